@@ -1,0 +1,76 @@
+"""What users stored with a release still opens. `write_folders.py` wrote each format's folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+from fantom_cli import load_result
+from fantom_cli.cli import main
+from fantom_cli.runs.command import find_run
+
+FORMATS = sorted(Path(__file__).parent.glob("format_*"))
+FINISHED = ["default", "rival", "waves", "simulated"]
+
+
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+def expected(request, tmp_path, monkeypatch):
+    """The release's answers, with a copy of its folder as the working folder."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "work"))
+    return json.loads(Path("expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_a_run_opens_whole_plots_and_is_saved_again(expected, name):
+    result = load_result(f"runs/{name}")
+    assert result.frames().keys() == expected["tables"][name].keys()
+    for key, about in expected["tables"][name].items():
+        frame, written = result.frames()[key], pd.read_csv(f"runs/{name}/{key}.csv")
+        assert len(frame) == about["rows"]
+        assert frame.dtypes.astype(str)[list(about["types"])].to_dict() == about["types"]
+        numbers = written.select_dtypes("number").columns
+        np.testing.assert_allclose(frame[numbers].astype(float), written[numbers].astype(float))
+    assert result.metrics == json.loads(Path(f"runs/{name}/metrics.json").read_text())
+    figure = result.plot()
+    assert figure.axes
+    pyplot.close(figure)
+    warnings = list(result.warnings)
+    again = load_result(result.save("again"))
+    assert again == result and again.warnings == warnings
+    assert "<svg" in Path("again/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["default", "rival"])
+def test_a_stored_graph_converts_and_takes_another_threshold(expected, name):
+    result = load_result(f"runs/{name}")
+    assert result.to_networkx(0).number_of_edges() == (result.edges["regime"] == 0).sum() > 0
+    assert result.with_threshold(1e6).edges.empty
+    assert len(result.with_threshold(0).edges) > len(result.edges)
+
+
+def test_a_stored_model_labels_as_it_did(expected):
+    then = pd.read_csv("today_labels.csv")
+    now = load_result("runs/default").label(pd.read_csv("today.csv")).regimes
+    assert now["regime"].tolist() == then["regime"].tolist() and then["regime"].nunique() == 2
+    np.testing.assert_allclose(now["probability"], then["probability"], atol=1e-3)
+    command = ["dataset=file", "dataset.path=today.csv", "model=runs/default", "tracking=none"]
+    assert main([*command, "hydra.run.dir=today"]) == 0
+    assert load_result("today").regimes["regime"].tolist() == then["regime"].tolist()
+
+
+@pytest.mark.parametrize("name", [*FINISHED, "interrupted"])
+def test_the_index_still_leads_to_a_run(expected, name):
+    run = find_run(expected["commands"][name])
+    assert run.folder == Path("runs", name)
+    assert run.status == ("finished" if name in FINISHED else "timed_out")
+    assert find_run([*expected["commands"][name], "seed=1"]) is None
+
+
+def test_a_checkpoint_of_the_published_model_resumes(expected):
+    assert main([*expected["commands"]["interrupted"], "hydra.run.dir=runs/interrupted"]) == 0
+    result = load_result("runs/interrupted")
+    assert result.run["resumed"] and not any("checkpoint" in text for text in result.warnings)

@@ -1,0 +1,82 @@
+"""Writes a working folder as a user of the installed release would leave it.
+
+Run it once for each `format_version`, with the release that introduces the format:
+
+    python tests/release/write_folders.py tests/release/format_<number>
+
+The series are simulated. `expected.json` holds what that release answered.
+"""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fantom_cli import load_result
+from fantom_cli.cli import main
+from fantom_cli.core.errors import TimedOut
+from fantom_cli.runs.progress import RunMonitor
+
+PUMP = ["dataset=file", "dataset.path=pump.csv", "tracking=none", "hardware=cpu"]
+COMMANDS = {
+    "default": PUMP,
+    "rival": [*PUMP, "method=dynotears"],
+    "waves": ["dataset=mixture", "dataset.n_subjects=200", "dataset.n_variables=3", "method=cim", *PUMP[2:]],
+    "simulated": ["dataset.n_nodes=3", "dataset.regime_lengths=100", "method=kcp", *PUMP[2:]],
+    "interrupted": [
+        *(*PUMP, "method=fantom_paper_gauss", "n_regimes=1", "method.iterations=1"),
+        *("method.rounds=1", "method.round_steps=120", "method.hidden=4", "method.batch_size=16"),
+    ],
+}
+
+
+def pump(order, seed):
+    regime = np.repeat(order, 200)
+    valve, flow, heat = np.random.default_rng(seed).uniform(-1.5, 1.5, (3, len(regime)))
+    flow += np.where(regime, -1.5, 1.5) * np.roll(valve, 1) + 2 * regime
+    return pd.DataFrame({"valve": valve, "flow": flow, "heat": heat + 2 * np.tanh(flow)}).round(3)
+
+
+def interrupt_at_the_first_checkpoint():
+    save = RunMonitor.save_checkpoint
+
+    def save_and_stop(self, name, state):
+        save(self, name, state)
+        raise TimedOut("Stopped at the first checkpoint.")
+
+    RunMonitor.save_checkpoint = save_and_stop
+    os.environ["FANTOM_CHECKPOINT_SECONDS"] = "0"
+
+
+def write(folder):
+    folder.mkdir()
+    os.chdir(folder)
+    pump((0, 1), 0).to_csv("pump.csv", index=False)
+    pump((1, 0), 1).to_csv("today.csv", index=False)
+    expected = {"commands": COMMANDS, "tables": {}}
+    for name, command in COMMANDS.items():
+        if name == "interrupted":
+            interrupt_at_the_first_checkpoint()
+        if main([*command, f"hydra.run.dir=runs/{name}"]) == 0:
+            frames = load_result(f"runs/{name}").frames()
+            expected["tables"][name] = {
+                key: {"rows": len(frame), "types": frame.dtypes.astype(str).to_dict()}
+                for key, frame in frames.items()
+            }
+    labelled = load_result("runs/default").label(pd.read_csv("today.csv"))
+    labelled.regimes[["regime", "probability"]].to_csv("today_labels.csv", index=False)
+    Path("expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+    # Logs name this machine's paths. The pages are large, and nothing reads them back.
+    for log in Path("runs").glob("*/fantom.log"):
+        log.unlink()
+    for page in Path("runs").glob("*/report.html"):
+        page.write_text("<!-- The page is left out of this test folder. -->\n")
+    shutil.rmtree("outputs/runs", ignore_errors=True)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
