@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,15 @@ class Mark(IntEnum):
     TAIL = 3
 
 
+class EdgeStrengths(NamedTuple):
+    """Each is shaped like the scores, and NaN where an edge has none."""
+
+    strength: np.ndarray  # the effect's mean change for one unit of the cause, in the data's units
+    strength_low: np.ndarray  # its 95% interval
+    strength_high: np.ndarray
+    share: np.ndarray  # of the effect's variance
+
+
 @dataclass(frozen=True)
 class RegimeGraphs:
     """Arrays are (regimes, max_lag + 1, cause, effect); a summary graph has one lag slot.
@@ -34,6 +44,7 @@ class RegimeGraphs:
     threshold: float | None = None  # the score under which edges were left out
     summary: bool = False
     stability: np.ndarray | None = None  # share of restarts or resamples that found the edge
+    strengths: EdgeStrengths | None = None
 
 
 @dataclass(frozen=True)

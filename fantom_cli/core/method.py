@@ -10,7 +10,10 @@ from fantom_cli.core.graph import AncestralGraph, RegimeGraphs
 from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.monitor import Monitor
 
-Option = Literal["n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu"]
+# With "gaps" a method fits rows that have empty cells. With "delays" it finds its own longest lag.
+Option = Literal[
+    "n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu", "gaps", "delays"
+]
 Table = dict[str, Any]  # column name to its values
 
 
@@ -25,6 +28,7 @@ class Task:
     seed: int = 0
     device: str = "cpu"
     monitor: Monitor = field(default_factory=Monitor)
+    open_lag: bool = False  # `max_lag` is only a guess, and the graph may have more lags or fewer
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Fit:
     tables: dict[str, Table] = field(default_factory=dict)  # further findings, one CSV each
     metrics: dict[str, float] = field(default_factory=dict)
     model: dict[str, np.ndarray] | None = None  # what labelling a new recording needs
+    notes: tuple[str, ...] = ()  # findings in plain words, for the console and the report
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,10 @@ class Series:
         centred = self.values - np.nanmean(self.values, axis=0)
         return replace(self, values=centred / np.where(deviation > 0, deviation, 1.0))
 
+    def without_gaps(self) -> "Series":
+        """The same rows and breaks with no empty cell, to count rows as if none were missing."""
+        return replace(self, values=np.zeros((self.n_rows, 1)), names=("",))
+
     def usable_rows(self, max_lag: int, partition: np.ndarray | None = None) -> np.ndarray:
         """The complete rows with `max_lag` complete rows before them and no break between.
 

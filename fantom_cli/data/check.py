@@ -27,7 +27,8 @@ class Findings:
     warnings: tuple[str, ...] = ()
 
 
-def check_series(series: Series, max_lag: int) -> Findings:
+def check_series(series: Series, max_lag: int, fits_gaps: bool = False) -> Findings:
+    """With `fits_gaps`, for a method that does not lose a row to an empty cell."""
     limits.require_size(series.n_rows, series.n_variables)
     if not 0 <= max_lag <= limits.MAX_LAG:
         raise InputError(f"max_lag must be between 0 and {limits.MAX_LAG}, but is {max_lag}.")
@@ -38,8 +39,13 @@ def check_series(series: Series, max_lag: int) -> Findings:
     if len(flat) == series.n_variables:
         raise InputError(f"Every column is constant, so there is nothing to fit: {listing(flat)}.")
     varying = series.select([name for name in series.names if name not in flat]) if flat else series
-    usable = varying.usable_rows(max_lag)
+    usable = (varying.without_gaps() if fits_gaps else varying).usable_rows(max_lag)
     missing = _missing(varying)
+    if fits_gaps and (most := np.isfinite(varying.values).sum(axis=0).max()) < limits.MIN_ROWS:
+        raise InputError(
+            f"Too few rows: no column has more than {most} values, and a fit needs "
+            f"{limits.MIN_ROWS} (missing values: {missing})."
+        )
     if len(usable) < limits.MIN_ROWS:
         raise InputError(
             f"Too few rows: {len(usable)} of {series.n_rows:,} are complete with {max_lag} "
@@ -48,19 +54,21 @@ def check_series(series: Series, max_lag: int) -> Findings:
         )
     discrete = tuple(name for name in varying.names if _is_discrete(columns[name]))
     sample = varying.values[usable[:: -(-len(usable) // SAMPLE_ROWS)]]
-    relations = linear_relations(sample, varying.names)
+    relations = linear_relations(sample[np.isfinite(sample).all(axis=1)], varying.names)
     duplicate = tuple((name, others[0]) for name, others in relations.items() if len(others) == 1)
     dependent = tuple((name, others) for name, others in relations.items() if len(others) > 1)
     warnings = [
         *_column_warnings(flat, discrete, duplicate, dependent),
         *_stuck_warnings({name: columns[name] for name in varying.names if name not in discrete}),
-        *_row_warnings(varying, max_lag, len(usable), missing),
+        *_row_warnings(varying, max_lag, len(usable), missing, fits_gaps),
     ]
     return Findings(flat, discrete, duplicate, dependent, len(usable), tuple(warnings))
 
 
 def linear_relations(values: np.ndarray, names: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     """Each column of complete `values` that earlier ones determine, with those columns."""
+    if len(values) < len(names) + 10:
+        return {}
     # A wild row, such as a logger's 99999 in every column, would make all columns look alike.
     centred = values - np.median(values, axis=0)
     typical = np.quantile(np.abs(centred), 0.9, axis=0)
@@ -136,11 +144,17 @@ def _stuck_warnings(columns: dict[str, np.ndarray]) -> list[str]:
     return [f"Columns that are flat over a long stretch: {listing(stuck)}."] if stuck else []
 
 
-def _row_warnings(series: Series, max_lag: int, n_usable: int, missing: str) -> list[str]:
+def _row_warnings(
+    series: Series, max_lag: int, n_usable: int, missing: str, fits_gaps: bool
+) -> list[str]:
     warnings = []
-    if missing:
-        complete = Series(np.zeros((series.n_rows, 1)), ("",), breaks=series.breaks)
-        lost = len(complete.usable_rows(max_lag)) - n_usable
+    if missing and fits_gaps:
+        warnings.append(
+            f"Missing values: {missing}. An edge is judged only on the rows in which its ends "
+            "were read, so those at sparse columns are harder to find."
+        )
+    elif missing:
+        lost = len(series.without_gaps().usable_rows(max_lag)) - n_usable
         warnings.append(
             f"Missing values: {missing}. No lag bridges one, so {lost:,} of {series.n_rows:,} rows "
             "are lost to the fit."

@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 
 Mechanism = Literal["paper", "signed", "linear"]
-Noise = Literal["heteroscedastic", "non_gaussian", "triangular", "gaussian", "heavy_tailed"]
+Noise = Literal[
+    "heteroscedastic", "non_gaussian", "triangular", "gaussian", "heavy_tailed", "skewed", "bounded"
+]
 Activation = Literal["tanh", "exp"]
 
 MAX_HIDDEN = 64  # the paper's width is the node count, and it stops at 40
@@ -69,6 +71,10 @@ class Family:
             return equation.amplitude * rng.triangular(-5, 0, 5, n_rows)
         if self.noise == "heavy_tailed":
             return rng.standard_t(4, n_rows) / np.sqrt(2)
+        if self.noise == "skewed":
+            return rng.exponential(size=n_rows) - 1
+        if self.noise == "bounded":
+            return rng.uniform(-np.sqrt(3), np.sqrt(3), n_rows)
         return rng.standard_normal(n_rows)
 
     def evaluate(self, layer: Equation, inputs: np.ndarray, noise: np.ndarray) -> np.ndarray:

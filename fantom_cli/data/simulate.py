@@ -1,5 +1,7 @@
 """Runs structural equations forward in time, a topological layer at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fantom_cli.data.equations import Equation, Family
@@ -21,7 +23,13 @@ class Simulator:
         groups = [np.flatnonzero(depth == level) for level in range(depth.max() + 1)]
         self.layers = [(nodes, _stack([equations[node] for node in nodes])) for nodes in groups]
 
-    def draw(self, past: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    def draw(
+        self,
+        past: np.ndarray,
+        n_rows: int,
+        rng: np.random.Generator,
+        disturb: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> np.ndarray:
         """(n_rows, variables) that continue `past`, (max_lag, variables) with the latest last.
 
         Stretches of the series run side by side, each starting early on the same noise as the one
@@ -30,6 +38,7 @@ class Simulator:
         n_chains = max(1, -(-(n_rows - OVERLAP_ROWS) // CHAIN_ROWS))
         total = n_chains * CHAIN_ROWS + OVERLAP_ROWS
         noise = np.column_stack([self.family.draw_noise(e, total, rng) for e in self.equations])
+        noise = disturb(noise)
         rows = np.arange(n_chains)[:, None] * CHAIN_ROWS + np.arange(CHAIN_ROWS + OVERLAP_ROWS)
         chains = self.run(np.tile(past, (n_chains, 1, 1)), noise[rows])
         own, lags = slice(OVERLAP_ROWS, None), len(past)

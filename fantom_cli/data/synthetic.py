@@ -1,6 +1,7 @@
 """`dataset=synthetic`: a random graph and random equations per regime, with the truth."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fantom_cli.data.equations import (
     Noise,
     spectral_radius,
 )
+from fantom_cli.data.flaws import Flaws
 from fantom_cli.data.random_graphs import GraphModel
 from fantom_cli.data.simulate import Simulator
 
@@ -25,7 +27,7 @@ STABLE_RADIUS = 0.9
 
 
 @dataclass(frozen=True)
-class SyntheticSettings:
+class SyntheticSettings(Flaws):
     n_nodes: int = 10
     max_lag: int = 1
     n_regimes: int | None = None  # None: as the order or the lengths imply, else 2
@@ -53,6 +55,9 @@ class SyntheticSettings:
         if self.mechanism == "linear" and self.n_nodes * self.max_lag > 2000:
             raise InputError("mechanism=linear takes n_nodes times max_lag up to 2,000.")
         self._check_segments()
+        self.check_flaws()
+        if self.cycle_rows != Flaws.cycle_rows and not self.cycle:
+            raise InputError("cycle_rows has no effect without a cycle: give cycle a size too.")
 
     def _check_segments(self) -> None:
         regimes = set(self.order)
@@ -104,7 +109,7 @@ def generate(settings: SyntheticSettings, seed: int) -> Dataset:
     limits.require_size(sum(lengths), settings.n_nodes)
     regimes = _draw_regimes(settings, rng)
     names = tuple(f"x{column}" for column in range(settings.n_nodes))
-    series = Series(_simulate(settings, regimes, lengths, rng), names)
+    series = Series(_simulate(settings, regimes, lengths, rng, seed), names)
     edges = tuple(
         TrueEdge(number, names[regime.columns[cause]], names[regime.columns[effect]], int(lag))
         for number, regime in enumerate(regimes)
@@ -115,7 +120,8 @@ def generate(settings: SyntheticSettings, seed: int) -> Dataset:
         Truth(edges, np.repeat(settings.order, lengths)),
         f"A simulated series of {settings.n_nodes} variables and {len(regimes)} "
         f"regime{'s' * (len(regimes) > 1)}, with {settings.mechanism} mechanisms and "
-        f"{settings.family.noise.replace('_', '-')} noise",
+        f"{settings.family.noise.replace('_', '-')} noise"
+        + (f", flawed by {', '.join(settings.flaws).replace('_', ' ')}" if settings.flaws else ""),
     )
 
 
@@ -180,9 +186,13 @@ def _simulate(
     regimes: list[_Regime],
     lengths: list[int],
     rng: np.random.Generator,
+    seed: int,
 ) -> np.ndarray:
     """(rows, variables). Each segment continues from the last rows of the one before."""
     lags = settings.max_lag
+    # A stream of their own, so that a flawed series is the clean one of its seed with flaws.
+    for_flaws = np.random.default_rng([seed, 1])
+    loadings = settings.driver_loadings(settings.n_nodes, for_flaws)
     simulators = [Simulator(settings.family, regime.equations) for regime in regimes]
     values = np.zeros((lags + BURN_IN_ROWS + sum(lengths), settings.n_nodes))
     start = lags
@@ -191,11 +201,13 @@ def _simulate(
     ):
         columns = regimes[number].columns
         past = values[start - lags : start, columns]
-        values[start : start + length, columns] = simulators[number].draw(past, length, rng)
+        disturb = partial(settings.disturbed, loadings=loadings[:, columns], rng=for_flaws)
+        drawn = simulators[number].draw(past, length, rng, disturb)
+        values[start : start + length, columns] = drawn
         start += length
     if not (np.abs(values) < 1e12).all():
         raise InputError("The simulated series diverges: lower inst_degree or lag_degree.")
-    return values[lags + BURN_IN_ROWS :]
+    return settings.as_read(values[lags + BURN_IN_ROWS :], for_flaws)
 
 
 SOURCE = Source(SyntheticSettings, generate)

@@ -21,14 +21,17 @@ MIN_ROWS = 30
 NAMES_IN_A_WARNING = 8
 
 
-def diagnose(series: Series, result: Result) -> tuple[dict[str, pd.DataFrame], list[str]]:
+def diagnose(
+    series: Series, result: Result, check_lag: bool = True
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The table `residuals`, where the method gives a graph, and warnings in plain words."""
     labels = labels_in_time_order(result, series)
     series = varying(series)
     warnings = _flat_in_a_regime(series, labels)
     if not result.run.get("has_graph", True) or not series.n_variables:
         return {}, warnings
-    warnings += _lag_too_short(series, labels, result.run["max_lag"])
+    if check_lag:
+        warnings += _lag_too_short(series, labels, result.run["max_lag"])
     residuals = _residual_table(series, labels, result)
     return ({"residuals": residuals} if len(residuals) else {}), warnings
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fantom_cli.core.graph import AncestralGraph, Kind, RegimeGraphs
+from fantom_cli.core.graph import AncestralGraph, EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.core.method import Fit, Table
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.result import Result
@@ -39,6 +39,7 @@ def wave_result(fit: Fit, data: Series | Panel) -> Result:
     edges, scores = (
         _with_edge_types(pd.DataFrame(rows(graph))) for rows in (edge_rows, score_rows)
     )
+    edges = edges.assign(**dict.fromkeys(EdgeStrengths._fields, np.nan))
     series = data if isinstance(data, Series) else Series(data.values, data.names)
     regimes, segments = regime_tables(*complete_labels(None, None, series, 0), series)
     tables = {name: plain(pd.DataFrame(table)) for name, table in fit.tables.items()}
@@ -105,6 +106,8 @@ def graph_tables(
 
     found, candidate = kinds != Kind.NONE, ~np.isnan(scores)
     extra = {} if graph.stability is None else {"stability": graph.stability[order][found]}
+    sizes = graph.strengths or EdgeStrengths(*[np.full(graph.kinds.shape, np.nan)] * 4)
+    extra |= {name: values[order][found] for name, values in sizes._asdict().items()}
     edges = rows(found, kind=KIND_NAMES[kinds[found]], score=scores[found], **extra)
     return edges, rows(candidate, score=scores[candidate])
 

@@ -82,14 +82,19 @@ def _prepare_series(plan: Plan, series: Series) -> Plan:
     options, notes = plan.request.options, plan.notes
     partition = _true_partition(plan) if options.known_regimes else None
     max_lag = options.max_lag if isinstance(options.max_lag, int) else 1
-    findings = check_series(series, max_lag)
+    honours = plan.request.method.honours
+    findings = check_series(series, max_lag, "gaps" in honours)
     varying = series.select([name for name in series.names if name not in findings.flat])
+    open_lag = options.max_lag == "auto" and "delays" in honours
     if options.max_lag == "auto":
         from fantom_cli.methods.lag_choice import choose_max_lag
 
         max_lag = int(choose_max_lag(varying))
-        findings = check_series(series, max_lag)
-        notes += (f"max_lag=auto chose {max_lag}.",)
+        if open_lag:
+            max_lag = max([max_lag, *(rule.lag or 0 for rule in options.forbid + options.require)])
+        else:
+            notes += (f"max_lag=auto chose {max_lag}.",)
+        findings = check_series(series, max_lag, "gaps" in honours)
 
     for rule in options.require:
         if flat := sorted({rule.cause, rule.effect} & set(findings.flat)):
@@ -98,7 +103,9 @@ def _prepare_series(plan: Plan, series: Series) -> Plan:
     knowledge = replace(options.knowledge, forbid=tuple(forbid))
     if "panel" not in plan.request.method.takes:  # a wave method reads the names in its own way
         knowledge.constraints(varying.names, max_lag)  # refuses rules that cannot hold
-    task = replace(plan.task, max_lag=max_lag, partition=partition, knowledge=knowledge)
+    task = replace(
+        plan.task, max_lag=max_lag, partition=partition, knowledge=knowledge, open_lag=open_lag
+    )
     warnings = (*plan.warnings, *findings.warnings)
     return replace(plan, data=varying, task=task, notes=notes, warnings=warnings)
 
@@ -138,16 +145,20 @@ def execute(plan: Plan, monitor: Monitor, record: dict[str, Any]) -> Result:
         _score_waves(result, fit.graph, plan.dataset)
     else:
         score(result, plan.dataset)
-        _diagnose(result)
+        _diagnose(result, task.open_lag)
     return tidy(result)
 
 
 def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
     graph = fit.graph if isinstance(fit.graph, RegimeGraphs) else None
     threshold = graph.threshold if graph else None
+    max_lag, notes = plan.task.max_lag, plan.notes
+    if graph and plan.task.open_lag:
+        max_lag = graph.kinds.shape[1] - 1
+        notes += (f"max_lag=auto chose {max_lag}.",)
     return {
-        "notes": list(plan.notes),
-        "max_lag": plan.task.max_lag if isinstance(plan.data, Series) else None,
+        "notes": [*notes, *fit.notes],
+        "max_lag": max_lag if isinstance(plan.data, Series) else None,
         "known_regimes": plan.task.partition is not None,
         "score_meaning": fit.score_meaning,
         "threshold": None if threshold is None else float(threshold),
@@ -189,12 +200,12 @@ def _score_waves(result: Result, graph: AncestralGraph, dataset: Dataset) -> Non
         result.metrics |= score_ancestral(graph, dataset.truth)
 
 
-def _diagnose(result: Result) -> None:
+def _diagnose(result: Result, open_lag: bool) -> None:
     assert result.series is not None
     with surviving(result, "The residual check"):
         from fantom_cli.evaluation.diagnostics import diagnose
 
-        tables, warnings = diagnose(result.series, result)
+        tables, warnings = diagnose(result.series, result, check_lag=not open_lag)
         result.tables |= {name: plain(table) for name, table in tables.items()}
         result.run["warnings"] += warnings
     with surviving(result, "The held-out log-likelihood"):

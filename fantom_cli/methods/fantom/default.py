@@ -1,9 +1,13 @@
 """`method=fantom`: the engine with its fastest and most accurate parts."""
 
-from fantom_cli.core.method import Fit, Method, Task
+from fantom_cli.core.method import Fit, Method, Option, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.threads import single_threaded_blas
+
+PUBLISHED_OPTIONS: frozenset[Option] = frozenset(
+    {"n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu"}
+)
 
 
 @single_threaded_blas()
@@ -20,5 +24,5 @@ def fit(series: Series, task: Task, settings: EngineSettings) -> Fit:
 METHOD = Method(
     EngineSettings,
     fit,
-    honours=frozenset({"n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu"}),
+    honours=PUBLISHED_OPTIONS | {"gaps", "delays"},
 )

@@ -29,4 +29,4 @@ class PaperSettings(EngineSettings):
     sparsity_warmup: float = 0.5
 
 
-METHOD = replace(default.METHOD, settings=PaperSettings)
+METHOD = replace(default.METHOD, settings=PaperSettings, honours=default.PUBLISHED_OPTIONS)

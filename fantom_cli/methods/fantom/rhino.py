@@ -29,4 +29,4 @@ def fit(series: Series, task: Task, settings: RhinoSettings) -> Fit:
     return default.fit(series, task, settings)
 
 
-METHOD = Method(RhinoSettings, fit, honours=default.METHOD.honours - {"n_regimes"})
+METHOD = Method(RhinoSettings, fit, honours=default.PUBLISHED_OPTIONS - {"n_regimes"})

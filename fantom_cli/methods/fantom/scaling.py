@@ -23,8 +23,9 @@ class Scaling:
         high = np.nanquantile(values, 1 - _TAIL, axis=0, method="lower")
         margin = np.where(high > low, high - low, np.inf)  # rare events are all such a column has
         kept = values.clip(low - margin, high + margin)
-        varies = np.nanmax(kept, axis=0) > np.nanmin(kept, axis=0)
-        deviation = np.where(varies, np.nanstd(kept, axis=0), np.inf)
+        span = np.nanmax(kept, axis=0) - np.nanmin(kept, axis=0)
+        unit = np.ldexp(1.0, np.frexp(span)[1])  # or the squares of tiny values would vanish
+        deviation = np.where(span > 0, np.nanstd(kept / unit, axis=0) * unit, np.inf)
         return cls(low - margin, high + margin, np.nanmean(kept, axis=0), deviation)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
@@ -34,8 +35,12 @@ class Scaling:
 
 def dithered(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """`values` (rows, variables), with those of a quantised column spread over its step."""
-    steps = np.zeros(values.shape[1])
-    for variable, levels in enumerate(map(np.unique, values.T)):
-        if 1 < len(levels) < (1 - _TIED_SHARE) * len(values):
-            steps[variable] = np.median(np.diff(levels))
+    steps = np.array([quantisation_step(column) for column in values.T])
     return values + steps * rng.uniform(-0.5, 0.5, values.shape)
+
+
+def quantisation_step(values: np.ndarray) -> float:
+    """Of (rows,) values, and 0 unless many of them are tied."""
+    levels = np.unique(values)
+    is_quantised = 1 < len(levels) < (1 - _TIED_SHARE) * len(values)
+    return float(np.median(np.diff(levels))) if is_quantised else 0.0

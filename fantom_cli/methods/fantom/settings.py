@@ -10,6 +10,10 @@ RegimeSearch = Literal["evidence", "time_prior"]
 Mechanism = Literal["per_variable", "shared"]
 Noise = Literal["gaussian", "spline", "affine_spline", "conditional_spline", "lagged_spline"]
 Acyclicity = Literal["ramp", "lagrangian"]
+Part = Literal[
+    "memory", "trend", "cycles", "bursts", "wild", "sensor",
+    "delays", "hidden", "drivers", "flow", "sharing", "blocks", "variational",
+]  # fmt: skip
 
 # Bins and bound, where the settings leave them open.
 _SPLINES = {
@@ -26,6 +30,10 @@ _READ_ONLY_BY = {
     ("acyclicity", "ramp"): ("steps",),
     ("acyclicity", "lagrangian"): ("rounds", "round_steps", "rho", "alpha", "sparsity_warmup"),
 }
+_VARIATIONAL = (
+    *("mechanism", "noise", "acyclicity", "hidden", "bins", "bound", "steps", "batch_size"),
+    *("learning_rate", "temperature", "sparsity"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class EngineSettings:
     noise: Noise = "spline"
     acyclicity: Acyclicity = "ramp"
     refine: bool = True
+    without: tuple[Part, ...] = ()  # parts of the refined graphs to leave out, for an ablation
 
     # Regimes, in rows. None follows the length of the series.
     window: int | None = None
@@ -63,7 +72,7 @@ class EngineSettings:
     alpha: float = 0.0
     sparsity_warmup: float = 0.0  # the share of the first round over which sparsity rises from 0
 
-    max_rows: int = 3000  # of a regime, evenly spaced, that its graph is fitted to
+    max_rows: int = 3000  # of a regime, in evenly spaced runs, that its graph is fitted to
     threshold: float = 0.5
 
     # Further fits of the graphs, which give each edge's stability.
@@ -84,6 +93,12 @@ class EngineSettings:
             raise InputError("Set restarts or bootstraps, not both: each bootstrap starts afresh.")
         if self.regime_search == "time_prior" and not self.refine:
             self._refuse_changed(("max_rows",), "the published parts fit every row")
+        if self.without and not self.refine:
+            raise InputError("without names parts of the refinement, which refine=false leaves out.")
+        if "variational" in self.without:
+            if self.regime_search == "time_prior":
+                raise InputError("regime_search=time_prior needs the variational stage.")
+            self._refuse_changed(_VARIATIONAL, "the variational stage is left out")
         for (part, choice), names in _READ_ONLY_BY.items():
             if getattr(self, part) != choice:
                 self._refuse_changed(names, f"only {part}={choice} reads it")

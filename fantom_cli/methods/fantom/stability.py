@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fantom_cli.core.knowledge import Constraints
+from fantom_cli.core.graph import Kind
 from fantom_cli.core.method import Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.graphs import chosen_edges, learn_graphs, refine_graphs
+from fantom_cli.methods.fantom.graph_stage import fit_graphs
 from fantom_cli.methods.fantom.settings import EngineSettings
 
 _BATCH_EDGES = 1_000_000  # candidate edges trained at once, which bounds the memory
@@ -19,24 +19,23 @@ _BATCH_EDGES = 1_000_000  # candidate edges trained at once, which bounds the me
 def edge_stability(
     series: Series,
     rows: Sequence[np.ndarray],
-    constraints: Constraints,
+    shape: tuple[int, ...],
     task: Task,
     settings: EngineSettings,
 ) -> np.ndarray:
-    """(regimes, lags, cause, effect) the share of repeats with each edge. Regimes stay as found."""
+    """`shape` (regimes, lags, cause, effect): the share of repeats with each edge."""
     rng, repeats = np.random.default_rng(task.seed), settings.restarts or settings.bootstraps
-    at_once = max(1, _BATCH_EDGES // (len(rows) * constraints.allowed.size))
-    found = []
+    at_once = max(1, _BATCH_EDGES // math.prod(shape))
+    counts = np.zeros(shape)
     for first in range(0, repeats, at_once):
-        batch = list(rows) * min(at_once, repeats - first)
+        draws = [rows] * min(at_once, repeats - first)
         if settings.bootstraps:
-            batch = [block_resample(own, rng) for own in batch]
+            draws = [[block_resample(own, rng) for own in draw] for draw in draws]
         own = replace(task, seed=int(rng.integers(2**31)), monitor=_Repeats(task.monitor))
-        scores = learn_graphs(series, batch, constraints, own, settings)
-        if settings.refine:
-            scores, _ = refine_graphs(series, batch, scores, constraints, own, settings)
-        found.append(chosen_edges(scores, constraints, settings.threshold))
-    return np.concatenate(found).reshape(repeats, len(rows), *constraints.allowed.shape).mean(0)
+        for graphs, _ in fit_graphs(series, draws, None, own, settings):
+            kinds = graphs.kinds[:, : shape[1]]
+            counts[:, : kinds.shape[1]] += kinds != Kind.NONE
+    return counts / repeats
 
 
 def block_resample(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

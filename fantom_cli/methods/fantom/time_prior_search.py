@@ -11,7 +11,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.model import StructuralModel
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.training import edge_probabilities, train_models
+from fantom_cli.methods.fantom.training import edge_probabilities, seeded, train_models
 from fantom_cli.methods.window_em import Schedule, window_em
 
 _PAPER_WINDOW = 1000
@@ -37,17 +37,18 @@ def search_time_prior(
     def fit_regimes(labels: np.ndarray, iteration: int) -> np.ndarray:
         nonlocal scores
         # A seed for each iteration, so that a resumed search repeats an unbroken one.
-        torch.manual_seed(int(np.random.SeedSequence([task.seed, iteration]).generate_state(1)[0]))
+        seed = int(np.random.SeedSequence([task.seed, iteration]).generate_state(1)[0])
         merging = settings.merge and task.n_regimes is None and iteration < schedule.iterations - 1
         members = [np.flatnonzero(labels == regime) for regime in range(labels.max() + 1)]
         held_out = [own[_HELD_OUT - 1 :: _HELD_OUT] if merging else own[:0] for own in members]
         own_rows = [windows[np.setdiff1d(*pair)] for pair in zip(members, held_out, strict=True)]
         early = iteration < min(_EARLY_ITERATIONS, schedule.iterations - 1)
-        model = train_models(
-            own_rows, constraints, task, _shortened(settings) if early else settings
-        )
+        with seeded(seed, task.device):
+            model = train_models(
+                own_rows, constraints, task, _shortened(settings) if early else settings
+            )
+            log_density = row_log_densities(model, windows)
         scores = edge_probabilities(model)
-        log_density = row_log_densities(model, windows)
         log_density[:, repeated_regimes(log_density, held_out)] = -np.inf
         return log_density
 

@@ -1,6 +1,7 @@
 """Fits one structural model to each set of rows: the M-step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -12,6 +13,17 @@ from fantom_cli.methods.fantom.lagrangian import train_lagrangian
 from fantom_cli.methods.fantom.model import StructuralModel
 from fantom_cli.methods.fantom.ramp import train_ramp
 from fantom_cli.methods.fantom.settings import EngineSettings
+
+
+@contextmanager
+def seeded(seed: int, device: str) -> Iterator[None]:
+    """PyTorch's generators start from `seed`, and afterwards are as the caller had them."""
+    with torch.random.fork_rng(devices=[device] if device.startswith("cuda") else []):
+        torch.default_generator.manual_seed(seed)
+        if device.startswith("cuda"):
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
 
 
 def train_models(

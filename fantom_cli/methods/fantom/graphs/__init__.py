@@ -1,0 +1,1 @@
+"""The graphs: nonlinear, heteroscedastic mechanisms, and the search over their parents."""

@@ -1,0 +1,45 @@
+"""How sure the direction of each lag-0 edge is."""
+
+import math
+
+from fantom_cli.methods.fantom.graphs.evidence import Change, compare
+from fantom_cli.methods.fantom.graphs.search import SETTLED, GraphSearch, Move, parents_after
+from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+
+OPEN = 1.5  # log-odds for a direction, under which it is left open
+Edge = tuple[Unit, Parent]
+
+
+def direction_odds(search: GraphSearch) -> dict[Edge, float]:
+    """The log-odds of each edge against its best reversal.
+
+    In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
+    the next, so an edge is also tried together with the open edges that lead up to it.
+    """
+    odds: dict[Edge, float] = {}
+    turns: dict[Edge, Move] = {}
+    for unit in search.units:
+        for parent in unit.parents:
+            if not parent.lag and not parent.noise:
+                odds[unit, parent] = math.inf
+                if move := search.reversal(unit, parent):
+                    turns[unit, parent] = move
+    waiting: list[tuple[Edge, Move]] = [(edge, ()) for edge in turns]
+    while waiting:
+        edge, before = waiting.pop(0)
+        move = before + turns[edge]
+        if odds[edge] < OPEN or search.closes_a_cycle(move):
+            continue
+        known = search.measured.get(move)
+        if known is None or known.log_odds > -SETTLED:
+            known = compare(_changes(move), edge[0].blocks, "flow" not in search.rules.without)
+        odds[edge] = min(odds[edge], -known.log_odds)
+        if odds[edge] < OPEN:
+            touched = {step.unit.variable for step in move}
+            waiting += [(other, move) for other in turns if other[1].cause in touched]
+    return odds
+
+
+def _changes(steps: Move) -> list[Change]:
+    return [unit.change(parents) for unit, parents in parents_after(steps).items()]

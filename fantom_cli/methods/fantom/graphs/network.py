@@ -1,0 +1,93 @@
+"""Networks small enough for second-order fitting: a linear term and a few tanh units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_UNITS = 6
+FREE = 1e-3  # the prior precision of a weight that only the data should set
+_UNIT_PRECISION = 1.0
+_OUTPUT_PRECISION = 0.5
+
+
+def single(function: np.ufunc, values: np.ndarray) -> np.ndarray:
+    """Computed in single precision, in which NumPy is four times as fast at tanh, exp and log."""
+    return function(values.astype(np.float32)).astype(float)
+
+
+class Network(NamedTuple):
+    """The first input is the constant 1, which is all that remains of an absent linear term."""
+
+    inner: np.ndarray  # (units, inputs)
+    outer: np.ndarray  # (units,)
+    linear: np.ndarray  # (inputs,) or (1,)
+    background: np.ndarray  # (terms,)
+
+    @property
+    def flat(self) -> np.ndarray:
+        return np.concatenate([self.inner.ravel(), *self[1:]])
+
+    def with_weights(self, flat: np.ndarray) -> "Network":
+        first = self.inner.size
+        second = first + len(self.outer)
+        third = second + len(self.linear)
+        inner = flat[:first].reshape(self.inner.shape)
+        return Network(inner, flat[first:second], flat[second:third], flat[third:])
+
+    def evaluate(self, inputs: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Outputs (rows,) and activations (units, rows), from (inputs, rows) and (terms, rows)."""
+        active = single(np.tanh, np.dot(self.inner, inputs))
+        output = np.dot(self.linear, inputs[: len(self.linear)])
+        if len(self.outer):
+            output += np.dot(self.outer, active)
+        if len(background):
+            output += np.dot(self.background, background)
+        return output, active
+
+    def jacobian(
+        self, inputs: np.ndarray, background: np.ndarray, active: np.ndarray, factor: np.ndarray
+    ) -> np.ndarray:
+        """(weights, rows): the output's derivatives, each row times its `factor`."""
+        result = np.empty((sum(part.size for part in self), inputs.shape[1]))
+        slopes = (1 - active * active) * factor * self.outer[:, None]
+        start = self.inner.size
+        np.multiply(slopes[:, None], inputs, out=result[:start].reshape(-1, *inputs.shape))
+        for part in (active, inputs[: len(self.linear)], background):
+            np.multiply(part, factor, out=result[start : (start := start + len(part))])
+        return result
+
+    def prior(self) -> tuple[float, np.ndarray]:
+        """The penalty, and the precisions that make precision * weight its gradient.
+
+        A unit's inputs have a heavy-tailed prior, since a near-step needs very large weights.
+        """
+        length = np.sqrt(1 + (self.inner**2).sum(1))
+        precision = [
+            (_UNIT_PRECISION / length).repeat(self.inner.shape[1]),
+            np.full(len(self.outer), _OUTPUT_PRECISION),
+            np.full(len(self.linear) + len(self.background), FREE),
+        ]
+        free = self.linear @ self.linear + self.background @ self.background
+        squares = FREE * free + _OUTPUT_PRECISION * self.outer @ self.outer
+        return _UNIT_PRECISION * (length - 1).sum() + squares / 2, np.concatenate(precision)
+
+
+class Shape(NamedTuple):
+    units: int
+    linear: bool
+
+    def size(self, n_inputs: int) -> int:
+        return self.units * (n_inputs + 1) + (n_inputs if self.linear else 1)
+
+    def fresh(self, n_inputs: int, n_terms: int, rng: np.random.Generator) -> Network:
+        """The first unit starts in its linear range, so that the first step is a regression."""
+        inner = rng.normal(size=(self.units, n_inputs)) * 1.2 / n_inputs**0.5
+        inner[:1] *= 0.05
+        outer = (np.arange(self.units) == 0).astype(float)
+        return Network(inner, outer, np.zeros(n_inputs if self.linear else 1), np.zeros(n_terms))
+
+    def carried(self, network: Network, sources: list[int]) -> Network:
+        """With other inputs: `sources` has each one's old place, or -1 for a new one."""
+        kept = np.array(sources) >= 0
+        linear = network.linear[sources] * kept if self.linear else network.linear
+        return network._replace(inner=network.inner[:, sources] * kept, linear=linear)

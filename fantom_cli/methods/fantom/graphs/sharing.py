@@ -1,0 +1,122 @@
+"""Which regimes share a variable's mechanism, and whose mechanism differs between two regimes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from fantom_cli.core.method import Table, Task
+from fantom_cli.methods.fantom.graphs.evidence import PARAMETER_COST, weigh
+from fantom_cli.methods.fantom.graphs.mechanisms import FLEXIBLE, LINEAR, Fitter, Mechanism
+from fantom_cli.methods.fantom.graphs.scoring import Problem, minimise
+from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
+from fantom_cli.methods.fantom.recording.background import Background
+from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
+from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
+
+_DECISIVE = 15.0  # nats
+_CHANCE_GAIN = 1.25  # nats a parameter; a network fitted apart gains about 1 by chance
+_ROWS = 1200  # of each regime
+_APART_ITERATIONS = 6
+_ALL_PAIRS_UP_TO = 5  # regimes; of more, the table compares each with the next to appear
+
+Group = tuple[int, ...]  # regimes
+Pair = tuple[int, int]
+Parents = list[list[Sequence[Parent]]]  # [regime][variable]
+
+
+class Comparer:
+    def __init__(self, survey: Survey, n_regimes: int, task: Task) -> None:
+        self.survey, self.task = survey, task
+        self.rows = [survey.excerpt.rows_of([regime]) for regime in range(n_regimes)]
+        self.variables = range(survey.excerpt.n_variables)
+        self._samples: dict[Pair, Sample] = {}
+        self._backgrounds: dict[tuple[int, Pair], Background] = {}
+        self._gains: dict[tuple[object, ...], float] = {}
+
+    def groups(self, parents: Parents) -> list[list[Group]]:
+        """For each variable, the regimes that share its links. The longest stands for a group."""
+        order = sorted(range(len(self.rows)), key=lambda regime: -len(self.rows[regime]))
+        groups: list[dict[int, Group]] = [{} for _ in self.variables]
+        for place, regime in enumerate(order):
+            waiting = set(self.variables)
+            for leader in order[:place]:
+                asked = [variable for variable in sorted(waiting) if leader in groups[variable]]
+                gains = {v: self.gain_apart(v, (leader, regime), parents) for v in asked}
+                # Where most mechanisms have clearly changed, the rest probably have too.
+                changed = sum(gain > _DECISIVE for gain in gains.values()) / len(self.variables)
+                for variable, gain in gains.items():
+                    if gain < _DECISIVE * min(1, 2 - 4 * changed):
+                        groups[variable][leader] += (regime,)
+                        waiting.remove(variable)
+            for variable in waiting:
+                groups[variable][regime] = (regime,)
+        return [[tuple(sorted(group)) for group in own.values()] for own in groups]
+
+    def table(self, names: tuple[str, ...], parents: Parents) -> Table:
+        """For each pair of regimes and each variable, the nats gained by two mechanisms over one."""
+        order = sorted(range(len(self.rows)), key=lambda regime: self.rows[regime][0])
+        pairs = list(combinations(order, 2) if len(order) <= _ALL_PAIRS_UP_TO else pairwise(order))
+        evidence = np.array(
+            [self.gain_apart(v, pair, parents, True) for pair in pairs for v in self.variables]
+        )
+        regime_a, regime_b = np.repeat(pairs, len(names), axis=0).T
+        return {
+            "regime_a": regime_a,
+            "regime_b": regime_b,
+            "variable": names * len(pairs),
+            "evidence": evidence.round(2),
+            "changed": evidence > _DECISIVE,
+        }
+
+    def gain_apart(
+        self, variable: int, pair: Pair, parents: Parents, whole: bool = False
+    ) -> float:
+        """In nats. A change of level or of the noise's size counts only if `whole`.
+
+        Both models have the parents of either regime, so the one nests the other.
+        """
+        self.task.monitor.progress("comparing mechanisms", variable, len(self.variables))
+        pair = (min(pair), max(pair))
+        union = {parent for regime in pair for parent in parents[regime][variable]}
+        key = (variable, pair, tuple(sorted(union)[:MAX_PARENTS]), whole)
+        if key not in self._gains:
+            self._gains[key] = self._measure(*key)
+        return self._gains[key]
+
+    def _measure(self, variable: int, pair: Pair, parents: Sequence[Parent], whole: bool) -> float:
+        excerpt = self.survey.excerpt
+        if pair not in self._samples:
+            rows = np.concatenate([thinned(self.rows[regime], _ROWS) for regime in pair])
+            self._samples[pair] = Sample(excerpt, np.sort(rows), self.task.seed)
+        sample = self._samples[pair]
+        first = excerpt.regime[sample.seen_rows(variable)] == pair[0]
+        if min(first.sum(), (~first).sum()) < FEWEST_ROWS or sample.flat[variable]:
+            return 0.0
+        if (variable, pair) not in self._backgrounds:
+            self._backgrounds[variable, pair] = self.survey.sketch(sample, variable).background
+        background = self._backgrounds[variable, pair]
+        if whole:  # a trend or a burst would stand in for the step that is asked about
+            background = replace(background, trend=min(1, background.trend), bursts=False)
+        fitter = Fitter(sample, variable, background, levels=not whole)
+        joint = fitter.fresh(parents, LINEAR)
+        if FLEXIBLE in fitter.affordable(len(parents)):
+            joint = min(joint, fitter.fresh(parents, FLEXIBLE), key=_cost)
+        return self._gain(fitter, fitter.refit(joint), first)
+
+    def _gain(self, fitter: Fitter, joint: Mechanism, first: np.ndarray) -> float:
+        target, inputs, (level, scale), bandwidth = fitter.problem(joint.parents)
+        gains, n_parameters = joint.losses.copy(), -joint.n_parameters
+        for side in (first, ~first):
+            own = Problem(target[side], inputs[:, side], (level[:, side], scale[:, side]), bandwidth)
+            best, used = minimise(joint.networks, own, _APART_ITERATIONS)
+            gains[side] -= best.losses
+            n_parameters += used
+        evidence = weigh(gains, n_parameters, "blocks" not in self.survey.without)
+        return evidence.raw / evidence.inflation - _CHANCE_GAIN * n_parameters
+
+
+def _cost(mechanism: Mechanism) -> float:
+    return mechanism.losses.sum() + PARAMETER_COST * mechanism.n_parameters

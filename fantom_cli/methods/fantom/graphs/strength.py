@@ -1,0 +1,60 @@
+"""What each parent does to its effect: the mean slope, its error, and its share of the variance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.methods.fantom.graphs.evidence import block_sums
+from fantom_cli.methods.fantom.graphs.scoring import evaluate, expand
+from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+
+_STEP = 0.25  # deviations of the cause either side, which also spans a near-step in the mechanism
+
+
+class Strength(NamedTuple):
+    slope: float  # in the data's units
+    error: float  # its standard error
+    share: float
+
+
+def strengths(unit: Unit) -> dict[Parent, Strength]:
+    """Of every parent, and of each lag of the variable's memory.
+
+    The error is the model's own, or that shown by blocks of time if it is larger. The share is
+    the variance that the effect would lose if the parent stood still, with the others as they were.
+    """
+    fitter, mechanism = unit.fitter, unit.current
+    problem, network = fitter.problem(mechanism.parents), mechanism.networks[0]
+    point = evaluate(mechanism.networks, problem)
+    output, quadratic = point.outputs[0], expand(point, problem)[0]
+    inputs, background = problem.inputs, problem.backgrounds[0]
+    pulls = network.jacobian(inputs, background, output.active, output.root_information)
+    block_pulls = block_sums(pulls * output.score)
+    location = network.evaluate(inputs, background)[0]
+    memory = [Parent(unit.variable, lag + 1) for lag in range(fitter.background.memory)]
+
+    def moved(parent: Parent, shift: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        """The location (rows,), and its mean's derivatives (weights,)."""
+        own, terms = inputs.copy(), background.copy()
+        if parent in mechanism.parents:
+            own[1 + mechanism.parents.index(parent)] += shift
+        if parent in memory:
+            terms[parent.lag - 1] += shift
+        values, active = network.evaluate(own, terms)
+        return values, network.jacobian(own, terms, active, np.ones(len(values))).mean(1)
+
+    found = {}
+    for parent in dict.fromkeys([*mechanism.parents, *memory]):
+        (above, rising), (below, falling) = moved(parent, _STEP), moved(parent, -_STEP)
+        gradient = (rising - falling) / (2 * _STEP)
+        direction = quadratic.solve(gradient)
+        variance = max(gradient @ direction, np.sum((direction @ block_pulls) ** 2))
+        column = fitter.problem([parent]).inputs[1]
+        alone = location - moved(parent, column.mean() - column)[0]
+        rest = np.var(problem.target - alone)
+        units = fitter.sample.unit(Parent(unit.variable, 0)) / fitter.sample.unit(parent)
+        slope, error = (above - below).mean() / (2 * _STEP), np.sqrt(variance)
+        share = alone.var() / (alone.var() + rest)
+        found[parent] = Strength(float(slope * units), float(error * units), float(share))
+    return found

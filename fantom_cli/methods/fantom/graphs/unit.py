@@ -1,0 +1,61 @@
+"""A mechanism in the search: where it stands, and the neighbours fitted from there."""
+
+import math
+from collections.abc import Iterable
+
+from fantom_cli.methods.fantom.graphs.evidence import Change, compare
+from fantom_cli.methods.fantom.graphs.mechanisms import FLEXIBLE, FORMS, LINEAR, Fitter, Mechanism
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+
+_POLISHES, _POLISHED = 10, 1.5  # further warm fits, while each gains this many nats
+
+
+class Unit:
+    def __init__(self, fitter: Fitter, parents: Iterable[Parent], blocks: bool) -> None:
+        self.fitter, self.blocks = fitter, blocks
+        self.variable, self.regimes = fitter.variable, fitter.regimes
+        self.current = fitter.fresh(parents, LINEAR)
+        self.visited = [frozenset(self.parents)]
+        self.promises: dict[Parent, float] = {}
+        self._neighbours: dict[frozenset[Parent], tuple[Mechanism, float]] = {}
+
+    @property
+    def parents(self) -> tuple[Parent, ...]:
+        return self.current.parents
+
+    def change(self, parents: Iterable[Parent], slack: float = math.inf) -> Change:
+        """To these parents. With endless `slack` the fit is full, and may take a freer form."""
+        parents = tuple(parents)
+        key = frozenset(parents)
+        if key not in self._neighbours or self._neighbours[key][1] < slack:
+            new = self.fitter.refit(self.current, parents, slack)
+            gains_one = not key <= set(self.parents)
+            freer = FLEXIBLE in self.fitter.affordable(len(parents)) and new.form in FORMS[:3]
+            if slack == math.inf and gains_one and freer:
+                new = self._better(new, self.fitter.fresh(parents, FLEXIBLE))
+            self._neighbours[key] = new, slack
+        return Change(self.fitter, self.current, self._neighbours[key][0])
+
+    def accept(self, mechanism: Mechanism) -> None:
+        self.visited.append(frozenset(mechanism.parents))
+        self.current, self._neighbours = self._polished(mechanism), {}
+
+    def choose_form(self) -> None:
+        """Refit in each form, and keep the best."""
+        best = self.current
+        for form in self.fitter.affordable(len(self.parents)):
+            # The largest form costs as much as all others, and pays only where the one before did.
+            if form != self.current.form and (form != FORMS[-1] or best.form == FORMS[-2]):
+                best = self._better(best, self.fitter.fresh(self.parents, form))
+        self.current, self._neighbours = self._polished(best), {}
+
+    def _better(self, one: Mechanism, other: Mechanism) -> Mechanism:
+        return other if compare([Change(self.fitter, one, other)], self.blocks).gain > 0 else one
+
+    def _polished(self, mechanism: Mechanism) -> Mechanism:
+        """Fit on to convergence, or any new parent would be credited with the progress left."""
+        for _ in range(_POLISHES):
+            before, mechanism = mechanism, self.fitter.refit(mechanism)
+            if before.losses.sum() - mechanism.losses.sum() < _POLISHED:
+                break
+        return mechanism

@@ -1,0 +1,48 @@
+"""What moves a variable and is no cause: its memory, a trend, cycles and bursts of variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.recording.sample import Sample
+
+_BURST_SPANS = (2, 10, 50)  # rows over which recent noise is averaged
+_QUIETEST = 0.1  # of the usual size of noise: a still stretch must not outweigh all the others
+
+
+@dataclass(frozen=True)
+class Background:
+    memory: int = 0  # own lags, which enter linearly
+    trend: int = 0  # slow cosines over the sample
+    cycles: tuple[float, ...] = ()  # frequencies in turns a row
+    bursts: bool = False
+
+    def location(self, sample: Sample, variable: int, rows: np.ndarray) -> np.ndarray:
+        """(memory + trend + 2 * cycles, rows) what the variable's level may follow."""
+        own = sample.columns([Parent(variable, lag + 1) for lag in range(self.memory)], rows)
+        # The trend runs over the sample's own rows, or a recurring regime would leave it holes.
+        place = (np.searchsorted(sample.rows, rows) + 0.5) / len(sample.rows)
+        trend = np.polynomial.chebyshev.chebvander(np.cos(np.pi * place), self.trend).T[1:]
+        angles = 2 * np.pi * np.outer(self.cycles, sample.excerpt.time[rows])
+        waves = np.stack([np.sin(angles), np.cos(angles)], axis=1).reshape(-1, len(rows))
+        return np.vstack([own, trend, waves])
+
+    def scale(self, sample: Sample, variable: int, rows: np.ndarray) -> np.ndarray:
+        """(0 or 3, rows) what the log of its noise's size may follow: that of earlier noise."""
+        if not self.bursts:
+            return np.empty((0, len(rows)))
+        size, seen = np.abs(sample.excerpt.noise[variable]), sample.excerpt.seen[variable]
+        usual = size[rows].mean() or 1.0
+        size = np.where(seen, np.minimum(size / usual, 1 / _QUIETEST), 1.0)
+        recent = [
+            lfilter([0, 1 / span], [1, 1 / span - 1], size - 1)[rows] + 1 for span in _BURST_SPANS
+        ]
+        return np.log(np.array(recent) + _QUIETEST)
+
+
+def regime_levels(sample: Sample, rows: np.ndarray) -> np.ndarray:
+    """(regimes, rows) indicators, with which each regime has its own level and size of noise."""
+    regime = sample.excerpt.regime[rows]
+    return (regime == np.unique(regime)[:, None]).astype(float)

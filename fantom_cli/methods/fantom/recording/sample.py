@@ -1,0 +1,71 @@
+"""Some rows of an excerpt, on their own scale, and safe for a likelihood of continuous values."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
+from fantom_cli.methods.fantom.scaling import Scaling, quantisation_step
+
+_NOISE_FLOOR = 1e-3  # keeps the likelihood of an exact relation finite
+
+
+class Sample:
+    """Standardised over `rows` alone, since a regime may fill a small part of a column's range."""
+
+    def __init__(self, excerpt: Excerpt, rows: np.ndarray, seed: int) -> None:
+        self.excerpt, self.rows, self.seed = excerpt, rows, seed
+        self._scalings: dict[int, Scaling] = {}
+
+    def scaling(self, variable: int) -> Scaling:
+        if variable not in self._scalings:
+            rows = self.seen_rows(variable)
+            values = self.excerpt.values[variable, rows] if len(rows) else np.zeros(1)
+            self._scalings[variable] = Scaling.fit(values)
+        return self._scalings[variable]
+
+    @cached_property
+    def flat(self) -> np.ndarray:
+        """(variables,)."""
+        return np.isinf([self.scaling(v).deviation for v in range(self.excerpt.n_variables)])
+
+    def seen_rows(self, variable: int) -> np.ndarray:
+        return self.rows[self.excerpt.seen[variable, self.rows]]
+
+    def columns(self, parents: Sequence[Parent], rows: np.ndarray) -> np.ndarray:
+        """(parents, rows)."""
+        columns = np.empty((len(parents), len(rows)))
+        for column, parent in zip(columns, parents, strict=True):
+            cause, earlier = parent.cause, self.excerpt.earlier(rows, parent.lag)
+            if parent.noise:
+                column[:] = self.excerpt.noise[cause, earlier] / self.unit(parent)
+            else:
+                column[:] = self.scaling(cause).apply(self.excerpt.values[cause, earlier])
+        return columns
+
+    def unit(self, parent: Parent) -> float:
+        """What 1 in the parent's column is in the data's units. Any will do for a flat one."""
+        if parent.noise:
+            size = 1.25 * np.abs(self.excerpt.noise[parent.cause, self.rows]).mean()
+        else:
+            size = self.scaling(parent.cause).deviation
+        return float(size) if 0 < size < np.inf else 1.0
+
+    def target(self, variable: int, rows: np.ndarray) -> np.ndarray:
+        """(rows,) with quantisation steps filled in, by the same draws in every sample."""
+        rng = np.random.default_rng([self.seed, variable])
+        steps = rng.uniform(-0.5, 0.5, len(self.excerpt.time))[rows]
+        floor = rng.standard_normal(len(self.excerpt.time))[rows]
+        (values,) = self.columns([Parent(variable, 0)], rows)
+        step = quantisation_step(values[self.excerpt.seen[variable, rows]])
+        is_flat = np.isinf(self.scaling(variable).deviation)
+        return values + step * steps + (1.0 if is_flat else _NOISE_FLOOR) * floor
+
+    def windows(self, max_lag: int) -> np.ndarray:
+        """(rows, max_lag + 1, variables)."""
+        variables = range(self.excerpt.n_variables)
+        past = [Parent(cause, lag) for lag in range(1, max_lag + 1) for cause in variables]
+        present = [self.target(variable, self.rows) for variable in variables]
+        columns = np.vstack([present, self.columns(past, self.rows)])
+        return columns.T.reshape(len(self.rows), max_lag + 1, -1)

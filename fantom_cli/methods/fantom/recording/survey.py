@@ -1,0 +1,116 @@
+"""The first look at a recording: wild readings, cycles, delays, and a prediction for each gap."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fantom_cli.core.method import Task
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.recording.cycles import spectral_lines
+from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS, horizon, likely_parents
+from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent, thinned
+from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.recording.sketch import LONGEST_MEMORY, Sketch, local_size, sketch
+
+FEWEST_ROWS = 10  # with fewer readings a variable has no mechanism
+_POOLED_ROWS = 8000
+_FILLING_PASSES, _FILLING_SWEEPS = 3, 5
+_WILD, _REBOUND = 5.0, 3.0  # local deviations
+
+
+@dataclass(frozen=True)
+class Survey:
+    excerpt: Excerpt
+    lines: tuple[float, ...]  # frequencies of the cycles that any variable shows
+    candidates: list[list[Parent]]  # for each effect
+    wild: np.ndarray  # (variables, rows) readings that were set aside
+    longest: int  # the longest delay that is looked for
+    own_lags: int
+    without: Collection[str]
+
+    def sketch(self, sample: Sample, variable: int) -> Sketch:
+        candidates = self.candidates[variable]
+        return sketch(sample, variable, candidates, self.lines, self.own_lags, self.without)
+
+
+def survey(
+    series: Series, rows: Sequence[np.ndarray], task: Task, without: Collection[str]
+) -> Survey:
+    """`rows` lists each regime's rows to fit."""
+    longest = max(task.max_lag, NEAR_LAGS if "delays" in without else horizon(series.n_rows))
+    excerpt = Excerpt.of(series, rows, max(longest, LONGEST_MEMORY))
+    lines = () if "cycles" in without else tuple(spectral_lines(series).tolist())
+    n_variables = series.n_variables
+    own_lags = max(1, task.max_lag)
+    alone: list[list[Parent]] = [[] for _ in range(n_variables)]
+    found = Survey(excerpt, lines, alone, np.zeros_like(excerpt.seen), longest, own_lags, without)
+    pooled = thinned(excerpt.fitted, _POOLED_ROWS)
+
+    def look_again(found: Survey) -> tuple[Survey, list[Sketch]]:
+        sample, sketches = Sample(found.excerpt, pooled, task.seed), []
+        for variable in np.flatnonzero(~sample.flat).tolist():
+            task.monitor.progress("surveying the recording", variable, n_variables)
+            if len(sample.seen_rows(variable)) >= FEWEST_ROWS:
+                sketches.append(found.sketch(sample, variable))
+        return replace(found, excerpt=_predicted(sample, sketches)), sketches
+
+    found, sketches = look_again(found)
+    if "wild" not in without and (wild := _wild_readings(found.excerpt, sketches)).any():
+        values = np.where(wild, found.excerpt.values - found.excerpt.noise, found.excerpt.values)
+        tamed = replace(found.excerpt, values=values, seen=excerpt.seen & ~wild)
+        found, _ = look_again(replace(found, excerpt=tamed, wild=wild))
+    shocks = np.array([_in_deviations(found.excerpt, v) for v in range(n_variables)])
+    found = replace(found, candidates=likely_parents(found.excerpt, shocks.clip(-4, 4), longest))
+    for _ in range(1 if excerpt.seen.all() else _FILLING_PASSES):
+        found, _ = look_again(found)
+    return found
+
+
+def _predicted(sample: Sample, sketches: list[Sketch]) -> Excerpt:
+    """The excerpt with its noise, and its gaps filled from earlier rows alone.
+
+    A value filled from its own row or later ones would carry the effect into the cause.
+    """
+    old = sample.excerpt
+    excerpt = replace(old, values=old.values.copy(), noise=np.zeros_like(old.noise))
+    sample = Sample(excerpt, sample.rows, sample.seed)
+
+    def predict(own: Sketch, rows: np.ndarray) -> np.ndarray:
+        scaling = sample.scaling(own.variable)
+        return scaling.mean + scaling.deviation * own.predict(sample, rows)
+
+    for _ in range(_FILLING_SWEEPS):  # each reaches one row further into a gap
+        for own in sketches:
+            if len(gaps := np.flatnonzero(~excerpt.seen[own.variable])):
+                excerpt.values[own.variable, gaps] = predict(own, gaps)
+    for own in sketches:
+        rows = np.flatnonzero(excerpt.seen[own.variable])
+        scaling = sample.scaling(own.variable)
+        values = excerpt.values[own.variable, rows].clip(scaling.low, scaling.high)
+        excerpt.noise[own.variable, rows] = values - predict(own, rows)
+    return excerpt
+
+
+def _in_deviations(excerpt: Excerpt, variable: int) -> np.ndarray:
+    """(rows,) the variable's noise over its local size."""
+    shocks, seen = np.zeros(len(excerpt.time)), excerpt.seen[variable]
+    if (noise := excerpt.noise[variable, seen]).any():
+        noise = noise / np.abs(noise).max()
+        shocks[seen] = noise / local_size(noise)
+    return shocks
+
+
+def _wild_readings(excerpt: Excerpt, sketches: list[Sketch]) -> np.ndarray:
+    """(variables, rows) leaps that the next row takes back, though the variable has a memory.
+
+    A real shock lingers as the memory says. A wild reading was never the variable's value.
+    """
+    wild = np.zeros_like(excerpt.seen)
+    for variable, *_ in sketches:
+        shock, values = _in_deviations(excerpt, variable), excerpt.values[variable]
+        leap, fall = values[1:-1] - values[:-2], values[1:-1] - values[2:]
+        returns = np.abs(values[2:] - values[:-2]) < np.minimum(np.abs(leap), np.abs(fall)) / 2
+        rebounds = -np.sign(shock[1:-1]) * shock[2:] > _REBOUND
+        wild[variable, 1:-1] = (np.abs(shock[1:-1]) > _WILD) & rebounds & returns
+    return wild

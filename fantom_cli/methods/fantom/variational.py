@@ -1,0 +1,50 @@
+"""The first stage of the graphs: edge probabilities learned by variational descent."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fantom_cli.core.graph import leads_to, strongest_acyclic
+from fantom_cli.core.knowledge import Constraints
+from fantom_cli.core.method import Task
+from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
+from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.training import edge_probabilities, seeded, train_models
+
+_CHECKPOINT = "learned graphs"
+
+
+def learn_graphs(
+    windows: Sequence[np.ndarray], constraints: Constraints, task: Task, settings: EngineSettings
+) -> np.ndarray:
+    """(models, lags, cause, effect), in one batch from each model's (rows, lags, variables)."""
+    saved = task.monitor.load_checkpoint(_CHECKPOINT)
+    if saved is not None and saved["scores"].shape == (len(windows), *constraints.allowed.shape):
+        return saved["scores"]
+    with seeded(task.seed, task.device):
+        scores = edge_probabilities(train_models(windows, constraints, task, settings))
+    if task.monitor.checkpoint_due():
+        task.monitor.save_checkpoint(_CHECKPOINT, {"scores": scores})
+    return scores
+
+
+def chosen_edges(scores: np.ndarray, constraints: Constraints, threshold: float) -> np.ndarray:
+    """Booleans shaped like `scores` (models, lags, cause, effect), acyclic at lag 0."""
+    edges = (scores > threshold) & constraints.allowed | constraints.required
+    for graph, own in zip(edges, scores, strict=True):
+        graph[0] = strongest_acyclic(own[0] + 2 * constraints.required[0], graph[0])
+        for cause, effect in np.argwhere(constraints.required_at_some_lag & ~graph.any(0)):
+            open_lags = constraints.allowed[:, cause, effect].copy()
+            open_lags[0] &= not leads_to(graph[0], effect, cause)
+            graph[np.where(open_lags, own[:, cause, effect], -1).argmax(), cause, effect] = True
+    return edges
+
+
+def first_guess(scores: np.ndarray, constraints: Constraints) -> np.ndarray:
+    """The likely edges, at the lags of `constraints`, but no more than the refinement takes."""
+    scores = scores[:, : len(constraints.allowed)]
+    further = len(constraints.allowed) - scores.shape[1]
+    scores = np.pad(scores, ((0, 0), (0, further), (0, 0), (0, 0)))
+    flat = scores.reshape(len(scores), -1, scores.shape[-1])
+    rank = (-flat).argsort(1).argsort(1).reshape(scores.shape)
+    return chosen_edges(scores * (rank < MAX_PARENTS), constraints, 0.5)
