@@ -23,7 +23,7 @@ class Result:
     """Regimes are numbered by first appearance in time, in every table."""
 
     variables: tuple[str, ...]
-    edges: pd.DataFrame  # regime, cause, effect, lag, kind, score [, stability | the two marks]
+    edges: pd.DataFrame  # regime, cause, effect, lag, kind, score, strength, ...: see docs/runs.md
     scores: pd.DataFrame  # regime, cause, effect, lag, score: every candidate edge
     regimes: pd.DataFrame  # row, time, regime, probability [, recording]
     segments: pd.DataFrame  # regime, start_row, end_row, start_time, end_time, rows [, recording]

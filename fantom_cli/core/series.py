@@ -31,9 +31,21 @@ class Series:
 
     def standardised(self) -> "Series":
         """Each column at mean 0 and deviation 1. A flat column becomes 0."""
-        deviation = np.nanstd(self.values, axis=0)
-        centred = self.values - np.nanmean(self.values, axis=0)
-        return replace(self, values=centred / np.where(deviation > 0, deviation, 1.0))
+        return replace(self, values=standardised(self.values))
+
+    def bridged(self, longest: int) -> "Series":
+        """With straight lines through runs of at most `longest` empty cells, but over no break."""
+        if not np.isnan(self.values).any():
+            return self
+        values = self.values.copy()
+        for stretch in np.split(values, sorted(self.breaks)):
+            for column in stretch.T:
+                seen, empty = np.flatnonzero(~np.isnan(column)), np.flatnonzero(np.isnan(column))
+                if len(seen) and len(empty):
+                    lengths = np.diff(seen, prepend=-1, append=len(column)) - 1
+                    short = empty[lengths[np.searchsorted(seen, empty)] <= longest]
+                    column[short] = np.interp(short, seen, column[seen])
+        return replace(self, values=values)
 
     def without_gaps(self) -> "Series":
         """The same rows and breaks with no empty cell, to count rows as if none were missing."""
@@ -56,3 +68,13 @@ class Series:
     def windows(self, rows: np.ndarray, max_lag: int) -> np.ndarray:
         """(len(rows), max_lag + 1, variables): entry [n, lag] is the row `lag` before `rows[n]`."""
         return self.values[rows[:, None] - np.arange(max_lag + 1)]
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """(rows, columns) at mean 0 and deviation 1, whatever their scale. Empty cells stay empty."""
+    span = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
+    # A power of two changes no digit, and keeps the squares of tiny values from vanishing.
+    scaled = np.ldexp(values, -np.frexp(span)[1])
+    scaled[:, ~(span > 0)] = 0
+    deviation = np.where(span > 0, np.nanstd(scaled, axis=0), 1.0)
+    return np.where(np.isnan(values), np.nan, (scaled - np.nanmean(scaled, axis=0)) / deviation)

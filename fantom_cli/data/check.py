@@ -14,7 +14,7 @@ DISCRETE_LEVELS = 10
 # loops of a bipolar EEG montage.
 UNEXPLAINED_SHARE = 1e-3
 SAMPLE_ROWS = 20_000
-LARGEST_VALUE = 1e150  # its square still fits a float
+LARGEST_VALUE, SMALLEST_SPAN = 1e150, 1e-150  # their squares still fit a float
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,14 @@ def _is_flat(name: str, values: np.ndarray) -> bool:
     largest = np.abs(known).max(initial=0)
     if largest > LARGEST_VALUE:
         raise InputError(f"Column {name!r} holds {largest:g}, which is too large to compute with.")
-    return len(known) == 0 or bool(np.ptp(known) <= 4 * np.spacing(largest))
+    if len(known) == 0 or (span := np.ptp(known)) <= 4 * np.spacing(largest):
+        return True
+    if span < SMALLEST_SPAN:
+        raise InputError(
+            f"Column {name!r} varies by only {span:.2g}, which is too small to compute with: "
+            "give it in a smaller unit."
+        )
+    return False
 
 
 def _is_discrete(values: np.ndarray) -> bool:

@@ -6,19 +6,24 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.result import Result
-from fantom_cli.core.series import Series
+from fantom_cli.core.series import Series, standardised
 from fantom_cli.evaluation.matching import labels_in_time_order
 from fantom_cli.evaluation.mechanisms import (
     block_folds,
-    parent_strengths,
+    found_parents,
+    parent_values,
     refit,
     sample_rows,
+    scored_rows,
     varying,
 )
 from fantom_cli.methods.lag_choice import LONGEST_LAG, late_links
 
 MIN_ROWS = 30
 NAMES_IN_A_WARNING = 8
+LAG_ADVICE = "Try max_lag="
+# The kinds of background that tie a variable to the distant past.
+LINGERING = ("memory", "trend", "cycle", "hidden_driver", "sensor_noise")
 
 
 def diagnose(
@@ -30,10 +35,16 @@ def diagnose(
     warnings = _flat_in_a_regime(series, labels)
     if not result.run.get("has_graph", True) or not series.n_variables:
         return {}, warnings
-    if check_lag:
-        warnings += _lag_too_short(series, labels, result.run["max_lag"])
+    if check_lag and not any(LAG_ADVICE in text for text in result.warnings):
+        warnings += _lag_too_short(series, labels, result.run["max_lag"], lingering(result))
     residuals = _residual_table(series, labels, result)
     return ({"residuals": residuals} if len(residuals) else {}), warnings
+
+
+def lingering(result: Result) -> set[str]:
+    """The variables whose autocorrelation the method has modelled as background."""
+    table = result.tables.get("background")
+    return set() if table is None else set(table.loc[table["kind"].isin(LINGERING), "variable"])
 
 
 def _flat_in_a_regime(series: Series, labels: np.ndarray) -> list[str]:
@@ -57,8 +68,11 @@ def _flat_in_a_regime(series: Series, labels: np.ndarray) -> list[str]:
     return warnings
 
 
-def _lag_too_short(series: Series, labels: np.ndarray, max_lag: int) -> list[str]:
+def _lag_too_short(
+    series: Series, labels: np.ndarray, max_lag: int, modelled: set[str]
+) -> list[str]:
     links = late_links(series, max_lag, labels)
+    links = [link for link in links if not {link.cause, link.effect} & modelled]
     if not links:
         return []
     cause, effect, lag, correlation = links[0]
@@ -66,39 +80,36 @@ def _lag_too_short(series: Series, labels: np.ndarray, max_lag: int) -> list[str
     return [
         f"The residuals stay autocorrelated beyond max_lag={max_lag}: '{effect}' still follows "
         f"{source} at lag {lag} (partial correlation {correlation:.2f}), so edges may be missing "
-        f"or spurious. Try max_lag={links[-1].lag}."
+        f"or spurious. {LAG_ADVICE}{links[-1].lag}."
     ]
 
 
 def _residual_table(series: Series, labels: np.ndarray, result: Result) -> pd.DataFrame:
-    max_lag = result.run["max_lag"]
-    usable = series.usable_rows(max_lag)
+    usable = scored_rows(series, result.run["max_lag"])
     limit = int(np.clip(40_000 // series.n_variables, 1_000, 4_000))
     records = []
     for regime in np.unique(labels[labels >= 0]):
         rows = sample_rows(usable[labels[usable] == regime], limit)
         if len(rows) < MIN_ROWS:
             continue
-        windows = series.windows(rows, max_lag).astype(float)
-        windows -= windows[:, 0].mean(axis=0)
-        moves = np.ptp(windows[:, 0], axis=0) > 0
-        windows /= np.where(moves, windows[:, 0].std(axis=0), 1.0)
-        strengths = parent_strengths(result, regime, series.names)
-        fits = refit(windows, strengths, block_folds(len(rows)))
         stretch = np.searchsorted(sorted(series.breaks), rows, side="right")
         neighbours = [_neighbours(rows, stretch, lag) for lag in range(1, LONGEST_LAG + 1)]
-        records += [
-            {
-                "regime": int(regime),
-                "variable": name,
-                "rows": len(rows),
-                "explained": max(0.0, 1 - float(np.mean(fit.residual**2))),
-                "spread_ratio": float(np.divide(*np.quantile(fit.scale, [0.9, 0.1]))),
-                **_describe(fit.residual / fit.scale, neighbours),
-            }
-            for name, fit, moving in zip(series.names, fits, moves, strict=True)
-            if moving
-        ]
+        for column, parents in enumerate(found_parents(result, regime, series.names)):
+            inputs, target = parent_values(series, rows, parents), series.values[rows, column]
+            seen = ~np.isnan(target) & ~np.isnan(inputs).any(axis=1)
+            if seen.sum() < MIN_ROWS or np.ptp(target[seen]) == 0:
+                continue
+            fit = refit(inputs[seen], standardised(target[seen, None])[:, 0], block_folds(seen.sum()))
+            records.append(
+                {
+                    "regime": int(regime),
+                    "variable": series.names[column],
+                    "rows": int(seen.sum()),
+                    "explained": max(0.0, 1 - float(np.mean(fit.residual**2))),
+                    "spread_ratio": float(np.divide(*np.quantile(fit.scale, [0.9, 0.1]))),
+                    **_describe(fit.residual / fit.scale, seen, neighbours),
+                }
+            )
     return pd.DataFrame(records)
 
 
@@ -107,10 +118,17 @@ def _neighbours(rows: np.ndarray, stretch: np.ndarray, lag: int) -> np.ndarray:
     return (rows[lag:] - rows[:-lag] == lag) & (stretch[lag:] == stretch[:-lag])
 
 
-def _describe(residual: np.ndarray, neighbours: list[np.ndarray]) -> dict[str, Any]:
+def _describe(
+    residual: np.ndarray, seen: np.ndarray, neighbours: list[np.ndarray]
+) -> dict[str, Any]:
+    """`residual` has a value for each row that is `seen`."""
     noise = (residual - residual.mean()) / max(residual.std(), 1e-12)
+    placed = np.zeros(len(seen))
+    placed[seen] = noise
     correlations = [
-        (noise[lag:] * pairs) @ noise[:-lag] / max(pairs.sum(), len(noise) / 2)
+        (placed[lag:] * pairs)
+        @ placed[:-lag]
+        / max((pairs & seen[lag:] & seen[:-lag]).sum(), len(noise) / 2)
         for lag, pairs in enumerate(neighbours, start=1)
     ]
     strongest = int(np.argmax(np.abs(correlations)))

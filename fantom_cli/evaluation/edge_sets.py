@@ -20,6 +20,7 @@ class Edge(NamedTuple):
     effect: str
     lag: int | None
     directed: bool = True
+    bidirected: bool = False
 
 
 class Block(NamedTuple):
@@ -37,7 +38,8 @@ def found_edges(result: Result) -> dict[int, set[Edge]]:
     graphs: dict[int, set[Edge]] = {int(regime): set() for regime in regimes if regime >= 0}
     columns = (result.edges[name].tolist() for name in ("regime", "cause", "effect", "lag", "kind"))
     for regime, cause, effect, lag, kind in zip(*columns, strict=True):
-        edge = Edge(cause, effect, None if pd.isna(lag) else int(lag), kind == "directed")
+        lag = None if pd.isna(lag) else int(lag)
+        edge = Edge(cause, effect, lag, kind == "directed", kind == "bidirected")
         graphs.setdefault(int(regime), set()).add(edge)
     return graphs
 

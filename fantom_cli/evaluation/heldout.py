@@ -5,14 +5,16 @@ import math
 import numpy as np
 
 from fantom_cli.core.result import Result
-from fantom_cli.core.series import Series
+from fantom_cli.core.series import Series, standardised
 from fantom_cli.evaluation.matching import labels_in_time_order
 from fantom_cli.evaluation.mechanisms import (
     HeldOut,
     block_folds,
-    parent_strengths,
+    found_parents,
+    parent_values,
     refit,
     sample_rows,
+    scored_rows,
     varying,
 )
 
@@ -30,18 +32,17 @@ def heldout_loglik(series: Series, result: Result) -> float:
     series, max_lag = varying(series), result.run["max_lag"]
     # The rows depend on the data alone, so that all methods are scored on the same ones.
     limit = int(np.clip(120_000 // max(1, series.n_variables), 2_000, 8_000))
-    rows = sample_rows(series.usable_rows(max_lag), limit)
+    rows = sample_rows(scored_rows(series, max_lag), limit)
     if len(rows) < MIN_ROWS or not series.n_variables:
         return math.nan
-    windows = series.windows(rows, max_lag).astype(float)
-    windows -= windows[:, 0].mean(axis=0)
-    deviation = windows[:, 0].std(axis=0)
-    windows /= np.where(deviation > 0, deviation, 1.0)
-    folds, total = block_folds(len(rows)), 0.0
+    targets, folds, total = standardised(series.values[rows]), block_folds(len(rows)), 0.0
     for regime in np.unique(labels[rows]):
-        own = labels[rows] == regime
-        fits = refit(windows[own], parent_strengths(result, regime, series.names), folds[own])
-        total += sum(_log_density(fit).sum() for fit in fits)
+        parents = found_parents(result, regime, series.names)
+        for target, own in zip(targets.T, parents, strict=True):
+            if (seen := (labels[rows] == regime) & ~np.isnan(target)).any():
+                # An unread parent stands at its mean, so every graph is scored on the same cells.
+                inputs = np.nan_to_num(parent_values(series, rows[seen], own))
+                total += _log_density(refit(inputs, target[seen], folds[seen])).sum()
     return float(total / len(rows) + _label_loglik(labels))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fantom_cli.core.graph import strongest_acyclic
 from fantom_cli.core.result import Result
-from fantom_cli.core.series import Series
+from fantom_cli.core.series import Series, standardised
 
 FOLDS = 5
 MAX_PARENTS = 24
@@ -15,6 +15,12 @@ MIXED_FEATURES = 12
 LINEAR_PENALTY, BEND_PENALTY, SCALE_PENALTY = 0.1, 5.0, 100.0
 MIN_SCALE = 1e-3  # of a standardised column, so that a flat stretch has a finite density
 BLOCK_ROWS = 200
+NEEDED_HISTORY = 10  # rows
+
+
+class Parent(NamedTuple):
+    lag: int
+    cause: int
 
 
 class HeldOut(NamedTuple):
@@ -45,8 +51,13 @@ def block_folds(n_rows: int) -> np.ndarray:
     return np.arange(n_rows) * (8 * FOLDS) // n_rows % FOLDS
 
 
-def parent_strengths(result: Result, regime: int, names: tuple[str, ...]) -> np.ndarray:
-    """(max_lag + 1, cause, effect): above 0 for a parent, larger for a stronger one.
+def scored_rows(series: Series, max_lag: int) -> np.ndarray:
+    """Rows with an unbroken recent past. An empty cell, or a long delay, costs none of them."""
+    return series.without_gaps().usable_rows(min(max_lag, NEEDED_HISTORY))
+
+
+def found_parents(result: Result, regime: int, names: tuple[str, ...]) -> list[list[Parent]]:
+    """For each variable, its strongest parents in the order of their lags.
 
     Lag 0 is made acyclic, since a cycle would let two variables each predict the other. A summary
     edge stands for every lag, and a summary graph for every self-lag, which it cannot show.
@@ -56,29 +67,34 @@ def parent_strengths(result: Result, regime: int, names: tuple[str, ...]) -> np.
     edges = edges[edges["cause"].isin(names) & edges["effect"].isin(names)]
     ranks = edges["score"].astype(float).rank(na_option="top")
     ranks = ranks + len(edges) * (edges["kind"] == "directed")
-    strengths = np.zeros((result.run["max_lag"] + 1, len(names), len(names)))
-    if result.run.get("summary"):
-        strengths[1:] = np.eye(len(names)) * (2 * len(edges) + 1)
+    every_lag = range(result.run["max_lag"] + 1)
+    own_lags = every_lag[1:] if result.run.get("summary") else ()
+    ranked = [{Parent(lag, own): np.inf for lag in own_lags} for own in range(len(names))]
+    present = np.zeros((len(names), len(names)))
     for cause, effect, lag, rank in zip(
-        edges["cause"], edges["effect"], edges["lag"], ranks, strict=True
+        edges["cause"].map(index), edges["effect"].map(index), edges["lag"], ranks, strict=True
     ):
-        strengths[slice(None) if pd.isna(lag) else int(lag), index[cause], index[effect]] = rank
-    strengths[0] *= strongest_acyclic(strengths[0], strengths[0] > 0)
-    return strengths
+        for own in every_lag if pd.isna(lag) else [int(lag)]:
+            if own:
+                ranked[effect][Parent(own, cause)] = rank
+            else:
+                present[cause, effect] = rank
+    for cause, effect in np.argwhere(strongest_acyclic(present, present > 0)).tolist():
+        ranked[effect][Parent(0, cause)] = present[cause, effect]
+    return [
+        sorted(sorted(sorted(own), key=own.__getitem__, reverse=True)[:MAX_PARENTS])
+        for own in ranked
+    ]
 
 
-def refit(windows: np.ndarray, strengths: np.ndarray, folds: np.ndarray) -> list[HeldOut]:
-    """Cross-validate every variable's mechanism on `windows` (rows, max_lag + 1, variables)."""
-    inputs = windows.reshape(len(windows), -1)
-    inputs = inputs - inputs.mean(axis=0)
-    inputs = np.clip(inputs / np.maximum(inputs.std(axis=0), 1e-9), -8, 8)
-    fits = []
-    for effect in range(windows.shape[2]):
-        column = strengths[:, :, effect].ravel()
-        parents = np.flatnonzero(column)
-        parents = np.sort(parents[np.argsort(-column[parents], kind="stable")[:MAX_PARENTS]])
-        fits.append(_cross_validate(inputs[:, parents], windows[:, 0, effect], folds))
-    return fits
+def parent_values(series: Series, rows: np.ndarray, parents: list[Parent]) -> np.ndarray:
+    """(rows, parents), standardised. NaN where a cell is empty or lies before a break."""
+    lags, causes = np.array(parents, dtype=int).reshape(-1, 2).T
+    starts = np.array([0, *sorted(series.breaks)])
+    first = starts[np.searchsorted(starts, rows, side="right") - 1, None]
+    earlier = rows[:, None] - lags
+    values = np.where(earlier >= first, series.values[earlier.clip(0), causes], np.nan)
+    return standardised(values).clip(-8, 8)
 
 
 def _features(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,8 +108,8 @@ def _features(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return features, penalties
 
 
-def _cross_validate(parents: np.ndarray, target: np.ndarray, folds: np.ndarray) -> HeldOut:
-    """Ridge regression for the mean, and a second one for the size of what it leaves."""
+def refit(parents: np.ndarray, target: np.ndarray, folds: np.ndarray) -> HeldOut:
+    """Cross-validate a ridge regression for the mean, and one for the size of what it leaves."""
     features, penalties = _features(parents)
     train = (folds[:, None] != np.arange(FOLDS)).astype(float)  # (rows, folds)
     parts = np.stack([(part := features[folds == fold]).T @ part for fold in range(FOLDS)])

@@ -122,6 +122,7 @@ def _tame(windows: np.ndarray) -> np.ndarray:
     low, high = np.sort(windows[:, 0], axis=0)[[rare, -1 - rare]]
     margin = (high - low) / 4
     windows = np.clip(windows, low - margin, high + margin)
+    windows = np.ldexp(windows, -np.frexp(margin)[1])  # or the squares of tiny values would vanish
     windows -= windows[:, 0].mean(axis=0)
     deviation = windows[:, 0].std(axis=0)
     return (windows / np.where(margin > 0, deviation, np.inf)).astype(np.float32)

@@ -22,6 +22,7 @@ MAX_CIRCLE_VARIABLES, MAX_CIRCLE_EDGES = 12, 48
 MAX_MATRIX_LABELS = 50
 NODE_RADIUS, HEAD_LENGTH = 0.055, 0.085  # the circle of variables has radius 1
 NAME_SIZE, AXES_POINTS = 9, 380
+LEGEND_LETTERS, HANDLE_LETTERS = 88, 6  # that fit across the axes; that a key's line takes
 DASHES = (0, (3.5, 1.6))
 
 
@@ -38,7 +39,7 @@ def draw_graph(axes: Axes, picture: Picture, variables: Sequence[str], as_matrix
     axes.legend(
         handles=handles or [Patch(visible=False, label="no edges")],
         loc="lower center",
-        ncols=4 if len(handles) < 5 else 3,
+        ncols=_legend_columns([handle.get_label() for handle in handles]),
         frameon=False,
         fontsize=8,
         borderaxespad=0,
@@ -46,6 +47,15 @@ def draw_graph(axes: Axes, picture: Picture, variables: Sequence[str], as_matrix
         handletextpad=0.5,
         columnspacing=1.2,
     )
+
+
+def _legend_columns(labels: list[str]) -> int:
+    """The most that fit side by side."""
+    for count in range(len(labels), 1, -1):
+        columns = np.array_split([len(label) + HANDLE_LETTERS for label in labels], count)
+        if sum(map(max, columns)) <= LEGEND_LETTERS:
+            return count
+    return 1
 
 
 def _add(axes: Axes, paths: list[Path], **style: Any) -> None:
@@ -58,7 +68,7 @@ def _key(group: Group) -> str:
 
 
 def _in_order(edges: set[Edge]) -> list[Edge]:
-    return sorted(edges, key=lambda edge: (edge.cause, edge.effect, edge.lag or 0, edge.directed))
+    return sorted(edges, key=lambda edge: (edge.cause, edge.effect, edge.lag or 0, *edge[3:]))
 
 
 def _draw_circle(axes: Axes, groups: list[Group], variables: Sequence[str]) -> list[Any]:
@@ -114,27 +124,38 @@ def _circle_legend(groups: list[Group], max_lag: int) -> list[Line2D]:
 def _draw_arrows(axes: Axes, group: Group, places: dict[str, complex], number_lags: bool) -> None:
     lags = defaultdict(list)  # edges that differ only in their lag share one arrow
     for edge in _in_order(group.edges):
-        lags[edge.cause, edge.effect, bool(edge.lag), edge.directed].append(edge.lag or 0)
+        lags[edge._replace(lag=bool(edge.lag))].append(edge.lag or 0)
     shafts: dict[bool, list[Path]] = {False: [], True: []}
     heads = []
-    for (cause, effect, lagged, directed), own_lags in lags.items():
+    for (cause, effect, lag, directed, bidirected), own_lags in lags.items():
+        lagged = bool(lag)
         if cause == effect:
             curve = _loop(places[cause])
         else:
             curve = _arc(places[cause], places[effect], bend=0.16 if lagged else 0.045)
-        if directed:
+        if bidirected:
+            head, backwards = _arrow_head(curve[::-1], HEAD_LENGTH)
+            heads.append(head)
+            curve = backwards[::-1]
+        if directed or bidirected:
             head, curve = _arrow_head(curve, HEAD_LENGTH * (0.7 if cause == effect else 1))
             heads.append(head)
         shafts[lagged].append(_path(curve))
         if number_lags and lagged:
             spot = 1.25 * places[cause] if cause == effect else curve[len(curve) // 3]
-            text = ",".join(map(str, own_lags))
             box = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
             style: Any = {"ha": "center", "va": "center", "size": 7, "color": group.colour}
-            axes.text(spot.real, spot.imag, text, bbox=box, **style)
+            axes.text(spot.real, spot.imag, _lag_text(own_lags), bbox=box, **style)
     _add(axes, shafts[True], fill=False, color=group.colour, linewidth=1.0, linestyle=DASHES)
     _add(axes, shafts[False], fill=False, color=group.colour, linewidth=1.3)
     _add(axes, heads, color=group.colour, linewidth=0)
+
+
+def _lag_text(lags: list[int]) -> str:
+    """Rising lags in a few letters, such as 1-4,24."""
+    runs = np.split(lags, np.flatnonzero(np.diff(lags) > 1) + 1)
+    parts = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs]
+    return ",".join(parts if len(parts) <= 4 else [*parts[:2], "…", parts[-1]])
 
 
 def _arc(start: complex, end: complex, bend: float) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.core.result import Result
-from fantom_cli.core.series import Series
+from fantom_cli.core.series import Series, standardised
 from fantom_cli.evaluation import edge_sets
 from fantom_cli.evaluation.changes import Changes, edge_changes, successions
 from fantom_cli.evaluation.edge_sets import Block, Edge
@@ -82,8 +82,8 @@ class Findings:
         if self.series.n_variables <= MAX_LANES:
             return self.series
         every = max(1, self.series.n_rows // 2_000)
-        sample = pd.DataFrame(self.series.values[::every])
-        by_regime = ((sample - sample.mean()) / sample.std()).groupby(self.labels[::every])
+        sample = pd.DataFrame(standardised(self.series.values[::every]))
+        by_regime = sample.groupby(self.labels[::every])
         shift = (by_regime.mean().std() + by_regime.std().std()).fillna(0).to_numpy()
         columns = np.sort(np.argsort(-shift, kind="stable")[:LANES_OF_MANY])
         return self.series.select([self.series.names[column] for column in columns])

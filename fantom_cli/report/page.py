@@ -30,6 +30,7 @@ def render_page(
         figures={name: inline_svg(figure) for name, figure in figures.items()},
         regimes=page_tables.regimes(findings),
         segments=page_tables.segments(result),
+        background=page_tables.background(result),
         changes=page_tables.changes(findings),
         mechanisms=page_tables.mechanisms(result),
         counts=page_tables.regime_counts(result),

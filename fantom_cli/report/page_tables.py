@@ -6,11 +6,21 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.result import Result
+from fantom_cli.evaluation.diagnostics import lingering
 from fantom_cli.evaluation.edge_sets import Edge
 from fantom_cli.report.findings import MAX_CHANGES_DRAWN, Findings
 
 MAX_ROWS, MAX_TAGS, NEAR_MISSES = 120, 60, 5
 Row = dict[str, Any]
+BACKGROUND_KINDS = {
+    "cycle": "A cycle",
+    "trend": "A trend or drift",
+    "memory": "A long memory",
+    "hidden_driver": "An unrecorded driver",
+    "bursts": "Bursts of variance",
+    "sensor_noise": "Sensor noise",
+    "wild_readings": "Wild readings",
+}
 
 
 class Excerpt(NamedTuple):
@@ -43,6 +53,28 @@ def segments(result: Result) -> Excerpt:
         elif daily:
             row[end] = str(row[end])[:10]
     return excerpt
+
+
+def background(result: Result) -> Excerpt | None:
+    """A row for each thing found, with its variables. None if the method looks for nothing."""
+    table = result.tables.get("background")
+    if table is None:
+        return None
+    place = {kind: index for index, kind in enumerate(BACKGROUND_KINDS)}
+    # Only a cycle is another thing at another length.
+    table = table.assign(period=table["rows"].where(table["kind"] == "cycle", 0))
+    rows = [
+        {
+            "kind": kind,
+            "name": BACKGROUND_KINDS.get(kind, kind),
+            "lengths": sorted({own["rows"].min(), own["rows"].max()} if own["rows"].any() else ()),
+            "variables": Excerpt(list(names := own["variable"].unique())[:MAX_TAGS], len(names)),
+            "regimes": sorted(own["regime"].unique()),
+        }
+        for (kind, _), own in table.groupby(["kind", "period"], dropna=False)
+    ]
+    rows.sort(key=lambda row: (place.get(row["kind"], len(place)), -row["variables"].total))
+    return Excerpt(rows[:MAX_ROWS], len(rows))
 
 
 def changes(findings: Findings) -> dict[tuple[int, int], dict[str, Excerpt]]:
@@ -98,6 +130,7 @@ def confidence(findings: Findings) -> list[Row]:
                 "regime": regime,
                 "scale": largest if largest > 1 else 1.0,
                 "stable": "stability" in edges and edges["stability"].notna().any(),
+                "sized": "strength" in edges and edges["strength"].notna().any(),
                 "edges": _excerpt(edges.sort_values("score", ascending=False, kind="stable")),
                 "left_out": _near_misses(result, regime, findings.graphs[regime]),
             }
@@ -121,11 +154,14 @@ def residuals(result: Result) -> list[Row]:
     if table is None or table.empty:
         return []
     size = table["autocorrelation"].abs()
-    table = table.assign(size=size, notable=size > np.maximum(0.2, 4 / np.sqrt(table["rows"])))
+    large = size > np.maximum(0.2, 4 / np.sqrt(table["rows"]))
+    modelled = large & table["variable"].isin(lingering(result))
+    table = table.assign(size=size, notable=large & ~modelled, modelled=modelled)
     return [
         {
             "regime": regime,
             "notable": int(rows["notable"].sum()),
+            "modelled": int(rows["modelled"].sum()),
             "variables": _excerpt(rows.sort_values("size", ascending=False), 40),
         }
         for regime, rows in list(table.groupby("regime"))[:8]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fantom_cli.evaluation.changes import Changes
 from fantom_cli.evaluation.edge_sets import Block, Edge
-from fantom_cli.report.style import BLUE, GREEN, INK, PINK, RED
+from fantom_cli.report.style import BLUE, GREEN, INK, ORANGE, PINK, RED
 
 BACKGROUND = "#c3cad2"
 
@@ -22,11 +22,13 @@ class Picture(NamedTuple):
 
 def regime_picture(regime: int, edges: set[Edge]) -> Picture:
     directed = {edge for edge in edges if edge.directed}
+    bidirected = {edge for edge in edges if edge.bidirected}
     groups = [
         Group("from an earlier step", BLUE, {edge for edge in directed if edge.lag}),
         Group("within the same step", INK, {edge for edge in directed if edge.lag == 0}),
         Group("at some lag", INK, {edge for edge in directed if edge.lag is None}),
-        Group("direction not settled", PINK, edges - directed),
+        Group("direction not settled", PINK, edges - directed - bidirected),
+        Group("unrecorded common cause", ORANGE, bidirected),
     ]
     return Picture(f"Regime {regime}", groups)
 

@@ -17,6 +17,7 @@ from fantom_cli.report.style import FAINT, INK, MUTED, regime_colour, shorten
 BINS = 450
 MAX_STRIPES = 1_500
 MAX_LEGEND = 10
+SHORT_GAP = 10  # rows
 STRIP_HEIGHT = 0.55  # a variable's lane is 1 high
 
 
@@ -49,6 +50,8 @@ def draw_timeline(axes: Axes, timeline: Timeline) -> None:
         _name_lane(axes, name, (place + 0.5) * STRIP_HEIGHT, MUTED)
     top = len(strips) * STRIP_HEIGHT
     _shade(axes, edges, timeline.labels, top, timeline.lanes, 0.14)
+    # A line needs two readings in a row, so a sensor that reports now and then would not show.
+    series = series.bridged(max(SHORT_GAP, series.n_rows // 100))
     for lane, name in enumerate(series.names):
         at, values = _trace(x, series.values[:, lane], series.breaks)
         axes.add_artist(Line2D(at, top + lane + 0.92 - 0.84 * values, color=INK, linewidth=0.5))

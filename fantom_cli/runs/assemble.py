@@ -39,7 +39,7 @@ def wave_result(fit: Fit, data: Series | Panel) -> Result:
     edges, scores = (
         _with_edge_types(pd.DataFrame(rows(graph))) for rows in (edge_rows, score_rows)
     )
-    edges = edges.assign(**dict.fromkeys(EdgeStrengths._fields, np.nan))
+    edges = with_strength_columns(edges)
     series = data if isinstance(data, Series) else Series(data.values, data.names)
     regimes, segments = regime_tables(*complete_labels(None, None, series, 0), series)
     tables = {name: plain(pd.DataFrame(table)) for name, table in fit.tables.items()}
@@ -106,10 +106,15 @@ def graph_tables(
 
     found, candidate = kinds != Kind.NONE, ~np.isnan(scores)
     extra = {} if graph.stability is None else {"stability": graph.stability[order][found]}
-    sizes = graph.strengths or EdgeStrengths(*[np.full(graph.kinds.shape, np.nan)] * 4)
-    extra |= {name: values[order][found] for name, values in sizes._asdict().items()}
+    if graph.strengths is not None:
+        extra |= {name: own[order][found] for name, own in graph.strengths._asdict().items()}
     edges = rows(found, kind=KIND_NAMES[kinds[found]], score=scores[found], **extra)
-    return edges, rows(candidate, score=scores[candidate])
+    return with_strength_columns(edges), rows(candidate, score=scores[candidate])
+
+
+def with_strength_columns(edges: pd.DataFrame) -> pd.DataFrame:
+    """Those that the edges lack are added empty."""
+    return edges.assign(**{name: np.nan for name in EdgeStrengths._fields if name not in edges})
 
 
 def _with_edge_types(table: pd.DataFrame) -> pd.DataFrame:

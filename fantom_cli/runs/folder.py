@@ -24,6 +24,7 @@ from fantom_cli.runs.pipeline import surviving
 from fantom_cli.runs.record import (
     ATTEMPT_FILE,
     FORMAT_VERSION,
+    READABLE_FORMATS,
     RUN_FILE,
     Record,
     read_record,
@@ -163,15 +164,18 @@ def _read_series(path: Path, names: tuple[str, ...]) -> Series:
 
 
 def load_result(folder: str | Path) -> Result:
-    """Read a run folder. Nothing in it is unpickled or run."""
+    """Read a run folder. Nothing in it is unpickled or run.
+
+    An older format comes back as it was stored, without the columns and tables added since.
+    """
     folder = Path(folder)
     record = read_record(folder / RUN_FILE)
     if record is None:
         raise InputError(f"{folder} is not a run folder: it has no readable {RUN_FILE}.")
-    if record["format_version"] != FORMAT_VERSION:
+    if record["format_version"] not in READABLE_FORMATS:
         raise InputError(
             f"{folder} has format {record['format_version']}, but this version of fantom reads "
-            f"format {FORMAT_VERSION}."
+            f"formats 1 to {FORMAT_VERSION}."
         )
     if record["status"] != "finished":
         reason = record.get("reason", "It has not ended.")

@@ -152,12 +152,13 @@ def execute(plan: Plan, monitor: Monitor, record: dict[str, Any]) -> Result:
 def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
     graph = fit.graph if isinstance(fit.graph, RegimeGraphs) else None
     threshold = graph.threshold if graph else None
-    max_lag, notes = plan.task.max_lag, plan.notes
+    max_lag, findings = plan.task.max_lag, list(fit.notes)
     if graph and plan.task.open_lag:
         max_lag = graph.kinds.shape[1] - 1
-        notes += (f"max_lag=auto chose {max_lag}.",)
+        findings.insert(0, f"max_lag=auto chose {max_lag}.")
     return {
-        "notes": [*notes, *fit.notes],
+        "notes": [*plan.notes, *findings],
+        "findings": findings,  # the notes that only the fit could give
         "max_lag": max_lag if isinstance(plan.data, Series) else None,
         "known_regimes": plan.task.partition is not None,
         "score_meaning": fit.score_meaning,

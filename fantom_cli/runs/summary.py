@@ -23,7 +23,8 @@ def _size(plan: Plan) -> str:
     rows, columns = plan.data.values.shape
     if not isinstance(plan.data, Series):
         return f"{counted(rows, 'subject')} and {counted(columns, 'column')}"
-    return f"{counted(rows, 'row')} of {counted(columns, 'variable')}, max_lag {plan.task.max_lag}"
+    max_lag = "auto" if plan.task.open_lag else plan.task.max_lag
+    return f"{counted(rows, 'row')} of {counted(columns, 'variable')}, max_lag {max_lag}"
 
 
 def opening_lines(plan: Plan) -> list[str]:
@@ -59,6 +60,7 @@ def result_line(run: StoredRun) -> str:
 def closing_text(run: StoredRun) -> str:
     metrics = run.metrics
     lines = [f"{run.record['method']}: {result_line(run)}."]
+    lines += map(printable, run.record.get("findings", ()))
     if scores := [
         f"{text} {metrics[key]:.1%}" for key, text in HEADLINES.items() if key in metrics
     ]:

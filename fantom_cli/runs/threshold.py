@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from fantom_cli.runs.csv_text import plain
 from fantom_cli.runs.graph_warnings import graph_warnings, instantaneous_matrix
 
 EDGE = ["regime", "cause", "effect", "lag"]
+LEFT_OUT = "edges_left_out"  # the table that keeps their kinds and strengths, which scores lack
 GRAPH_FREE_METRICS = ("fit_seconds", "regime_accuracy")
 
 
@@ -27,13 +29,19 @@ def with_threshold(result: Result, threshold: float) -> Result:
         raise InputError("An edge's marks depend on the other edges: fit again with another alpha.")
     if not math.isfinite(threshold):
         raise InputError(f"The threshold must be a number, but is {threshold}.")
-    edges = result.edges[(result.edges["score"] >= threshold) | _required(result)]
+    tables = dict(result.tables)
+    known = _joined(result.edges, tables.pop(LEFT_OUT, result.edges[:0]))
     if result.run["threshold"] is not None:
-        edges = _with_added(result, edges, threshold)
+        known = _with_added(result, known, threshold)
+    known = _in_order(known, result.variables)
+    kept = (known["score"] >= threshold) | _required(known, result.run["config"]["require"])
+    if not kept.all():
+        tables[LEFT_OUT] = plain(known[~kept])
 
     stale = graph_warnings(result)
     metrics = {name: value for name, value in result.metrics.items() if name in GRAPH_FREE_METRICS}
-    changed = replace(result, edges=plain(edges), metrics=metrics, run=copy.deepcopy(result.run))
+    changed = replace(result, edges=plain(known[kept]), metrics=metrics, tables=tables)
+    changed.run = copy.deepcopy(result.run)
     if result.run["threshold"] is not None:
         changed.run["threshold"] = float(threshold)
     changed.run["notes"].append(f"The edges were chosen again at a threshold of {threshold:g}.")
@@ -46,10 +54,9 @@ def with_threshold(result: Result, threshold: float) -> Result:
     return pipeline.tidy(changed)
 
 
-def _required(result: Result) -> pd.Series:
-    edges = result.edges
+def _required(edges: pd.DataFrame, rules: list[dict[str, Any]]) -> pd.Series:
     required = pd.Series(False, index=edges.index)
-    for rule in result.run["config"]["require"]:
+    for rule in rules:
         fixed = [name for name, value in rule.items() if value not in (ANY, None)]
         matches = (edges[fixed] == pd.Series(rule)[fixed]).all(axis=1)
         if not {"cause", "effect"} <= set(fixed) and not rule.get("lag"):
@@ -68,14 +75,23 @@ def _with_added(result: Result, edges: pd.DataFrame, threshold: float) -> pd.Dat
     symmetric = _among(_reversed(new), new, "score") & ~lagged
     place = pd.Index(result.variables).get_indexer
     once = place(new["cause"]) < place(new["effect"])
-    parts = [edges, new[lagged], new[symmetric & once & ~joined].assign(kind="undirected")]
+    parts = [new[lagged], new[symmetric & once & ~joined].assign(kind="undirected")]
     for regime, candidates in new[~lagged & ~symmetric & ~joined].groupby("regime"):
         found = edges[edges["regime"] == regime]
         parts.append(_acyclic(candidates, found, result.variables))
-    merged = pd.concat([part for part in parts if len(part)] or [edges])
-    merged = merged.reindex(columns=edges.columns)
-    keys = [place(merged["effect"]), place(merged["cause"]), merged["lag"].fillna(0)]
-    return merged.iloc[np.lexsort([*keys, merged["regime"]])]
+    return _joined(edges, *parts)
+
+
+def _joined(edges: pd.DataFrame, *more: pd.DataFrame) -> pd.DataFrame:
+    """In the columns of `edges`. Empty parts are left out, as they would change the types."""
+    parts = [part for part in (edges, *more) if len(part)] or [edges]
+    return pd.concat(parts, ignore_index=True).reindex(columns=edges.columns)
+
+
+def _in_order(edges: pd.DataFrame, variables: tuple[str, ...]) -> pd.DataFrame:
+    place = pd.Index(variables).get_indexer
+    keys = [place(edges["effect"]), place(edges["cause"]), edges["lag"].fillna(0)]
+    return edges.iloc[np.lexsort([*keys, edges["regime"]])]
 
 
 def _reversed(edges: pd.DataFrame) -> pd.DataFrame:

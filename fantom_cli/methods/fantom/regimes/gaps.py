@@ -1,25 +1,22 @@
 """Complete rows for the regime search, from a series with empty cells in most of its rows."""
 
-from dataclasses import replace
-
 import numpy as np
-import pandas as pd
 
 from fantom_cli.core.series import Series
 
 _ENOUGH = 0.5  # of the rows; with more of them complete, the others are simply left out
 _ROWS_PER_GAP = 50  # a longer gap, drawn as a straight line, would pass for a regime
+_ALWAYS_SHORT = 10  # rows
 
 
-def bridged(series: Series, max_lag: int) -> Series:
-    """The series itself if it has enough complete rows, and else with its short gaps bridged."""
+def bridged(series: Series, max_lag: int, short: int = _ALWAYS_SHORT) -> Series:
+    """The series itself if it has enough complete rows, and else with its short gaps bridged.
+
+    A gap of `short` rows counts as short however few rows the series has.
+    """
     if _has_enough(series, max_lag):
         return series
-    frame = pd.DataFrame(series.values)
-    empty = frame.isna()
-    lengths = empty.apply(lambda gaps: gaps.groupby((~gaps).cumsum()).transform("sum"))
-    long = empty & (lengths > max(10, series.n_rows // _ROWS_PER_GAP))
-    return replace(series, values=frame.interpolate(limit_direction="both").mask(long).to_numpy())
+    return series.bridged(max(short, series.n_rows // _ROWS_PER_GAP))
 
 
 def searchable(series: Series, max_lag: int) -> Series:

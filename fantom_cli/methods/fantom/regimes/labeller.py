@@ -1,6 +1,6 @@
 """The fitted regimes as plain arrays, which can be saved and can label another recording."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.regimes.departures import Departures
 from fantom_cli.methods.fantom.regimes.drift import running_baseline
+from fantom_cli.methods.fantom.regimes.gaps import bridged
 from fantom_cli.methods.fantom.regimes.innovations import Innovations
 from fantom_cli.methods.fantom.regimes.segmentation import label_probability, switch_prices, viterbi
 from fantom_cli.methods.fantom.scaling import Scaling
@@ -29,15 +30,17 @@ class Labeller:
     switch_price: np.ndarray  # () nats
     min_length: np.ndarray  # () rows
     regime_numbers: np.ndarray  # (regimes,) what each is called in the results
+    bridges_gaps: np.ndarray = field(default_factory=lambda: np.array(True))  # ()
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Labeller":
         parts = {
-            name: kind(*(arrays[f"{name}_{field.name}"] for field in fields(kind)))
+            name: kind(*(arrays[f"{name}_{own.name}"] for own in fields(kind)))
             for name, kind in _PARTS.items()
         }
-        values: dict[str, Any] = {**arrays, **parts}
-        return cls(**{field.name: values[field.name] for field in fields(cls)})
+        # A model of format 1 has no such flag, and labels as it did.
+        values: dict[str, Any] = {"bridges_gaps": np.array(False), **arrays, **parts}
+        return cls(**{own.name: values[own.name] for own in fields(cls)})
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {name: value for name, value in vars(self).items() if name not in _PARTS}
@@ -51,6 +54,8 @@ class Labeller:
         if missing := [name for name in names if name not in series.names]:
             raise InputError(f"The recording lacks {', '.join(missing)}, which the model needs.")
         series = series.select(names)
+        if self.bridges_gaps:  # what is shorter than any regime cannot pass for one
+            series = bridged(series, lags, int(self.min_length))
         labels, probability = np.full(series.n_rows, -1), np.full(series.n_rows, np.nan)
         rows = series.usable_rows(lags)
         if not len(rows):
