@@ -12,19 +12,30 @@ from matplotlib import pyplot
 from fantom_cli import load_result
 from fantom_cli.cli import main
 from fantom_cli.runs.command import find_run
+from fantom_cli.runs.record import FORMAT_VERSION
 
-FORMATS = sorted(Path(__file__).parent.glob("format_*"))
-FINISHED = ["default", "rival", "waves", "simulated"]
+FINISHED = ["default", "rival", "waves", "simulated", "flawed"]
+RUNS = {"format_1": [*FINISHED[:4], "interrupted"], "format_2": ["flawed"]}
 
 
-@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+def stored(*names):
+    """Runs a test on each of these runs, in every format that has it."""
+    cases = [(folder, name) for folder, runs in RUNS.items() for name in runs if name in names]
+    return pytest.mark.parametrize(("expected", "name"), cases, indirect=["expected"])
+
+
+@pytest.fixture
 def expected(request, tmp_path, monkeypatch):
     """The release's answers, with a copy of its folder as the working folder."""
-    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "work"))
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / request.param, tmp_path / "work"))
     return json.loads(Path("expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", FINISHED)
+def test_every_format_is_pinned():
+    assert list(RUNS) == [f"format_{number}" for number in range(1, FORMAT_VERSION + 1)]
+
+
+@stored(*FINISHED)
 def test_a_run_opens_whole_plots_and_is_saved_again(expected, name):
     result = load_result(f"runs/{name}")
     assert result.frames().keys() == expected["tables"][name].keys()
@@ -44,7 +55,7 @@ def test_a_run_opens_whole_plots_and_is_saved_again(expected, name):
     assert "<svg" in Path("again/report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["default", "rival"])
+@stored("default", "rival", "flawed")
 def test_a_stored_graph_converts_and_takes_another_threshold(expected, name):
     result = load_result(f"runs/{name}")
     assert result.to_networkx(0).number_of_edges() == (result.edges["regime"] == 0).sum() > 0
@@ -52,17 +63,29 @@ def test_a_stored_graph_converts_and_takes_another_threshold(expected, name):
     assert len(result.with_threshold(0).edges) > len(result.edges)
 
 
-def test_a_stored_model_labels_as_it_did(expected):
+@stored("default", "flawed")
+def test_a_stored_model_labels_as_it_did(expected, name):
     then = pd.read_csv("today_labels.csv")
-    now = load_result("runs/default").label(pd.read_csv("today.csv")).regimes
+    now = load_result(f"runs/{name}").label(pd.read_csv("today.csv")).regimes
     assert now["regime"].tolist() == then["regime"].tolist() and then["regime"].nunique() == 2
     np.testing.assert_allclose(now["probability"], then["probability"], atol=1e-3)
-    command = ["dataset=file", "dataset.path=today.csv", "model=runs/default", "tracking=none"]
+    command = ["dataset=file", "dataset.path=today.csv", f"model=runs/{name}", "tracking=none"]
     assert main([*command, "hydra.run.dir=today"]) == 0
     assert load_result("today").regimes["regime"].tolist() == then["regime"].tolist()
+    assert "strength" in load_result("today").edges  # the labels are in today's format
 
 
-@pytest.mark.parametrize("name", [*FINISHED, "interrupted"])
+@stored("flawed")
+def test_format_2_keeps_its_kinds_strengths_and_background(expected, name):
+    result = load_result(f"runs/{name}")
+    link = result.edges.query("cause == 'valve' and effect == 'flow'")
+    assert link["strength"].tolist() == pytest.approx([1.5, -1.5], abs=0.2)
+    assert ("left", "right", "undirected") in list(result.to_networkx(1).edges(data="kind"))
+    cycles = result.tables["background"].query("kind == 'cycle'")
+    assert set(cycles["variable"]) == {"room"} and set(cycles["rows"]) == {24}
+
+
+@stored(*FINISHED, "interrupted")
 def test_the_index_still_leads_to_a_run(expected, name):
     run = find_run(expected["commands"][name])
     assert run.folder == Path("runs", name)
@@ -70,7 +93,8 @@ def test_the_index_still_leads_to_a_run(expected, name):
     assert find_run([*expected["commands"][name], "seed=1"]) is None
 
 
-def test_a_checkpoint_of_the_published_model_resumes(expected):
+@stored("interrupted")
+def test_a_checkpoint_of_the_published_model_resumes(expected, name):
     assert main([*expected["commands"]["interrupted"], "hydra.run.dir=runs/interrupted"]) == 0
     result = load_result("runs/interrupted")
     assert result.run["resumed"] and not any("checkpoint" in text for text in result.warnings)

@@ -2,8 +2,9 @@
 
 Run it once for each `format_version`, with the release that introduces the format:
 
-    python tests/release/write_folders.py tests/release/format_<number>
+    python tests/release/write_folders.py tests/release/format_<number> [run ...]
 
+Without names it writes every run of `COMMANDS`.
 The series are simulated. `expected.json` holds what that release answered.
 """
 
@@ -25,8 +26,15 @@ PUMP = ["dataset=file", "dataset.path=pump.csv", "tracking=none", "hardware=cpu"
 COMMANDS = {
     "default": PUMP,
     "rival": [*PUMP, "method=dynotears"],
-    "waves": ["dataset=mixture", "dataset.n_subjects=200", "dataset.n_variables=3", "method=cim", *PUMP[2:]],
+    "waves": [
+        "dataset=mixture",
+        "dataset.n_subjects=200",
+        "dataset.n_variables=3",
+        "method=cim",
+        *PUMP[2:],
+    ],
     "simulated": ["dataset.n_nodes=3", "dataset.regime_lengths=100", "method=kcp", *PUMP[2:]],
+    "flawed": ["dataset=file", "dataset.path=flawed.csv", *PUMP[2:], "max_lag=auto"],
     "interrupted": [
         *(*PUMP, "method=fantom_paper_gauss", "n_regimes=1", "method.iterations=1"),
         *("method.rounds=1", "method.round_steps=120", "method.hidden=4", "method.batch_size=16"),
@@ -41,6 +49,15 @@ def pump(order, seed):
     return pd.DataFrame({"valve": valve, "flow": flow, "heat": heat + 2 * np.tanh(flow)}).round(3)
 
 
+def flawed(order, seed):
+    """The pump with a cycle, a link of no clear direction, and a sensor that reports rarely."""
+    frame, rng = pump(order, seed), np.random.default_rng([seed, 1])
+    left, right, room = rng.normal(size=(3, len(frame)))
+    room += 2 * np.sin(np.arange(len(frame)) * 2 * np.pi / 24)
+    frame["heat"] = np.where(frame.index % 5, np.nan, rng.normal(size=len(frame)))
+    return frame.assign(left=left, right=left + right, room=room).round(2)
+
+
 def interrupt_at_the_first_checkpoint():
     save = RunMonitor.save_checkpoint
 
@@ -52,13 +69,18 @@ def interrupt_at_the_first_checkpoint():
     os.environ["FANTOM_CHECKPOINT_SECONDS"] = "0"
 
 
-def write(folder):
+def write(folder, names):
     folder.mkdir()
     os.chdir(folder)
-    pump((0, 1), 0).to_csv("pump.csv", index=False)
-    pump((1, 0), 1).to_csv("today.csv", index=False)
-    expected = {"commands": COMMANDS, "tables": {}}
-    for name, command in COMMANDS.items():
+    commands = {name: command for name, command in COMMANDS.items() if name in names}
+    labeller, draw = ("flawed", flawed) if "flawed" in names else ("default", pump)
+    if any("dataset.path=pump.csv" in command for command in commands.values()):
+        pump((0, 1), 0).to_csv("pump.csv", index=False)
+    if "flawed" in names:
+        flawed((0, 1), 0).to_csv("flawed.csv", index=False)
+    draw((1, 0), 1).to_csv("today.csv", index=False)
+    expected = {"commands": commands, "tables": {}}
+    for name, command in commands.items():
         if name == "interrupted":
             interrupt_at_the_first_checkpoint()
         if main([*command, f"hydra.run.dir=runs/{name}"]) == 0:
@@ -67,7 +89,7 @@ def write(folder):
                 key: {"rows": len(frame), "types": frame.dtypes.astype(str).to_dict()}
                 for key, frame in frames.items()
             }
-    labelled = load_result("runs/default").label(pd.read_csv("today.csv"))
+    labelled = load_result(f"runs/{labeller}").label(pd.read_csv("today.csv"))
     labelled.regimes[["regime", "probability"]].to_csv("today_labels.csv", index=False)
     Path("expected.json").write_text(json.dumps(expected, indent=1) + "\n")
     # Logs name this machine's paths. The pages are large, and nothing reads them back.
@@ -79,4 +101,4 @@ def write(folder):
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    write(Path(sys.argv[1]), sys.argv[2:] or COMMANDS)
