@@ -99,7 +99,9 @@ def _residual_table(series: Series, labels: np.ndarray, result: Result) -> pd.Da
             seen = ~np.isnan(target) & ~np.isnan(inputs).any(axis=1)
             if seen.sum() < MIN_ROWS or np.ptp(target[seen]) == 0:
                 continue
-            fit = refit(inputs[seen], standardised(target[seen, None])[:, 0], block_folds(seen.sum()))
+            fit = refit(
+                inputs[seen], standardised(target[seen, None])[:, 0], block_folds(seen.sum())
+            )
             records.append(
                 {
                     "regime": int(regime),

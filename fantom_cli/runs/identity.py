@@ -35,7 +35,7 @@ def data_hash(dataset: Dataset) -> str:
 
 
 def settings_key(config: Mapping[str, Any]) -> str:
-    """A setting added since a release counts only off its default, so stored runs keep their key."""
+    """A setting added since a release counts only off its default, so old runs keep their key."""
     kept = _without({key: config[key] for key in config if key not in INCIDENTAL}, _added_shared())
     for group in ("method", "dataset"):
         kept[group] = _without(config[group], _added(group, config[group]["name"]))

@@ -46,6 +46,16 @@ def test_lost_rows_are_reported_by_column():
     assert "5 in a, 2 in c" in warning and "11 of 500 rows" in warning
 
 
+def test_a_method_that_fits_gaps_loses_no_rows_to_them():
+    values = noise()
+    values[np.arange(500) % 5 > 0, 0] = np.nan
+    found = check_series(Series(values, tuple("abcd")), 1, fits_gaps=True)
+    assert found.usable_rows == 499 and "400 in a" in found.warnings[0]
+    values[20:] = np.nan
+    with pytest.raises(InputError, match="no column has more than 20 values"):
+        check_series(Series(values, tuple("abcd")), 1, fits_gaps=True)
+
+
 @pytest.mark.parametrize(
     ("values", "max_lag", "cause"),
     [
@@ -55,6 +65,8 @@ def test_lost_rows_are_reported_by_column():
         (np.ones((50, 2)), 1, "constant"),
         (noise(), 101, "max_lag"),
         (noise() * 1e200, 1, "too large"),
+        (noise() * [1, 1e-300, 1, 1], 1, "'b' varies by only .* too small"),
+        (noise() * 1e-170, 1, "'a' varies by only .* too small"),
     ],
 )
 def test_refusals(values, max_lag, cause):

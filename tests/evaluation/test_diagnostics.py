@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import signal, stats
 
@@ -18,6 +19,22 @@ def test_too_short_a_lag_is_warned_of_with_the_lag_to_try():
     assert "autocorrelated" in warning
     assert "'b' still follows 'a' at lag 3" in warning
     assert warning.endswith("Try max_lag=3.")
+
+
+def test_a_lag_that_the_method_has_advised_is_not_advised_again():
+    series = driven(lag=3)
+    assert diagnose(series, make_result(series, warnings=["Late links. Try max_lag=3."]))[1] == []
+
+
+@pytest.mark.parametrize(
+    ("variable", "kind", "n_warnings"), [("b", "cycle", 0), ("b", "bursts", 1), ("c", "cycle", 1)]
+)
+def test_no_longer_lag_is_advised_for_what_is_background(variable, kind, n_warnings):
+    series = noise(2_000, "abc")
+    series.values[:, 1] += 2 * np.sin(np.arange(2_000) * 2 * np.pi / 7)
+    result = make_result(series)
+    result.tables["background"] = pd.DataFrame({"variable": [variable], "kind": [kind]})
+    assert len(diagnose(series, result)[1]) == n_warnings
 
 
 def test_the_true_lag_raises_no_warning():
@@ -100,3 +117,20 @@ def test_missing_values_and_an_empty_column_leave_finite_numbers():
 def test_too_few_rows_give_no_table():
     series = noise(12, "ab")
     assert diagnose(series, make_result(series)) == ({}, [])
+
+
+def test_a_variable_is_described_on_the_rows_in_which_it_and_its_parents_were_read():
+    series = driven(4_000, lag=100)
+    series.values[np.arange(4_000) % 5 > 0, 0] = np.nan
+    table = residuals(series, edges=[(0, "a", "b", 100)], max_lag=100)
+    assert table["rows"].tolist() == [798, 780, 3_990]
+    assert table.loc["b", "explained"] == pytest.approx(0.39, abs=0.06)
+
+
+@pytest.mark.filterwarnings("error")
+def test_tiny_values_are_diagnosed_like_any_others():
+    series, edges = driven(lag=3), [(0, "a", "b", 1)]
+    tiny = replace(series, values=series.values * [1e-300, 1e-170, 1])
+    (tables, warnings), usual = (diagnose(s, make_result(s, edges=edges)) for s in (tiny, series))
+    assert warnings == usual[1] != []
+    pd.testing.assert_frame_equal(tables["residuals"], usual[0]["residuals"])

@@ -37,12 +37,9 @@ def test_nonlinear_and_heteroscedastic_edges_gain(mechanism):
 
 
 def test_a_row_is_predicted_without_its_own_fold():
-    windows = driven(500).windows(np.arange(1, 500), 1)
-    folds, strengths = block_folds(499), np.zeros((2, 3, 3))
-    strengths[1, 0, 1] = 1
-    shifted = windows.copy()
-    shifted[folds == 2, 0, 1] += 10
-    before, after = (refit(rows, strengths, folds)[1] for rows in (windows, shifted))
+    values, folds = driven(500).values, block_folds(499)
+    cause, effect = values[:-1, :1], values[1:, 1]
+    before, after = (refit(cause, effect + shift * (folds == 2), folds) for shift in (0, 10))
     assert (after.residual - before.residual)[folds == 2] == pytest.approx(10)
     assert after.scale[folds == 2] == pytest.approx(before.scale[folds == 2])
 
@@ -75,9 +72,10 @@ def test_no_lag_crosses_a_join():
     assert loglik(unaware, edges=A_TO_B) > loglik(unaware) + 0.1
 
 
+@pytest.mark.filterwarnings("error")
 def test_units_do_not_matter():
     series = driven()
-    rescaled = replace(series, values=series.values * [1e3, 1e-6, 1] + [5, 0, 1e6])
+    rescaled = replace(series, values=series.values * [1e3, 1e-300, 1] + [5, 0, 1e6])
     assert loglik(rescaled, edges=A_TO_B) == pytest.approx(loglik(series, edges=A_TO_B))
 
 
@@ -90,3 +88,22 @@ def test_gaps_a_flat_regime_and_a_regime_of_one_row_stay_finite():
 def test_there_is_no_score_without_a_graph_or_rows():
     assert np.isnan(loglik(driven(), has_graph=False))
     assert np.isnan(loglik(driven(10)))
+
+
+def test_a_long_delay_gains_on_the_cells_that_were_read_though_no_row_has_a_complete_past():
+    series = driven(6_000, lag=100)
+    series.values[np.random.default_rng(1).random((6_000, 3)) < 0.2] = np.nan
+    gain = loglik(series, edges=[(0, "a", "b", 100)], max_lag=100) - loglik(series, max_lag=100)
+    assert gain == pytest.approx(0.8**2 * np.log(1.64) / 2, abs=0.03)
+
+
+def test_no_long_delay_crosses_a_join():
+    series, late = driven(lag=30, breaks=tuple(range(25, 2_000, 25))), [(0, "a", "b", 30)]
+    assert loglik(series, edges=late, max_lag=30) == pytest.approx(loglik(series, max_lag=30))
+
+
+@pytest.mark.parametrize("kind", ["undirected", "bidirected"])
+def test_an_edge_without_a_direction_gains_once(kind):
+    series = driven(lag=0)
+    gain = loglik(series, edges=[(0, "a", "b", 0, kind)]) - loglik(series)
+    assert gain == pytest.approx(np.log(1.64) / 2, abs=0.04)

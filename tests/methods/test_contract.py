@@ -149,6 +149,7 @@ def test_result_files(name, tmp_path):
     folder = result.save(tmp_path / "run")
     edges, regimes = (pd.read_csv(folder / file) for file in ("edges.csv", "regimes.csv"))
     assert list(edges)[:6] == ["regime", "cause", "effect", "lag", "kind", "score"]
+    assert {"strength", "strength_low", "strength_high", "share"} <= set(edges)
     assert set(edges["kind"]) <= {"directed", "undirected", "bidirected", "conflict", "partial"}
     assert edges.empty == (name in NO_GRAPH)
     assert list(regimes)[:4] == ["row", "time", "regime", "probability"]
@@ -239,7 +240,12 @@ def test_prior_knowledge_is_applied_and_a_short_max_lag_is_named(name):
     assert ("a", "b") not in pairs(result)
     assert "require" not in asked or ("slow", "a", 1) in links(result)
     assert "instantaneous" not in asked or (result.edges["lag"] > 0).all()
-    assert warned(result, "slow", "max_lag=3")
+    if "background" in result.tables:  # a variable's own long memory is modelled, and said
+        memory = result.tables["background"].query("kind == 'memory'")
+        assert memory[["variable", "rows"]].to_numpy().tolist() == [["slow", 3]]
+        assert not warned(result, "max_lag")
+    else:
+        assert warned(result, "slow", "max_lag=3")
 
 
 @pytest.mark.parametrize("name", NAMES)

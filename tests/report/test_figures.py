@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.evaluation.edge_sets import Edge
 from fantom_cli.report.draw_graph import draw_graph
-from fantom_cli.report.figures import build_figures, plot, save_figures
+from fantom_cli.report.figures import GRAPH_SIDE, build_figures, plot, save_figures
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.pictures import regime_picture
 from fantom_cli.report.style import BLUE, ORANGE, PINK
@@ -51,6 +51,45 @@ def test_an_unoriented_edge_favours_no_end_and_is_in_the_legend(as_matrix, corne
     axes = drawn(Edge("a", "b", 0, directed=False), as_matrix)
     assert sum(map(len, filled(axes, PINK))) == corners
     assert [text.get_text() for text in axes.get_legend().texts] == ["direction not settled (1)"]
+
+
+def test_a_common_cause_has_a_head_at_each_end_and_a_colour_of_its_own():
+    edge = Edge("a", "b", 0, directed=False, bidirected=True)
+    axes = drawn(edge, as_matrix=False)
+    (heads,) = filled(axes, ORANGE)
+    ends = [
+        min(axes.texts[1:], key=lambda text: np.linalg.norm(text.get_position() - tip)).get_text()
+        for tip in heads[::3]
+    ]
+    assert ends == ["a", "b"]
+    assert [text.get_text() for text in axes.get_legend().texts] == ["unrecorded common cause (1)"]
+    assert sum(map(len, filled(drawn(edge, as_matrix=True), ORANGE))) == 8
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_a_legend_of_every_kind_stays_within_the_figure(as_matrix):
+    edges = {Edge("a", "b", 1), Edge("b", "c", 0), Edge("a", "c", 0, False)}
+    edges.add(Edge("a", "d", 0, False, True))
+    figure = Figure((GRAPH_SIDE, GRAPH_SIDE))
+    draw_graph(figure.add_axes((0, 0, 1, 1)), regime_picture(0, edges), "abcd", as_matrix)
+    figure.draw_without_rendering()
+    assert figure.axes[0].get_legend().get_window_extent().width < figure.bbox.width
+
+
+@pytest.mark.parametrize(
+    ("lags", "text"), [([1, 2, 3, 4, 30, 31], "1-4,30,31"), (range(1, 100, 2), "1,3,…,99")]
+)
+def test_many_lags_of_one_link_share_a_short_label(lags, text):
+    axes = Figure().add_subplot()
+    draw_graph(axes, regime_picture(0, {Edge("a", "b", lag) for lag in lags}), "ab", False)
+    assert axes.texts[1].get_text() == text
+
+
+def test_a_sensor_that_reports_now_and_then_has_a_line_and_an_outage_has_none():
+    series = noise(400, "a")
+    series.values[np.arange(400) % 5 > 0] = series.values[201:300] = np.nan
+    drawn_rows = np.isfinite(timeline(series).lines[0].get_ydata())
+    assert drawn_rows[:201].all() and not drawn_rows[201:300].any()
 
 
 def test_shading_changes_at_the_date_of_the_switch():

@@ -44,3 +44,16 @@ def test_a_method_without_a_graph_gives_no_empty_one(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="regimes only"):
         to_networkx(result(has_graph=False), 0)
+
+
+def test_graphml_keeps_each_kind_and_the_strengths_that_there_are(tmp_path):
+    edges = [(0, "a", "b", 0, "bidirected"), (0, "b", "c", 0, "undirected"), (0, "a", "c", 30)]
+    sized = make_result(noise(10, "abc"), edges=edges)
+    sized.edges["strength"] = [0.5, np.nan, -2.0]
+    write_graphml(sized, tmp_path)
+    read = nx.read_graphml(tmp_path / "regime_0.graphml").edges(data=True)
+    assert {(u, v): (data["kind"], data.get("strength")) for u, v, data in read} == {
+        ("a", "b"): ("bidirected", 0.5),
+        ("b", "c"): ("undirected", None),
+        ("a", "c"): ("directed", -2.0),
+    }

@@ -44,13 +44,25 @@ def full_run(names):
     a, b, c = names[:3]
     series = noise(400, names, time=HOURS)
     edges = [(0, a, b, 1), (0, b, c, 0), (1, c, b, 0), (1, a, c, 1), (1, a, b, 0, "undirected")]
+    edges += [(regime, a, c, 0, "bidirected") for regime in (0, 1)]
     truth = Truth((TrueEdge(0, a, b, 1), TrueEdge(1, b, a, 1)), HALVES)
     about = {"description": a, "warnings": [f"'{a}' drifts."], "notes": [a], "config": {"x": a}}
     result = make_result(series, HALVES, edges, score_meaning="a probability", **about)
-    result.edges["stability"] = 0.35
+    result.edges = result.edges.assign(stability=0.35, strength=-1.5, share=0.25)
+    result.edges = result.edges.assign(strength_low=-2.0, strength_high=-1.0)
+    result.run["findings"] = [f"A cycle in {a}."]
     result.scores.loc[len(edges)] = [0, c, a, 1, 0.44]
     result.metrics = score_series(result, truth, series)
     result.tables = diagnose(series, result)[0] | {
+        "background": pd.DataFrame(
+            [
+                (0, a, "cycle", 24),
+                (1, b, "cycle", 24),
+                (1, b, "cycle", 7.5),
+                (0, c, "bursts", None),
+            ],
+            columns=["regime", "variable", "kind", "rows"],
+        ),
         "regime_counts": pd.DataFrame(
             {"n_regimes": [1, 2], "evidence": [-950.0, 300.0], "chosen": [False, True]}
         ).assign(segments=[1, 2]),
@@ -79,12 +91,18 @@ def html():
         ("changes", "Changed direction in regime 1: 1 edge load → heat"),
         ("changes", "heat 120 yes flow -3 no"),
         ("counts", "1 -950 1,250 1 n_regimes=1 2 300 0 2 shown here"),
-        ("confidence", "flow → heat lag 1 1.00 35%"),
+        ("confidence", "flow → heat lag 1 directed 1.00 35% -1.5 -2 to -1 25.0%"),
+        ("confidence", "flow — heat undirected"),
+        ("confidence", "flow ↔ load bidirected"),
+        ("top", "A cycle in flow."),
+        ("graphs", "unrecorded common cause (1)"),
+        ("graphs", "A line with two heads"),
+        ("background", "A cycle 24 0, 1 flow heat A cycle 7.5 1 heat Bursts of variance 0 load"),
         ("confidence", "Strongest left out: load → flow lag 1 (0.44)"),
         ("truth", "Lagged 0.500 2"),
         ("truth", "missed (1)"),
         ("residuals", "Regime 1: none of 3 variables autocorrelated"),
-        ("assumptions", "common cause"),
+        ("assumptions", "An unrecorded common cause leaves a trace."),
     ],
 )
 def test_the_page_says(html, section, words):
@@ -107,6 +125,7 @@ def test_hostile_names_stay_text(n_more):
     for name in HOSTILE:
         assert name in page.text("residuals")
         assert name in page.text("timeline")
+    assert all(name in page.text("background") for name in HOSTILE[:3])
     assert all(name in page.text("graphs") for name in HOSTILE[1:] if len(name) < 12)
 
 
@@ -122,6 +141,24 @@ def test_a_method_without_a_graph_shows_none():
     series = noise(400, "ab")
     page = Page(render_page(make_result(series, HALVES, has_graph=False), Dataset(series)))
     assert set(page.pieces) == {"top", "timeline", "assumptions", "record"}
+
+
+def test_a_method_without_background_or_strengths_claims_neither():
+    series = noise(400, "ab")
+    page = Page(render_page(make_result(series, edges=[(0, "a", "b", 1)]), Dataset(series)))
+    assert "background" not in page.pieces and "Strength" not in page.text("confidence")
+    assert "Every common cause is in the data." in page.text("assumptions")
+
+
+def test_autocorrelation_is_put_down_to_the_background_where_there_is_one():
+    series = noise(400, "ab")
+    series.values[:] += 2 * np.sin(np.arange(400) / 4)[:, None]
+    result = make_result(series)
+    result.tables = diagnose(series, result)[0]
+    found = {"regime": [0], "variable": ["a"], "kind": ["cycle"], "rows": [25.1]}
+    result.tables["background"] = pd.DataFrame(found)
+    text = Page(render_page(result, None)).text("residuals")
+    assert "2 of 2 variables autocorrelated, 1 of them with a background" in text
 
 
 def test_a_summary_graph_meets_a_summary_truth():
@@ -152,6 +189,7 @@ def test_many_rows_and_segments_leave_the_page_small():
 def test_many_variables_leave_the_page_small_and_show_those_that_change():
     series = noise(400, [f"x{i}" for i in range(400)])
     series.values[200:, 333] += 5
+    series.values[:, 333] *= 1e-300
     edges = [(k, f"x{i}", f"x{(7 * i + k) % 400}", 1) for k in (0, 1) for i in range(400)]
     html = render_page(make_result(series, HALVES, edges), Dataset(series))
     assert len(html) < 700_000

@@ -15,9 +15,9 @@ from fantom_cli.runs import hardware
 def test_a_run_writes_the_fixed_files_and_names_its_report(run, capsys):
     assert run("hydra.run.dir=out") == 0
     assert Path("out/edges.csv").read_text().splitlines() == [
-        "regime,cause,effect,lag,kind,score",
-        "0,a,b,1,directed,0.9",
-        "1,b,c,0,directed,0.9",
+        "regime,cause,effect,lag,kind,score,strength,strength_low,strength_high,share",
+        "0,a,b,1,directed,0.9,,,,",
+        "1,b,c,0,directed,0.9,,,,",
     ]
     regimes = pd.read_csv("out/regimes.csv")
     assert list(regimes) == ["row", "time", "regime", "probability"]
@@ -28,11 +28,12 @@ def test_a_run_writes_the_fixed_files_and_names_its_report(run, capsys):
     assert metrics["n_regimes"] == 2 and "not_a_number" not in metrics
     assert {"fit_seconds", "heldout_loglik"} <= metrics.keys()
     record = json.loads(Path("out/run.json").read_text())
-    assert (record["format_version"], record["status"], record["device"]) == (1, "finished", "cpu")
+    assert (record["format_version"], record["status"], record["device"]) == (2, "finished", "cpu")
     assert not [warning for warning in record["warnings"] if "failed" in warning]
     output = capsys.readouterr()
     assert str(Path("out/report.html").absolute()) in output.out
     assert "Warning: A scripted warning." in output.err
+    assert "A scripted finding." in output.out and "A scripted finding." in record["notes"]
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,6 @@ def test_a_damaged_or_newer_folder_is_refused(result):
     with pytest.raises(InputError, match="damaged"):
         load_result("out")
     record = Path("out/run.json")
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 2}))
-    with pytest.raises(InputError, match="format 2"):
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 3}))
+    with pytest.raises(InputError, match=r"has format 3.*formats 1 to 2"):
         load_result("out")

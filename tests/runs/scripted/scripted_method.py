@@ -74,6 +74,7 @@ def fit(series, task, settings):
         tables={"visits": {"regime": [0, 1, 2], "word": ["second", "unused", "first"]}},
         metrics={"closeness": -((settings.level - 3) ** 2), "not_a_number": float("nan")},
         model={"regime_numbers": np.arange(3)},
+        notes=("A scripted finding.",),
     )
 
 
