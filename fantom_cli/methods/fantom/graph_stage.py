@@ -68,7 +68,9 @@ def _first_stage(
         windows = [standard.windows(own, task.max_lag) for rows in draws for own in rows]
     else:
         excerpts = (found.excerpt for found in surveys)
-        samples = (Sample(e, e.rows_of([regime]), task.seed) for e in excerpts for regime in regimes)
+        samples = (
+            Sample(e, e.rows_of([regime]), task.seed) for e in excerpts for regime in regimes
+        )
         windows = [sample.windows(task.max_lag) for sample in samples]
     return learn_graphs(windows, near, task, settings)
 

@@ -12,7 +12,7 @@ Noise = Literal["gaussian", "spline", "affine_spline", "conditional_spline", "la
 Acyclicity = Literal["ramp", "lagrangian"]
 Part = Literal[
     "memory", "trend", "cycles", "bursts", "wild", "sensor",
-    "delays", "hidden", "drivers", "flow", "sharing", "blocks", "variational",
+    "delays", "hidden", "drivers", "flow", "order", "leaks", "precedence", "sharing", "blocks", "variational",
 ]  # fmt: skip
 
 # Bins and bound, where the settings leave them open.
@@ -94,7 +94,9 @@ class EngineSettings:
         if self.regime_search == "time_prior" and not self.refine:
             self._refuse_changed(("max_rows",), "the published parts fit every row")
         if self.without and not self.refine:
-            raise InputError("without names parts of the refinement, which refine=false leaves out.")
+            raise InputError(
+                "without names parts of the refinement, which refine=false leaves out."
+            )
         if "variational" in self.without:
             if self.regime_search == "time_prior":
                 raise InputError("regime_search=time_prior needs the variational stage.")

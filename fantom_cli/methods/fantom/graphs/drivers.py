@@ -1,17 +1,17 @@
 """Unrecorded drivers with a memory, which would otherwise pass for a web of links."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.graphs import factors
-from fantom_cli.methods.fantom.graphs.evidence import PARAMETER_COST, Change, compare
+from fantom_cli.methods.fantom.graphs.evidence import PARAMETER_COST
 from fantom_cli.methods.fantom.graphs.factors import FactorModel, Spectra
 from fantom_cli.methods.fantom.graphs.mechanisms import Fitter
+from fantom_cli.methods.fantom.graphs.proposals import Proposal, clusters
 from fantom_cli.methods.fantom.graphs.rules import without_parents
 from fantom_cli.methods.fantom.graphs.scoring import evaluate
 from fantom_cli.methods.fantom.graphs.search import GraphSearch
@@ -19,47 +19,23 @@ from fantom_cli.methods.fantom.graphs.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 
-MOST_VARIABLES, MOST_FACTORS = 16, 3
+MOST_FACTORS = 3
 _ROWS_PER_TERM = 10
 _TERM_PRICE = 7.0  # nats, about what the search asks of a link
-_CLEAR = 25.0  # rows times a squared correlation, for a loading or for noise that is shared
+_LOADING_PRICE = 1.0  # nats: twice what an idle loading gains by chance
+_LOADED = 80.0  # rows times a variable's squared loadings; chance gives about 20
+_CLEAR = 6.0  # rows times a squared correlation, from which two noises are shared
 
 
-def propose_drivers(search: GraphSearch) -> Iterator[tuple[list[Unit], list[Unit]]]:
+def propose_drivers(search: GraphSearch) -> Iterator[Proposal]:
     """Units whose noises are tied, each time with those that hidden drivers would put there."""
-    for units in _clusters(search):
+    for units in clusters(search, lagged=True):
         equations = _Equations(units)
         if len(equations.rows) < _ROWS_PER_TERM * (len(equations.terms) + len(units)):
             continue
         if (model := _best_model(equations)) is not None:
-            yield units, _driven_units(search, equations, model)
-
-
-def are_better(search: GraphSearch, old: Sequence[Unit], new: Sequence[Unit]) -> bool:
-    """Under the full mechanisms."""
-    prices, pairs = search.prices(), list(zip(old, new, strict=True))
-    changes = [Change(after.fitter, before.current, after.current) for before, after in pairs]
-    saved = sum(prices.of(a.parents, a.variable) - prices.of(b.parents, b.variable) for a, b in pairs)
-    return compare(changes, old[0].blocks).gain + saved > 0
-
-
-def _clusters(search: GraphSearch) -> Iterator[list[Unit]]:
-    """Units of the same regimes that are joined within a row, and their lagged neighbours."""
-    for regimes in dict.fromkeys(unit.regimes for unit in search.units):
-        units = [unit for unit in search.units if unit.regimes == regimes]
-        linked = np.zeros((2, search.n_variables, search.n_variables), dtype=bool)
-        for unit in units:
-            for cause, lag, _ in unit.parents:
-                linked[min(lag, 1), cause, unit.variable] = True
-        wide, close = (connected_components(g, directed=False)[1] for g in (linked.any(0), linked[0]))
-        taken: set[Unit] = set()
-        for parts in (wide, close):
-            for part in np.unique(parts):
-                members = [u for u in units if parts[u.variable] == part and u not in taken]
-                is_tied = any(not parent.lag for unit in members for parent in unit.parents)
-                if is_tied and 2 <= len(members) <= MOST_VARIABLES:
-                    taken.update(members)
-                    yield members
+            driven = _driven_units(search, equations, model)
+            yield Proposal(units, driven, _LOADING_PRICE * model.loadings.size)
 
 
 class _Equations:
@@ -81,14 +57,18 @@ class _Equations:
         self.targets, self.columns = np.array(targets).T, np.vstack(columns).T
         self.owners = np.array([place for place, _ in self.terms])
 
-    def _linearised(self, unit: Unit, parents: list[Parent]) -> tuple[np.ndarray, np.ndarray, float]:
+    def _linearised(
+        self, unit: Unit, parents: list[Parent]
+    ) -> tuple[np.ndarray, np.ndarray, float]:
         fitter = unit.fitter
         point = evaluate(unit.current.networks, fitter.problem(unit.parents))
         residual = point.residuals * np.exp(point.log_scale)
         residual -= residual.mean()
         size = 1.25 * np.abs(residual).mean()
         inputs = fitter.problem(parents).inputs
-        background = np.vstack([inputs[:1], fitter.backgrounds[0][min(2, fitter.background.memory) :]])
+        background = np.vstack(
+            [inputs[:1], fitter.backgrounds[0][min(2, fitter.background.memory) :]]
+        )
         both = np.vstack([inputs[1:], fitter.target - residual]).T
         both -= background.T @ np.linalg.lstsq(background.T, both, rcond=1e-9)[0]
         linear = both[:, :-1] @ np.linalg.lstsq(both[:, :-1], both[:, -1], rcond=1e-9)[0]
@@ -128,7 +108,7 @@ def _best_model(equations: _Equations) -> FactorModel | None:
         slopes = np.append(model.slopes, np.zeros(len(present)))
         model = replace(model, terms=np.append(model.terms, present), slopes=slopes)
         model, cost = factors.pruned(model, spectra, prices)
-        cost += PARAMETER_COST * model.loadings.size + _TERM_PRICE * len(model.memory)
+        cost += _LOADING_PRICE * model.loadings.size + _TERM_PRICE * len(model.memory)
         if cost > last:
             break
         last = cost
@@ -142,10 +122,7 @@ def _driven_units(search: GraphSearch, equations: _Equations, model: FactorModel
     units, rows, old = equations.units, equations.rows, equations.sample
     weights = model.weights(equations.owners)
     residuals = equations.targets - equations.columns[:, model.terms] @ weights
-    states = factors.forecasts(model, residuals)
-    expected = states @ model.loadings.T  # (rows, units)
-    # A driver may reach a variable a row later than the others, or ride on its causes' readings.
-    states = np.vstack([states.T, np.roll(states, 1, axis=0).T]) / (states.std() or 1.0)
+    expected = factors.forecasts(model, residuals)  # (rows, units)
     news = residuals - expected
     noise = old.excerpt.noise.copy()
     for unit, own, size in zip(units, news.T, equations.sizes, strict=True):
@@ -158,11 +135,14 @@ def _driven_units(search: GraphSearch, equations: _Equations, model: FactorModel
         if search.rules.allows(parent, units[place].variable):
             parents[place].append(parent)
     for unit, own in zip(units, parents, strict=True):
-        own += [p for p in unit.parents if search.rules.needs(p.cause, unit.variable) and p not in own]
+        own += [
+            p for p in unit.parents if search.rules.needs(p.cause, unit.variable) and p not in own
+        ]
     _share_noise(search, units, parents, len(rows) * np.corrcoef(news.T) ** 2 > _CLEAR)
     driven = []
     for place, unit in enumerate(units):
-        drivers = states[:, np.searchsorted(rows, unit.fitter.rows)]
+        forecast = expected[None, np.searchsorted(rows, unit.fitter.rows), place]
+        drivers = forecast if len(rows) * np.sum(model.loadings[place] ** 2) > _LOADED else None
         fitter = Fitter(sample, unit.variable, unit.fitter.background, drivers=drivers)
         driven.append(Unit(fitter, without_parents(parents[place], ()), unit.blocks))
         driven[-1].choose_form()
@@ -177,11 +157,17 @@ def _share_noise(
     listed = dict(zip(units, parents, strict=True))
     for unit in search.units:
         if set(unit.regimes) & set(units[0].regimes):
-            present[[p.cause for p in listed.get(unit, unit.parents) if not p.lag], unit.variable] = True
+            present[
+                [p.cause for p in listed.get(unit, unit.parents) if not p.lag], unit.variable
+            ] = True
     for one, other in combinations(range(len(units)), 2):
         if leads_to(present, units[other].variable, units[one].variable):
             one, other = other, one
         shared, effect = Parent(units[one].variable, 0, True), units[other].variable
-        if tied[one, other] and not present[shared.cause, effect] and search.rules.allows(shared, effect):
+        if (
+            tied[one, other]
+            and not present[shared.cause, effect]
+            and search.rules.allows(shared, effect)
+        ):
             parents[other].append(shared)
             present[shared.cause, effect] = True

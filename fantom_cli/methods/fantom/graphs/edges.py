@@ -36,7 +36,9 @@ def presence_odds(search: GraphSearch, unit: Unit, strengths: dict[Parent, Stren
     for lag in range(1, unit.fitter.background.memory + 1):
         own = Parent(unit.variable, lag)
         linear = (strengths[own].slope / max(strengths[own].error, 1e-12)) ** 2 / 2
-        odds[own] = max(odds.get(own, -math.inf), linear - PARAMETER_COST - prices.of([own], own.cause))
+        odds[own] = max(
+            odds.get(own, -math.inf), linear - PARAMETER_COST - prices.of([own], own.cause)
+        )
     return odds
 
 

@@ -20,6 +20,7 @@ class Change(NamedTuple):
     fitter: Fitter
     old: Mechanism
     new: Mechanism
+    old_fitter: Fitter | None = None  # where the background changes too
 
 
 class Evidence(NamedTuple):
@@ -62,14 +63,17 @@ def block_sums(values: np.ndarray) -> np.ndarray:
 
 def compare(changes: Sequence[Change], blocks: bool = True, flow: bool = False) -> Evidence:
     """New against old. A row counts only if every cause in question was really read there."""
-    losses = [(old.losses, new.losses) for _, old, new in changes]
+    losses = [(old.losses, new.losses) for _, old, new, _ in changes]
     if flow:
-        shaped = [[fitter.losses_by_shape(side) for side in sides] for fitter, *sides in changes]
+        shaped = [
+            ((before or fitter).losses_by_shape(old), fitter.losses_by_shape(new))
+            for fitter, old, new, before in changes
+        ]
         shape = max(_needed_shape(side) for sides in shaped for side in sides)
         losses = [(old[shape], new[shape]) for old, new in shaped]
     excerpt = changes[0].fitter.sample.excerpt
     gains, counted = np.zeros(len(excerpt.time)), np.zeros(len(excerpt.time), dtype=bool)
-    for (fitter, old, new), (before, after) in zip(changes, losses, strict=True):
+    for (fitter, old, new, _), (before, after) in zip(changes, losses, strict=True):
         known = np.ones(len(fitter.rows), dtype=bool)
         for parent in {*old.parents, *new.parents}:
             disputed = (parent in old.parents) != (parent in new.parents)
@@ -77,7 +81,7 @@ def compare(changes: Sequence[Change], blocks: bool = True, flow: bool = False) 
                 known &= excerpt.known(parent, fitter.rows)
         gains += np.bincount(fitter.rows, np.where(known, before - after, np.nan), len(gains))
         counted[fitter.rows] = True
-    n_parameters = sum(new.n_parameters - old.n_parameters for _, old, new in changes)
+    n_parameters = sum(new.n_parameters - old.n_parameters for _, old, new, _ in changes)
     return weigh(gains[counted & ~np.isnan(gains)], n_parameters, blocks)
 
 

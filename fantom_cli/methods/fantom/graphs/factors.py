@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_discrete_are
+from scipy.linalg import block_diag, solve_discrete_are
 
+TAPS = 3  # rows over which a factor reaches its variables, each in its own way
 _ITERATIONS, _CONVERGED = 60, 0.05
-_LEAST_OWN_NOISE = 0.05  # of a residual's variance: under it, the factor is that variable itself
+_LEAST_OWN_NOISE = 0.6  # of a residual's variance: under it, the factor is that variable itself
 _MOST_PERSISTENT = 0.999
 _FIRST_PERSISTENCE = 0.9
 
@@ -26,7 +27,7 @@ class FactorModel:
     terms: np.ndarray  # places among the columns
     slopes: np.ndarray  # (terms,)
     noise: np.ndarray  # (variables,) logs of each one's own variance, above the least
-    loadings: np.ndarray  # (variables, factors)
+    loadings: np.ndarray  # (variables, factors, taps)
     memory: np.ndarray  # (factors,) inverse tanh of the persistence
 
     @property
@@ -61,25 +62,26 @@ def scores(model: FactorModel, spectra: Spectra) -> tuple[float, np.ndarray, np.
     residuals = spectra.targets - columns @ model.weights(spectra.owners)
     rho, cosines, variances = model.persistence, np.cos(spectra.angles)[:, None], model.variances
     power = 1 / (1 + rho**2 - 2 * rho * cosines)  # (frequencies, factors)
+    delays = np.exp(-1j * np.outer(spectra.angles, np.arange(TAPS)))
+    loadings = np.tensordot(delays, model.loadings, (1, 2))  # (frequencies, variables, factors)
     # Woodbury's identity leaves a matrix of factors by factors to invert at each frequency.
-    pull = model.loadings / variances[:, None]
-    overlap = model.loadings.T @ pull
-    inner = overlap + np.eye(len(rho)) / power[:, None]
-    core = np.linalg.inv(inner)
-    whitened = residuals / variances - np.einsum("fab,fb->fa", core, residuals @ pull) @ pull.T
+    pull = loadings / variances[:, None]
+    inner = loadings.conj().mT @ pull + np.eye(len(rho)) / power[:, None]
+    through = pull @ np.linalg.inv(inner)
+    seen = np.einsum("fva,fv->fa", pull.conj(), residuals)
+    whitened = residuals / variances - np.einsum("fva,fa->fv", through, seen)
     log_det = np.linalg.slogdet(inner)[1] + np.log(power).sum(1) + np.log(variances).sum()
     misfit = float(log_det.sum() + (residuals.conj() * whitened).real.sum())
 
-    through = pull @ core  # (frequencies, variables, factors)
-    diagonal = 1 / variances - (through * pull).sum(2) - np.abs(whitened) ** 2
-    along = (whitened[:, :, None] * (whitened @ model.loadings).conj()[:, None]).real
-    by_loading = pull - through @ overlap - along
-    by_power = (by_loading * model.loadings).sum(1)
+    diagonal = 1 / variances - (through * pull.conj()).real.sum(2) - np.abs(whitened) ** 2
+    along = whitened[:, :, None] * np.einsum("fv,fva->fa", whitened.conj(), loadings)[:, None]
+    by_loading = through - along * power[:, None]
+    by_power = (by_loading * loadings.conj()).real.sum(1) / power
     rise = 2 * power**2 * (cosines - rho) * (_MOST_PERSISTENT - rho**2 / _MOST_PERSISTENT)
     gradients = [
         -2 * (whitened[:, owners].conj() * columns).real,
         diagonal * np.exp(model.noise),
-        (2 * by_loading * power[:, None]).reshape(len(power), -1),
+        2 * (by_loading.conj()[..., None] * delays[:, None, None]).real.reshape(len(power), -1),
         by_power * rise,
     ]
     return misfit, np.hstack(gradients), whitened
@@ -117,7 +119,10 @@ def pruned(model: FactorModel, spectra: Spectra, prices: np.ndarray) -> tuple[Fa
             if worth[at] > 0:
                 break
             pull = covariance[at] / covariance[at, at]
-            slopes, covariance = slopes - pull * slopes[at], covariance - np.outer(pull, covariance[at])
+            slopes, covariance = (
+                slopes - pull * slopes[at],
+                covariance - np.outer(pull, covariance[at]),
+            )
             kept[at] = False
         if kept.all():
             return model, misfit + prices[model.terms].sum()
@@ -133,8 +138,9 @@ def regression(terms: np.ndarray, spectra: Spectra) -> FactorModel:
         columns = spectra.columns[:, terms[own]]
         design, values = (np.concatenate([part.real, part.imag]) for part in (columns, target))
         slopes[own] = np.linalg.lstsq(design, values, rcond=1e-7)[0]
-        noise[variable] = np.log(np.mean(np.abs(target - columns @ slopes[own]) ** 2) + 1e-6)
-    return FactorModel(terms, slopes, noise, np.zeros((n_variables, 0)), np.zeros(0))
+        variance = np.mean(np.abs(target - columns @ slopes[own]) ** 2)
+        noise[variable] = np.log(max(variance - _LEAST_OWN_NOISE, 0.05))
+    return FactorModel(terms, slopes, noise, np.zeros((n_variables, 0, TAPS)), np.zeros(0))
 
 
 def with_a_factor(model: FactorModel, spectra: Spectra) -> FactorModel:
@@ -145,18 +151,22 @@ def with_a_factor(model: FactorModel, spectra: Spectra) -> FactorModel:
     loading = directions[:, -1] * np.sqrt(0.3 * max(sizes[-1] - 1, 0.01) * model.variances)
     return replace(
         model,
-        loadings=np.column_stack([model.loadings, loading]),
+        loadings=np.hstack([model.loadings, loading[:, None, None] * np.eye(TAPS)[0]]),
         memory=np.append(model.memory, np.arctanh(_FIRST_PERSISTENCE)),
     )
 
 
 def forecasts(model: FactorModel, residuals: np.ndarray) -> np.ndarray:
-    """(rows, factors) each factor as the Kalman filter expects it from earlier `residuals`."""
-    step, loadings, own = np.diag(model.persistence), model.loadings, np.diag(model.variances)
-    doubt = solve_discrete_are(step, loadings.T, np.eye(len(step)), own)
+    """(rows, variables) the factors' part in `residuals`, as a Kalman filter expects it."""
+    step = block_diag(
+        *(np.eye(TAPS, k=-1) + np.diag(np.eye(TAPS)[0] * p) for p in model.persistence)
+    )
+    shocks = np.diag(np.tile(np.eye(TAPS)[0], len(model.memory)))
+    loadings, own = model.loadings.reshape(len(model.noise), -1), np.diag(model.variances)
+    doubt = solve_discrete_are(step.T, loadings.T, shocks, own)
     gain = step @ np.linalg.solve(loadings @ doubt @ loadings.T + own, loadings @ doubt).T
     pushes, carry = residuals @ gain.T, step - gain @ loadings
     states = np.zeros_like(pushes)
     for row in range(1, len(states)):
         states[row] = carry @ states[row - 1] + pushes[row - 1]
-    return states
+    return states @ loadings.T

@@ -6,9 +6,10 @@ import numpy as np
 
 from fantom_cli.core.graph import RegimeGraphs, leads_to
 from fantom_cli.core.method import Task
-from fantom_cli.methods.fantom.graphs.drivers import are_better, propose_drivers
+from fantom_cli.methods.fantom.graphs.drivers import propose_drivers
 from fantom_cli.methods.fantom.graphs.edges import Odds, presence_odds, regime_graphs
 from fantom_cli.methods.fantom.graphs.mechanisms import Fitter
+from fantom_cli.methods.fantom.graphs.ordering import propose_orders
 from fantom_cli.methods.fantom.graphs.rules import Rules, without_parents
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS, ROUNDS, GraphSearch
 from fantom_cli.methods.fantom.graphs.sharing import Comparer, Group, Parents
@@ -33,7 +34,10 @@ def refine_graphs(
     """`guess` (regimes, lags, cause, effect) holds the edges that the search starts from."""
     n_regimes, n_variables = len(guess), survey.excerpt.n_variables
     parents: Parents = [
-        [[Parent(c, lag) for lag, c in np.argwhere(own).tolist()] for own in graph.transpose(2, 0, 1)]
+        [
+            [Parent(c, lag) for lag, c in np.argwhere(own).tolist()]
+            for own in graph.transpose(2, 0, 1)
+        ]
         for graph in guess
     ]
     comparer, search = Comparer(survey, n_regimes, task), GraphSearch([], rules, n_regimes)
@@ -45,12 +49,12 @@ def refine_graphs(
             groups = comparer.groups(parents)
         new = _regroup(search, survey, groups, parents, task)
         _climb(search, new, parents, task)
-    if not {"hidden", "drivers"} & set(survey.without):
-        for old, new in propose_drivers(search):
-            task.monitor.progress("looking for hidden drivers", 0, 1)
-            if are_better(search, old, new):
-                search.units = [unit for unit in search.units if unit not in old] + new
-                _climb(search, new, parents, task)
+    for propose, needs in ((propose_orders, {"order"}), (propose_drivers, {"hidden", "drivers"})):
+        for proposal in () if needs & set(survey.without) else propose(search):
+            task.monitor.progress("trying other structures", 0, 1)
+            if proposal.is_better(search):
+                search.units = [u for u in search.units if u not in proposal.old] + proposal.new
+                _climb(search, proposal.new, parents, task)
     if search.cut_short:
         task.monitor.warn(
             "A graph was still changing when its refinement reached the limit of work, as "

@@ -73,7 +73,7 @@ class Rules:
             return "own"
         return "present" if not parent.lag else "near" if parent.lag <= self.near else "far"
 
-    def prices(self, weak: Mapping[Place, float]) -> "Prices":
+    def prices(self, weak: Mapping[Place, float], driven: Collection[int] = ()) -> "Prices":
         """From how many `weak` links a regime has in each place.
 
         Strong links need no prior. Where all others are strong, a weak one is probably chance.
@@ -86,13 +86,14 @@ class Rules:
             "far": (self.beyond & others).sum() * max(1, self.longest - self.near),
         }
         odds = {at: (places[at] - weak[at] + 1) / (weak[at] + _PRIOR_LINKS) for at in places}
-        return Prices(self, {at: math.log(max(math.e, odds[at])) + _CAUTION for at in odds})
+        return Prices(self, {at: math.log(max(math.e, odds[at])) + _CAUTION for at in odds}, driven)
 
 
 @dataclass(frozen=True)
 class Prices:
     rules: Rules
     by_place: dict[Place, float]  # nats
+    driven: Collection[int]  # the variables that have a hidden driver
 
     def of(self, parents: Iterable[Parent], effect: int) -> float:
         total, linked = 0.0, set()
@@ -100,6 +101,8 @@ class Prices:
             cause, lag, noise = parent
             if lag and (noise or cause in linked):
                 total += _FURTHER_TERM_PRICE
+                continue
+            if noise and cause in self.driven and effect in self.driven:
                 continue
             total += self.by_place[self.rules.place(parent, effect)] + noise * _HIDDEN_CAUSE_PRICE
             if lag:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -93,7 +93,7 @@ class GraphSearch:
             if not changed:
                 return
 
-    def prices(self) -> Prices:
+    def prices(self, proposed: Sequence[Unit] = ()) -> Prices:
         """A link that is not yet measured counts as weak."""
         weak: dict[Place, float] = defaultdict(float)
         for unit in self.units:
@@ -102,7 +102,8 @@ class GraphSearch:
                 if loss is None or loss.gain > -SETTLED:
                     place = self.rules.place(min(link), unit.variable)
                     weak[place] += len(unit.regimes) / self.n_regimes
-        return self.rules.prices(weak)
+        driven = {unit.variable for unit in proposed or self.units if len(unit.fitter.drivers)}
+        return self.rules.prices(weak, driven)
 
     def changes(self, move: Move) -> list[Change]:
         is_swap = len(move) > 1 or bool(move[0].lost and move[0].gained)
@@ -150,24 +151,30 @@ class GraphSearch:
         return [(Step(unit, group),) for group in dict.fromkeys(map(frozenset, groups))]
 
     def closes_a_cycle(self, move: Move) -> bool:
-        after = parents_after(move)
-        for step in move:
-            if step.gained is None or step.gained.lag:
-                continue
-            for regime in step.unit.regimes:
-                present = np.zeros((self.n_variables, self.n_variables), dtype=bool)
-                for unit in self.units:
-                    if regime in unit.regimes:
-                        causes = [p.cause for p in after.get(unit, unit.parents) if not p.lag]
-                        present[causes, unit.variable] = True
-                if leads_to(present, step.unit.variable, step.gained.cause):
-                    return True
-        return False
+        adds_one = any(step.gained and not step.gained.lag for step in move)
+        return adds_one and not self.is_acyclic(parents_after(move))
+
+    def is_acyclic(self, after: Mapping[Unit, Sequence[Parent]]) -> bool:
+        """Within a row and in every regime, if some units had the parents in `after`."""
+        for regime in {regime for unit in after for regime in unit.regimes}:
+            present = np.zeros((self.n_variables, self.n_variables), dtype=bool)
+            for unit in self.units:
+                if regime in unit.regimes:
+                    causes = [p.cause for p in after.get(unit, unit.parents) if not p.lag]
+                    present[causes, unit.variable] = True
+            for unit, parents in after.items():
+                gained = [p.cause for p in parents if not p.lag and p not in unit.parents]
+                is_here = regime in unit.regimes
+                if is_here and any(leads_to(present, unit.variable, cause) for cause in gained):
+                    return False
+        return True
 
     def _forget(self, unit: Unit) -> None:
         """A large change can explain other parents away."""
         self.measured = {
-            move: old for move, old in self.measured.items() if all(s.unit is not unit for s in move)
+            move: old
+            for move, old in self.measured.items()
+            if all(s.unit is not unit for s in move)
         }
 
     def _screen(self, unit: Unit) -> None:
@@ -203,7 +210,10 @@ class GraphSearch:
                 break
             # A cause's value and its noise look alike to the score test, so the value goes first.
             value = parent._replace(noise=False)
-            if not parent.lag and unit.promises.get(value, 0) > unit.promises[parent] - WORTH_TRYING:
+            if (
+                not parent.lag
+                and unit.promises.get(value, 0) > unit.promises[parent] - WORTH_TRYING
+            ):
                 parent = value
             move = (Step(unit, gained=parent),)
             if move not in moves and self._is_legal(move):
@@ -252,7 +262,7 @@ class GraphSearch:
             self.measure(move)
             if self.worth(move, prices) <= 0:
                 continue
-            for step, (_, old, new) in zip(move, self.changes(move), strict=True):
+            for step, (_, old, new, _) in zip(move, self.changes(move), strict=True):
                 size = abs(compare([Change(step.unit.fitter, old, new)]).gain)
                 changed[step.unit] = max(changed.get(step.unit, 0), size)
                 step.unit.accept(new)

@@ -71,9 +71,7 @@ class Comparer:
             "changed": evidence > _DECISIVE,
         }
 
-    def gain_apart(
-        self, variable: int, pair: Pair, parents: Parents, whole: bool = False
-    ) -> float:
+    def gain_apart(self, variable: int, pair: Pair, parents: Parents, whole: bool = False) -> float:
         """In nats. A change of level or of the noise's size counts only if `whole`.
 
         Both models have the parents of either regime, so the one nests the other.
@@ -110,7 +108,9 @@ class Comparer:
         target, inputs, (level, scale), bandwidth = fitter.problem(joint.parents)
         gains, n_parameters = joint.losses.copy(), -joint.n_parameters
         for side in (first, ~first):
-            own = Problem(target[side], inputs[:, side], (level[:, side], scale[:, side]), bandwidth)
+            own = Problem(
+                target[side], inputs[:, side], (level[:, side], scale[:, side]), bandwidth
+            )
             best, used = minimise(joint.networks, own, _APART_ITERATIONS)
             gains[side] -= best.losses
             n_parameters += used

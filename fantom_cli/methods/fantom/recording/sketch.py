@@ -67,7 +67,7 @@ def sketch(
     levels, memory, trend, waves, others = (
         part.tolist() for part in np.split(np.arange(len(design)), np.cumsum(sizes))
     )
-    fit = _Regression(design, target)
+    fit = Regression(design, target)
     chosen = fit.eliminate(levels + memory + trend + waves, others)
     near, far = memory[:own_lags], memory[own_lags:]
     trend = fit.leading(levels + chosen + memory + waves, trend)
@@ -101,13 +101,13 @@ def local_size(residual: np.ndarray) -> np.ndarray:
 
 def _has_bursts(residual: np.ndarray, levels: np.ndarray, recent: np.ndarray) -> bool:
     size = np.abs(residual)
-    fit = _Regression(np.vstack([levels, recent]), np.log(size + 0.5 * size.mean() + 1e-12), 0)
+    fit = Regression(np.vstack([levels, recent]), np.log(size + 0.5 * size.mean() + 1e-12), 0)
     terms = list(range(len(levels) + len(recent)))
     gain = fit.gains(terms[: len(levels)], terms[len(levels) :])[-1]
     return bool(gain > len(recent) * fit.term_price + _SWITCH_PRICE)
 
 
-class _Regression:
+class Regression:
     """Weighted least squares on any of the columns. Stormy stretches and wild rows weigh less."""
 
     def __init__(self, design: np.ndarray, target: np.ndarray, reweightings: int = 2) -> None:
@@ -140,8 +140,8 @@ class _Regression:
             return []
         return further[: int((gains - counts).argmax())]
 
-    def eliminate(self, base: list[int], doubtful: list[int]) -> list[int]:
-        """Those of `doubtful` that remain when the weakest is dropped again and again."""
+    def eliminate(self, base: list[int], doubtful: list[int], bar: float = _KEPT) -> list[int]:
+        """Those of `doubtful` that remain when the weakest is dropped while its t² is under `bar`."""
         order = [*base, *doubtful, -1]
         factor = np.linalg.cholesky(self.gram[np.ix_(order, order)])[len(base) :, len(base) :]
         variance = factor[-1, -1] ** 2 / max(1, self.n_rows - len(order))
@@ -149,7 +149,7 @@ class _Regression:
         covariance, weights, kept = root.T @ root, factor[-1, :-1] @ root, list(doubtful)
         while kept:
             squares = weights**2 / covariance.diagonal() / variance
-            if squares[at := int(squares.argmin())] > _KEPT:
+            if squares[at := int(squares.argmin())] > bar:
                 break
             pull, rest = covariance[at] / covariance[at, at], np.arange(len(kept)) != at
             weights = (weights - pull * weights[at])[rest]

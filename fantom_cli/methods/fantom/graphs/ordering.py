@@ -1,0 +1,97 @@
+"""The order of the variables within a row, which turning one edge at a time may not reach."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+
+from fantom_cli.core.graph import leads_to
+from fantom_cli.methods.fantom.graphs.density import flow_knots, flow_losses, normal_losses
+from fantom_cli.methods.fantom.graphs.proposals import Proposal, clusters
+from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS, GraphSearch
+from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.recording.sketch import Regression
+
+_TERM_PRICE = 7.0  # nats, about what the search asks of a link
+_ROWS_PER_TERM = 10
+
+
+def propose_orders(search: GraphSearch) -> Iterator[Proposal]:
+    """For each cluster, the sparse linear mechanisms of the order that explains it best."""
+    rules = search.rules
+    for units in clusters(search, lagged=False):
+        if len(units) < 3 or any(
+            rules.needs(p.cause, u.variable) for u in units for p in u.parents
+        ):
+            continue
+        members = {unit.variable for unit in units}
+        # In a wrong order, a variable takes on the parents of its neighbours.
+        offered = {p._replace(noise=False) for unit in units for p in unit.parents if p.lag}
+        offered |= {Parent(variable, lag) for variable in members for lag in (0, 1)}
+        options = {}
+        for unit in units:
+            own = offered | {p for p in unit.parents if p.cause not in members and not p.lag}
+            options[unit.variable] = [p for p in sorted(own) if rules.allows(p, unit.variable)]
+        if any(len(u.fitter.rows) < _ROWS_PER_TERM * len(options[u.variable]) for u in units):
+            continue
+        equations = {u.variable: _Equation(u, options[u.variable], members) for u in units}
+        order = best_order(
+            _current_order(units), lambda v, before, eq=equations: eq[v].best(before)[0]
+        )  # type: ignore[misc]
+        parents = {v: equations[v].best(frozenset(order[:at]))[1] for at, v in enumerate(order)}
+        after = {unit: parents[unit.variable][:MAX_PARENTS] for unit in units}
+        is_new = any(set(after[unit]) != set(unit.parents) for unit in units)
+        if is_new and search.is_acyclic(after):
+            yield Proposal(units, [Unit(u.fitter, after[u], u.blocks) for u in units])
+
+
+def best_order(order: list[int], cost: Callable[[int, frozenset[int]], float]) -> list[int]:
+    """Move each variable to its best place until none gains. `cost` is given those before it."""
+
+    def total(order: list[int]) -> float:
+        return sum(cost(variable, frozenset(order[:at])) for at, variable in enumerate(order))
+
+    while True:
+        before = order
+        for variable in before:
+            rest = [other for other in order if other != variable]
+            best = min(([*rest[:at], variable, *rest[at:]] for at in range(len(order))), key=total)
+            if total(best) < total(order) - 1e-6:
+                order = best
+        if order == before:
+            return order
+
+
+def _current_order(units: list[Unit]) -> list[int]:
+    present = np.zeros((units[0].fitter.sample.excerpt.n_variables,) * 2, dtype=bool)
+    for unit in units:
+        present[[p.cause for p in unit.parents if not p.lag], unit.variable] = True
+    members = [unit.variable for unit in units]
+    return sorted(members, key=lambda v: sum(leads_to(present, u, v) for u in members if u != v))
+
+
+class _Equation:
+    """One variable's linear regression, on its background and on any of the `options`."""
+
+    def __init__(self, unit: Unit, options: list[Parent], members: set[int]) -> None:
+        problem = unit.fitter.problem(options)
+        self.options, self.members, self.target = options, members, problem.target
+        self.design = np.vstack([problem.inputs[1:], problem.inputs[:1], problem.backgrounds[0]])
+        self.base = list(range(len(options), len(self.design)))
+        self.fit = Regression(self.design, self.target, reweightings=0)
+        self.best, self._cost = cache(self._best), cache(self._misfit)
+
+    def _best(self, before: frozenset[int]) -> tuple[float, tuple[Parent, ...]]:
+        """The cost and the parents, with the members in `before` as its only ones at lag 0."""
+        later = self.members - before
+        free = [at for at, p in enumerate(self.options) if p.lag or p.cause not in later]
+        kept = tuple(self.fit.eliminate(self.base, free, 2 * _TERM_PRICE))
+        return self._cost(kept) + _TERM_PRICE * len(kept), tuple(self.options[at] for at in kept)
+
+    def _misfit(self, kept: tuple[int, ...]) -> float:
+        terms = [*kept, *self.base]
+        residual = self.target - self.fit.coefficients(terms) @ self.design[terms]
+        return min(
+            normal_losses(residual).sum(), flow_losses(residual).sum() + flow_knots(len(residual))
+        )
