@@ -27,7 +27,7 @@ BRIEF_LAGRANGIAN = {
 }
 QUICK = {
     "fantom_paper": BRIEF_LAGRANGIAN,
-    "rhino": BRIEF_LAGRANGIAN,
+    "rhino": BRIEF_LAGRANGIAN | {"sparsity": 10.0},  # or absent edges score about 0.5
     "castor": {"iterations": 4},
     "fantom": {},
     "rpcmci": {"iterations": 2, "restarts": 1},
