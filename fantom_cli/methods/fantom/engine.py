@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Fit, Table, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph_stage import fit_graphs
@@ -15,6 +16,7 @@ from fantom_cli.methods.fantom.stability import edge_stability
 from fantom_cli.methods.fantom.time_prior_search import search_time_prior
 from fantom_cli.methods.regime_rows import rows_by_regime
 
+_FEWEST_ROWS = 30
 _MEANING = {
     False: "the variational posterior probability of the edge",
     True: "the probability of the edge against its absence or reversal, given the other edges "
@@ -27,7 +29,10 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     tables: dict[str, Table] = {}
     labels, probability, scores, model = task.partition, None, None, None
     by_evidence = settings.regime_search == "evidence"
-    rows = rows_by_regime(series.without_gaps() if by_evidence else series, task)
+    fits_gaps = by_evidence and settings.refine
+    if not fits_gaps:
+        _require_complete_rows(series, task)
+    rows = rows_by_regime(series.without_gaps() if fits_gaps else series, task)
     if by_evidence:
         complete = searchable(series, task.max_lag)
         labels, probability, labeller, counts = find_regimes(complete, task, settings)
@@ -57,6 +62,15 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
         graphs = replace(graphs, stability=stability)
     meaning = _MEANING[settings.refine]
     return Fit(graphs, meaning, labels, probability, tables, model=model, notes=notes)
+
+
+def _require_complete_rows(series: Series, task: Task) -> None:
+    gaps = np.isnan(series.values).sum(0)
+    if gaps.any() and (usable := len(series.usable_rows(task.max_lag))) < _FEWEST_ROWS:
+        raise InputError(
+            f"Only {usable} rows are complete, with most gaps in '{series.names[gaps.argmax()]}'. "
+            "Rows with gaps are fitted only with refine=true and regime_search=evidence."
+        )
 
 
 def _next_label(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:

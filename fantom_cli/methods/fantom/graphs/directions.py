@@ -3,11 +3,10 @@
 import math
 
 from fantom_cli.methods.fantom.graphs.evidence import Change, compare
-from fantom_cli.methods.fantom.graphs.search import SETTLED, GraphSearch, Move, parents_after
+from fantom_cli.methods.fantom.graphs.search import OPEN, SETTLED, GraphSearch, Move, parents_after
 from fantom_cli.methods.fantom.graphs.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
-OPEN = 1.5  # log-odds for a direction, under which it is left open
 Edge = tuple[Unit, Parent]
 
 
@@ -24,7 +23,10 @@ def direction_odds(search: GraphSearch) -> dict[Edge, float]:
             if not parent.lag and not parent.noise:
                 odds[unit, parent] = math.inf
                 if move := search.reversal(unit, parent):
-                    turns[unit, parent] = move
+                    if (pair := (parent.cause, unit.variable)) in search.leads:
+                        odds[unit, parent] = search.leads[pair]
+                    else:
+                        turns[unit, parent] = move
     waiting: list[tuple[Edge, Move]] = [(edge, ()) for edge in turns]
     while waiting:
         edge, before = waiting.pop(0)

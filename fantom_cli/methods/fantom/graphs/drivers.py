@@ -23,7 +23,7 @@ MOST_FACTORS = 3
 _ROWS_PER_TERM = 10
 _TERM_PRICE = 7.0  # nats, about what the search asks of a link
 _LOADING_PRICE = 1.0  # nats: twice what an idle loading gains by chance
-_LOADED = 80.0  # rows times a variable's squared loadings; chance gives about 20
+_LOADED = 80.0  # rows times the variance that drivers give a variable; chance gives about 20
 _CLEAR = 6.0  # rows times a squared correlation, from which two noises are shared
 
 
@@ -142,7 +142,8 @@ def _driven_units(search: GraphSearch, equations: _Equations, model: FactorModel
     driven = []
     for place, unit in enumerate(units):
         forecast = expected[None, np.searchsorted(rows, unit.fitter.rows), place]
-        drivers = forecast if len(rows) * np.sum(model.loadings[place] ** 2) > _LOADED else None
+        reach = np.sum(model.loadings[place] ** 2) + forecast.var()
+        drivers = forecast if len(rows) * reach > _LOADED else None
         fitter = Fitter(sample, unit.variable, unit.fitter.background, drivers=drivers)
         driven.append(Unit(fitter, without_parents(parents[place], ()), unit.blocks))
         driven[-1].choose_form()

@@ -35,6 +35,7 @@ LINEAR, FLEXIBLE = FORMS[0], FORMS[3]
 COLD_ITERATIONS, WARM_ITERATIONS = 20, 10
 _MAX_WEIGHTS = 130  # of a location: the cost of a fit grows with their square
 _ROWS_PER_WEIGHT = 4
+_COMPLETE = 0.97  # share of its cells, from which a column's gaps do not widen anyone's noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,9 @@ class Fitter:
         self.rows = rows = sample.seen_rows(variable)
         self.target = sample.target(variable, rows)
         steps = regime_levels(sample, rows)[1:] if levels else np.empty((0, len(rows)))
-        scale = np.vstack([background.scale(sample, variable, rows), steps])
+        self._has_gaps = bool(sample.excerpt.seen.mean(1).min() < _COMPLETE)
+        doubts = np.zeros((2 * self._has_gaps, len(rows)))  # filled in for each set of parents
+        scale = np.vstack([background.scale(sample, variable, rows), steps, doubts])
         self.drivers = np.empty((0, len(rows))) if drivers is None else drivers
         self.backgrounds = (
             np.vstack([background.location(sample, variable, rows), steps, self.drivers]),
@@ -74,6 +77,7 @@ class Fitter:
         self.rng = np.random.default_rng([sample.seed, variable])
         self.work = 0.0  # roughly the multiplications so far
         self._columns: dict[Parent, np.ndarray] = {}
+        self._unread: dict[Parent, np.ndarray] = {}
 
     @cached_property
     def regimes(self) -> tuple[int, ...]:
@@ -83,7 +87,19 @@ class Fitter:
         new = [parent for parent in parents if parent not in self._columns]
         self._columns.update(zip(new, self.sample.columns(new, self.rows), strict=True))
         inputs = np.array([np.ones(len(self.rows)), *(self._columns[p] for p in parents)])
-        return Problem(self.target, inputs, self.backgrounds, bandwidth_for(len(self.rows)))
+        level, scale = self.backgrounds
+        if self._has_gaps:
+            scale = np.vstack([scale[:-2], self._doubts(parents)])
+        return Problem(self.target, inputs, (level, scale), bandwidth_for(len(self.rows)))
+
+    def _doubts(self, parents: Sequence[Parent]) -> np.ndarray:
+        """(2, rows) how many present and past parents are filled in, which widens the noise."""
+        doubts = np.zeros((2, len(self.rows)))
+        for parent in parents:
+            if parent not in self._unread:
+                self._unread[parent] = ~self.sample.excerpt.known(parent, self.rows)
+            doubts[min(1, parent.lag)] += self._unread[parent]
+        return doubts
 
     def affordable(self, n_parents: int) -> list[Form]:
         most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0

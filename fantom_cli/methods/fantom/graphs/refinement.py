@@ -7,7 +7,9 @@ import numpy as np
 from fantom_cli.core.graph import RegimeGraphs, leads_to
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.graphs.drivers import propose_drivers
-from fantom_cli.methods.fantom.graphs.edges import Odds, presence_odds, regime_graphs
+from fantom_cli.methods.fantom.graphs.edges import presence_odds, regime_graphs
+from fantom_cli.methods.fantom.graphs.leaks import Odds, less_leaks
+from fantom_cli.methods.fantom.graphs.precedence import reorient
 from fantom_cli.methods.fantom.graphs.mechanisms import Fitter
 from fantom_cli.methods.fantom.graphs.ordering import propose_orders
 from fantom_cli.methods.fantom.graphs.rules import Rules, without_parents
@@ -18,6 +20,8 @@ from fantom_cli.methods.fantom.graphs.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
+
+_REORIENTATIONS = 3  # the search that follows one may add further edges
 
 
 class Refined(NamedTuple):
@@ -55,6 +59,8 @@ def refine_graphs(
             if proposal.is_better(search):
                 search.units = [u for u in search.units if u not in proposal.old] + proposal.new
                 _climb(search, proposal.new, parents, task)
+    for _ in range(0 if "precedence" in survey.without else _REORIENTATIONS):
+        _climb(search, reorient(search), parents, task)
     if search.cut_short:
         task.monitor.warn(
             "A graph was still changing when its refinement reached the limit of work, as "
@@ -62,6 +68,8 @@ def refine_graphs(
         )
     sizes = {unit: strengths(unit) for unit in search.units}
     odds = {unit: presence_odds(search, unit, sizes[unit]) for unit in search.units}
+    if "leaks" not in survey.without:
+        odds = less_leaks(odds)
     max_lag = task.max_lag
     if task.open_lag:
         max_lag = max([_longest_delay(odds), *(rule.lag or 0 for rule in task.knowledge.require)])

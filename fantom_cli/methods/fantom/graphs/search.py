@@ -16,6 +16,7 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 
 ROUNDS = 25
+OPEN = 1.5  # log-odds for a direction, under which it is left open
 MAX_PARENTS = 40
 WORTH_TRYING = 4.0  # nats that the score test must promise
 SETTLED = 25.0  # nats: a move that loses this much is not looked at more closely
@@ -61,6 +62,7 @@ class GraphSearch:
         self.units, self.rules, self.n_regimes = list(units), rules, n_regimes
         self.n_variables = len(rules.beyond)
         self.measured: dict[Move, Evidence] = {}  # as last measured, before the edges' prices
+        self.leads: dict[tuple[int, int], float] = {}  # log-odds that a cause precedes an effect
         self.cut_short = False
         self._columns: dict[Sample, Columns] = {}
 
@@ -149,6 +151,11 @@ class GraphSearch:
         causes = [[p for p in spare if p.cause == link[0].cause] for link in _links(spare)]
         groups = [*([parent] for parent in free), *_links(spare), *causes]
         return [(Step(unit, group),) for group in dict.fromkeys(map(frozenset, groups))]
+
+    def is_against_time(self, parent: Parent, effect: int) -> bool:
+        """Where one of a pair clearly leads, their link within a row is an edge from that one."""
+        lead = 0.0 if parent.lag else self.leads.get((parent.cause, effect), 0.0)
+        return lead < -OPEN or (parent.noise and lead > OPEN)
 
     def closes_a_cycle(self, move: Move) -> bool:
         adds_one = any(step.gained and not step.gained.lag for step in move)
@@ -240,6 +247,8 @@ class GraphSearch:
         for step in move:
             unit, parents = step.unit, step.parents()
             if not step.is_open() or (step.gained and step.gained not in parents):
+                return False
+            if step.gained and self.is_against_time(step.gained, unit.variable):
                 return False
             # Discounted gains can lead in a circle.
             if unit.visited.count(frozenset(parents)) > 1:

@@ -3,8 +3,12 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from fantom_cli.methods.fantom.graphs.evidence import Change, compare
 from fantom_cli.methods.fantom.graphs.mechanisms import FLEXIBLE, FORMS, LINEAR, Fitter, Mechanism
+from fantom_cli.methods.fantom.graphs.scoring import evaluate
+from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 _POLISHES, _POLISHED = 10, 1.5  # further warm fits, while each gains this many nats
@@ -22,6 +26,14 @@ class Unit:
     @property
     def parents(self) -> tuple[Parent, ...]:
         return self.current.parents
+
+    @property
+    def has_background(self) -> bool:
+        return self.fitter.background != Background() or bool(len(self.fitter.drivers))
+
+    def residuals(self) -> np.ndarray:
+        """(rows,) over their scale."""
+        return evaluate(self.current.networks, self.fitter.problem(self.parents)).residuals
 
     def change(self, parents: Iterable[Parent], slack: float = math.inf) -> Change:
         """To these parents. With endless `slack` the fit is full, and may take a freer form."""

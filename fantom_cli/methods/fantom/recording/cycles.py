@@ -26,13 +26,14 @@ def spectral_lines(series: Series) -> np.ndarray:
     bar = 1.25 * math.log(series.values.size / _FALSE_ALARM) / math.log(2)
     taper, lines = signal.windows.hann(n_rows), []
     for column in series.values.T:
+        fastest = np.isfinite(column).mean() / 2  # above it, sparse readings show only aliases
         values = Scaling.fit(column).apply(column)
         values = pd.Series(values).interpolate(limit_direction="both").to_numpy()
         power = np.abs(fft.rfft(signal.detrend(values) * taper, length)) ** 2 + 1e-12
         floor = ndimage.median_filter(power[::padding], _NEIGHBOURS, mode="mirror")
         height = power / floor.repeat(padding)[: len(power)]
         for peak in signal.find_peaks(power, distance=2 * padding)[0]:
-            if height[peak] > bar and peak * n_rows >= _FEWEST_TURNS * length:
+            if height[peak] > bar and _FEWEST_TURNS * length / n_rows <= peak <= fastest * length:
                 before, at, after = np.log(power[peak - 1 : peak + 2])
                 shift = (before - after) / (2 * (before - 2 * at + after))
                 lines.append((height[peak], (peak + shift) / length))

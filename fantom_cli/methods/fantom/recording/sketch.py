@@ -72,13 +72,16 @@ def sketch(
     near, far = memory[:own_lags], memory[own_lags:]
     trend = fit.leading(levels + chosen + memory + waves, trend)
     far = fit.leading(levels + chosen + near + waves + trend, far)
-    cycles, kept_waves = [], []
-    for frequency, pair in zip(full.cycles, np.reshape(waves, (-1, 2)).tolist(), strict=True):
-        rest = [at for at in waves if at not in pair]
-        if fit.gains(levels + chosen + near + far + trend + rest, pair)[-1] > fit.term_price * 2:
-            cycles.append(frequency)
-            kept_waves += pair
-    base = levels + (near + far if far else []) + trend + kept_waves
+    cycles = dict(zip(full.cycles, np.reshape(waves, (-1, 2)).tolist(), strict=True))
+    for frequency in reversed(
+        full.cycles
+    ):  # of two that sparse readings confuse, the clearer stays
+        rest = [at for at in waves if at not in cycles[frequency]]
+        gain = fit.gains(levels + chosen + near + far + trend + rest, cycles[frequency])[-1]
+        if gain < fit.term_price * 2:
+            waves = rest
+            del cycles[frequency]
+    base = levels + (near + far if far else []) + trend + waves
     own = [] if far else fit.eliminate(base + chosen, near)
     parents = [Parent(variable, near.index(at) + 1) for at in own]
     parents += [candidates[others.index(at)] for at in chosen]

@@ -1,0 +1,61 @@
+"""Where the model is only roughly right, a strong link leaks into weak false ones beside it.
+
+A noisy sensor, or a mechanism that is a little off, leaves part of a cause unexplained. Any
+neighbour that carries the same news then gains evidence, which repeats over time like a link's.
+"""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+
+_LEAK = 0.15  # of the strongest other link at the quieter end
+_DOUBT = 4.0  # nats on every term
+
+Odds = dict[Parent, float]
+
+
+def roughness(units: Collection[Unit]) -> float:
+    """From 0, while at most a third of the mechanisms need a background, to 1 at two thirds."""
+    needy = sum(unit.has_background for unit in units)
+    return float(np.clip(3 * needy / max(1, len(units)) - 1, 0, 1))
+
+
+def less_leaks(odds: dict[Unit, Odds]) -> dict[Unit, Odds]:
+    """The log-odds of each parent, less what a leak could have given its link."""
+    rough = roughness(odds)
+    links = {unit: _link_odds(unit, own) for unit, own in odds.items()}
+    sizes: dict[tuple[int, int], dict[tuple[int, int], float]] = {}  # nats a row, by regime and end
+    for unit, own in links.items():
+        for (cause, _), value in own.items():
+            for at in ((regime, end) for regime in unit.regimes for end in (cause, unit.variable)):
+                known, pair = sizes.setdefault(at, {}), (cause, unit.variable)
+                size = value / len(unit.fitter.rows) if value < math.inf else 0.0
+                known[pair] = max(known.get(pair, 0.0), size)
+
+    def strongest_beside(unit: Unit, cause: int, end: int) -> float:
+        near = (item for regime in unit.regimes for item in sizes[regime, end].items())
+        return max((size for pair, size in near if pair != (cause, unit.variable)), default=0.0)
+
+    lowered = {unit: dict(own) for unit, own in odds.items()}
+    for unit, own in lowered.items():
+        for parent in own:
+            if (link := (parent.cause, parent.noise)) in links[unit]:
+                beside = min(
+                    strongest_beside(unit, link[0], end) for end in (link[0], unit.variable)
+                )
+                leak = rough * _LEAK * beside * len(unit.fitter.rows)
+                own[parent] = min(own[parent], links[unit][link] - leak) - rough * _DOUBT
+    return lowered
+
+
+def _link_odds(unit: Unit, odds: Odds) -> dict[tuple[int, bool], float]:
+    """By cause, and by whether the link is shared noise. Its clearest lag speaks for a link."""
+    links: dict[tuple[int, bool], float] = {}
+    for (cause, lag, noise), value in odds.items():
+        if cause != unit.variable and not (noise and lag):
+            links[cause, noise] = max(links.get((cause, noise), -math.inf), value)
+    return links

@@ -1,0 +1,81 @@
+"""The direction of a lag-0 edge whose noises stay tied, so that their shapes cannot tell it.
+
+Time then decides: a cause's past predicts its effect far better than the other way round.
+"""
+
+import math
+
+import numpy as np
+from scipy.stats import rankdata
+
+from fantom_cli.methods.fantom.graphs.leaks import roughness
+from fantom_cli.methods.fantom.graphs.search import GraphSearch, Step
+from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.recording.sketch import Regression
+
+_TIED = 3.5  # standard errors of the rank correlation between two noises' sizes
+_OWN_LAGS = 8
+_IDLE_GAIN = 10.0  # nats added to both sides, so that two small gains decide nothing
+_FEWEST_ROWS = 100
+
+
+def reorient(search: GraphSearch) -> list[Unit]:
+    """Record in `search.leads` what time says of each tied pair, and make the edges agree.
+
+    Returns the units that changed.
+    """
+    changed = []
+    driven = search.prices().driven  # their ties are explained
+    for unit in search.units if roughness(search.units) else ():
+        for parent in unit.parents:
+            cause, effect = parent.cause, unit.variable
+            if parent.lag or search.rules.needs(cause, effect) or {cause, effect} <= set(driven):
+                continue
+            if (cause, effect) not in search.leads and _stay_tied(search, unit, cause):
+                odds = _lead(unit, cause)
+                search.leads |= {(cause, effect): odds, (effect, cause): -odds}
+            if parent in unit.parents and search.is_against_time(parent, effect):
+                changed += _replace(search, unit, parent)
+    return list(dict.fromkeys(changed))
+
+
+def _replace(search: GraphSearch, unit: Unit, parent: Parent) -> list[Unit]:
+    """By an edge from the variable that leads, where that closes no cycle."""
+    first, followers = parent.cause, [unit]
+    if search.leads[parent.cause, unit.variable] < 0:
+        first, followers = unit.variable, search.units_of(parent.cause, unit.regimes)
+    edge = Parent(first, 0)
+    if not search.rules.allows(edge, followers[0].variable):
+        del search.leads[parent.cause, unit.variable], search.leads[unit.variable, parent.cause]
+        return []
+    for step in (Step(unit, frozenset([parent])), *(Step(u, gained=edge) for u in followers)):
+        if not search.closes_a_cycle((step,)):
+            step.unit.accept(step.unit.change(step.parents()).new)
+    return [unit, *followers]
+
+
+def _stay_tied(search: GraphSearch, unit: Unit, cause: int) -> bool:
+    for other in search.units_of(cause, unit.regimes):
+        rows, *places = np.intersect1d(unit.fitter.rows, other.fitter.rows, return_indices=True)
+        if len(rows) >= _FEWEST_ROWS:
+            noises = (one.residuals()[at] for one, at in zip((unit, other), places, strict=True))
+            sizes = [rankdata(np.abs(noise - np.median(noise))) for noise in noises]
+            if np.corrcoef(sizes)[0, 1] * math.sqrt(len(rows)) > _TIED:
+                return True
+    return False
+
+
+def _lead(unit: Unit, cause: int) -> float:
+    """Log-odds that `cause` comes first, from the ratio of what the two pasts add."""
+    sample, gains = unit.fitter.sample, []
+    for first, second in ((cause, unit.variable), (unit.variable, cause)):
+        rows = sample.seen_rows(second)
+        past = [Parent(second, lag + 1) for lag in range(_OWN_LAGS)]
+        past += [Parent(first, lag + 1) for lag in range(NEAR_LAGS)]
+        design = np.vstack([np.ones(len(rows)), sample.columns(past, rows)])
+        terms = list(range(len(design)))
+        fit = Regression(design, sample.target(second, rows))
+        gains.append(fit.gains(terms[:-NEAR_LAGS], terms[-NEAR_LAGS:])[-1] + _IDLE_GAIN)
+    return 2 * math.log(gains[0] / gains[1])
