@@ -11,8 +11,8 @@ Mechanism = Literal["per_variable", "shared"]
 Noise = Literal["gaussian", "spline", "affine_spline", "conditional_spline", "lagged_spline"]
 Acyclicity = Literal["ramp", "lagrangian"]
 Part = Literal[
-    "memory", "trend", "cycles", "bursts", "wild", "sensor",
-    "delays", "hidden", "drivers", "flow", "order", "leaks", "precedence", "sharing", "blocks", "variational",
+    "memory", "trend", "cycles", "bursts", "wild", "sensor", "delays", "hidden", "drivers",
+    "flow", "order", "precedence", "leaks", "sharing", "blocks", "variational",
 ]  # fmt: skip
 
 # Bins and bound, where the settings leave them open.

@@ -153,7 +153,7 @@ def _driven_units(search: GraphSearch, equations: _Equations, model: FactorModel
 def _share_noise(
     search: GraphSearch, units: list[Unit], parents: list[list[Parent]], tied: np.ndarray
 ) -> None:
-    """Add to `parents` the noise of each pair in `tied` (units, units), whichever way is acyclic."""
+    """Add to `parents` the noise of each pair in `tied` (units, units), closing no cycle."""
     present = np.zeros((search.n_variables, search.n_variables), dtype=bool)
     listed = dict(zip(units, parents, strict=True))
     for unit in search.units:

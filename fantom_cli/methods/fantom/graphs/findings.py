@@ -11,6 +11,7 @@ from fantom_cli.methods.fantom.graphs.unit import Unit
 
 _CLEAR = 5.0  # log-odds of a term that is worth a word
 _CLEAR_SLOPE = 4.0  # standard errors
+_CLEAR_BURSTS = 0.1  # less is what a linear look makes of noise that follows a parent
 _MOST_CYCLES, _MOST_DELAYS = 3, 3  # that are named
 _WORDS = {
     "memory": "a long memory",
@@ -54,7 +55,7 @@ def _found(refined: Refined, unit: Unit) -> Iterator[tuple[int, str, Any]]:
         yield variable, "cycle", float(f"{1 / frequency:.3g}")
     if len(unit.fitter.drivers):
         yield variable, "hidden_driver", None
-    if background.bursts:
+    if background.bursts and unit.burst_size() > _CLEAR_BURSTS:
         yield variable, "bursts", None
     excerpt = unit.fitter.sample.excerpt
     if refined.comparer.survey.wild[variable, excerpt.rows_of(unit.regimes)].any():
@@ -97,9 +98,9 @@ def late_warnings(refined: Refined, names: tuple[str, ...]) -> list[str]:
     if not late:
         return []
     named = sorted(late, key=lambda link: -late[link])[:_MOST_DELAYS]
-    links = ", ".join(f"'{names[e]}' follows '{names[c]}' at lag {lag}" for c, e, lag in named)
+    listed = ", ".join(f"'{names[e]}' follows '{names[c]}' at lag {lag}" for c, e, lag in named)
     more = f", and {len(late) - len(named)} more" if len(late) > len(named) else ""
     return [
-        f"Links act later than max_lag={max_lag}: {links}{more}. They were fitted but are not "
+        f"Links act later than max_lag={max_lag}: {listed}{more}. They were fitted but are not "
         f"listed. Try max_lag={max(lag for _, _, lag in late)} or max_lag=auto."
     ]

@@ -41,14 +41,14 @@ def less_leaks(odds: dict[Unit, Odds]) -> dict[Unit, Odds]:
         return max((size for pair, size in near if pair != (cause, unit.variable)), default=0.0)
 
     lowered = {unit: dict(own) for unit, own in odds.items()}
-    for unit, own in lowered.items():
-        for parent in own:
+    for unit, terms in lowered.items():
+        for parent in terms:
             if (link := (parent.cause, parent.noise)) in links[unit]:
                 beside = min(
                     strongest_beside(unit, link[0], end) for end in (link[0], unit.variable)
                 )
                 leak = rough * _LEAK * beside * len(unit.fitter.rows)
-                own[parent] = min(own[parent], links[unit][link] - leak) - rough * _DOUBT
+                terms[parent] = min(terms[parent], links[unit][link] - leak) - rough * _DOUBT
     return lowered
 
 

@@ -1,6 +1,6 @@
 """The order of the variables within a row, which turning one edge at a time may not reach."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
 import numpy as np
@@ -15,6 +15,8 @@ from fantom_cli.methods.fantom.recording.sketch import Regression
 
 _TERM_PRICE = 7.0  # nats, about what the search asks of a link
 _ROWS_PER_TERM = 10
+
+Cost = Callable[[frozenset[int]], float]  # of a variable, given those before it
 
 
 def propose_orders(search: GraphSearch) -> Iterator[Proposal]:
@@ -36,9 +38,7 @@ def propose_orders(search: GraphSearch) -> Iterator[Proposal]:
         if any(len(u.fitter.rows) < _ROWS_PER_TERM * len(options[u.variable]) for u in units):
             continue
         equations = {u.variable: _Equation(u, options[u.variable], members) for u in units}
-        order = best_order(
-            _current_order(units), lambda v, before, eq=equations: eq[v].best(before)[0]
-        )  # type: ignore[misc]
+        order = best_order(_current_order(units), {v: own.cost for v, own in equations.items()})
         parents = {v: equations[v].best(frozenset(order[:at]))[1] for at, v in enumerate(order)}
         after = {unit: parents[unit.variable][:MAX_PARENTS] for unit in units}
         is_new = any(set(after[unit]) != set(unit.parents) for unit in units)
@@ -46,11 +46,11 @@ def propose_orders(search: GraphSearch) -> Iterator[Proposal]:
             yield Proposal(units, [Unit(u.fitter, after[u], u.blocks) for u in units])
 
 
-def best_order(order: list[int], cost: Callable[[int, frozenset[int]], float]) -> list[int]:
-    """Move each variable to its best place until none gains. `cost` is given those before it."""
+def best_order(order: list[int], costs: Mapping[int, Cost]) -> list[int]:
+    """Move each variable to its best place until none gains."""
 
     def total(order: list[int]) -> float:
-        return sum(cost(variable, frozenset(order[:at])) for at, variable in enumerate(order))
+        return sum(costs[variable](frozenset(order[:at])) for at, variable in enumerate(order))
 
     while True:
         before = order
@@ -81,6 +81,9 @@ class _Equation:
         self.base = list(range(len(options), len(self.design)))
         self.fit = Regression(self.design, self.target, reweightings=0)
         self.best, self._cost = cache(self._best), cache(self._misfit)
+
+    def cost(self, before: frozenset[int]) -> float:
+        return self.best(before)[0]
 
     def _best(self, before: frozenset[int]) -> tuple[float, tuple[Parent, ...]]:
         """The cost and the parents, with the members in `before` as its only ones at lag 0."""

@@ -9,9 +9,9 @@ from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.graphs.drivers import propose_drivers
 from fantom_cli.methods.fantom.graphs.edges import presence_odds, regime_graphs
 from fantom_cli.methods.fantom.graphs.leaks import Odds, less_leaks
-from fantom_cli.methods.fantom.graphs.precedence import reorient
 from fantom_cli.methods.fantom.graphs.mechanisms import Fitter
 from fantom_cli.methods.fantom.graphs.ordering import propose_orders
+from fantom_cli.methods.fantom.graphs.precedence import reorient
 from fantom_cli.methods.fantom.graphs.rules import Rules, without_parents
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS, ROUNDS, GraphSearch
 from fantom_cli.methods.fantom.graphs.sharing import Comparer, Group, Parents
@@ -47,10 +47,8 @@ def refine_graphs(
     comparer, search = Comparer(survey, n_regimes, task), GraphSearch([], rules, n_regimes)
     # The first guess may hold false parents, so sharing is judged again on those that remain.
     for _ in range(2):
-        if "sharing" in survey.without:
-            groups = [[(regime,) for regime in range(n_regimes)]] * n_variables
-        else:
-            groups = comparer.groups(parents)
+        apart: list[list[Group]] = [[(regime,) for regime in range(n_regimes)]] * n_variables
+        groups = apart if "sharing" in survey.without else comparer.groups(parents)
         new = _regroup(search, survey, groups, parents, task)
         _climb(search, new, parents, task)
     for propose, needs in ((propose_orders, {"order"}), (propose_drivers, {"hidden", "drivers"})):
@@ -95,7 +93,7 @@ def _regroup(
     search.units = [unit for unit in search.units if (unit.variable, unit.regimes) in wanted]
     kept = {(unit.variable, unit.regimes) for unit in search.units}
     samples = {unit.regimes: unit.fitter.sample for unit in search.units}
-    new = []
+    new: list[Unit] = []
     for variable, group in wanted:
         task.monitor.progress("fitting mechanisms", len(new), len(wanted))
         rows = survey.excerpt.rows_of(group)

@@ -56,7 +56,7 @@ class Comparer:
         return [[tuple(sorted(group)) for group in own.values()] for own in groups]
 
     def table(self, names: tuple[str, ...], parents: Parents) -> Table:
-        """For each pair of regimes and each variable, the nats gained by two mechanisms over one."""
+        """For pairs of regimes and each variable, the nats that two mechanisms gain over one."""
         order = sorted(range(len(self.rows)), key=lambda regime: self.rows[regime][0])
         pairs = list(combinations(order, 2) if len(order) <= _ALL_PAIRS_UP_TO else pairwise(order))
         evidence = np.array(

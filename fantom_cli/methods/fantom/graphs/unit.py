@@ -35,6 +35,11 @@ class Unit:
         """(rows,) over their scale."""
         return evaluate(self.current.networks, self.fitter.problem(self.parents)).residuals
 
+    def burst_size(self) -> float:
+        """The deviation of the log of the noise's size that its earlier sizes explain."""
+        recent = self.fitter.background.scale(self.fitter.sample, self.variable, self.fitter.rows)
+        return float(np.std(self.current.networks[1].background[: len(recent)] @ recent))
+
     def change(self, parents: Iterable[Parent], slack: float = math.inf) -> Change:
         """To these parents. With endless `slack` the fit is full, and may take a freer form."""
         parents = tuple(parents)

@@ -144,7 +144,7 @@ class Regression:
         return further[: int((gains - counts).argmax())]
 
     def eliminate(self, base: list[int], doubtful: list[int], bar: float = _KEPT) -> list[int]:
-        """Those of `doubtful` that remain when the weakest is dropped while its t² is under `bar`."""
+        """What remains of `doubtful` when the weakest is dropped while its t² is under `bar`."""
         order = [*base, *doubtful, -1]
         factor = np.linalg.cholesky(self.gram[np.ix_(order, order)])[len(base) :, len(base) :]
         variance = factor[-1, -1] ** 2 / max(1, self.n_rows - len(order))
