@@ -11,9 +11,9 @@ from fantom_cli.methods.fantom.graph_stage import fit_graphs
 from fantom_cli.methods.fantom.graphs.findings import background_table, describe, late_warnings
 from fantom_cli.methods.fantom.regimes.finding import find_regimes
 from fantom_cli.methods.fantom.regimes.gaps import searchable
+from fantom_cli.methods.fantom.regimes.time_prior_search import search_time_prior
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import edge_stability
-from fantom_cli.methods.fantom.time_prior_search import search_time_prior
 from fantom_cli.methods.regime_rows import rows_by_regime
 
 _FEWEST_ROWS = 30

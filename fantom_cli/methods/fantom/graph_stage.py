@@ -16,7 +16,7 @@ from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import Survey, survey
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.variational import chosen_edges, first_guess, learn_graphs
+from fantom_cli.methods.fantom.variational.learning import chosen_edges, first_guess, learn_graphs
 
 Rows = Sequence[np.ndarray]  # each regime's
 

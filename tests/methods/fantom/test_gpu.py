@@ -6,9 +6,10 @@ import torch
 
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom import default, ramp
+from fantom_cli.methods.fantom import default
 from fantom_cli.methods.fantom.paper import PaperSettings
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.variational import ramp
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -1,1 +1,1 @@
-"""The graphs: nonlinear, heteroscedastic mechanisms, and the search over their parents."""
+"""The search over all mechanisms' parents, and the edges that are read from it."""

@@ -2,9 +2,9 @@
 
 import math
 
-from fantom_cli.methods.fantom.graphs.evidence import Change, compare
 from fantom_cli.methods.fantom.graphs.search import OPEN, SETTLED, GraphSearch, Move, parents_after
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.evidence import Change, compare
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 Edge = tuple[Unit, Parent]

@@ -8,14 +8,14 @@ import numpy as np
 
 from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.graphs import factors
-from fantom_cli.methods.fantom.graphs.evidence import PARAMETER_COST
 from fantom_cli.methods.fantom.graphs.factors import FactorModel, Spectra
-from fantom_cli.methods.fantom.graphs.mechanisms import Fitter
 from fantom_cli.methods.fantom.graphs.proposals import Proposal, clusters
 from fantom_cli.methods.fantom.graphs.rules import without_parents
-from fantom_cli.methods.fantom.graphs.scoring import evaluate
 from fantom_cli.methods.fantom.graphs.search import GraphSearch
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.evidence import PARAMETER_COST
+from fantom_cli.methods.fantom.mechanisms.fitter import Fitter
+from fantom_cli.methods.fantom.mechanisms.scoring import evaluate
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 

@@ -7,12 +7,12 @@ from scipy.special import expit
 
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.methods.fantom.graphs.directions import direction_odds
-from fantom_cli.methods.fantom.graphs.evidence import PARAMETER_COST
 from fantom_cli.methods.fantom.graphs.leaks import Odds
 from fantom_cli.methods.fantom.graphs.rules import Prices
 from fantom_cli.methods.fantom.graphs.search import OPEN, WORTH_TRYING, GraphSearch, Step
-from fantom_cli.methods.fantom.graphs.strength import Strength
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.evidence import PARAMETER_COST
+from fantom_cli.methods.fantom.mechanisms.strength import Strength
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 _Z_95 = 1.96

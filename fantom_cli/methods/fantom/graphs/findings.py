@@ -7,7 +7,7 @@ import pandas as pd
 
 from fantom_cli.core.method import Table
 from fantom_cli.methods.fantom.graphs.refinement import Refined
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 
 _CLEAR = 5.0  # log-odds of a term that is worth a word
 _CLEAR_SLOPE = 4.0  # standard errors

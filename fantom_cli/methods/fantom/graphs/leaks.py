@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 _LEAK = 0.15  # of the strongest other link at the quieter end

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from fantom_cli.core.graph import leads_to
-from fantom_cli.methods.fantom.graphs.density import flow_knots, flow_losses, normal_losses
 from fantom_cli.methods.fantom.graphs.proposals import Proposal, clusters
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS, GraphSearch
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.density import flow_knots, flow_losses, normal_losses
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sketch import Regression
 

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from fantom_cli.methods.fantom.graphs.leaks import roughness
 from fantom_cli.methods.fantom.graphs.search import GraphSearch, Step
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sketch import Regression

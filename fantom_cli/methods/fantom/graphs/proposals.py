@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from fantom_cli.methods.fantom.graphs.evidence import Change, compare
 from fantom_cli.methods.fantom.graphs.search import GraphSearch
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.evidence import Change, compare
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 
 MOST_VARIABLES = 16
 

@@ -9,14 +9,14 @@ from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.graphs.drivers import propose_drivers
 from fantom_cli.methods.fantom.graphs.edges import presence_odds, regime_graphs
 from fantom_cli.methods.fantom.graphs.leaks import Odds, less_leaks
-from fantom_cli.methods.fantom.graphs.mechanisms import Fitter
 from fantom_cli.methods.fantom.graphs.ordering import propose_orders
 from fantom_cli.methods.fantom.graphs.precedence import reorient
 from fantom_cli.methods.fantom.graphs.rules import Rules, without_parents
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS, ROUNDS, GraphSearch
 from fantom_cli.methods.fantom.graphs.sharing import Comparer, Group, Parents
-from fantom_cli.methods.fantom.graphs.strength import Strength, strengths
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.fitter import Fitter
+from fantom_cli.methods.fantom.mechanisms.strength import Strength, strengths
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey

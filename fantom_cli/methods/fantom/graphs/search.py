@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.core.graph import leads_to
-from fantom_cli.methods.fantom.graphs.evidence import Change, Evidence, compare
 from fantom_cli.methods.fantom.graphs.rules import Place, Prices, Rules, without_parents
-from fantom_cli.methods.fantom.graphs.screening import Columns, promises
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.evidence import Change, Evidence, compare
+from fantom_cli.methods.fantom.mechanisms.screening import Columns, promises
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 

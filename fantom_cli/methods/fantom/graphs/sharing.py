@@ -7,10 +7,10 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from fantom_cli.core.method import Table, Task
-from fantom_cli.methods.fantom.graphs.evidence import PARAMETER_COST, weigh
-from fantom_cli.methods.fantom.graphs.mechanisms import FLEXIBLE, LINEAR, Fitter, Mechanism
-from fantom_cli.methods.fantom.graphs.scoring import Problem, minimise
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
+from fantom_cli.methods.fantom.mechanisms.evidence import PARAMETER_COST, weigh
+from fantom_cli.methods.fantom.mechanisms.fitter import FLEXIBLE, LINEAR, Fitter, Mechanism
+from fantom_cli.methods.fantom.mechanisms.scoring import Problem, minimise
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample

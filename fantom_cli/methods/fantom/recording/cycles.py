@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import fft, ndimage, signal
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.scaling import Scaling
+from fantom_cli.methods.fantom.recording.scaling import Scaling
 
 MAX_LINES = 24
 _PADDING = 8  # places a line between the spectrum's bins

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from fantom_cli.methods.fantom.scaling import dithered
+from fantom_cli.methods.fantom.recording.scaling import dithered
 
 _CELLS = 512  # a level is judged by this many means of consecutive rows, or up to twice as many
 _COARSE_CELLS = 48

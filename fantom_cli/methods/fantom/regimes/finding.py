@@ -9,6 +9,7 @@ import numpy as np
 from fantom_cli.core.errors import FitError, InputError
 from fantom_cli.core.method import Table, Task
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.recording.scaling import Scaling
 from fantom_cli.methods.fantom.regimes.departures import PLAIN_KINDS, Departures, Moments
 from fantom_cli.methods.fantom.regimes.dispersion import measure_dispersion, overconfidence
 from fantom_cli.methods.fantom.regimes.drift import running_baseline, wanders
@@ -20,7 +21,6 @@ from fantom_cli.methods.fantom.regimes.segmentation import (
     segment_edges,
     switch_prices,
 )
-from fantom_cli.methods.fantom.scaling import Scaling
 from fantom_cli.methods.fantom.settings import EngineSettings
 
 _SEARCH_ROWS = 100_000  # a longer series is searched on evenly spaced rows, then labelled whole

@@ -7,12 +7,12 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.recording.scaling import Scaling
 from fantom_cli.methods.fantom.regimes.departures import Departures
 from fantom_cli.methods.fantom.regimes.drift import running_baseline
 from fantom_cli.methods.fantom.regimes.gaps import bridged
 from fantom_cli.methods.fantom.regimes.innovations import Innovations
 from fantom_cli.methods.fantom.regimes.segmentation import label_probability, switch_prices, viterbi
-from fantom_cli.methods.fantom.scaling import Scaling
 
 _CHUNK_VALUES = 2_000_000
 _PARTS = {"scaling": Scaling, "shared": Innovations, "departures": Departures}

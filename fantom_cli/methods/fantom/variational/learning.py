@@ -9,7 +9,7 @@ from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.training import edge_probabilities, seeded, train_models
+from fantom_cli.methods.fantom.variational.training import edge_probabilities, seeded, train_models
 
 _CHECKPOINT = "learned graphs"
 

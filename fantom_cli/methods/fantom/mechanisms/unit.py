@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fantom_cli.methods.fantom.graphs.evidence import Change, compare
-from fantom_cli.methods.fantom.graphs.mechanisms import FLEXIBLE, FORMS, LINEAR, Fitter, Mechanism
-from fantom_cli.methods.fantom.graphs.scoring import evaluate
+from fantom_cli.methods.fantom.mechanisms.evidence import Change, compare
+from fantom_cli.methods.fantom.mechanisms.fitter import FLEXIBLE, FORMS, LINEAR, Fitter, Mechanism
+from fantom_cli.methods.fantom.mechanisms.scoring import evaluate
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 

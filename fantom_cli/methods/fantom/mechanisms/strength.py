@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantom_cli.methods.fantom.graphs.evidence import block_sums
-from fantom_cli.methods.fantom.graphs.scoring import evaluate, expand
-from fantom_cli.methods.fantom.graphs.unit import Unit
+from fantom_cli.methods.fantom.mechanisms.evidence import block_sums
+from fantom_cli.methods.fantom.mechanisms.scoring import evaluate, expand
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 _STEP = 0.25  # deviations of the cause either side, which also spans a near-step in the mechanism

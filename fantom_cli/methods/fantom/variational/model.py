@@ -3,12 +3,16 @@
 from torch import Tensor, nn
 
 from fantom_cli.core.knowledge import Constraints
-from fantom_cli.methods.fantom.conditional_flow import ConditionalSplineNoise
-from fantom_cli.methods.fantom.noise import AffineSplineNoise, GaussianNoise, SplineNoise
-from fantom_cli.methods.fantom.per_variable_network import PerVariableNetwork
-from fantom_cli.methods.fantom.posterior import GraphPosterior
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.shared_network import SharedNetwork
+from fantom_cli.methods.fantom.variational.conditional_flow import ConditionalSplineNoise
+from fantom_cli.methods.fantom.variational.noise import (
+    AffineSplineNoise,
+    GaussianNoise,
+    SplineNoise,
+)
+from fantom_cli.methods.fantom.variational.per_variable_network import PerVariableNetwork
+from fantom_cli.methods.fantom.variational.posterior import GraphPosterior
+from fantom_cli.methods.fantom.variational.shared_network import SharedNetwork
 
 
 class StructuralModel(nn.Module):

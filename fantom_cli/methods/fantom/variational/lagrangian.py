@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from fantom_cli.core.errors import FitError
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.methods.fantom.batches import Batches
-from fantom_cli.methods.fantom.model import StructuralModel
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.variational.batches import Batches
+from fantom_cli.methods.fantom.variational.model import StructuralModel
 
 _BLOCK = 10  # steps over which the loss is averaged
 _PATIENCE = 500  # steps without gain, after which the rate falls tenfold

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from fantom_cli.methods.fantom.graphs.density import kernel_losses
-from fantom_cli.methods.fantom.graphs.network import Network, single
+from fantom_cli.methods.fantom.mechanisms.density import kernel_losses
+from fantom_cli.methods.fantom.mechanisms.network import Network, single
 
 LOG_SCALE_BOUND = 5.0
 _CONVERGED = 0.15  # nats that the next step promises

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fantom_cli.methods.fantom.noise import AffineNormal
-from fantom_cli.methods.fantom.shared_network import TemporalGraphNetwork
+from fantom_cli.methods.fantom.variational.noise import AffineNormal
+from fantom_cli.methods.fantom.variational.shared_network import TemporalGraphNetwork
 
 MIN_BIN = 1e-3  # as a share of the spline's range
 MIN_SLOPE = 1e-3

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from fantom_cli.core.knowledge import Knowledge
-from fantom_cli.methods.fantom.model import StructuralModel
 from fantom_cli.methods.fantom.settings import EngineSettings, Mechanism, Noise
+from fantom_cli.methods.fantom.variational.model import StructuralModel
 
 MODELS, LAGS, VARIABLES = 2, 3, 3
 EVERY_MODEL = pytest.mark.parametrize(

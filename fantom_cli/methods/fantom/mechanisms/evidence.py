@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
-from fantom_cli.methods.fantom.graphs.density import flow_knots
-from fantom_cli.methods.fantom.graphs.mechanisms import Fitter, Mechanism
+from fantom_cli.methods.fantom.mechanisms.density import flow_knots
+from fantom_cli.methods.fantom.mechanisms.fitter import Fitter, Mechanism
 
 PARAMETER_COST = 2.0  # nats
 _MOST_BLOCKS, _FEWEST_BLOCKS, _BLOCK_ROWS = 30, 5, 20

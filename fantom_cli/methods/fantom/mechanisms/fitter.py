@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantom_cli.methods.fantom.graphs.density import bandwidth_for, flow_losses, normal_losses
-from fantom_cli.methods.fantom.graphs.network import MAX_UNITS, Shape
-from fantom_cli.methods.fantom.graphs.scoring import Networks, Problem, evaluate, minimise
+from fantom_cli.methods.fantom.mechanisms.density import bandwidth_for, flow_losses, normal_losses
+from fantom_cli.methods.fantom.mechanisms.network import MAX_UNITS, Shape
+from fantom_cli.methods.fantom.mechanisms.scoring import Networks, Problem, evaluate, minimise
 from fantom_cli.methods.fantom.recording.background import Background, regime_levels
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample

@@ -8,8 +8,8 @@ from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.method import Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom import time_prior_search
 from fantom_cli.methods.fantom.paper import PaperSettings
+from fantom_cli.methods.fantom.regimes import time_prior_search
 from fantom_cli.methods.window_em import fit_time_prior
 
 CONSTRAINTS = Knowledge().constraints("ab", 1)

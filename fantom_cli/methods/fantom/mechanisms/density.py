@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fantom_cli.methods.fantom.graphs.network import single
+from fantom_cli.methods.fantom.mechanisms.network import single
 
 _BINS = 128
 _REACH = 5.0  # the grid covers asinh(residual) in [-5, 5]: 74 mean deviations either side

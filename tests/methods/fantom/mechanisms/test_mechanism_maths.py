@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from scipy import stats
-
 from fantom_cli.methods.fantom.refine.density import bandwidth_for, profile_misfit
 from fantom_cli.methods.fantom.refine.mechanisms import FORMS, MechanismFitter
 from fantom_cli.methods.fantom.refine.network import Shape
 from fantom_cli.methods.fantom.refine.scoring import expand
+from scipy import stats
 
 
 @pytest.mark.parametrize("noise", [stats.norm(3, 2), stats.laplace(), stats.t(3), stats.gumbel_r()])

@@ -8,11 +8,11 @@ from scipy.linalg import expm
 from fantom_cli.core.errors import FitError
 from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.method import Task
-from fantom_cli.methods.fantom.batches import Batches
-from fantom_cli.methods.fantom.lagrangian import Adam, Training, cyclicity
-from fantom_cli.methods.fantom.model import StructuralModel
 from fantom_cli.methods.fantom.paper import PaperSettings
-from fantom_cli.methods.fantom.training import edge_probabilities, train_models
+from fantom_cli.methods.fantom.variational.batches import Batches
+from fantom_cli.methods.fantom.variational.lagrangian import Adam, Training, cyclicity
+from fantom_cli.methods.fantom.variational.model import StructuralModel
+from fantom_cli.methods.fantom.variational.training import edge_probabilities, train_models
 
 SMALL = {"noise": "gaussian", "hidden": 4, "batch_size": 8}
 

@@ -5,11 +5,11 @@ import torch
 from fantom_cli.core.errors import FitError
 from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.method import Task
-from fantom_cli.methods.fantom.acyclicity import log_cyclicity
-from fantom_cli.methods.fantom.optimiser import AdamW
-from fantom_cli.methods.fantom.posterior import GraphPosterior
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.training import train_models
+from fantom_cli.methods.fantom.variational.acyclicity import log_cyclicity
+from fantom_cli.methods.fantom.variational.optimiser import AdamW
+from fantom_cli.methods.fantom.variational.posterior import GraphPosterior
+from fantom_cli.methods.fantom.variational.training import train_models
 
 CONSTRAINTS = Knowledge().constraints("abc", 1)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fantom_cli.methods.fantom.graphs.mechanisms import Fitter, Mechanism
-from fantom_cli.methods.fantom.graphs.scoring import evaluate
+from fantom_cli.methods.fantom.mechanisms.fitter import Fitter, Mechanism
+from fantom_cli.methods.fantom.mechanisms.scoring import evaluate
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 

@@ -8,11 +8,11 @@ import torch
 
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
-from fantom_cli.methods.fantom.batches import Batches
-from fantom_cli.methods.fantom.lagrangian import train_lagrangian
-from fantom_cli.methods.fantom.model import StructuralModel
-from fantom_cli.methods.fantom.ramp import train_ramp
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.variational.batches import Batches
+from fantom_cli.methods.fantom.variational.lagrangian import train_lagrangian
+from fantom_cli.methods.fantom.variational.model import StructuralModel
+from fantom_cli.methods.fantom.variational.ramp import train_ramp
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from fantom_cli.core.errors import FitError
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.methods.fantom.acyclicity import log_cyclicity
-from fantom_cli.methods.fantom.batches import Batches
-from fantom_cli.methods.fantom.model import StructuralModel
-from fantom_cli.methods.fantom.optimiser import AdamW
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.variational.acyclicity import log_cyclicity
+from fantom_cli.methods.fantom.variational.batches import Batches
+from fantom_cli.methods.fantom.variational.model import StructuralModel
+from fantom_cli.methods.fantom.variational.optimiser import AdamW
 
 _FROZEN_GRAPH = 0.1  # share of the steps in which only the networks learn
 _FREE_CYCLES = 0.3  # share of the steps before cycles cost anything

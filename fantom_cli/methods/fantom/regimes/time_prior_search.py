@@ -9,9 +9,9 @@ import torch
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.model import StructuralModel
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.training import edge_probabilities, seeded, train_models
+from fantom_cli.methods.fantom.variational.model import StructuralModel
+from fantom_cli.methods.fantom.variational.training import edge_probabilities, seeded, train_models
 from fantom_cli.methods.window_em import Schedule, window_em
 
 _PAPER_WINDOW = 1000
