@@ -4,28 +4,30 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 
 class AdamW:
-    """The fused kernel, called directly: `torch.optim` spends seconds importing the compiler."""
+    """PyTorch's functional form, since its optimiser class spends seconds importing a compiler."""
 
     def __init__(self, parameters: Sequence[Tensor], rate: Tensor, decay: float = 0.0) -> None:
         self.parameters, self.rate, self.decay = list(parameters), rate, decay
         self.means = [torch.zeros_like(parameter) for parameter in parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in parameters]
-        self.count = torch.zeros((), device=rate.device)
+        self.counts = [torch.zeros((), device=rate.device) for _ in parameters]
 
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients, and clear them."""
-        self.count += 1
-        torch._fused_adamw_(
+        adamw(
             self.parameters,
             [parameter.grad for parameter in self.parameters],  # type: ignore[misc]
             self.means,
             self.squares,
             [],
-            [self.count] * len(self.parameters),
+            self.counts,
+            fused=True,
+            capturable=self.rate.is_cuda,
             lr=self.rate,
             beta1=0.9,
             beta2=0.99,
