@@ -15,6 +15,7 @@ from fantom_cli.methods.fantom.recording.sketch import Regression
 
 _TERM_PRICE = 7.0  # nats, about what the search asks of a link
 _ROWS_PER_TERM = 10
+_EFFORT = 30  # variables in all the shuffled starts together
 
 Cost = Callable[[frozenset[int]], float]  # of a variable, given those before it
 
@@ -38,7 +39,9 @@ def propose_orders(search: GraphSearch) -> Iterator[Proposal]:
         if any(len(u.fitter.rows) < _ROWS_PER_TERM * len(options[u.variable]) for u in units):
             continue
         equations = {u.variable: _Equation(u, options[u.variable], members) for u in units}
-        order = best_order(_current_order(units), {v: own.cost for v, own in equations.items()})
+        rng, start = np.random.default_rng(units[0].fitter.sample.seed), _current_order(units)
+        starts = [start, *(rng.permutation(start).tolist() for _ in range(_EFFORT // len(units)))]
+        order = best_order(starts, {v: own.cost for v, own in equations.items()})
         parents = {v: equations[v].best(frozenset(order[:at]))[1] for at, v in enumerate(order)}
         after = {unit: parents[unit.variable][:MAX_PARENTS] for unit in units}
         is_new = any(set(after[unit]) != set(unit.parents) for unit in units)
@@ -46,21 +49,22 @@ def propose_orders(search: GraphSearch) -> Iterator[Proposal]:
             yield Proposal(units, [Unit(u.fitter, after[u], u.blocks) for u in units])
 
 
-def best_order(order: list[int], costs: Mapping[int, Cost]) -> list[int]:
-    """Move each variable to its best place until none gains."""
+def best_order(starts: list[list[int]], costs: Mapping[int, Cost]) -> list[int]:
+    """From each start, move each variable to its best place until none gains."""
 
     def total(order: list[int]) -> float:
         return sum(costs[variable](frozenset(order[:at])) for at, variable in enumerate(order))
 
-    while True:
-        before = order
-        for variable in before:
+    def settled(start: list[int]) -> list[int]:
+        order = start
+        for variable in start:
             rest = [other for other in order if other != variable]
             best = min(([*rest[:at], variable, *rest[at:]] for at in range(len(order))), key=total)
             if total(best) < total(order) - 1e-6:
                 order = best
-        if order == before:
-            return order
+        return order if order == start else settled(order)
+
+    return min(map(settled, starts), key=total)
 
 
 def _current_order(units: list[Unit]) -> list[int]:

@@ -162,6 +162,8 @@ class Fitter:
         hopeless: float = math.inf,
     ) -> Mechanism:
         best, n_parameters = minimise(start, problem, iterations, hopeless)
+        if self._has_gaps:  # or gaps in one variable would count against its being the cause
+            n_parameters -= problem.backgrounds[1][-2:].any(1).sum()
         size = len(start[0].flat)
         self.work += size * (size + 100) * len(self.rows) * iterations
         return Mechanism(parents, form, best.networks, best.losses, n_parameters)

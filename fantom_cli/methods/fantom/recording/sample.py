@@ -47,7 +47,8 @@ class Sample:
     def unit(self, parent: Parent) -> float:
         """What 1 in the parent's column is in the data's units. Any will do for a flat one."""
         if parent.noise:
-            size = 1.25 * np.abs(self.excerpt.noise[parent.cause, self.rows]).mean()
+            rows = self.seen_rows(parent.cause)
+            size = 1.25 * np.abs(self.excerpt.noise[parent.cause, rows]).sum() / max(1, len(rows))
         else:
             size = self.scaling(parent.cause).deviation
         return float(size) if 0 < size < np.inf else 1.0

@@ -1,58 +1,104 @@
+"""The hand-written derivatives and densities, against autograd, differences and SciPy."""
+
 import numpy as np
 import pytest
 import torch
-from fantom_cli.methods.fantom.refine.density import bandwidth_for, profile_misfit
-from fantom_cli.methods.fantom.refine.mechanisms import FORMS, MechanismFitter
-from fantom_cli.methods.fantom.refine.network import Shape
-from fantom_cli.methods.fantom.refine.scoring import expand
 from scipy import stats
 
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.mechanisms import density, network, scoring
+from fantom_cli.methods.fantom.mechanisms.evidence import weigh
+from fantom_cli.methods.fantom.mechanisms.fitter import FORMS, LINEAR, Fitter
+from fantom_cli.methods.fantom.mechanisms.network import Shape
+from fantom_cli.methods.fantom.mechanisms.screening import promises
+from fantom_cli.methods.fantom.recording.background import Background
+from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
+from fantom_cli.methods.fantom.recording.sample import Sample
 
-@pytest.mark.parametrize("noise", [stats.norm(3, 2), stats.laplace(), stats.t(3), stats.gumbel_r()])
-def test_the_misfit_estimates_the_entropy(noise):
-    residuals = torch.tensor(noise.rvs((1, 20_000), random_state=0))
-    misfit, _ = profile_misfit(residuals, bandwidth_for(20_000))
-    assert misfit.item() / 20_000 == pytest.approx(noise.entropy(), abs=0.03)
+SMOOTH = [stats.norm(3, 2), stats.laplace(), stats.t(3), stats.gumbel_r()]
+
+
+@pytest.mark.parametrize("noise", SMOOTH)
+def test_the_kernel_estimates_the_entropy(noise):
+    residuals = noise.rvs(20_000, random_state=0)
+    losses, _ = density.kernel_losses(residuals, density.bandwidth_for(20_000))
+    assert losses.mean() == pytest.approx(noise.entropy(), abs=0.03)
+
+
+@pytest.mark.parametrize("noise", [*SMOOTH, stats.expon(), stats.uniform(), stats.lognorm(1)])
+def test_the_flow_estimates_the_entropy_even_at_a_sharp_edge(noise):
+    losses = density.flow_losses(noise.rvs(20_000, random_state=0))
+    assert losses.mean() == pytest.approx(noise.entropy(), abs=0.03)
+
+
+def test_normal_losses_are_scipys():
+    values = stats.gumbel_r().rvs(50, random_state=0)
+    expected = -stats.norm(*stats.norm.fit(values)).logpdf(values)
+    np.testing.assert_allclose(density.normal_losses(values), expected)
+
+
+def drawn(shape, rng):
+    start = shape.fresh(4, 2, rng)
+    return start.with_weights(0.5 * rng.normal(size=len(start.flat)))
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_the_written_gradient_equals_autograd(form):
-    torch.manual_seed(0)
-    inputs, target = torch.randn(2, 4, 300).double(), torch.randn(2, 300).double()
-    size = sum(sum(shape.sizes(4)) for shape in form)
-    weights = (0.5 * torch.randn(2, size)).double()
-    point = expand(form, weights, inputs, target, 0.2)
+def test_the_written_gradient_equals_differences(form, monkeypatch):
+    for module in (density, network, scoring):  # differences need double precision
+        monkeypatch.setattr(module, "single", lambda function, values: function(values))
+    rng = np.random.default_rng(0)
+    inputs = np.vstack([np.ones(300), rng.normal(size=(3, 300))])
+    problem = scoring.Problem(
+        rng.normal(size=300), inputs, tuple(rng.normal(size=(2, 2, 300))), 0.2
+    )
+    networks = [drawn(shape, rng) for shape in form]
+    written = scoring.expand(scoring.evaluate(networks, problem), problem)
 
-    def objective(weights):
-        location, scale = form.split(weights, 4)
-        log_scale = 5 * (form.scale.evaluate(scale, inputs)[0] / 5).tanh()
-        residuals = (target - form.location.evaluate(location, inputs)[0]) / log_scale.exp()
-        priors = form.location.prior(location, 4)[0] + form.scale.prior(scale, 4)[0]
-        return profile_misfit(residuals, 0.2)[0] + log_scale.sum(1) + priors
+    def objective(which, shift):
+        moved = list(networks)
+        moved[which] = moved[which].with_weights(moved[which].flat + shift)
+        return scoring.evaluate(moved, problem).objective
 
-    torch.testing.assert_close(point.objective, objective(weights))
-    expected = torch.func.grad(lambda weights: objective(weights).sum())(weights)
-    torch.testing.assert_close(point.gradient, expected, atol=1e-5, rtol=1e-5)
+    for which, part in enumerate(written):
+        steps = 1e-7 * np.eye(len(part.gradient))
+        expected = [(objective(which, step) - objective(which, -step)) / 2e-7 for step in steps]
+        np.testing.assert_allclose(part.gradient, expected, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("shape", [Shape(0, True), Shape(1, False), Shape(3, True)])
 def test_the_jacobian_equals_autograd(shape):
-    torch.manual_seed(0)
-    inputs, weights = torch.randn(1, 3, 5), torch.randn(1, sum(shape.sizes(3)))
-    expected = torch.func.jacrev(lambda w: shape.evaluate(w, inputs)[0][0])(weights)[:, 0].T
-    active = shape.evaluate(weights, inputs)[1]
-    torch.testing.assert_close(
-        shape.jacobian(weights, inputs, active, torch.ones(1, 5))[0], expected
-    )
+    rng = np.random.default_rng(0)
+    net, inputs, background = drawn(shape, rng), rng.normal(size=(4, 5)), rng.normal(size=(2, 5))
+    x, terms = torch.tensor(inputs), torch.tensor(background)
+
+    def output(inner, outer, linear, weights):
+        return outer @ (inner @ x).tanh() + linear @ x[: len(linear)] + weights @ terms
+
+    parts = torch.autograd.functional.jacobian(output, tuple(map(torch.tensor, net)), strict=False)
+    expected = torch.cat([part.flatten(1) for part in parts], 1).T
+    active = net.evaluate(inputs, background)[1]
+    written = net.jacobian(inputs, background, active, np.ones(5))
+    np.testing.assert_allclose(written, expected, atol=1e-5)
 
 
 def test_a_linear_fit_is_least_squares_and_a_missing_parent_promises_most():
+    values = np.random.default_rng(0).normal(size=(3000, 3))
+    values[1:, 0] += 0.8 * values[:-1, 1] + 0.2 * values[:-1, 2]
+    excerpt = Excerpt.of(Series(values, ("a", "b", "c")), [np.arange(2, 3000)], 2)
+    sample = Sample(excerpt, excerpt.fitted, 0)
+    fitter = Fitter(sample, 0, Background())
+    fitted = fitter.fresh([Parent(1, 1)], LINEAR)
+    slope = np.polyfit(fitter.problem(fitted.parents).inputs[1], fitter.target, 1)[0]
+    assert fitted.networks[0].linear[1] == pytest.approx(slope, abs=0.02)
+    others = [Parent(0, 1), Parent(1, 2), Parent(2, 1), Parent(2, 2)]
+    columns = sample.columns(others, fitter.rows).astype(np.float32)
+    assert others[promises(fitter, fitted, columns).argmax()] == Parent(2, 1)
+
+
+def test_evidence_from_one_stretch_counts_for_less_than_the_same_spread_over_time():
     rng = np.random.default_rng(0)
-    windows = rng.normal(size=(3000, 2, 3))
-    targets = windows[:, 0].copy()
-    targets[:, 0] += 0.8 * windows[:, 1, 1] + 0.2 * windows[:, 1, 2]
-    fitter = MechanismFitter(windows, targets, "cpu", 0)
-    (fitted,) = fitter.fit([fitter.fresh(0, (4,), FORMS[0])], 20)
-    slope = np.polyfit(windows[:, 1, 1], targets[:, 0], 1)[0]
-    assert fitted.weights[0].inner[-1, 1] == pytest.approx(slope, abs=0.02)
-    assert fitter.promise(fitted)[1:].argmax() + 1 == 5
+    spread = 1 / 30 + rng.normal(size=3000) * np.sqrt(2 / 30)  # as an exact model's gains vary
+    bunched = np.where(np.arange(3000) < 100, spread.sum() / 100, 0.0)
+    assert weigh(spread, 0).gain == pytest.approx(spread.sum())
+    assert weigh(bunched, 0).gain < 5
+    assert weigh(bunched, 0, blocks=False).gain == pytest.approx(spread.sum())
