@@ -2,8 +2,9 @@
 
 import math
 
-from fantom_cli.methods.fantom.graphs.search import OPEN, SETTLED, GraphSearch, Move, parents_after
-from fantom_cli.methods.fantom.mechanisms.evidence import Change, compare
+from fantom_cli.methods.fantom.graphs.moves import OPEN, Move
+from fantom_cli.methods.fantom.graphs.search import SETTLED, GraphSearch
+from fantom_cli.methods.fantom.mechanisms.evidence import compare
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
@@ -35,13 +36,11 @@ def direction_odds(search: GraphSearch) -> dict[Edge, float]:
             continue
         known = search.measured.get(move)
         if known is None or known.log_odds > -SETTLED:
-            known = compare(_changes(move), edge[0].blocks, "flow" not in search.rules.without)
+            known = compare(
+                search.changes(move), edge[0].blocks, "flow" not in search.rules.without
+            )
         odds[edge] = min(odds[edge], -known.log_odds)
         if odds[edge] < OPEN:
             touched = {step.unit.variable for step in move}
             waiting += [(other, move) for other in turns if other[1].cause in touched]
     return odds
-
-
-def _changes(steps: Move) -> list[Change]:
-    return [unit.change(parents) for unit, parents in parents_after(steps).items()]

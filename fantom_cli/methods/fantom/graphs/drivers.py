@@ -154,13 +154,7 @@ def _share_noise(
     search: GraphSearch, units: list[Unit], parents: list[list[Parent]], tied: np.ndarray
 ) -> None:
     """Add to `parents` the noise of each pair in `tied` (units, units), closing no cycle."""
-    present = np.zeros((search.n_variables, search.n_variables), dtype=bool)
-    listed = dict(zip(units, parents, strict=True))
-    for unit in search.units:
-        if set(unit.regimes) & set(units[0].regimes):
-            present[
-                [p.cause for p in listed.get(unit, unit.parents) if not p.lag], unit.variable
-            ] = True
+    present = search.present(units[0].regimes, dict(zip(units, parents, strict=True)))
     for one, other in combinations(range(len(units)), 2):
         if leads_to(present, units[other].variable, units[one].variable):
             one, other = other, one

@@ -8,8 +8,9 @@ from scipy.special import expit
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.methods.fantom.graphs.directions import direction_odds
 from fantom_cli.methods.fantom.graphs.leaks import Odds
-from fantom_cli.methods.fantom.graphs.rules import Prices
-from fantom_cli.methods.fantom.graphs.search import OPEN, WORTH_TRYING, GraphSearch, Step
+from fantom_cli.methods.fantom.graphs.moves import OPEN, Step
+from fantom_cli.methods.fantom.graphs.prices import Prices
+from fantom_cli.methods.fantom.graphs.search import WORTH_TRYING, GraphSearch
 from fantom_cli.methods.fantom.mechanisms.evidence import PARAMETER_COST
 from fantom_cli.methods.fantom.mechanisms.strength import Strength
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
@@ -18,9 +19,11 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent
 _Z_95 = 1.96
 
 
-def presence_odds(search: GraphSearch, unit: Unit, strengths: dict[Parent, Strength]) -> Odds:
+def presence_odds(
+    search: GraphSearch, prices: Prices, unit: Unit, strengths: dict[Parent, Strength]
+) -> Odds:
     """The log-odds of each parent against its absence, and of each lag of the memory."""
-    prices, odds = search.prices(), dict.fromkeys(unit.parents, math.inf)
+    odds = dict.fromkeys(unit.parents, math.inf)
     removals = search.removals(unit)
     losses = {}
     for move in removals:
@@ -35,9 +38,7 @@ def presence_odds(search: GraphSearch, unit: Unit, strengths: dict[Parent, Stren
     for lag in range(1, unit.fitter.background.memory + 1):
         own = Parent(unit.variable, lag)
         linear = (strengths[own].slope / max(strengths[own].error, 1e-12)) ** 2 / 2
-        odds[own] = max(
-            odds.get(own, -math.inf), linear - PARAMETER_COST - prices.of([own], own.cause)
-        )
+        odds[own] = max(odds.get(own, -math.inf), linear - PARAMETER_COST - prices.of(unit, [own]))
     return odds
 
 
@@ -87,13 +88,13 @@ def regime_graphs(
 
 def _absence_odds(search: GraphSearch, unit: Unit, prices: Prices) -> Odds:
     """A parent that was never fitted has its score test, less what its parameters would cost."""
-    odds, paid = {}, prices.of(unit.parents, unit.variable)
+    odds, paid = {}, prices.of(unit, unit.parents)
     for parent, promise in unit.promises.items():
         if not parent.noise:
             move = (Step(unit, gained=parent),)
             guess = min(promise, WORTH_TRYING) - 2 * WORTH_TRYING
             gain = search.measured[move].gain if move in search.measured else guess
-            price = prices.of([*unit.parents, parent], unit.variable) - paid
+            price = prices.of(unit, [*unit.parents, parent]) - paid
             # What the search did not take, such as an edge that closes a cycle, is not likely.
             odds[parent] = min(gain - price, -0.1)
     return odds

@@ -39,7 +39,10 @@ def propose_orders(search: GraphSearch) -> Iterator[Proposal]:
         if any(len(u.fitter.rows) < _ROWS_PER_TERM * len(options[u.variable]) for u in units):
             continue
         equations = {u.variable: _Equation(u, options[u.variable], members) for u in units}
-        rng, start = np.random.default_rng(units[0].fitter.sample.seed), _current_order(units)
+        rng, start = (
+            np.random.default_rng(units[0].fitter.sample.seed),
+            _current_order(search, units),
+        )
         starts = [start, *(rng.permutation(start).tolist() for _ in range(_EFFORT // len(units)))]
         order = best_order(starts, {v: own.cost for v, own in equations.items()})
         parents = {v: equations[v].best(frozenset(order[:at]))[1] for at, v in enumerate(order)}
@@ -67,10 +70,8 @@ def best_order(starts: list[list[int]], costs: Mapping[int, Cost]) -> list[int]:
     return min(map(settled, starts), key=total)
 
 
-def _current_order(units: list[Unit]) -> list[int]:
-    present = np.zeros((units[0].fitter.sample.excerpt.n_variables,) * 2, dtype=bool)
-    for unit in units:
-        present[[p.cause for p in unit.parents if not p.lag], unit.variable] = True
+def _current_order(search: GraphSearch, units: list[Unit]) -> list[int]:
+    present = search.present(units[0].regimes)
     members = [unit.variable for unit in units]
     return sorted(members, key=lambda v: sum(leads_to(present, u, v) for u in members if u != v))
 

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from fantom_cli.methods.fantom.graphs.leaks import roughness
-from fantom_cli.methods.fantom.graphs.search import GraphSearch, Step
+from fantom_cli.methods.fantom.graphs.moves import Step
+from fantom_cli.methods.fantom.graphs.search import GraphSearch
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent

@@ -24,7 +24,7 @@ class Proposal(NamedTuple):
         changes = [Change(new.fitter, old.current, new.current, old.fitter) for old, new in pairs]
         evidence = compare(changes, self.old[0].blocks, "flow" not in search.rules.without)
         prices = search.prices(self.new)
-        paid = [sum(prices.of(u.parents, u.variable) for u in units) for units in self[:2]]
+        paid = [sum(prices.of(u, u.parents) for u in units) for units in self[:2]]
         return evidence.gain + paid[0] - paid[1] > self.price
 
 

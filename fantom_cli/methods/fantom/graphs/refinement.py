@@ -44,7 +44,7 @@ def refine_graphs(
         ]
         for graph in guess
     ]
-    comparer, search = Comparer(survey, n_regimes, task), GraphSearch([], rules, n_regimes)
+    comparer, search = Comparer(survey, n_regimes, task), GraphSearch(rules, n_regimes)
     # The first guess may hold false parents, so sharing is judged again on those that remain.
     for _ in range(2):
         apart: list[list[Group]] = [[(regime,) for regime in range(n_regimes)]] * n_variables
@@ -65,7 +65,8 @@ def refine_graphs(
             "happens when nearly everything depends on everything. Trust its strong edges only."
         )
     sizes = {unit: strengths(unit) for unit in search.units}
-    odds = {unit: presence_odds(search, unit, sizes[unit]) for unit in search.units}
+    prices = search.prices()
+    odds = {unit: presence_odds(search, prices, unit, sizes[unit]) for unit in search.units}
     if "leaks" not in survey.without:
         odds = less_leaks(odds)
     max_lag = task.max_lag
@@ -113,10 +114,7 @@ def _start(
     search: GraphSearch, sample: Sample, variable: int, group: Group, offered: list[Parent]
 ) -> tuple[Parent, ...]:
     """Those of the `offered` parents that the rules allow and that close no cycle."""
-    rules, present = search.rules, np.zeros((search.n_variables,) * 2, dtype=bool)
-    for unit in search.units:
-        if set(unit.regimes) & set(group):
-            present[[p.cause for p in unit.parents if not p.lag], unit.variable] = True
+    rules, present = search.rules, search.present(group)
     present |= rules.constraints.required[0]
     kept: list[Parent] = []
     for parent in sorted(dict.fromkeys(offered), key=lambda p: not rules.needs(p.cause, variable)):

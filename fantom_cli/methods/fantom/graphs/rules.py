@@ -1,7 +1,6 @@
-"""Which parents a variable may have, and the prior odds against each."""
+"""Which parents a variable may have."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,11 +8,6 @@ import numpy as np
 
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.methods.fantom.recording.excerpt import Parent
-
-_CAUTION = 0.75  # nats on every edge: without it, doubtful ones are true less often than scored
-_HIDDEN_CAUSE_PRICE = 3.0  # nats more than an edge, which wins where the two explain alike
-_FURTHER_TERM_PRICE = 4.0  # nats for another lag of a link, or its noise: neither claims a link
-_PRIOR_LINKS = 0.25  # weak links that each place is taken to have before any is seen
 
 Place = Literal["own", "present", "near", "far"]
 
@@ -68,46 +62,20 @@ class Rules:
         listed += sorted(parent for parent in further - set(listed) if self.allows(parent, effect))
         return [p for p in listed if p not in parents and (not p.noise or self.allows(p, effect))]
 
+    def places(self) -> dict[Place, np.ndarray]:
+        """(effects,) how many links each place has room for."""
+        allowed, others = self.constraints.allowed, ~np.eye(len(self.beyond), dtype=bool)
+        return {
+            "own": (allowed & ~others).sum((0, 1)),
+            "present": allowed[0].sum(0),
+            "near": (allowed[1:] & others).sum((0, 1)),
+            "far": (self.beyond & others).sum(0) * max(1, self.longest - self.near),
+        }
+
     def place(self, parent: Parent, effect: int) -> Place:
         if parent.cause == effect:
             return "own"
         return "present" if not parent.lag else "near" if parent.lag <= self.near else "far"
-
-    def prices(self, weak: Mapping[Place, float], driven: Collection[int] = ()) -> "Prices":
-        """From how many `weak` links a regime has in each place.
-
-        Strong links need no prior. Where all others are strong, a weak one is probably chance.
-        """
-        allowed, others = self.constraints.allowed, ~np.eye(len(self.beyond), dtype=bool)
-        places: dict[Place, int] = {
-            "own": (allowed & ~others).sum(),
-            "present": allowed[0].sum(),
-            "near": (allowed[1:] & others).sum(),
-            "far": (self.beyond & others).sum() * max(1, self.longest - self.near),
-        }
-        odds = {at: (places[at] - weak[at] + 1) / (weak[at] + _PRIOR_LINKS) for at in places}
-        return Prices(self, {at: math.log(max(math.e, odds[at])) + _CAUTION for at in odds}, driven)
-
-
-@dataclass(frozen=True)
-class Prices:
-    rules: Rules
-    by_place: dict[Place, float]  # nats
-    driven: Collection[int]  # the variables that have a hidden driver
-
-    def of(self, parents: Iterable[Parent], effect: int) -> float:
-        total, linked = 0.0, set()
-        for parent in sorted(parents):
-            cause, lag, noise = parent
-            if lag and (noise or cause in linked):
-                total += _FURTHER_TERM_PRICE
-                continue
-            if noise and cause in self.driven and effect in self.driven:
-                continue
-            total += self.by_place[self.rules.place(parent, effect)] + noise * _HIDDEN_CAUSE_PRICE
-            if lag:
-                linked.add(cause)
-        return total
 
 
 def without_parents(parents: Sequence[Parent], lost: Collection[Parent]) -> tuple[Parent, ...]:

@@ -28,8 +28,10 @@ class Columns:
         return columns[:, np.searchsorted(self.sample.rows, rows)]
 
 
-def promises(fitter: Fitter, mechanism: Mechanism, candidates: np.ndarray) -> np.ndarray:
-    """(candidates,) nats, for candidates (candidates, rows) that act straight or through a bend."""
+def promises(
+    fitter: Fitter, mechanism: Mechanism, candidates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(candidates,) nats if `candidates` (candidates, rows) act in any way, and if straight."""
     problem = fitter.problem(mechanism.parents)
     point = evaluate(mechanism.networks, problem)
     given = np.vstack([problem.inputs, problem.backgrounds[0]])
@@ -47,7 +49,7 @@ def promises(fitter: Fitter, mechanism: Mechanism, candidates: np.ndarray) -> np
     pulls = np.vstack([gate * out.score for gate, out in zip(gates, point.outputs, strict=True)])
     sizes = (np.vstack(gates) ** 2).astype(np.float32)
     total = np.zeros(len(candidates))
-    for feature in (news, bends):
+    for feature in (bends, news):
         tests = (feature @ pulls.T.astype(np.float32)) ** 2 / ((feature * feature) @ sizes.T + 1e-3)
         total += sum(part.max(1) for part in np.split(tests, [len(gates[0])], axis=1))
-    return total / 2
+    return total / 2, tests[:, 0] / 2

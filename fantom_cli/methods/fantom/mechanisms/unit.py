@@ -21,6 +21,7 @@ class Unit:
         self.current = fitter.fresh(parents, LINEAR)
         self.visited = [frozenset(self.parents)]
         self.promises: dict[Parent, float] = {}
+        self.hints: list[Parent] = []  # candidates with some sign of a straight effect
         self._neighbours: dict[frozenset[Parent], tuple[Mechanism, float]] = {}
 
     @property

@@ -92,7 +92,7 @@ def test_a_linear_fit_is_least_squares_and_a_missing_parent_promises_most():
     assert fitted.networks[0].linear[1] == pytest.approx(slope, abs=0.02)
     others = [Parent(0, 1), Parent(1, 2), Parent(2, 1), Parent(2, 2)]
     columns = sample.columns(others, fitter.rows).astype(np.float32)
-    assert others[promises(fitter, fitted, columns).argmax()] == Parent(2, 1)
+    assert others[promises(fitter, fitted, columns)[0].argmax()] == Parent(2, 1)
 
 
 def test_evidence_from_one_stretch_counts_for_less_than_the_same_spread_over_time():

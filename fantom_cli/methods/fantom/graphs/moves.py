@@ -1,0 +1,158 @@
+"""The changes that can be made to the graphs, and which of them are legal."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.core.graph import leads_to
+from fantom_cli.methods.fantom.graphs.rules import Rules, without_parents
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+
+OPEN = 1.5  # log-odds for a direction, under which it is left open
+_MOST_DETOURS = 1
+
+
+class Step(NamedTuple):
+    unit: Unit
+    lost: frozenset[Parent] = frozenset()
+    gained: Parent | None = None
+
+    def parents(self) -> tuple[Parent, ...]:
+        return parents_after((self,))[self.unit]
+
+
+Move = tuple[Step, ...]  # one step, or those that turn an edge round
+
+
+def parents_after(steps: Move) -> dict[Unit, tuple[Parent, ...]]:
+    """Of each unit that the steps touch, which may be more than once."""
+    after: dict[Unit, tuple[Parent, ...]] = {}
+    for unit, lost, gained in steps:
+        parents = dict.fromkeys([*after.get(unit, unit.parents), *filter(None, [gained])])
+        after[unit] = without_parents(list(parents), lost)
+    return after
+
+
+def links(parents: Sequence[Parent]) -> list[list[Parent]]:
+    """Each edge at lag 0 alone, and each cause's later lags together."""
+    links = defaultdict(list)
+    for parent in parents:
+        if not parent.noise:
+            links[parent.cause, parent.lag > 0].append(parent)
+    return list(links.values())
+
+
+class Graphs:
+    """Every regime's graph, as the parents of the units."""
+
+    def __init__(self, rules: Rules, n_regimes: int) -> None:
+        self.rules, self.n_regimes, self.n_variables = rules, n_regimes, len(rules.beyond)
+        self.units: list[Unit] = []
+        self.leads: dict[tuple[int, int], float] = {}  # log-odds that a cause precedes an effect
+
+    def present(
+        self, regimes: Sequence[int], after: Mapping[Unit, Sequence[Parent]] | None = None
+    ) -> np.ndarray:
+        """(cause, effect) the links within a row, if some units had the parents in `after`."""
+        present = np.zeros((self.n_variables, self.n_variables), dtype=bool)
+        for unit in self.units:
+            if not set(unit.regimes).isdisjoint(regimes):
+                parents = (after or {}).get(unit, unit.parents)
+                present[[p.cause for p in parents if not p.lag], unit.variable] = True
+        return present
+
+    def units_of(self, variable: int, regimes: Sequence[int]) -> list[Unit]:
+        return [u for u in self.units if u.variable == variable and set(u.regimes) & set(regimes)]
+
+    def reversal(self, unit: Unit, parent: Parent) -> Move | None:
+        """The lag-0 edge turned round, in every regime that a shared mechanism ties to these."""
+        turned, regimes = Parent(unit.variable, 0), set(unit.regimes)
+        while True:
+            causes = self.units_of(parent.cause, list(regimes))
+            tied = {regime for cause in causes for regime in cause.regimes}
+            effects = [u for u in self.units_of(unit.variable, list(tied)) if parent in u.parents]
+            if (wider := {regime for effect in effects for regime in effect.regimes}) == regimes:
+                break
+            regimes = wider
+        fixed = any(self.rules.is_required(parent, u.variable, u.parents) for u in effects)
+        if fixed or not causes or not self.rules.allows(turned, parent.cause):
+            return None
+        lost = frozenset([parent])
+        return (*(Step(u, lost) for u in effects), *(Step(u, gained=turned) for u in causes))
+
+    def removals(self, unit: Unit) -> list[Move]:
+        """Of each parent, and of all the lags of one cause at once."""
+        parents = unit.parents
+        free = [p for p in parents if not self.rules.is_required(p, unit.variable, parents)]
+        spare = [p for p in parents if not (p.noise or self.rules.needs(p.cause, unit.variable))]
+        causes = [[p for p in spare if p.cause == link[0].cause] for link in links(spare)]
+        groups = [*([parent] for parent in free), *links(spare), *causes]
+        return [(Step(unit, group),) for group in dict.fromkeys(map(frozenset, groups))]
+
+    def is_against_time(self, parent: Parent, effect: int) -> bool:
+        """Where one of a pair clearly leads, their link within a row is an edge from that one."""
+        lead = 0.0 if parent.lag else self.leads.get((parent.cause, effect), 0.0)
+        return lead < -OPEN or (parent.noise and lead > OPEN)
+
+    def closes_a_cycle(self, move: Move) -> bool:
+        adds_one = any(step.gained and not step.gained.lag for step in move)
+        return adds_one and not self.is_acyclic(parents_after(move))
+
+    def is_acyclic(self, after: Mapping[Unit, Sequence[Parent]]) -> bool:
+        for regime in {regime for unit in after for regime in unit.regimes}:
+            present = self.present([regime], after)
+            effects = {unit.variable for unit in after if regime in unit.regimes}
+            if any(leads_to(present, effect, effect) for effect in effects):
+                return False
+        return True
+
+    def rivals(self, unit: Unit, parent: Parent) -> list[Move]:
+        """The other readings of a link within a row: turned round, or as noise that is shared."""
+        turned = self._turned_with_its_detours(unit, parent)
+        moves = [turned] if turned else []
+        other = parent._replace(noise=not parent.noise)
+        free = {p for p in unit.parents if not self.rules.needs(p.cause, unit.variable)}
+        if parent in free and self.rules.allows(other, unit.variable):
+            moves.append((Step(unit, frozenset([parent]), other),))
+            # An edge mimics shared noise by also taking the parents of its cause.
+            causes = self.units_of(parent.cause, unit.regimes)
+            behind = {p for cause in causes for p in cause.parents if p.lag} & free
+            behind = {p for p in behind if p.cause != unit.variable}
+            if other.noise and behind:
+                moves.append((Step(unit, frozenset([parent, *behind]), other),))
+        return moves
+
+    def is_legal(self, move: Move) -> bool:
+        after = parents_after(move)
+        for unit, lost, gained in move:
+            if not lost <= set(unit.parents) or gained in unit.parents:
+                return False
+            if gained and (
+                gained not in after[unit] or self.is_against_time(gained, unit.variable)
+            ):
+                return False
+            if any(self.rules.is_required(p, unit.variable, unit.parents) for p in lost):
+                return False
+        for unit, parents in after.items():
+            present = [parent.cause for parent in parents if not parent.lag]
+            # Discounted gains can lead in a circle.
+            if unit.visited.count(frozenset(parents)) > 1 or len(present) > len(set(present)):
+                return False
+        return not self.closes_a_cycle(move)
+
+    def _turned_with_its_detours(self, unit: Unit, parent: Parent) -> Move | None:
+        """An edge with another path beside it can turn only with that path's first edge."""
+        present = self.present(unit.regimes)
+        children = np.flatnonzero(present[parent.cause]).tolist()
+        detours = [child for child in children if leads_to(present, child, unit.variable)]
+        turns = [self.reversal(unit, parent)]
+        if len(detours) > _MOST_DETOURS:
+            return None
+        for other in (u for child in detours for u in self.units_of(child, unit.regimes)):
+            first = [p for p in other.parents if p.cause == parent.cause and not p.lag]
+            turns += [self.reversal(other, edge) for edge in first]
+        steps = dict.fromkeys(step for turn in turns for step in turn or ())
+        return tuple(steps) if all(turns) else None
