@@ -6,8 +6,8 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
-from fantom_cli.data import limits
-from fantom_cli.data.columns import listing
+from fantom_cli.data.reading import limits
+from fantom_cli.data.reading.columns import listing
 
 DISCRETE_LEVELS = 10
 # Of a column's variance, under which others determine it. Rounding leaves this much in the closed

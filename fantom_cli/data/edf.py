@@ -10,12 +10,12 @@ import numpy as np
 from fantom_cli.core.dataset import Dataset, Source, Truth
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.series import Series
-from fantom_cli.data import eeg_labels, limits
 from fantom_cli.data.check import SAMPLE_ROWS, linear_relations
-from fantom_cli.data.columns import listing, unique_names
-from fantom_cli.data.eeg_labels import Stretch
-from fantom_cli.data.eeg_signals import Clip, EdfFile, Filtering
 from fantom_cli.data.file import Name, as_names
+from fantom_cli.data.reading import eeg_labels, limits
+from fantom_cli.data.reading.columns import listing, unique_names
+from fantom_cli.data.reading.eeg_labels import Stretch
+from fantom_cli.data.reading.eeg_signals import Clip, EdfFile, Filtering
 
 
 @dataclass(frozen=True)

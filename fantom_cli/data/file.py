@@ -6,12 +6,12 @@ from pathlib import Path
 from fantom_cli.core.dataset import Dataset, Source
 from fantom_cli.core.errors import InputError, require_between
 from fantom_cli.core.series import Series
-from fantom_cli.data.cells import Decimal
-from fantom_cli.data.columns import find_column
 from fantom_cli.data.frame import dataset_from_frame
-from fantom_cli.data.table import Spelling, load_table
-from fantom_cli.data.timeline import GAP_FACTOR
-from fantom_cli.data.truth import encode_labels, with_truth
+from fantom_cli.data.reading.cells import Decimal
+from fantom_cli.data.reading.columns import find_column
+from fantom_cli.data.reading.table import Spelling, load_table
+from fantom_cli.data.reading.timeline import GAP_FACTOR
+from fantom_cli.data.reading.truth import encode_labels, with_truth
 
 Name = str | int  # the command line turns a column named 7 into a number
 

@@ -8,18 +8,18 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
-from fantom_cli.data import limits
-from fantom_cli.data.cells import as_text, parse_numbers
-from fantom_cli.data.columns import (
+from fantom_cli.data.reading import limits
+from fantom_cli.data.reading.cells import as_text, parse_numbers
+from fantom_cli.data.reading.columns import (
     find_column,
     find_time_columns,
     is_row_number,
     listing,
     unique_names,
 )
-from fantom_cli.data.stamps import parse_stamps
-from fantom_cli.data.timeline import GAP_FACTOR, arrange
-from fantom_cli.data.truth import encode_labels
+from fantom_cli.data.reading.stamps import parse_stamps
+from fantom_cli.data.reading.timeline import GAP_FACTOR, arrange
+from fantom_cli.data.reading.truth import encode_labels
 
 
 def dataset_from_frame(

@@ -10,9 +10,9 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.panel import Panel
-from fantom_cli.data.cells import as_text, parse_numbers
-from fantom_cli.data.columns import find_column, is_row_number, listing, unique_names
-from fantom_cli.data.wave_labels import order_waves, split_names, tidy_label
+from fantom_cli.data.reading.cells import as_text, parse_numbers
+from fantom_cli.data.reading.columns import find_column, is_row_number, listing, unique_names
+from fantom_cli.data.reading.wave_labels import order_waves, split_names, tidy_label
 
 _ID_NAME = re.compile(r"(?i).*id|(subj(ect)?|patient|participant|person|case)([ _.]?(no|number))?")
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from fantom_cli.core.dataset import Dataset, Source, Truth
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.panel import Panel
-from fantom_cli.data.cells import Decimal
-from fantom_cli.data.columns import listing
 from fantom_cli.data.file import Name, as_names
 from fantom_cli.data.panel import panel_from_frame
-from fantom_cli.data.table import Spelling, Table, load_table
-from fantom_cli.data.truth import read_edges
+from fantom_cli.data.reading.cells import Decimal
+from fantom_cli.data.reading.columns import listing
+from fantom_cli.data.reading.table import Spelling, Table, load_table
+from fantom_cli.data.reading.truth import read_edges
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import numpy as np
 from fantom_cli.core.dataset import Dataset, Source, TrueEdge, Truth
 from fantom_cli.core.errors import InputError, require_between
 from fantom_cli.core.series import Series
-from fantom_cli.data import limits, random_graphs
-from fantom_cli.data.equations import (
+from fantom_cli.data.reading import limits
+from fantom_cli.data.simulation import random_graphs
+from fantom_cli.data.simulation.equations import (
     Activation,
     Equation,
     Family,
@@ -17,9 +18,9 @@ from fantom_cli.data.equations import (
     Noise,
     spectral_radius,
 )
-from fantom_cli.data.flaws import Flaws
-from fantom_cli.data.random_graphs import GraphModel
-from fantom_cli.data.simulate import Simulator
+from fantom_cli.data.simulation.flaws import Flaws
+from fantom_cli.data.simulation.random_graphs import GraphModel
+from fantom_cli.data.simulation.simulate import Simulator
 
 PAPER_LENGTHS = (1000, 1500, 2000, 2500, 3000)
 BURN_IN_ROWS = 100

@@ -9,10 +9,10 @@ from string import ascii_lowercase
 from fantom_cli.core.dataset import Dataset, Source, Truth
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.series import Series
-from fantom_cli.data import eeg_labels
-from fantom_cli.data.columns import listing
-from fantom_cli.data.eeg_labels import Stretch
-from fantom_cli.data.eeg_signals import EdfFile, Filtering
+from fantom_cli.data.reading import eeg_labels
+from fantom_cli.data.reading.columns import listing
+from fantom_cli.data.reading.eeg_labels import Stretch
+from fantom_cli.data.reading.eeg_signals import EdfFile, Filtering
 
 PAPER_PATIENTS = (2, 21, 302, 492, 6440, 6520, 7128, 7170, 7936, 8303)
 ELECTRODES = (

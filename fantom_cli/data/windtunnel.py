@@ -15,10 +15,10 @@ import pandas as pd
 
 from fantom_cli.core.dataset import Dataset, Source, TrueEdge, Truth
 from fantom_cli.core.errors import InputError
-from fantom_cli.data import limits
-from fantom_cli.data.columns import listing
 from fantom_cli.data.frame import dataset_from_frame
-from fantom_cli.data.table import read_table
+from fantom_cli.data.reading import limits
+from fantom_cli.data.reading.columns import listing
+from fantom_cli.data.reading.table import read_table
 
 ARCHIVE = "wt_walks_v1"
 EXPERIMENT = "regime_jumps_multi"

@@ -3,8 +3,8 @@ import pytest
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import is_acyclic
-from fantom_cli.data.equations import Equation, Family
-from fantom_cli.data.simulate import Simulator
+from fantom_cli.data.simulation.equations import Equation, Family
+from fantom_cli.data.simulation.simulate import Simulator
 from fantom_cli.data.synthetic import SyntheticSettings, generate
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
-from fantom_cli.data import limits
+from fantom_cli.data.reading import limits
 
 MARGIN_SECONDS = 10  # read on both sides of a cut, so that the filter settles outside it
 

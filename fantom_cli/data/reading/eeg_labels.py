@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.data.cells import as_text, parse_numbers
-from fantom_cli.data.table import read_table
+from fantom_cli.data.reading.cells import as_text, parse_numbers
+from fantom_cli.data.reading.table import read_table
 
 BACKGROUND = "bckg"
 SEIZURE = "seiz"

@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.data import cells, limits
-from fantom_cli.data.layout import Layout, find_layout
+from fantom_cli.data.reading import cells, limits
+from fantom_cli.data.reading.layout import Layout, find_layout
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SAMPLE_LINES = 300

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.data.columns import listing
-from fantom_cli.data.stamps import holds_dates, parse_stamps
+from fantom_cli.data.reading.columns import listing
+from fantom_cli.data.reading.stamps import holds_dates, parse_stamps
 
 MAX_WAVES = 50
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.data.cells import MISSING, as_text, parse_numbers
+from fantom_cli.data.reading.cells import MISSING, as_text, parse_numbers
 
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm])?"
 _DAY_AND_MONTH = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d\d)\b,?"

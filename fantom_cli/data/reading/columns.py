@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.data.stamps import holds_clock_times, holds_dates
+from fantom_cli.data.reading.stamps import holds_clock_times, holds_dates
 
 _TIME_NAME = re.compile(
     r"(?i)(?:(?:unix|epoch|elapsed)[ _]?)?"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fantom_cli.data.equations import Equation, Family
+from fantom_cli.data.simulation.equations import Equation, Family
 
 CHAIN_ROWS = 500
 OVERLAP_ROWS = 100

@@ -11,10 +11,10 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset, TrueEdge, Truth
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
-from fantom_cli.data import limits
-from fantom_cli.data.cells import as_text, parse_numbers
-from fantom_cli.data.columns import find_column, listing
-from fantom_cli.data.table import Spelling, load_table
+from fantom_cli.data.reading import limits
+from fantom_cli.data.reading.cells import as_text, parse_numbers
+from fantom_cli.data.reading.columns import find_column, listing
+from fantom_cli.data.reading.table import Spelling, load_table
 
 
 def encode_labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:

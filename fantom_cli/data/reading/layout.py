@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from dataclasses import dataclass
 
-from fantom_cli.data.cells import is_number, is_text
+from fantom_cli.data.reading.cells import is_number, is_text
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the first of two equally good ones is taken
 

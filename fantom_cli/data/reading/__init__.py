@@ -1,0 +1,1 @@
+"""From a file's cells and signals to numbers, names, times and labels."""
