@@ -3,10 +3,10 @@
 from fantom_cli.methods.cim.cci_rules import apply_cci_rules
 from fantom_cli.methods.cim.fci import find_pruned_skeleton, possible_dsep
 from fantom_cli.methods.cim.fitting import wave_method
-from fantom_cli.methods.cim.independence import Given
 from fantom_cli.methods.cim.marks import ARROW, CIRCLE, TAIL, Triple
 from fantom_cli.methods.cim.search import Search
 from fantom_cli.methods.cim.settings import DsepSettings
+from fantom_cli.methods.cim.testing.independence import Given
 
 
 def run_cci(search: Search, settings: DsepSettings) -> None:

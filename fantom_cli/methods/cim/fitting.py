@@ -14,11 +14,11 @@ from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
 from fantom_cli.methods.cim.edges import mark_shares
-from fantom_cli.methods.cim.gcm import GcmTest, centred_ranks
-from fantom_cli.methods.cim.independence import IndependenceTest, LibraryTest
 from fantom_cli.methods.cim.inputs import check_panel, cut_into_waves, forbidden_ancestors
 from fantom_cli.methods.cim.search import Search
 from fantom_cli.methods.cim.settings import SearchSettings
+from fantom_cli.methods.cim.testing.gcm import GcmTest, centred_ranks
+from fantom_cli.methods.cim.testing.independence import IndependenceTest, LibraryTest
 
 Algorithm = Callable[[Search, Any], None]
 Progress = Callable[[str, int, int], None]

@@ -10,8 +10,8 @@ from fantom_cli.core.knowledge import ANY, EdgeRule
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
-from fantom_cli.methods.cim.gcm import centred_ranks
 from fantom_cli.methods.cim.settings import SearchSettings
+from fantom_cli.methods.cim.testing.gcm import centred_ranks
 
 MIN_SUBJECTS = 20
 MAX_COLUMNS = 1000

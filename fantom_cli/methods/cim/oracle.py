@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fantom_cli.methods.cim.independence import Given, IndependenceTest
+from fantom_cli.methods.cim.testing.independence import Given, IndependenceTest
 
 Edge = tuple[int, int]  # (parent, child)
 

@@ -7,9 +7,9 @@ from math import comb
 
 import numpy as np
 
-from fantom_cli.methods.cim.independence import Given, IndependenceTest
 from fantom_cli.methods.cim.marks import ARROW, MarkedGraph
 from fantom_cli.methods.cim.settings import SearchSettings
+from fantom_cli.methods.cim.testing.independence import Given, IndependenceTest
 
 # Where edges do not thin out, the tests grow exponentially with the size of the sets. Without a
 # cap from the user, the search stops before a size that could take more tests than this.

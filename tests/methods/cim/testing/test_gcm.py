@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fantom_cli.methods.cim import gcm
-from fantom_cli.methods.cim.gcm import GcmTest, centred_ranks
-from fantom_cli.methods.cim.regressors import REGRESSORS
+from fantom_cli.methods.cim.testing import gcm
+from fantom_cli.methods.cim.testing.gcm import GcmTest, centred_ranks
+from fantom_cli.methods.cim.testing.regressors import REGRESSORS
 
 
 def correlated(seed, n=300):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fantom_cli.methods.cim.independence import Given
+from fantom_cli.methods.cim.testing.independence import Given
 
 _RIDGE = 1e-11  # keeps the equations solvable when columns repeat each other
 _KNOTS = (-1 / 6, 1 / 6)  # the terciles

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fantom_cli.methods.cim.independence import Given, IndependenceTest
-from fantom_cli.methods.cim.regressors import REGRESSORS
+from fantom_cli.methods.cim.testing.independence import Given, IndependenceTest
+from fantom_cli.methods.cim.testing.regressors import REGRESSORS
 
 _CACHE_BYTES = 2**27
 _NO_VARIANCE = 1e-16  # of a product of residuals, when the set determines x or y

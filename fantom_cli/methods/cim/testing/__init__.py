@@ -1,0 +1,1 @@
+"""Tests of conditional independence, which every wave method shares."""
