@@ -36,7 +36,7 @@ hydra:
         format: "%(asctime)s %(levelname)s %(message)s"
     handlers:
       console:
-        class: fantom_cli.runs.console.ConsoleHandler
+        class: fantom_cli.command.console.ConsoleHandler
         stream: ext://sys.stderr
       file:
         delay: true
@@ -48,4 +48,4 @@ hydra:
         level: INFO
   callbacks:
     sweep:
-      _target_: fantom_cli.runs.sweep.SweepSetup
+      _target_: fantom_cli.command.sweep.SweepSetup

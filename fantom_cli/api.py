@@ -9,16 +9,17 @@ import pandas as pd
 from pydantic_core import to_jsonable_python
 
 from fantom_cli import registry
+from fantom_cli.command.hardware import Hardware, choose_device
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
-from fantom_cli.runs import identity, pipeline
-from fantom_cli.runs.folder import load_result
-from fantom_cli.runs.hardware import Hardware, choose_device
-from fantom_cli.runs.labelling import label_dataset
-from fantom_cli.runs.options import OPTION_NAMES, Request, build_options
-from fantom_cli.runs.progress import RunMonitor
-from fantom_cli.runs.record import Record, new_record, now
+from fantom_cli.pipeline import planning as pipeline
+from fantom_cli.pipeline.labelling import label_dataset
+from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
+from fantom_cli.pipeline.progress import RunMonitor
+from fantom_cli.store import identity
+from fantom_cli.store.folder import load_result
+from fantom_cli.store.record import Record, new_record, now
 
 __all__ = ["discover", "label", "load_result"]
 

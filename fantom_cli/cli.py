@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _as_program(arguments: list[str]) -> int:
     """Savings at the start and the end that suit only a process of our own."""
-    from fantom_cli.runs.standby import head_start
+    from fantom_cli.pipeline.standby import head_start
 
     gc.set_threshold(IMPORT_OBJECTS)
     with head_start(arguments):
@@ -35,18 +35,18 @@ def _as_program(arguments: list[str]) -> int:
 
 def _run(arguments: list[str]) -> bool:
     if {"-h", "--help"} & set(arguments):
-        from fantom_cli.runs.help import help_text
+        from fantom_cli.command.help import help_text
 
         print(help_text(arguments))
         return True
-    from fantom_cli.runs.command import run_command
+    from fantom_cli.command.launch import run_command
 
     return run_command(arguments)
 
 
 def import_runs(arguments: Sequence[str] | None = None) -> int:
     """`fantom-import`."""
-    from fantom_cli.runs.importing import import_command
+    from fantom_cli.store.importing import import_command
 
     return _guarded(lambda: import_command(arguments))
 
@@ -59,8 +59,8 @@ def _guarded(command: Callable[[], bool]) -> int:
         print(f"Stopped by {signal.Signals(number).name}.", file=sys.stderr)
         return 128 + number
     except Exception as error:
-        from fantom_cli.runs.console import printable
-        from fantom_cli.runs.errors import sentence
+        from fantom_cli.command.console import printable
+        from fantom_cli.command.errors import sentence
 
         message = sentence(error)
         if message is None or os.environ.get("HYDRA_FULL_ERROR") == "1":

@@ -22,7 +22,7 @@ from fantom_cli.data.synthetic import SyntheticSettings, generate
 from fantom_cli.evaluation.metrics import score_series
 from fantom_cli.methods.fantom.regimes.finding import find_regimes
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.runs.assemble import series_result
+from fantom_cli.pipeline.assemble import series_result
 
 SIGNED = SyntheticSettings(mechanism="signed")
 SUBTLE = replace(SIGNED, n_regimes=3, length_range=(1800, 2200), changed_variables=1)

@@ -63,7 +63,7 @@ class Result:
 
     def save(self, folder: str | Path, figures: bool = False) -> Path:
         """Write a run folder, which `load_result` reads back."""
-        from fantom_cli.runs.folder import save_result
+        from fantom_cli.store.folder import save_result
 
         return save_result(self, Path(folder), figures)
 
@@ -74,7 +74,7 @@ class Result:
 
     def with_threshold(self, threshold: float) -> "Result":
         """The same fit with its edges chosen again from the stored scores."""
-        from fantom_cli.runs.threshold import with_threshold
+        from fantom_cli.pipeline.threshold import with_threshold
 
         return with_threshold(self, threshold)
 

@@ -1,1 +1,1 @@
-"""Run folders, tracking, resuming and sweeps."""
+"""Released import paths, whose code lives in `command`, `pipeline` and `store`."""

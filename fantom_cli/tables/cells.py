@@ -10,7 +10,7 @@ from importlib import resources
 import numpy as np
 
 from fantom_cli.evaluation.ancestral import confidence_interval
-from fantom_cli.runs import index
+from fantom_cli.store import index
 from fantom_cli.tables.layouts import ACCURACY, COUNT, Metric
 from fantom_cli.tables.plan import Row, Run, Table
 

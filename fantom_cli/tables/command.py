@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fantom_cli.cli import _guarded
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs.csv_text import plain, write_csv
-from fantom_cli.runs.identity import INCIDENTAL
-from fantom_cli.runs.index import OUTPUTS
+from fantom_cli.store.csv_text import plain, write_csv
+from fantom_cli.store.identity import INCIDENTAL
+from fantom_cli.store.index import OUTPUTS
 from fantom_cli.tables import formats
 from fantom_cli.tables.cells import fill
 from fantom_cli.tables.document import full_document, summary_document

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fantom_cli.runs import index
-from fantom_cli.runs.command import run_command
+from fantom_cli.command.launch import run_command
+from fantom_cli.store import index
 from fantom_cli.tables.plan import REAL_DATA, Choices, Run, Table
 
 SLOW = ("rpcmci", "fantom_paper", "rhino")

@@ -12,12 +12,12 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
+from fantom_cli.command.config import PACKAGE, read_job, register_plugins
+from fantom_cli.command.grids import expand
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs.config import PACKAGE, read_job, register_plugins
-from fantom_cli.runs.identity import settings_key
+from fantom_cli.store.identity import settings_key
 from fantom_cli.tables.layouts import LAYOUTS, Job, Layout
 from fantom_cli.tables.scales import SCALES
-from fantom_cli.tables.sweeper import expand
 
 REAL_DATA = ("windtunnel", "tusz", "framingham", "stard")
 GROUPS = ("dataset", "method")

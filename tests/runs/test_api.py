@@ -10,8 +10,8 @@ from fantom_cli import discover, load_result
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import is_acyclic
 from fantom_cli.core.series import Series
-from fantom_cli.runs.assemble import complete_labels
-from fantom_cli.runs.graph_warnings import instantaneous_matrix
+from fantom_cli.pipeline.assemble import complete_labels
+from fantom_cli.pipeline.graph_warnings import instantaneous_matrix
 
 
 def named(result):

@@ -9,7 +9,7 @@ import yaml
 
 from fantom_cli import load_result, registry
 from fantom_cli.cli import main
-from fantom_cli.runs import hardware
+from fantom_cli.command import hardware
 
 
 def test_a_run_writes_the_fixed_files_and_names_its_report(run, capsys):

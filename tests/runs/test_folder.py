@@ -9,7 +9,7 @@ import pytest
 
 from fantom_cli import discover, load_result
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs import csv_text, folder
+from fantom_cli.store import csv_text, folder
 
 NAMES = ["<script>x()</script>", "=1+1", "a_b%", "${oc.env:HOME}", "NA", "007", "'=x", 'q,"r"']
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fantom_cli import registry
-from fantom_cli.runs import identity
+from fantom_cli.store import identity
 
 CONFIG = {"dataset": {"name": "synthetic"}, "method": {"name": "fantom", "steps": 400}, "seed": 0}
 

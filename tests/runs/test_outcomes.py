@@ -9,7 +9,7 @@ import pytest
 
 from fantom_cli import load_result
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs.progress import RunMonitor
+from fantom_cli.pipeline.progress import RunMonitor
 
 
 def record():

@@ -10,9 +10,10 @@ import pytest
 import yaml
 
 from fantom_cli import load_result
-from fantom_cli.runs import folder, hardware, identity
-from fantom_cli.runs.command import find_run
-from fantom_cli.runs.index import all_runs
+from fantom_cli.command import hardware
+from fantom_cli.command.launch import find_run
+from fantom_cli.store import folder, identity
+from fantom_cli.store.index import all_runs
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 
 from fantom_cli import load_result
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
-from fantom_cli.runs.assemble import graph_tables
+from fantom_cli.pipeline.assemble import graph_tables
 
 
 @pytest.fixture

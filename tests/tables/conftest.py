@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from fantom_cli.runs import index
-from fantom_cli.runs.record import new_record
+from fantom_cli.store import index
+from fantom_cli.store.record import new_record
 
 
 @pytest.fixture(autouse=True)

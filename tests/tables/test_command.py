@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from fantom_cli import cli
-from fantom_cli.runs.index import all_runs
+from fantom_cli.store.index import all_runs
 from fantom_cli.tables.command import main
 
 QUICK = ["tracking=none", "hardware.jobs=1"]

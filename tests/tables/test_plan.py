@@ -6,13 +6,13 @@ import hydra
 import pytest
 
 from fantom_cli import registry
+from fantom_cli.command.config import PACKAGE, read_job, register_plugins
+from fantom_cli.command.grids import expand, grid_jobs
 from fantom_cli.data.tusz import PAPER_PATIENTS
-from fantom_cli.runs.config import PACKAGE, read_job, register_plugins
 from fantom_cli.tables.cells import fill, published
 from fantom_cli.tables.launch import selected_runs
 from fantom_cli.tables.layouts import LAYOUTS
 from fantom_cli.tables.plan import Choices, paper_jobs, plan_tables
-from fantom_cli.tables.sweeper import expand, grid_jobs
 
 
 @cache

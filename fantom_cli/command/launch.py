@@ -13,13 +13,13 @@ import hydra
 from hydra._internal.utils import get_args_parser
 from omegaconf import DictConfig
 
+from fantom_cli.command.config import PACKAGE, read_job, register_plugins
+from fantom_cli.command.errors import Escaping
+from fantom_cli.command.signals import kill_reason, raising_on_sigterm
+from fantom_cli.command.sweep import Sweep, SweepSetup, sweep_of
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs.config import PACKAGE, read_job, register_plugins
-from fantom_cli.runs.errors import Escaping
-from fantom_cli.runs.fitting import ISOLATE
-from fantom_cli.runs.index import StoredRun, attempts
-from fantom_cli.runs.signals import kill_reason, raising_on_sigterm
-from fantom_cli.runs.sweep import Sweep, SweepSetup, sweep_of
+from fantom_cli.pipeline.fitting import ISOLATE
+from fantom_cli.store.index import StoredRun, attempts
 
 
 def run_command(arguments: Sequence[str]) -> bool:
@@ -38,7 +38,7 @@ def run_command(arguments: Sequence[str]) -> bool:
 
 
 def _task(config: DictConfig) -> float | None:
-    from fantom_cli.runs.task import run_task  # late, since a sweep's launcher needs none of it
+    from fantom_cli.command.task import run_task  # late, since a sweep's launcher needs none of it
 
     return run_task(config)
 

@@ -8,18 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from fantom_cli import registry
+from fantom_cli.command import summary
+from fantom_cli.command.config import Job
+from fantom_cli.command.console import shows_bar
+from fantom_cli.command.hardware import choose_device, claimed
+from fantom_cli.command.signals import ignore_sigterm, kill_reason
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import FantomError, FitError, InputError, TimedOut
 from fantom_cli.core.result import Result
-from fantom_cli.runs import identity, index, pipeline, summary
-from fantom_cli.runs.config import Job
-from fantom_cli.runs.console import shows_bar
-from fantom_cli.runs.folder import check_folder, load_result, save_result
-from fantom_cli.runs.hardware import choose_device, claimed
-from fantom_cli.runs.index import StoredRun
-from fantom_cli.runs.labelling import label_dataset
-from fantom_cli.runs.progress import RunMonitor
-from fantom_cli.runs.record import (
+from fantom_cli.pipeline import planning as pipeline
+from fantom_cli.pipeline.labelling import label_dataset
+from fantom_cli.pipeline.progress import RunMonitor
+from fantom_cli.store import identity, index
+from fantom_cli.store.folder import check_folder, load_result, save_result
+from fantom_cli.store.index import StoredRun
+from fantom_cli.store.record import (
     RUN_FILE,
     Record,
     holds_result,
@@ -28,8 +31,7 @@ from fantom_cli.runs.record import (
     read_record,
     write_unfinished,
 )
-from fantom_cli.runs.signals import ignore_sigterm, kill_reason
-from fantom_cli.runs.tracking import track
+from fantom_cli.store.tracking import track
 
 log = logging.getLogger(__name__)
 

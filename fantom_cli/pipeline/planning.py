@@ -19,11 +19,11 @@ from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
-from fantom_cli.runs import assemble
-from fantom_cli.runs.csv_text import plain
-from fantom_cli.runs.fitting import run_fit
-from fantom_cli.runs.graph_warnings import graph_warnings
-from fantom_cli.runs.options import Request
+from fantom_cli.pipeline import assemble
+from fantom_cli.pipeline.fitting import run_fit
+from fantom_cli.pipeline.graph_warnings import graph_warnings
+from fantom_cli.pipeline.options import Request
+from fantom_cli.store.csv_text import plain
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,9 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
-from fantom_cli.runs import assemble, pipeline
-from fantom_cli.runs.threshold import LEFT_OUT
+from fantom_cli.pipeline import assemble
+from fantom_cli.pipeline import planning as pipeline
+from fantom_cli.pipeline.threshold import LEFT_OUT
 
 INHERITED = ("method", "max_lag", "score_meaning", "threshold", "summary", "has_graph")
 OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the saved edges

@@ -9,17 +9,17 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
+from fantom_cli.command import summary
+from fantom_cli.command.config import Job, read_job
+from fantom_cli.command.console import in_sweep
+from fantom_cli.command.errors import Escaping, sentence
+from fantom_cli.command.job import Attempt, ending
+from fantom_cli.command.signals import raising_on_sigterm
+from fantom_cli.command.sweep import JOB_FILE, searches, sweep_of
 from fantom_cli.core.errors import FantomError, FitError, InputError
-from fantom_cli.runs import summary
-from fantom_cli.runs.config import Job, read_job
-from fantom_cli.runs.console import in_sweep
-from fantom_cli.runs.errors import Escaping, sentence
-from fantom_cli.runs.identity import settings_key
-from fantom_cli.runs.index import OUTPUTS, StoredRun, shown
-from fantom_cli.runs.job import Attempt, ending
-from fantom_cli.runs.record import holds_result, records_in, write_json
-from fantom_cli.runs.signals import raising_on_sigterm
-from fantom_cli.runs.sweep import JOB_FILE, searches, sweep_of
+from fantom_cli.store.identity import settings_key
+from fantom_cli.store.index import OUTPUTS, StoredRun, shown
+from fantom_cli.store.record import holds_result, records_in, write_json
 
 log = logging.getLogger(__name__)
 

@@ -20,15 +20,15 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
+from fantom_cli.command.console import printable
+from fantom_cli.command.errors import Escaping
+from fantom_cli.command.grids import grid_jobs
+from fantom_cli.command.hardware import Hardware, parallel_jobs, share_threads
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs.console import printable
-from fantom_cli.runs.errors import Escaping
-from fantom_cli.runs.fitting import ISOLATE
-from fantom_cli.runs.hardware import Hardware, parallel_jobs, share_threads
-from fantom_cli.runs.index import StoredRun
-from fantom_cli.runs.record import now, records_in, write_json, write_unfinished
-from fantom_cli.runs.tracking import Tracking, track
-from fantom_cli.tables.sweeper import grid_jobs
+from fantom_cli.pipeline.fitting import ISOLATE
+from fantom_cli.store.index import StoredRun
+from fantom_cli.store.record import now, records_in, write_json, write_unfinished
+from fantom_cli.store.tracking import Tracking, track
 
 JOB_FILE = "{}.json"
 LOWER_IS_BETTER = ("shd", "nhd", "ratio", "fallout", "distance", "seconds")
@@ -113,7 +113,7 @@ class Sweep:
     def _write_table(self, outcomes: list[dict[str, Any]]) -> Path:
         import pandas as pd
 
-        from fantom_cli.runs.csv_text import plain, write_csv
+        from fantom_cli.store.csv_text import plain, write_csv
 
         columns = ("job", "overrides", "status", "reused", "reason", "folder")
         rows = [

@@ -15,7 +15,7 @@ import numpy as np
 from fantom_cli.core.errors import FantomError, FitError, TimedOut
 from fantom_cli.core.method import Fit, Task
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.runs import standby
+from fantom_cli.pipeline import standby
 
 FitFunction = Callable[[Any, Task, Any], Fit]
 

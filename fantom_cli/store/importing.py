@@ -18,9 +18,9 @@ def import_command(arguments: Sequence[str] | None) -> bool:
     parser.add_argument("--experiment", default="fantom", help="default: %(default)s")
     options = parser.parse_args(arguments)
 
-    from fantom_cli.runs.index import OUTPUTS, StoredRun
-    from fantom_cli.runs.record import RUN_FILE, read_record
-    from fantom_cli.runs.tracking import Tracking, brief, log_run
+    from fantom_cli.store.index import OUTPUTS, StoredRun
+    from fantom_cli.store.record import RUN_FILE, read_record
+    from fantom_cli.store.tracking import Tracking, brief, log_run
 
     runs: dict[str, StoredRun] = {}
     for folder in options.folders or [OUTPUTS]:

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.runs.record import replacing
+from fantom_cli.store.record import replacing
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,9 @@
 """The few lines that the command prints before and after a fit."""
 
+from fantom_cli.command.console import printable
 from fantom_cli.core.series import Series
-from fantom_cli.runs.console import printable
-from fantom_cli.runs.index import StoredRun
-from fantom_cli.runs.pipeline import Plan
+from fantom_cli.pipeline.planning import Plan
+from fantom_cli.store.index import StoredRun
 
 HEADLINES = {
     "inst_f1": "instantaneous F1",

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from fantom_cli import __version__
-from fantom_cli.runs.identity import settings_key
-from fantom_cli.runs.record import Record, records_in
+from fantom_cli.store.identity import settings_key
+from fantom_cli.store.record import Record, records_in
 
 OUTPUTS = Path("outputs")
 INDEX = OUTPUTS / "index"

@@ -14,12 +14,12 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
+from fantom_cli.command.grids import GridSweeper
+from fantom_cli.command.hardware import Hardware
 from fantom_cli.core.dataset import Source
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs.hardware import Hardware
-from fantom_cli.runs.options import OPTION_NAMES, Request, build_options
-from fantom_cli.runs.tracking import Tracking
-from fantom_cli.tables.sweeper import GridSweeper
+from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
+from fantom_cli.store.tracking import Tracking
 
 PACKAGE = "fantom_cli.conf"
 # These hold users' column names, in which ${...} is text and not an interpolation.

@@ -19,9 +19,9 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
-from fantom_cli.runs.csv_text import column_types, read_csv, write_csv
-from fantom_cli.runs.pipeline import surviving
-from fantom_cli.runs.record import (
+from fantom_cli.pipeline.planning import surviving
+from fantom_cli.store.csv_text import column_types, read_csv, write_csv
+from fantom_cli.store.record import (
     ATTEMPT_FILE,
     FORMAT_VERSION,
     READABLE_FORMATS,

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
-from fantom_cli.runs.options import Request
+from fantom_cli.pipeline.options import Request
 
 
 @dataclass(frozen=True)

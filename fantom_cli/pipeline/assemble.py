@@ -11,7 +11,7 @@ from fantom_cli.core.method import Fit, Table
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
-from fantom_cli.runs.csv_text import plain
+from fantom_cli.store.csv_text import plain
 
 REGIME_COLUMNS = ("regime", "regime_a", "regime_b")
 KIND_NAMES = np.array([kind.name.lower() for kind in Kind])

@@ -12,9 +12,9 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import strongest_acyclic
 from fantom_cli.core.knowledge import ANY
 from fantom_cli.core.result import Result
-from fantom_cli.runs import pipeline
-from fantom_cli.runs.csv_text import plain
-from fantom_cli.runs.graph_warnings import graph_warnings, instantaneous_matrix
+from fantom_cli.pipeline import planning as pipeline
+from fantom_cli.pipeline.graph_warnings import graph_warnings, instantaneous_matrix
+from fantom_cli.store.csv_text import plain
 
 EDGE = ["regime", "cause", "effect", "lag"]
 LEFT_OUT = "edges_left_out"  # the table that keeps their kinds and strengths, which scores lack

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.runs.index import OUTPUTS, StoredRun
-from fantom_cli.runs.record import ATTEMPT_FILE, RUN_FILE, read_record, replacing
+from fantom_cli.store.index import OUTPUTS, StoredRun
+from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, read_record, replacing
 
 log = logging.getLogger(__name__)
 
@@ -186,7 +186,7 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, st
 
 
 def _curves(run: StoredRun) -> list[tuple[str, float, int]]:
-    from fantom_cli.runs.csv_text import read_csv
+    from fantom_cli.store.csv_text import read_csv
 
     kinds = run.record.get("columns", {}).get("curves")
     if run.status != "finished" or kinds is None:
@@ -199,7 +199,7 @@ def _curves(run: StoredRun) -> list[tuple[str, float, int]]:
 
 
 def _artifacts(run: StoredRun) -> list[str]:
-    from fantom_cli.runs.folder import owned_files
+    from fantom_cli.store.folder import owned_files
 
     main = (read_record(run.folder / RUN_FILE) or {}).get("id") == run.record["id"]
     names = [RUN_FILE, *owned_files(run.folder)] if main else [ATTEMPT_FILE]

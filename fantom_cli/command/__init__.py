@@ -1,0 +1,1 @@
+"""The command line, through Hydra: settings, help, errors, jobs and sweeps."""
