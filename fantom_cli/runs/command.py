@@ -1,0 +1,1 @@
+from fantom_cli.command.launch import find_run as find_run

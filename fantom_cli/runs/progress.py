@@ -1,0 +1,1 @@
+from fantom_cli.pipeline.progress import RunMonitor as RunMonitor
