@@ -13,6 +13,8 @@ from fantom_cli.core.series import Series
 from fantom_cli.pipeline.assemble import complete_labels
 from fantom_cli.pipeline.graph_warnings import instantaneous_matrix
 
+pytestmark = pytest.mark.usefixtures("workspace")
+
 
 def named(result):
     return set(result.edges[["cause", "effect", "lag"]].itertuples(index=False, name=None))

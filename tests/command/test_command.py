@@ -11,6 +11,8 @@ from fantom_cli import load_result, registry
 from fantom_cli.cli import main
 from fantom_cli.command import hardware
 
+pytestmark = pytest.mark.usefixtures("workspace")
+
 
 def test_a_run_writes_the_fixed_files_and_names_its_report(run, capsys):
     assert run("hydra.run.dir=out") == 0

@@ -11,6 +11,8 @@ from fantom_cli import load_result
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.progress import RunMonitor
 
+pytestmark = pytest.mark.usefixtures("workspace")
+
 
 def record():
     return json.loads(Path("out/run.json").read_text())

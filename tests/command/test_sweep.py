@@ -15,6 +15,8 @@ from fantom_cli.command.launch import find_run
 from fantom_cli.store import folder, identity
 from fantom_cli.store.index import all_runs
 
+pytestmark = pytest.mark.usefixtures("workspace")
+
 
 @pytest.fixture(autouse=True)
 def no_reports(monkeypatch):

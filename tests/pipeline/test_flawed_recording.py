@@ -10,6 +10,8 @@ import pytest
 from fantom_cli import discover, load_result
 from fantom_cli.core.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("workspace")
+
 
 def recording(order, length, seed):
     rng, regime = np.random.default_rng(seed), np.repeat(order, length)

@@ -11,6 +11,8 @@ from fantom_cli import discover, load_result
 from fantom_cli.core.errors import InputError
 from fantom_cli.store import csv_text, folder
 
+pytestmark = pytest.mark.usefixtures("workspace")
+
 NAMES = ["<script>x()</script>", "=1+1", "a_b%", "${oc.env:HOME}", "NA", "007", "'=x", 'q,"r"']
 
 

@@ -13,6 +13,8 @@ import pytest
 from fantom_cli import load_result
 from fantom_cli.cli import import_runs
 
+pytestmark = pytest.mark.usefixtures("workspace")
+
 SMALL = ["dataset=synthetic", "dataset.n_nodes=3", "dataset.regime_lengths=80"]
 
 
