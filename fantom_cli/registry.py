@@ -29,7 +29,10 @@ def read_conf(*path: str) -> dict[str, Any]:
 
 def exported(group: Group, module: str) -> Any:
     """The `Method` or `Source` that a module exposes."""
-    return getattr(import_module(module), _EXPORT[group])
+    try:
+        return getattr(import_module(module), _EXPORT[group])
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"{group}.module is {module!r}, which is no {group} ({error}).") from None
 
 
 def entry(group: Group, name: str) -> tuple[Any, dict[str, Any]]:

@@ -1,20 +1,18 @@
 """From Hydra's configuration to checked settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import resources
 from typing import Any, cast
 
-from hydra._internal.core_plugins.importlib_resources_config_source import (
-    ImportlibResourcesConfigSource,
-)
+import hydra
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.plugins import Plugins
-from hydra.plugins.config_source import ConfigResult
+from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
-from fantom_cli.command.grids import GridSweeper
 from fantom_cli.command.hardware import Hardware
 from fantom_cli.core.dataset import Source
 from fantom_cli.core.errors import InputError
@@ -26,8 +24,8 @@ PACKAGE = "fantom_cli.conf"
 NAME_KEYS = ("columns", "exclude", "channels", "waves", "wave_order", "forbid", "require")
 
 
-class SettingsSource(ImportlibResourcesConfigSource):
-    """`conf/`, with each method and data set completed by the defaults of its dataclass.
+class SettingsSource(ConfigSource):
+    """The methods and data sets of `conf/`, each completed by the defaults of its dataclass.
 
     Only the chosen files are loaded, so only their modules are imported.
     """
@@ -36,26 +34,45 @@ class SettingsSource(ImportlibResourcesConfigSource):
     def scheme() -> str:
         return "fantom"
 
+    def available(self) -> bool:
+        return True
+
+    def is_config(self, config_path: str) -> bool:
+        group, _, name = config_path.removesuffix(".yaml").partition("/")
+        return group in ("method", "dataset") and name in registry.choices(cast(Any, group))
+
     def load_config(self, config_path: str) -> ConfigResult:
-        loaded = super().load_config(config_path)
-        group = cast(registry.Group, config_path.partition("/")[0])
-        if group in ("method", "dataset"):
-            kind = registry.exported(group, cast(DictConfig, loaded.config).module).settings
-            loaded.config = OmegaConf.merge(registry.default_values(kind), loaded.config)
-        return loaded
+        group, _, name = config_path.removesuffix(".yaml").partition("/")
+        file = resources.files(PACKAGE).joinpath(group, f"{name}.yaml")
+        preset = cast(DictConfig, OmegaConf.create(file.read_text("utf-8")))
+        kind = registry.exported(cast(Any, group), preset.module).settings
+        config = OmegaConf.merge(registry.default_values(kind), preset)
+        return ConfigResult(self.provider, self.full_path(), config, {"package": None})
+
+    def is_group(self, config_path: str) -> bool:
+        return False  # `conf/` itself comes next in the search path, and lists the choices
+
+    def list(self, config_path: str, results_filter: Any) -> list[str]:
+        return []
 
 
 class SettingsFirst(SearchPathPlugin):
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        search_path.prepend(
-            "fantom", f"fantom://{PACKAGE}", anchor=SearchPathQuery(provider="main")
-        )
+        for scheme in ("fantom", "pkg"):  # the second keeps `conf/` in reach under --config-path
+            search_path.prepend("fantom", f"{scheme}://{PACKAGE}", SearchPathQuery(provider="main"))
 
 
 def register_plugins() -> None:
     """Workers need no call of their own: the launchers send them the loader and its sources."""
-    for plugin in (SettingsSource, SettingsFirst, GridSweeper):
+    for plugin in (SettingsSource, SettingsFirst):
         Plugins.instance().register(plugin)
+
+
+def compose(overrides: Sequence[str], with_hydra: bool = False) -> DictConfig:
+    """What `fantom-run` would compose, without running it."""
+    register_plugins()
+    with hydra.initialize_config_module(PACKAGE, version_base="1.3"):
+        return hydra.compose("config", list(overrides), return_hydra_config=with_hydra)
 
 
 @dataclass(frozen=True)
@@ -120,11 +137,7 @@ def read_job(config: DictConfig, choices: Mapping[str, str]) -> Job:
 
 
 def _chosen(group: registry.Group, values: dict[str, Any]) -> tuple[Any, Any]:
-    module = values.pop("module", None)
-    try:
-        chosen = registry.exported(group, str(module))
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"{group}.module is {module!r}, which is no {group} ({error}).") from None
+    chosen = registry.exported(group, str(values.pop("module", None)))
     return chosen, registry.build_settings(chosen.settings, values, f"{group}.")
 
 

@@ -1,19 +1,17 @@
 """Handing a command line to Hydra, and seeing a sweep through to its summary."""
 
 import json
-import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
 
 import hydra
-from hydra._internal.utils import get_args_parser
 from omegaconf import DictConfig
 
-from fantom_cli.command.config import PACKAGE, read_job, register_plugins
+from fantom_cli.command.arguments import as_process, split_arguments
+from fantom_cli.command.config import PACKAGE, compose, read_job, register_plugins
 from fantom_cli.command.errors import Escaping
 from fantom_cli.command.signals import kill_reason, raising_on_sigterm
 from fantom_cli.command.sweep import Sweep, SweepSetup, sweep_of
@@ -46,11 +44,10 @@ def _task(config: DictConfig) -> float | None:
 def _launch(arguments: Sequence[str]) -> None:
     register_plugins()
     command = hydra.main(f"pkg://{PACKAGE}", "config", version_base="1.3")(_task)
-    lines = _normalised(arguments)
-    is_experiment = any(re.match(r"experiment=(?!null$)", line) for line in lines)
-    if is_experiment and not any(line.startswith("-") for line in lines):
-        lines.append("--multirun")
-    with _as_process(lines, {"HYDRA_FULL_ERROR": "1"}):
+    overrides, flags = split_arguments(arguments)
+    if not flags and any(re.match(r"experiment=(?!null$)", line) for line in overrides):
+        flags = ["--multirun"]
+    with as_process(overrides + flags, {"HYDRA_FULL_ERROR": "1"}):
         try:
             command()
         finally:
@@ -63,33 +60,6 @@ def _stop_workers() -> None:
         from joblib.externals.loky import get_reusable_executor
 
         get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-
-
-def _normalised(arguments: Sequence[str]) -> list[str]:
-    """`+experiment=` is the same as `experiment=`, and a flag may stand anywhere."""
-    lines = [re.sub(r"^\+experiment=", "experiment=", argument) for argument in arguments]
-    overrides = get_args_parser().parse_intermixed_args(lines).overrides
-    return overrides + [line for line in lines if line not in overrides]
-
-
-@contextmanager
-def _as_process(arguments: list[str], environment: dict[str, str]) -> Iterator[None]:
-    """Hydra reads its input from the process, which a caller in Python wants back unchanged."""
-    argv, before, root = sys.argv, dict(os.environ), logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    sys.argv = ["fantom-run", *arguments]
-    os.environ.update(environment)
-    try:
-        yield
-    finally:
-        sys.argv = argv
-        for handler in set(root.handlers) - set(handlers):
-            handler.close()
-        root.handlers[:] = handlers
-        root.setLevel(level)
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
 
 
 def _after_break(sweep: Sweep, error: BaseException, arguments: Sequence[str]) -> bool:
@@ -105,7 +75,7 @@ def _after_break(sweep: Sweep, error: BaseException, arguments: Sequence[str]) -
         print("A worker died: going on with each fit in a process of its own.", file=sys.stderr)
         sweep.close_running("failed", "A worker of the sweep died.")
         again = [*arguments, f"hydra.sweep.dir={json.dumps(str(sweep.folder), ensure_ascii=False)}"]
-        with _as_process([], {ISOLATE: sweep_of(sweep.folder)["started"]}):
+        with as_process([], {ISOLATE: sweep_of(sweep.folder)["started"]}):
             return run_command(again)
     if type(error).__module__.startswith("submitit"):
         if not sweep.submitted():
@@ -128,8 +98,6 @@ def find_run(overrides: Sequence[str]) -> StoredRun | None:
     An attempt with a result comes before any without, and a newer before an older. The data are
     not read, so a file that has changed since goes unnoticed until the sweep is repeated.
     """
-    register_plugins()
-    with hydra.initialize_config_module(PACKAGE, version_base="1.3"):
-        config = hydra.compose("config", _normalised(overrides), return_hydra_config=True)
+    config = compose(split_arguments(overrides)[0], with_hydra=True)
     found = attempts(read_job(config, config.hydra.runtime.choices).config())
     return found[0] if found else None

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 import shutil
 import subprocess
@@ -14,8 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import ValueType
+from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
@@ -179,15 +177,8 @@ def _typed(hydra: DictConfig, key: str) -> bool:
 
 
 def _grid_size(sweeper: DictConfig, overrides: list[str]) -> int | None:
-    """None where a glob leaves the count to Hydra."""
-    if "grids" in sweeper:
+    """None where a glob leaves the count to Hydra, or a fault leaves the telling to the sweeper."""
+    try:
         return len(grid_jobs(sweeper, overrides))
-    params = _values(sweeper.params, resolve=False) if sweeper.get("params") else {}
-    lines = [f"{key}={value}" for key, value in params.items()] + overrides
-    sizes = {}
-    for override in OverridesParser.create().parse_overrides(lines):
-        if override.value_type in (ValueType.GLOB_CHOICE_SWEEP, ValueType.INTERVAL_SWEEP):
-            return None
-        swept = override.is_sweep_override()
-        sizes[override.get_key_element()] = len(list(override.sweep_iterator())) if swept else 1
-    return math.prod(sizes.values())
+    except HydraException:
+        return None

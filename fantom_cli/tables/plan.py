@@ -6,13 +6,12 @@ from functools import cache
 from importlib import resources
 from typing import Any, cast
 
-import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
-from fantom_cli.command.config import PACKAGE, read_job, register_plugins
+from fantom_cli.command.config import PACKAGE, compose, read_job
 from fantom_cli.command.grids import expand
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.identity import settings_key
@@ -154,6 +153,4 @@ def _unseeded_config(items: frozenset[tuple[str, str]], shared: tuple[str, ...])
 
 @cache
 def _composed(*overrides: str) -> Any:
-    register_plugins()
-    with hydra.initialize_config_module(PACKAGE, version_base="1.3"):
-        return OmegaConf.to_container(hydra.compose("config", list(overrides)), resolve=False)
+    return OmegaConf.to_container(compose(overrides), resolve=False)

@@ -1,0 +1,47 @@
+"""The command line, as Hydra needs it.
+
+Hydra has no public way to be handed arguments or to parse them: it reads `sys.argv`, wants the
+overrides in one stretch, and sets the environment and the root logger for good.
+"""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+SWITCHES = ("-m", "--multirun", "-r", "--run", "--resolve", "-sc", "--shell-completion")
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The overrides, and the flags with their values. `+experiment=` means `experiment=`."""
+    overrides, flags = [], []
+    for before, word in pairwise(["", *arguments]):
+        is_switch = any(switch.startswith(before) for switch in SWITCHES)  # or its abbreviation
+        if word.startswith("-") or (before.startswith("-") and "=" not in before and not is_switch):
+            flags.append(word)
+        else:
+            overrides.append(re.sub(r"^\+experiment=", "experiment=", word))
+    return overrides, flags
+
+
+@contextmanager
+def as_process(arguments: list[str], environment: dict[str, str]) -> Iterator[None]:
+    """Lend the process to Hydra, and give it back unchanged to a caller in Python."""
+    argv, before, root = sys.argv, dict(os.environ), logging.getLogger()
+    handlers, level = root.handlers[:], root.level
+    sys.argv = ["fantom-run", *arguments]
+    os.environ.update(environment)
+    try:
+        yield
+    finally:
+        sys.argv = argv
+        for handler in set(root.handlers) - set(handlers):
+            handler.close()
+        root.handlers[:] = handlers
+        root.setLevel(level)
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,0 +1,35 @@
+"""The sweeper behind `hydra/sweeper=grids`.
+
+Hydra builds sweepers only from this namespace, and every Hydra program in the environment imports
+what is here. So this module imports nothing of fantom until it sweeps.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from hydra.core.plugins import Plugins
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig, OmegaConf
+
+
+class GridSweeper(Sweeper):
+    def __init__(self, **settings: Any) -> None:
+        """These come with their interpolations resolved, so `sweep` reads them from the config."""
+
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        self.hydra_context, self.config = hydra_context, config
+        self.launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=hydra_context, task_function=task_function, config=config
+        )
+
+    def sweep(self, arguments: list[str]) -> list[Any]:
+        from fantom_cli.command.grids import grid_jobs
+
+        assert self.config is not None and self.launcher is not None
+        jobs = grid_jobs(self.config.hydra.sweeper, arguments)
+        OmegaConf.save(self.config, Path(self.config.hydra.sweep.dir, "multirun.yaml"))
+        self.validate_batch_is_legal(jobs)
+        return [job.return_value for job in self.launcher.launch(jobs, initial_job_idx=0)]
