@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fantom_cli.core.errors import FitError, InputError, NotConverged, TimedOut
+from fantom_cli.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from fantom_cli.api import discover, load_result
 
-__version__ = "0.1.0"
-__all__ = ["discover", "load_result"]
+__all__ = ["FitError", "InputError", "NotConverged", "TimedOut", "discover", "load_result"]
 
 
 def __getattr__(name: str) -> Any:
@@ -15,3 +17,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module("fantom_cli.api"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

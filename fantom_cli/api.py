@@ -2,24 +2,22 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic_core import to_jsonable_python
 
 from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware, choose_device
-from fantom_cli.core.dataset import Dataset
-from fantom_cli.core.errors import InputError
-from fantom_cli.core.result import Result
-from fantom_cli.pipeline import planning as pipeline
-from fantom_cli.pipeline.labelling import label_dataset
-from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
+from fantom_cli.pipeline.assemble import assemble_result
+from fantom_cli.pipeline.fitting import run_fit
+from fantom_cli.pipeline.frames import as_frame, frame_record, read_frame
+from fantom_cli.pipeline.options import build_request
+from fantom_cli.pipeline.planning import prepare
 from fantom_cli.pipeline.progress import RunMonitor
-from fantom_cli.store import identity
-from fantom_cli.store.folder import load_result
-from fantom_cli.store.record import Record, new_record, now
+from fantom_cli.pipeline.scoring import score_fit
+from fantom_cli.result import Result, load_result
 
 __all__ = ["discover", "label", "load_result"]
 
@@ -61,76 +59,23 @@ def discover(
         InputError: The data or a setting cannot be used.
         FitError: The method failed, did not converge (`NotConverged`) or timed out (`TimedOut`).
     """
-    request = _request(method, settings | {"max_lag": max_lag})
+    request = build_request(method, settings | {"max_lag": max_lag})
     device = choose_device(registry.build_settings(Hardware, {"device": hardware}).device, request)
-    shared = {"columns": columns, "exclude": exclude, "id_column": id_column}
-    series_only = {"time_column": time_column, "label_column": label_column}
-    wave_only = {"wave_column": wave_column, "wave_order": wave_order, "waves": waves}
-    table = _as_frame(frame)
-    wide = "panel" in request.method.takes and any("@" in str(name) for name in table.columns)
-    if wide or any(value is not None for value in wave_only.values()):
-        from fantom_cli.data.panel import panel_from_frame
-
-        if time_column is not None or label_column is not None:
-            raise InputError("time_column and label_column have no meaning for waves of subjects.")
-        roles: dict[str, Any] = shared | wave_only
-        dataset = panel_from_frame(table, **roles)
-    else:
-        roles = shared | series_only
-        dataset = _series_dataset(table, roles)
-    plan = pipeline.prepare(request, dataset, device)
-    record = _record(request.config(), roles, dataset) | {"device": device}
+    dataset, roles = read_frame(
+        as_frame(frame),
+        request.method,
+        shared={"columns": columns, "exclude": exclude, "id_column": id_column},
+        of_series={"time_column": time_column, "label_column": label_column},
+        of_waves={"wave_column": wave_column, "wave_order": wave_order, "waves": waves},
+    )
+    plan = prepare(request, dataset, device)
+    record = frame_record(request.config(), roles, dataset)
     bar = sys.stderr.isatty() if progress is None else progress
-    monitor = RunMonitor(request.options.time_limit, bar)
-    try:
-        result = pipeline.execute(plan, monitor, record)
-    finally:
-        monitor.close()
-    result.run["ended"] = now()
-    return result
+    with closing(RunMonitor(request.options.time_limit, bar)) as monitor:
+        fit = run_fit(plan, monitor)
+    result = assemble_result(plan, fit, monitor, record)
+    return Result.of(score_fit(result, plan, fit))
 
 
 def label(fitted: Result, frame: pd.DataFrame | np.ndarray, **roles: Any) -> Result:
-    """What `Result.label` does. Columns that the model does not know are left aside."""
-    table = _as_frame(frame)
-    known = [name for name in table.columns if str(name) in fitted.variables]
-    dataset = _series_dataset(table, {"columns": list(map(str, known)) or None} | roles)
-    record = _record(fitted.run["config"], roles, dataset) | {"device": "cpu", "ended": now()}
-    return label_dataset(fitted, dataset, record)
-
-
-def _request(name: str, values: dict[str, Any]) -> Request:
-    method, preset = registry.entry("method", name)
-    own = list(registry.default_values(method.settings))
-    for key in values:
-        if key not in (*own, *OPTION_NAMES):
-            raise InputError(registry.no_such_setting(key, [*OPTION_NAMES, *own]))
-    shared = {key: value for key, value in values.items() if key in OPTION_NAMES}
-    chosen = {key: value for key, value in values.items() if key not in OPTION_NAMES}
-    settings = registry.build_settings(method.settings, preset | chosen)
-    return Request(name, method, settings, build_options(shared))
-
-
-def _as_frame(frame: pd.DataFrame | np.ndarray) -> pd.DataFrame:
-    if isinstance(frame, pd.DataFrame):
-        return frame
-    if not isinstance(frame, np.ndarray) or frame.ndim != 2:
-        raise InputError("The data must be a pandas DataFrame, or an array of rows by variables.")
-    return pd.DataFrame(frame).add_prefix("x")
-
-
-def _series_dataset(frame: pd.DataFrame | np.ndarray, roles: dict[str, Any]) -> Dataset:
-    from fantom_cli.data.frame import dataset_from_frame
-
-    return dataset_from_frame(_as_frame(frame), **roles)
-
-
-def _record(config: dict[str, Any], roles: dict[str, Any], dataset: Dataset) -> Record:
-    source = {"name": "frame"} | to_jsonable_python(roles, fallback=_plain)
-    about = {"data_hash": identity.data_hash(dataset), "description": dataset.description}
-    return new_record(config | {"dataset": source}) | about
-
-
-def _plain(value: Any) -> Any:
-    """Columns are often given as an index or an array."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    return fitted.label(frame, **roles)

@@ -1,39 +1,22 @@
 """The commands. Imports come late, so that help is instant and Ctrl-C is always answered."""
 
-import gc
 import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 
-# Imports make objects by the million and free none. Collecting at Python's 700 costs a second.
-IMPORT_OBJECTS = 50_000
+from fantom_cli.core.version import __version__
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """`fantom-run`. The exit code is 0, 1 for any failure, or 128 plus a signal's number."""
-    if arguments is None:
-        return _as_program(sys.argv[1:])
-    if "--version" in arguments:
-        from fantom_cli import __version__
-
-        print(f"fantom {__version__}")
-        return 0
-    return _guarded(lambda: _run(list(arguments)))
-
-
-def _as_program(arguments: list[str]) -> int:
-    """Savings at the start and the end that suit only a process of our own."""
-    from fantom_cli.pipeline.standby import head_start
-
-    gc.set_threshold(IMPORT_OBJECTS)
-    with head_start(arguments):
-        code = main(arguments)
-    gc.freeze()  # the interpreter would search every module for cycles on its way out
-    return code
+    return _guarded(_run, arguments)
 
 
 def _run(arguments: list[str]) -> bool:
+    if "--version" in arguments:
+        print(f"fantom {__version__}")
+        return True
     if {"-h", "--help"} & set(arguments):
         from fantom_cli.command.help import help_text
 
@@ -48,12 +31,19 @@ def import_runs(arguments: Sequence[str] | None = None) -> int:
     """`fantom-import`."""
     from fantom_cli.store.importing import import_command
 
-    return _guarded(lambda: import_command(arguments))
+    return _guarded(import_command, arguments)
 
 
-def _guarded(command: Callable[[], bool]) -> int:
+def make_tables(arguments: Sequence[str] | None = None) -> int:
+    """`make tables`. The exit code is 1 if a run failed, but the tables are still written."""
+    from fantom_cli.tables.command import tables_command
+
+    return _guarded(tables_command, arguments)
+
+
+def _guarded(command: Callable[[list[str]], bool], arguments: Sequence[str] | None) -> int:
     try:
-        return 0 if command() else 1
+        return 0 if command(list(sys.argv[1:] if arguments is None else arguments)) else 1
     except KeyboardInterrupt as error:
         number = getattr(error, "number", signal.SIGINT)
         print(f"Stopped by {signal.Signals(number).name}.", file=sys.stderr)

@@ -26,10 +26,11 @@ class GridSweeper(Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> list[Any]:
-        from fantom_cli.command.grids import grid_jobs
+        from fantom_cli.command.config import plain_values
+        from fantom_cli.command.grids import expand
 
         assert self.config is not None and self.launcher is not None
-        jobs = grid_jobs(self.config.hydra.sweeper, arguments)
+        jobs = expand(plain_values(self.config.hydra.sweeper), arguments)
         OmegaConf.save(self.config, Path(self.config.hydra.sweep.dir, "multirun.yaml"))
         self.validate_batch_is_legal(jobs)
         return [job.return_value for job in self.launcher.launch(jobs, initial_job_idx=0)]

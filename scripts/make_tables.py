@@ -2,7 +2,7 @@
 
 import sys
 
-from fantom_cli.tables.command import main
+from fantom_cli.cli import make_tables
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(make_tables())

@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware
-from fantom_cli.core.dataset import Source
+from fantom_cli.core.dataset import Dataset, Source
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
 from fantom_cli.store.tracking import Tracking
@@ -96,6 +96,9 @@ class Job:
     tracking: Tracking
     handling: Handling
 
+    def load(self) -> Dataset:
+        return self.source.load(self.source_settings, self.request.options.seed)
+
     def config(self) -> dict[str, Any]:
         """Every setting after checking, so that `1` and `1.0` are the same run."""
         values = registry.settings_values
@@ -141,10 +144,14 @@ def _chosen(group: registry.Group, values: dict[str, Any]) -> tuple[Any, Any]:
     return chosen, registry.build_settings(chosen.settings, values, f"{group}.")
 
 
+def plain_values(node: Any) -> Any:
+    """Lists and dictionaries, with any interpolation left as it was written."""
+    return OmegaConf.to_container(node, resolve=False)
+
+
 def _resolved(config: DictConfig) -> dict[str, Any]:
-    written = cast(dict[str, Any], OmegaConf.to_container(config, resolve=False))
     values = {}
-    for key, value in written.items():
+    for key, value in plain_values(config).items():
         if key in NAME_KEYS or str(key).endswith("_column"):
             values[key] = _literal(value)
         elif key != "hydra":

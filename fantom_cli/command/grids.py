@@ -4,12 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
 
 
 def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[str]]:
@@ -35,8 +34,3 @@ def _values(override: Override) -> list[str]:
     if not override.is_discrete_sweep():
         raise HydraException(f"{override.input_line} is no list of values, which a grid needs.")
     return list(override.sweep_string_iterator())
-
-
-def grid_jobs(sweeper: DictConfig, typed: Sequence[str]) -> list[list[str]]:
-    """Unresolved, so that an interpolation in a grid reaches the job as it was written."""
-    return expand(cast(dict[str, Any], OmegaConf.to_container(sweeper, resolve=False)), typed)

@@ -1,15 +1,15 @@
 """Choosing a device, and sharing a machine between the jobs of a sweep."""
 
-import ctypes
 import itertools
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Literal
+
+from filelock import FileLock, Timeout
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.pipeline.options import Request
@@ -36,21 +36,11 @@ class Hardware:
 
 
 def gpu_count() -> int:
-    if metadata.version("torch").endswith("+cpu") or not _has_driver():  # spares a slow import
+    if metadata.version("torch").endswith("+cpu"):  # spares a slow import
         return 0
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
-
-
-def _has_driver() -> bool:
-    if sys.platform != "linux":
-        return sys.platform != "darwin"
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return Path("/dev/kfd").exists()  # AMD's, which PyTorch also calls CUDA
-    return True
 
 
 def require_gpu() -> None:
@@ -93,8 +83,6 @@ def claimed(device: str, locks: Path | None) -> Iterator[str]:
     if device != "cuda" or locks is None:
         yield device
         return
-    from filelock import FileLock, Timeout
-
     for slot in itertools.count():
         try:
             held = FileLock(locks / f"gpu-slot-{slot}.lock").acquire(timeout=0)

@@ -1,9 +1,18 @@
-"""The text of `fantom-run --help`, read from `conf/` without starting Hydra."""
+"""The text of `fantom-run --help`, read from the config files without starting Hydra."""
 
+import argparse
 import json
+import re
 from collections.abc import Iterator, Sequence
 from importlib import resources
-from textwrap import wrap
+from pathlib import Path
+from textwrap import fill, indent
+from typing import Any
+
+import yaml
+
+from fantom_cli.command.arguments import split_arguments
+from fantom_cli.core.errors import InputError
 
 OPENING = """\
 fantom-run finds the regimes of a time series and a causal graph for each, or ancestry in waves.
@@ -21,52 +30,63 @@ CLOSING = """\
   fantom-run dataset=file method=castor --help    the settings of those choices
   fantom-run --cfg job [key=value ...]            the whole configuration, without running
   fantom-import [folder ...]                      copy earlier runs into MLflow"""
+CONF = Path(str(resources.files("fantom_cli.conf")))
 GROUPS = ("dataset", "method", "hardware", "tracking")
 
 
 def help_text(arguments: Sequence[str]) -> str:
-    chosen = [argument.partition("=")[::2] for argument in arguments]
-    details = [_settings(group, name) for group, name in chosen if group in ("dataset", "method")]
-    if details:
-        return "\n\n".join(details)
-    lines = [OPENING]
-    for group in GROUPS:
-        lines += [f"{group}=", *(f"  {name:<16}{text}" for name, text in _choices(group))]
-    experiments = ", ".join(name for name, _ in _choices("experiment"))
-    if experiments:
-        lines += ["experiment=", *_wrapped(experiments)]
-    return "\n".join([*lines, "", "Settings and their defaults:", *_top_level(), CLOSING])
+    overrides, flags = split_arguments(arguments)
+    parser = argparse.ArgumentParser("fantom-run", add_help=False)
+    parser.add_argument("--config-dir", "-cd", type=Path)
+    folder = parser.parse_known_args(flags)[0].config_dir
+    chosen = [line.partition("=")[::2] for line in overrides]
+    details = [_settings(group, name, folder) for group, name in chosen if group in GROUPS[:2]]
+    return "\n\n".join(details) or "\n".join([OPENING, *_overview(folder), CLOSING])
 
 
-def _wrapped(text: str) -> list[str]:
-    return wrap(text, 100, initial_indent="  ", subsequent_indent="  ")
+def choice_files(group: str, folder: Path | None = None) -> dict[str, Path]:
+    """By name. As in a run, `conf/` wins over the user's `folder`."""
+    files = (file for root in (folder, CONF) if root for file in root.glob(f"{group}/*.yaml"))
+    return dict(sorted({file.stem: file for file in files}.items()))
 
 
-def _choices(group: str) -> Iterator[tuple[str, str]]:
-    """Each file's name, and its first comment."""
-    folder = resources.files("fantom_cli.conf").joinpath(group)
-    for file in sorted(folder.iterdir() if folder.is_dir() else (), key=lambda file: file.name):
-        if file.name.endswith(".yaml"):
-            lines = file.read_text("utf-8").splitlines()
-            comments = (line[2:] for line in lines if line[:2] == "# " and line[2:3] != "@")
-            yield file.name.removesuffix(".yaml"), next(comments, "")
+def first_comment(file: Path) -> str:
+    return next(iter(re.findall(r"^# ([^@].*)", file.read_text("utf-8"), re.MULTILINE)), "")
 
 
-def _top_level() -> Iterator[str]:
-    text = resources.files("fantom_cli.conf").joinpath("config.yaml").read_text("utf-8")
-    for line in text.split("\n\n")[1].splitlines():
-        setting, _, comment = line.partition(" # ")
-        key, _, value = setting.partition(": ")
-        shown = f"{key}={'1' if value.startswith('$') else value}"
-        yield f"  {shown:<26}{comment}".rstrip()
+def _overview(folder: Path | None) -> Iterator[str]:
+    groups = {group: choice_files(group, folder) for group in GROUPS}
+    width = 2 + max(len(name) for files in groups.values() for name in files)
+    for group, files in groups.items():
+        yield f"{group}="
+        yield from (f"  {name:<{width}}{first_comment(file)}" for name, file in files.items())
+    experiments = indent(fill(", ".join(choice_files("experiment", folder)), 98), "  ")
+    yield from ("experiment=", experiments, "", "Settings and their defaults:")
+    text = (CONF / "config.yaml").read_text("utf-8")
+    comments = dict(re.findall(r"^(\w+):.*? # (.*)", text, re.MULTILINE))  # which YAML drops
+    for key, value in (yaml.safe_load(text) | {"max_lag": 1}).items():
+        if key not in ("defaults", "hydra"):
+            shown = f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+            yield f"  {shown:<26}{comments.get(key, '')}".rstrip()
 
 
-def _settings(group: str, name: str) -> str:
+def _settings(group: Any, name: str, folder: Path | None) -> str:
     from fantom_cli import registry
 
-    chosen, preset = registry.entry("method" if group == "method" else "dataset", name)
+    files = choice_files(group, folder)
+    if name not in files:
+        raise InputError(f"There is no {group} {name!r}: choose from {', '.join(files)}.")
+    preset = _preset(files, name)
+    chosen = registry.exported(group, str(preset.pop("module", None)))
     values = registry.default_values(chosen.settings) | preset
     lines = [f"  {group}.{key}={json.dumps(value)}" for key, value in values.items()]
     if group == "method":
         lines.append(f"  It honours: {', '.join(sorted(chosen.honours)) or 'no shared option'}.")
-    return "\n".join([f"{group}={name}: {dict(_choices(group))[name]}", *lines])
+    return "\n".join([f"{group}={name}: {first_comment(files[name])}", *lines])
+
+
+def _preset(files: dict[str, Path], name: str) -> dict[str, Any]:
+    """A user's file may build on others of its group, which it lists under `defaults`."""
+    own = yaml.safe_load(files[name].read_text("utf-8")) or {}
+    bases = [_preset(files, base) for base in map(str, own.pop("defaults", ())) if base in files]
+    return {key: value for part in (*bases, own) for key, value in part.items()}

@@ -2,12 +2,12 @@
 
 import logging
 import os
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
-from fantom_cli import registry
+from filelock import FileLock
+
 from fantom_cli.command import summary
 from fantom_cli.command.config import Job
 from fantom_cli.command.console import shows_bar
@@ -16,11 +16,15 @@ from fantom_cli.command.signals import ignore_sigterm, kill_reason
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import FantomError, FitError, InputError, TimedOut
 from fantom_cli.core.result import Result
-from fantom_cli.pipeline import planning as pipeline
+from fantom_cli.pipeline.assemble import assemble_result
+from fantom_cli.pipeline.fitting import run_fit
 from fantom_cli.pipeline.labelling import label_dataset
+from fantom_cli.pipeline.options import build_request
+from fantom_cli.pipeline.planning import Plan, prepare
 from fantom_cli.pipeline.progress import RunMonitor
+from fantom_cli.pipeline.scoring import score_fit
 from fantom_cli.store import identity, index
-from fantom_cli.store.folder import check_folder, load_result, save_result
+from fantom_cli.store.folder import check_folder, read_result, save_result
 from fantom_cli.store.index import StoredRun
 from fantom_cli.store.record import (
     RUN_FILE,
@@ -36,101 +40,93 @@ from fantom_cli.store.tracking import track
 log = logging.getLogger(__name__)
 
 
-@dataclass
+def run_job(attempt: "Attempt") -> StoredRun:
+    """The run with its result, or in a sweep an earlier one that settles it."""
+    job, sweep = attempt.job, attempt.sweep
+    check_folder(attempt.folder, job.handling.figures)
+    with attempt.recording_a_bad_end(), ExitStack() as held:
+        device = choose_device(job.hardware.device, job.request)
+        fitted = _saved_model(job, attempt.folder)
+        dataset = job.load()
+        key = attempt.identify(dataset, fitted)
+        if sweep:  # a second sweep that meets the same run waits, and then finds it finished
+            held.enter_context(FileLock(index.INDEX / f"{key}.lock"))
+        if earlier := attempt.settled_by():
+            run = earlier
+        elif fitted:
+            run = attempt.save(label_dataset(fitted, dataset, attempt.record))
+        else:
+            device = held.enter_context(claimed(device, Path(sweep["folder"]) if sweep else None))
+            plan = prepare(job.request, dataset, device)
+            with attempt.monitoring(plan) as monitor:
+                fit = run_fit(plan, monitor)
+            result = assemble_result(plan, fit, monitor, attempt.record)
+            result.run["resumed"] = monitor.resumed
+            run = attempt.save(score_fit(result, plan, fit), logged=plan.warnings)
+            monitor.discard_checkpoints()
+    if not sweep:
+        print(summary.closing_text(run), flush=True)
+    track(run, job.tracking)
+    return run
+
+
+def check_job(job: Job, folder: Path) -> str:
+    """What `check_only` prints."""
+    device = choose_device(job.hardware.device, job.request)
+    if fitted := _saved_model(job, folder):
+        labelled = label_dataset(fitted, job.load(), {})
+        verdict = f"The saved model can label these {len(labelled.regimes):,} rows."
+        return "\n".join([verdict, *(f"Warning: {text}" for text in labelled.warnings)])
+    return summary.check_text(prepare(job.request, job.load(), device))
+
+
+def _saved_model(job: Job, own_folder: Path) -> Result | None:
+    request, options = job.request, job.request.options
+    if job.handling.model is None:
+        return None
+    if Path(job.handling.model).resolve() == own_folder.resolve():
+        raise InputError("The labels would replace the model's own run: choose another folder.")
+    fitted = read_result(Path(job.handling.model))
+    ignored: list[str] = [*options.asked(), *["time_limit"] * bool(options.time_limit)]
+    ignored += ["max_lag"] * (options.max_lag not in (1, fitted.run["max_lag"]))
+    ignored += ["method"] * (request.name not in ("fantom", fitted.run["method"]))
+    usual, saved = (
+        build_request(request.name, {}).config()["method"],
+        fitted.run["config"]["method"],
+    )
+    for name, value in request.config()["method"].items():
+        ignored += [f"method.{name}"] * (value not in (usual[name], saved.get(name, ...)))
+    if ignored:
+        raise InputError(f"{ignored[0]} cannot change a saved model: leave it out.")
+    return fitted
+
+
 class Attempt:
-    """A job in its folder. `record` says at any moment how far it has come."""
+    """The bookkeeping of a job in its folder. `record` says at any moment how far it has come."""
 
-    job: Job
-    folder: Path
-    sweep: dict[str, str] | None = None  # what `sweep_of` gives
-
-    def __post_init__(self) -> None:
-        self.config = self.job.config()
-        about = self.sweep and {name: self.sweep[name] for name in ("id", "command")}
+    def __init__(self, job: Job, folder: Path, sweep: dict[str, str] | None = None) -> None:
+        self.job, self.folder, self.sweep, self.config = job, folder, sweep, job.config()
+        about = sweep and {name: sweep[name] for name in ("id", "command")}
         self.record: Record = new_record(self.config) | {"sweep": about}
         self.recorded = False
 
-    def check(self) -> str:
-        """What `check_only` prints."""
-        device = choose_device(self.job.hardware.device, self.job.request)
-        if fitted := self._saved_model():
-            labelled = label_dataset(fitted, self._load(), self.record)
-            verdict = f"The saved model can label these {len(labelled.regimes):,} rows."
-            return "\n".join([verdict, *(f"Warning: {text}" for text in labelled.warnings)])
-        return summary.check_text(pipeline.prepare(self.job.request, self._load(), device))
-
-    def run(self) -> StoredRun:
-        """The run with its result, or in a sweep an earlier one that settles it."""
-        check_folder(self.folder, self.job.handling.figures)
-        try:
-            run = self._run()
-        except BaseException as error:
-            self._record_ending(error)
-            raise
-        if not self.sweep:
-            print(summary.closing_text(run), flush=True)
-        track(run, self.job.tracking)
-        return run
-
-    def _run(self) -> StoredRun:
-        job = self.job
-        device = choose_device(job.hardware.device, job.request)
-        fitted = self._saved_model()
-        dataset = self._load()
+    def identify(self, dataset: Dataset, fitted: Result | None) -> str:
         data_hash = identity.data_hash(dataset)
         key = identity.run_key(self.config, data_hash, fitted.run["id"] if fitted else "")
         self.record |= {"key": key, "data_hash": data_hash, "description": dataset.description}
-        with self._alone_with(key):
-            if earlier := self._earlier(key):
-                return earlier
-            if fitted:
-                return self._save(label_dataset(fitted, dataset, self.record | {"device": "cpu"}))
-            with claimed(device, Path(self.sweep["folder"]) if self.sweep else None) as device:
-                return self._fit(pipeline.prepare(job.request, dataset, device))
+        return key
 
-    def _earlier(self, key: str) -> StoredRun | None:
+    def settled_by(self) -> StoredRun | None:
+        """An earlier run that this one would only repeat. A single run always fits."""
         if not self.sweep:
             return None
         if holds_result(self.folder):
             index.remember(self.config, self.folder)  # the sweep's folder may have been moved
         since = self.sweep["started"] if self.job.handling.force else ""
-        return index.settled(self.config, key, since)
+        return index.settled(self.config, self.record["key"], since)
 
-    def _load(self) -> Dataset:
-        return self.job.source.load(self.job.source_settings, self.job.request.options.seed)
-
-    def _saved_model(self) -> Result | None:
-        folder, options = self.job.handling.model, self.job.request.options
-        if folder is None:
-            return None
-        if Path(folder).resolve() == self.folder.resolve():
-            raise InputError("The labels would replace the model's own run: choose another folder.")
-        fitted = load_result(folder)
-        ignored: list[str] = [*options.asked(), *["time_limit"] * bool(options.time_limit)]
-        ignored += ["max_lag"] * (options.max_lag not in (1, fitted.run["max_lag"]))
-        ignored += ["method"] * (self.job.request.name not in ("fantom", fitted.run["method"]))
-        ignored += [f"method.{name}" for name in self._new_settings(fitted)]
-        if ignored:
-            raise InputError(f"{ignored[0]} cannot change a saved model: leave it out.")
-        return fitted
-
-    def _new_settings(self, fitted: Result) -> list[str]:
-        """The method's settings that are neither its defaults nor those of the saved run."""
-        request, saved = self.job.request, fitted.run["config"]["method"]
-        preset = registry.entry("method", request.name)[1]
-        usual = registry.settings_values(registry.build_settings(request.method.settings, preset))
-        given = registry.settings_values(request.settings)
-        return [name for name in given if given[name] not in (usual[name], saved.get(name, ...))]
-
-    def _alone_with(self, key: str) -> AbstractContextManager[Any]:
-        """A second sweep that meets the same run waits for it, and then finds it finished."""
-        if not self.sweep:
-            return nullcontext()
-        from filelock import FileLock
-
-        return FileLock(index.INDEX / f"{key}.lock")
-
-    def _fit(self, plan: pipeline.Plan) -> StoredRun:
+    @contextmanager
+    def monitoring(self, plan: Plan) -> Iterator[RunMonitor]:
         for line in summary.opening_lines(plan):
             log.info("%s", line)
         for warning in plan.warnings:
@@ -139,10 +135,11 @@ class Attempt:
         self._write_record()
         checkpoints = index.OUTPUTS / "checkpoints" / self.record["key"]
         monitor = RunMonitor(plan.request.options.time_limit, shows_bar(), checkpoints)
-        if self.job.handling.force and not _requeued():
+        requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+        if self.job.handling.force and not requeued:
             monitor.discard_checkpoints()
         try:
-            result = pipeline.execute(plan, monitor, self.record)
+            yield monitor
         except FantomError as error:
             if not isinstance(error, TimedOut):  # with a longer limit, that one can go on
                 monitor.discard_checkpoints()
@@ -150,13 +147,8 @@ class Attempt:
         finally:
             monitor.close()
             self.record["warnings"] += monitor.warnings
-        result.run["resumed"] = monitor.resumed
-        run = self._save(result, logged=plan.warnings)
-        monitor.discard_checkpoints()
-        return run
 
-    def _save(self, result: Result, logged: tuple[str, ...] = ()) -> StoredRun:
-        result.run["ended"] = now()
+    def save(self, result: Result, logged: tuple[str, ...] = ()) -> StoredRun:
         if not self.recorded:
             index.remember(self.config, self.folder)
         save_result(result, self.folder, self.job.handling.figures)
@@ -166,26 +158,31 @@ class Attempt:
         self.record = read_record(self.folder / RUN_FILE) or {}
         return StoredRun(self.folder, self.record)
 
+    @contextmanager
+    def recording_a_bad_end(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, SystemExit):
+                ignore_sigterm()
+            self.record |= ending(error) | {"ended": now()}
+            saved = (read_record(self.folder / RUN_FILE) or {}).get("id") == self.record["id"]
+            if (saved and holds_result(self.folder)) or not (self.recorded or self.sweep):
+                raise
+            cause = error if self.record["status"] == "failed" else None
+            log.error("%s", self.record["reason"], exc_info=cause, extra={"console": False})
+            self._write_record()
+            if self.record["status"] == "killed" and self.job.tracking.enabled:
+                log.info("Marked as killed; now logging that to MLflow.")
+            if self.record["status"] != "refused":
+                track(StoredRun(self.folder, self.record), self.job.tracking)
+            raise
+
     def _write_record(self) -> None:
         write_unfinished(self.record, self.folder)
         if not self.recorded:
             index.remember(self.config, self.folder)
         self.recorded = True
-
-    def _record_ending(self, error: BaseException) -> None:
-        if isinstance(error, SystemExit):
-            ignore_sigterm()
-        self.record |= ending(error) | {"ended": now()}
-        saved = (read_record(self.folder / RUN_FILE) or {}).get("id") == self.record["id"]
-        if (saved and holds_result(self.folder)) or not (self.recorded or self.sweep):
-            return
-        cause = error if self.record["status"] == "failed" else None
-        log.error("%s", self.record["reason"], exc_info=cause, extra={"console": False})
-        self._write_record()
-        if self.record["status"] == "killed" and self.job.tracking.enabled:
-            log.info("Marked as killed; now logging that to MLflow.")
-        if self.record["status"] != "refused":
-            track(StoredRun(self.folder, self.record), self.job.tracking)
 
 
 def ending(error: BaseException) -> dict[str, str]:
@@ -196,7 +193,3 @@ def ending(error: BaseException) -> dict[str, str]:
         status = error.status if isinstance(error, FitError) else "refused"
         return {"status": status, "reason": str(error)}
     return {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
-
-
-def _requeued() -> bool:
-    return os.environ.get("SLURM_RESTART_COUNT", "0") != "0"

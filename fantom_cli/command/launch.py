@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool
 
 import hydra
-from omegaconf import DictConfig
 
 from fantom_cli.command.arguments import as_process, split_arguments
 from fantom_cli.command.config import PACKAGE, compose, read_job, register_plugins
 from fantom_cli.command.errors import Escaping
 from fantom_cli.command.signals import kill_reason, raising_on_sigterm
 from fantom_cli.command.sweep import Sweep, SweepSetup, sweep_of
+from fantom_cli.command.task import run_task
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.fitting import ISOLATE
 from fantom_cli.store.index import StoredRun, attempts
@@ -35,15 +35,9 @@ def run_command(arguments: Sequence[str]) -> bool:
     return SweepSetup.current is None or SweepSetup.current.report()
 
 
-def _task(config: DictConfig) -> float | None:
-    from fantom_cli.command.task import run_task  # late, since a sweep's launcher needs none of it
-
-    return run_task(config)
-
-
 def _launch(arguments: Sequence[str]) -> None:
     register_plugins()
-    command = hydra.main(f"pkg://{PACKAGE}", "config", version_base="1.3")(_task)
+    command = hydra.main(f"pkg://{PACKAGE}", "config", version_base="1.3")(run_task)
     overrides, flags = split_arguments(arguments)
     if not flags and any(re.match(r"experiment=(?!null$)", line) for line in overrides):
         flags = ["--multirun"]

@@ -2,6 +2,7 @@
 
 from fantom_cli.command.console import printable
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.cost import estimate_cost
 from fantom_cli.pipeline.planning import Plan
 from fantom_cli.store.index import StoredRun
 
@@ -36,8 +37,6 @@ def check_text(plan: Plan) -> str:
     lines = [plan.dataset.description, *plan.notes, f"The data can be fitted: {_size(plan)}."]
     lines += [f"Warning: {warning}" for warning in plan.warnings]
     if isinstance(plan.data, Series):
-        from fantom_cli.methods.fantom.cost import estimate_cost
-
         seconds, memory = estimate_cost(plan.data.n_rows, plan.data.n_variables, plan.task.max_lag)
         lines.append(
             f"Estimate for method=fantom at its defaults, on two cores: about {seconds:,.0f} s "

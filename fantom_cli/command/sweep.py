@@ -12,18 +12,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import pandas as pd
 import yaml
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from fantom_cli import registry
+from fantom_cli.command.config import plain_values
 from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
-from fantom_cli.command.grids import grid_jobs
+from fantom_cli.command.grids import expand
 from fantom_cli.command.hardware import Hardware, parallel_jobs, share_threads
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.fitting import ISOLATE
+from fantom_cli.store.csv_text import plain, write_csv
 from fantom_cli.store.index import StoredRun
 from fantom_cli.store.record import now, records_in, write_json, write_unfinished
 from fantom_cli.store.tracking import Tracking, track
@@ -109,10 +112,6 @@ class Sweep:
         return bool(outcomes) and not bad and not unstarted
 
     def _write_table(self, outcomes: list[dict[str, Any]]) -> Path:
-        import pandas as pd
-
-        from fantom_cli.store.csv_text import plain, write_csv
-
         columns = ("job", "overrides", "status", "reused", "reason", "folder")
         rows = [
             {name: o[name] for name in columns}
@@ -139,9 +138,9 @@ class SweepSetup(Callback):
 
 def _start(config: DictConfig) -> Sweep:
     hydra = config.hydra
-    hardware = registry.build_settings(Hardware, _values(config.hardware), "hardware.")
-    tracking = registry.build_settings(Tracking, _values(config.tracking), "tracking.")
-    overrides = _values(hydra.overrides.task, resolve=False)
+    hardware = registry.build_settings(Hardware, dict(config.hardware), "hardware.")
+    tracking = registry.build_settings(Tracking, dict(config.tracking), "tracking.")
+    overrides = plain_values(hydra.overrides.task)
     searching = searches(hydra)
     runs = hydra.sweeper.n_trials if searching else _grid_size(hydra.sweeper, overrides)
     # Optuna minimises unless it is told otherwise.
@@ -168,17 +167,13 @@ def _start(config: DictConfig) -> Sweep:
     return Sweep(folder, None if searching else runs, tracking, on_slurm)
 
 
-def _values(node: Any, resolve: bool = True) -> Any:
-    return OmegaConf.to_container(node, resolve=resolve)
-
-
 def _typed(hydra: DictConfig, key: str) -> bool:
-    return any(line.lstrip("+").startswith(key) for line in _values(hydra.overrides.hydra, False))
+    return any(line.lstrip("+").startswith(key) for line in plain_values(hydra.overrides.hydra))
 
 
 def _grid_size(sweeper: DictConfig, overrides: list[str]) -> int | None:
     """None where a glob leaves the count to Hydra, or a fault leaves the telling to the sweeper."""
     try:
-        return len(grid_jobs(sweeper, overrides))
+        return len(expand(plain_values(sweeper), overrides))
     except HydraException:
         return None

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from fantom_cli import registry
 from fantom_cli.command import summary
-from fantom_cli.command.config import Job, read_job
+from fantom_cli.command.config import Job, plain_values, read_job
 from fantom_cli.command.console import in_sweep
 from fantom_cli.command.errors import Escaping, sentence
-from fantom_cli.command.job import Attempt, ending
+from fantom_cli.command.job import Attempt, check_job, ending, run_job
 from fantom_cli.command.signals import raising_on_sigterm
 from fantom_cli.command.sweep import JOB_FILE, searches, sweep_of
 from fantom_cli.core.errors import FantomError, FitError, InputError
@@ -46,10 +46,10 @@ def run_task(config: DictConfig) -> float | None:
 
 def _single_run(attempt: Attempt) -> float | None:
     if attempt.job.handling.check_only:
-        print(attempt.check())
+        print(check_job(attempt.job, attempt.folder))
         return None
     try:
-        run = attempt.run()
+        run = run_job(attempt)
     except FitError as error:
         kept = ", beside its earlier result" if holds_result(attempt.folder) else ""
         reason = str(error).removesuffix(".")
@@ -74,7 +74,7 @@ def objective_of(run: StoredRun, name: str) -> float | None:
 def _sweep_job(config: DictConfig, folder: Path) -> float | None:
     """A job's failure goes into its outcome and not to Hydra, which would report only the first."""
     hydra = HydraConfig.get()
-    overrides = OmegaConf.to_container(hydra.overrides.task, resolve=False)
+    overrides = plain_values(hydra.overrides.task)
     sweep = sweep_of(Path(hydra.sweep.dir))
     outcome: dict[str, Any] = {"job": hydra.job.num, "overrides": overrides, "status": "running"}
     outcome |= {"folder": str(folder), "reused": False, "reason": "", "objective": None}
@@ -119,9 +119,9 @@ def _own_folder(folder: Path, job: Job) -> Path:
 
 def _attempt_in_sweep(attempt: Attempt) -> dict[str, Any]:
     if attempt.job.handling.check_only:
-        log.info("%s", attempt.check(), extra=SHOWN)
+        log.info("%s", check_job(attempt.job, attempt.folder), extra=SHOWN)
         return {"status": "checked"}
-    run = attempt.run()
+    run = run_job(attempt)
     reused = run.record["id"] != attempt.record["id"]
     outcome = {"status": run.status, "reason": run.reason, "reused": reused}
     outcome |= {"folder": str(run.folder), "metrics": run.metrics}

@@ -1,11 +1,12 @@
-"""What a user gets back: tables, scores and the record of the run.
+"""The data of a result: tables, scores and the record of the run. `result.py` adds the verbs."""
 
-The methods import their helpers late, since those build on this type.
-"""
-
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,7 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.series import Series
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from networkx import MultiDiGraph
+log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
@@ -51,41 +50,25 @@ class Result:
         main = {name: getattr(self, name) for name in ("edges", "scores", "regimes", "segments")}
         return main | self.tables
 
-    def plot(self) -> "Figure":
-        """The series shaded by regime with a graph for each, or the ancestral graph of waves."""
-        if self.has_waves:
-            from fantom_cli.report.waves import plot_waves
-
-            return plot_waves(self)
-        from fantom_cli.report.figures import plot
-
-        return plot(self, self.series)
+    # These five were released on this class, so they work on one that a program builds itself.
+    # The package hands out the subclass that defines them, and never comes this way.
+    def plot(self) -> Any:
+        return self._full().plot()
 
     def save(self, folder: str | Path, figures: bool = False) -> Path:
-        """Write a run folder, which `load_result` reads back."""
-        from fantom_cli.store.folder import save_result
+        return self._full().save(folder, figures)
 
-        return save_result(self, Path(folder), figures)
-
-    def to_networkx(self, regime: int = 0) -> "MultiDiGraph":
-        from fantom_cli.report.graphs import to_networkx
-
-        return to_networkx(self, regime)
+    def to_networkx(self, regime: int = 0) -> Any:
+        return self._full().to_networkx(regime)
 
     def with_threshold(self, threshold: float) -> "Result":
-        """The same fit with its edges chosen again from the stored scores."""
-        from fantom_cli.pipeline.threshold import with_threshold
-
-        return with_threshold(self, threshold)
+        return self._full().with_threshold(threshold)
 
     def label(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> "Result":
-        """The regimes of a new recording under this model, numbered as they are here.
+        return self._full().label(frame, **columns)
 
-        `columns` are `time_column`, `id_column` and `label_column`, as in `discover`.
-        """
-        from fantom_cli.api import label
-
-        return label(self, frame, **columns)
+    def _full(self) -> Any:
+        return resolve_name("fantom_cli.result:Result").of(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Result):
@@ -109,3 +92,13 @@ class Result:
 
 def _same_array(one: np.ndarray, other: np.ndarray) -> bool:
     return np.array_equal(one, other, equal_nan=np.asarray(one).dtype.kind == "f")
+
+
+@contextmanager
+def surviving(result: Result, step: str) -> Iterator[None]:
+    """A fault in what follows the fit becomes a warning, since the fit may have taken hours."""
+    try:
+        yield
+    except Exception as error:
+        log.info("%s failed", step, exc_info=True, extra={"console": False})
+        result.run["warnings"].append(f"{step} failed ({type(error).__name__}: {error}).")

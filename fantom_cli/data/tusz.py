@@ -14,7 +14,6 @@ from fantom_cli.data.reading.columns import listing
 from fantom_cli.data.reading.eeg_labels import Stretch
 from fantom_cli.data.reading.eeg_signals import EdfFile, Filtering
 
-PAPER_PATIENTS = (2, 21, 302, 492, 6440, 6520, 7128, 7170, 7936, 8303)
 ELECTRODES = (
     *("FP1", "FP2", "F3", "F4", "C3", "C4", "P3", "P4", "O1", "O2"),
     *("F7", "F8", "T3", "T4", "T5", "T6", "FZ", "CZ", "PZ"),

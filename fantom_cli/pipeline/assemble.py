@@ -8,13 +8,52 @@ import pandas as pd
 
 from fantom_cli.core.graph import AncestralGraph, EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.core.method import Fit, Table
+from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
+from fantom_cli.methods.cim.edges import edge_rows, score_rows
+from fantom_cli.pipeline.graph_warnings import graph_warnings
+from fantom_cli.pipeline.planning import Plan
 from fantom_cli.store.csv_text import plain
 
 REGIME_COLUMNS = ("regime", "regime_a", "regime_b")
 KIND_NAMES = np.array([kind.name.lower() for kind in Kind])
+
+
+def assemble_result(plan: Plan, fit: Fit, monitor: Monitor, record: dict[str, Any]) -> Result:
+    """`record` is what was known of the run before its fit."""
+    whole = plan.dataset.data
+    if isinstance(whole, Series) and not isinstance(fit.graph, AncestralGraph):
+        result = series_result(fit, whole, plan.data.names, plan.task.max_lag)
+    else:
+        result = wave_result(fit, whole)
+    result.dataset, result.metrics = plan.dataset, dict(fit.metrics)
+    result.run = record | _describe(plan, fit) | {"warnings": [*plan.warnings, *monitor.warnings]}
+    result.run["warnings"] += graph_warnings(result)
+    if points := [(name, *point) for name, curve in monitor.curves.items() for point in curve]:
+        result.tables["curves"] = plain(pd.DataFrame(points, columns=["curve", "step", "value"]))
+    return result
+
+
+def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
+    graph = fit.graph if isinstance(fit.graph, RegimeGraphs) else None
+    threshold = graph.threshold if graph else None
+    max_lag, findings = plan.task.max_lag, list(fit.notes)
+    if graph and plan.task.open_lag:
+        max_lag = graph.kinds.shape[1] - 1
+        findings.insert(0, f"max_lag=auto chose {max_lag}.")
+    return {
+        "device": plan.task.device,
+        "notes": [*plan.notes, *findings],
+        "findings": findings,  # the notes that only the fit could give
+        "max_lag": max_lag if isinstance(plan.data, Series) else None,
+        "known_regimes": plan.task.partition is not None,
+        "score_meaning": fit.score_meaning,
+        "threshold": None if threshold is None else float(threshold),
+        "summary": bool(graph and graph.summary),
+        "has_graph": fit.graph is not None,
+    }
 
 
 def series_result(fit: Fit, series: Series, fitted: Sequence[str], max_lag: int) -> Result:
@@ -32,8 +71,6 @@ def series_result(fit: Fit, series: Series, fitted: Sequence[str], max_lag: int)
 
 def wave_result(fit: Fit, data: Series | Panel) -> Result:
     """Waves have one graph, so every row or subject is in regime 0."""
-    from fantom_cli.methods.cim.edges import edge_rows, score_rows
-
     graph = fit.graph
     assert isinstance(graph, AncestralGraph)
     edges, scores = (

@@ -1,70 +1,89 @@
-"""Calling a method. Under a time limit it runs in a child process, which can always be stopped."""
+"""Calling a method: in this process, or in a child that can be stopped and may crash."""
 
 import faulthandler
 import os
+import signal
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from threading import Thread
 from typing import Any
 
 import numpy as np
+import psutil
 
 from fantom_cli.core.errors import FantomError, FitError, TimedOut
 from fantom_cli.core.method import Fit, Task
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.pipeline import standby
-
-FitFunction = Callable[[Any, Task, Any], Fit]
+from fantom_cli.pipeline.planning import Plan
 
 # Set by a sweep that lost a worker, to the time of its start. Every fit then runs in a child.
 ISOLATE = "FANTOM_ISOLATED_SINCE"
 ORPHAN_SECONDS = 30  # a child whose parent was killed ends itself this long after its limit
 RELAY_SECONDS = 0.1
-REPORT = ("fantom_cli.report.page", "networkx")
 
 
-def run_fit(fit: FitFunction, data: Any, task: Task, settings: Any) -> tuple[Fit, float]:
-    """The fit and the seconds that it took. Whatever goes wrong is raised as a `FantomError`."""
-    if task.monitor.time_limit is None and not (standby.waiting or os.environ.get(ISOLATE)):
-        return _call(fit, data, task, settings)
-    return _call_in_child(fit, data, task, settings)
+def run_fit(plan: Plan, monitor: Monitor) -> Fit:
+    """The fit, with its `fit_seconds`. Whatever goes wrong is raised as a `FantomError`."""
+    call = partial(_call, plan.request.method.fit, plan.data, plan.task, plan.request.settings)
+    if monitor.time_limit is None and not os.environ.get(ISOLATE):
+        return call(monitor)
+    return _call_in_child(call, monitor)
 
 
-def _call(fit: FitFunction, data: Any, task: Task, settings: Any) -> tuple[Fit, float]:
+def _call(
+    method: Callable[..., Fit], data: Any, task: Task, settings: Any, monitor: Monitor
+) -> Fit:
     started = time.perf_counter()
     try:
-        return fit(data, task, settings), time.perf_counter() - started
+        fit = method(data, replace(task, monitor=monitor), settings)
     except FantomError:
         raise
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:")
         raise FitError(f"The method failed with {cause}.") from error
+    seconds = round(time.perf_counter() - started, 3)
+    return replace(fit, metrics={"fit_seconds": seconds} | fit.metrics)
 
 
-def _call_in_child(fit: FitFunction, data: Any, task: Task, settings: Any) -> tuple[Fit, float]:
-    # The command's process would be idle during the fit, and draws the report after it.
-    preload = Thread(target=standby.preload, args=REPORT if standby.waiting else ())
-    child = standby.take()
-    preload.start()
+def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor) -> Fit:
+    # Loky starts a fresh interpreter, which is safe beside OpenMP and CUDA, and unlike "spawn" it
+    # does not run the user's script again.
+    from joblib.externals.loky.backend import get_context
+
+    pipe, far_end = Pipe()
+    child = get_context("loky").Process(target=_child, args=(far_end, monitor.time_limit))
+    child.start()
+    far_end.close()
     try:
-        blank = replace(task, monitor=Monitor(task.monitor.time_limit))
-        child.pipe.send((_child, fit, data, blank, settings))
-        return _listen(child.pipe, task.monitor)
+        pipe.send(call)
+        return _listen(pipe, monitor)
     except (EOFError, ConnectionError):
-        child.process.join(5)
+        child.join(5)
         raise FitError(
-            f"The method's process died with exit code {child.process.exitcode}: its library "
-            "crashed, or memory ran out."
+            f"The method's process died with exit code {child.exitcode}: its library crashed, or "
+            "memory ran out."
         ) from None
     finally:
-        child.stop()
-        preload.join()
+        if child.is_alive():
+            _kill_with_workers(child.pid)
+        child.join()
+        pipe.close()
 
 
-def _listen(pipe: Connection, monitor: Monitor) -> tuple[Fit, float]:
+def _kill_with_workers(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(pid)
+        for process in [child, *child.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _listen(pipe: Connection, monitor: Monitor) -> Fit:
     """Serve the child's calls to the monitor until it has an answer, or the time is up."""
     pipe.recv()  # the clock starts once the child's interpreter has
     monitor.started, limit, stage = time.monotonic(), monitor.time_limit, "the fit"
@@ -84,15 +103,19 @@ def _listen(pipe: Connection, monitor: Monitor) -> tuple[Fit, float]:
             pipe.send(answer)
 
 
-def _child(pipe: Connection, fit: FitFunction, data: Any, task: Task, settings: Any) -> None:
-    relay = _Relay(pipe, task.monitor.time_limit)
-    if relay.time_limit is not None:
-        faulthandler.dump_traceback_later(min(relay.time_limit + ORPHAN_SECONDS, 1e9), exit=True)
-    relay.send("started")
+def _child(pipe: Connection, time_limit: float | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    relay = _Relay(pipe, time_limit)
     try:
-        relay.send("return", _call(fit, data, replace(task, monitor=relay), settings))
+        call = pipe.recv()
+        if time_limit is not None:
+            faulthandler.dump_traceback_later(min(time_limit + ORPHAN_SECONDS, 1e9), exit=True)
+        relay.send("started")
+        relay.send("return", call(relay))
     except FantomError as error:
         relay.send("raise", error, traceback.format_exc())
+    except EOFError:
+        pass  # the parent is gone
 
 
 class _Relay(Monitor):

@@ -9,7 +9,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.pipeline import assemble
-from fantom_cli.pipeline import planning as pipeline
+from fantom_cli.pipeline.scoring import finish, score_truth
 from fantom_cli.pipeline.threshold import LEFT_OUT
 
 INHERITED = ("method", "max_lag", "score_meaning", "threshold", "summary", "has_graph")
@@ -39,12 +39,12 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
     note = "The graphs and the regimes' numbers are those of a saved model: nothing was fitted."
     run = record | {name: fitted.run[name] for name in INHERITED}
     run |= {"notes": [*dataset.notes, note], "warnings": list(dataset.warnings)}
-    run |= {"known_regimes": False, "labelled_with": fitted.run["id"]}
+    run |= {"device": "cpu", "known_regimes": False, "labelled_with": fitted.run["id"]}
     metrics = {"fit_seconds": round(time.perf_counter() - started, 3)}
     result = replace(fitted, regimes=regimes, segments=segments, metrics=metrics, run=run)
     result.edges = assemble.with_strength_columns(fitted.edges)
     result.tables = {name: fitted.tables[name] for name in OF_THE_GRAPHS if name in fitted.tables}
     result.variables = tuple(dict.fromkeys(series.names + fitted.variables))
     result.dataset = dataset
-    pipeline.score(result, dataset)
-    return pipeline.tidy(result)
+    score_truth(result)
+    return finish(result)

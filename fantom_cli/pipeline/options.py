@@ -78,3 +78,15 @@ class Request:
     def config(self) -> dict[str, Any]:
         method = {"name": self.name} | registry.settings_values(self.settings)
         return {"method": method} | registry.settings_values(self.options)
+
+
+def build_request(name: str, values: Mapping[str, Any]) -> Request:
+    """`values` holds the shared settings and the method's own, side by side."""
+    method, preset = registry.entry("method", name)
+    known = [*OPTION_NAMES, *registry.default_values(method.settings)]
+    if unknown := [key for key in values if key not in known]:
+        raise InputError(registry.no_such_setting(unknown[0], known))
+    shared = {key: value for key, value in values.items() if key in OPTION_NAMES}
+    own = {key: value for key, value in values.items() if key not in OPTION_NAMES}
+    settings = registry.build_settings(method.settings, preset | own)
+    return Request(name, method, settings, build_options(shared))

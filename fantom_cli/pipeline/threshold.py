@@ -12,8 +12,8 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import strongest_acyclic
 from fantom_cli.core.knowledge import ANY
 from fantom_cli.core.result import Result
-from fantom_cli.pipeline import planning as pipeline
 from fantom_cli.pipeline.graph_warnings import graph_warnings, instantaneous_matrix
+from fantom_cli.pipeline.scoring import finish, score_truth
 from fantom_cli.store.csv_text import plain
 
 EDGE = ["regime", "cause", "effect", "lag"]
@@ -49,9 +49,8 @@ def with_threshold(result: Result, threshold: float) -> Result:
     changed.run["warnings"] += graph_warnings(changed)
     changed.run["id"] += f"-at-{threshold:g}"
     changed.run["key"] = None  # no longer what these settings give, so no sweep may reuse it
-    if result.dataset is not None and result.series is not None:
-        pipeline.score(changed, result.dataset)
-    return pipeline.tidy(changed)
+    score_truth(changed)
+    return finish(changed)
 
 
 def _required(edges: pd.DataFrame, rules: list[dict[str, Any]]) -> pd.Series:

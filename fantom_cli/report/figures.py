@@ -1,4 +1,4 @@
-"""The figures of a run on a time series. The page and the files show the same objects."""
+"""The figures of a run. The page and the files show the same objects."""
 
 import math
 from pathlib import Path
@@ -13,6 +13,7 @@ from fantom_cli.report.findings import Findings
 from fantom_cli.report.pictures import Picture, change_picture, regime_picture, truth_picture
 from fantom_cli.report.style import drawing, shorten
 from fantom_cli.report.timeline import Timeline, draw_timeline
+from fantom_cli.report.wave_figure import plot_waves
 
 WIDTH, GRAPH_SIDE = 10.6, 5.3  # inches
 PNG_DPI = 130
@@ -38,12 +39,15 @@ def build_figures(findings: Findings) -> dict[str, Figure]:
 
 def save_figures(result: Result, dataset: Dataset | None, folder: Path) -> dict[str, Figure]:
     """Write every figure as PNG and PDF, and return them all for `render_page`."""
-    figures = build_figures(Findings.of(result, dataset))
+    if result.has_waves:
+        figures, dpi = {"waves": plot_waves(result)}, None
+    else:
+        figures, dpi = build_figures(Findings.of(result, dataset)), PNG_DPI
     Path(folder).mkdir(parents=True, exist_ok=True)
     with drawing():
         for name, figure in figures.items():
             path = Path(folder) / name
-            figure.savefig(path.with_suffix(".png"), dpi=PNG_DPI, pil_kwargs={"compress_level": 2})
+            figure.savefig(path.with_suffix(".png"), dpi=dpi, pil_kwargs={"compress_level": 2})
             figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
     return figures
 

@@ -2,15 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import networkx as nx
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -21,13 +18,11 @@ def regime_numbers(result: Result) -> list[int]:
     return sorted(int(regime) for regime in found if regime >= 0) or [0]
 
 
-def to_networkx(result: Result, regime: int = 0) -> "nx.MultiDiGraph":
+def to_networkx(result: Result, regime: int = 0) -> nx.MultiDiGraph:
     """A node for each variable and an edge for each row of `edges`, its columns as attributes.
 
     An edge without a direction appears once: its `kind` tells it from a directed one.
     """
-    import networkx as nx
-
     if not result.run.get("has_graph", True):
         raise InputError(f"method={result.run.get('method')} finds regimes only, and no graph.")
     if regime not in (regimes := regime_numbers(result)):
@@ -47,8 +42,6 @@ def write_graphml(result: Result, folder: Path) -> None:
     """Write `regime_<number>.graphml` for each regime. A method without a graph writes nothing."""
     if not result.run.get("has_graph", True):
         return
-    import networkx as nx
-
     Path(folder).mkdir(parents=True, exist_ok=True)
     names = {name: _NOT_IN_XML.sub(lambda m: ascii(m[0])[1:-1], name) for name in result.variables}
     for regime in regime_numbers(result):

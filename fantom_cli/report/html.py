@@ -3,15 +3,13 @@
 import io
 import re
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from fantom_cli.report.style import REGIME_COLOURS, drawing
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def render(template: str, **context: Any) -> str:
@@ -19,7 +17,7 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(**context)
 
 
-def inline_svg(figure: "Figure") -> Markup:
+def inline_svg(figure: Figure) -> Markup:
     """The figure as an element that scales with the page. Its text stays text, and is escaped."""
     buffer = io.StringIO()
     with drawing():

@@ -1,4 +1,4 @@
-"""The page of a run on a time series."""
+"""The page of a run."""
 
 from matplotlib.figure import Figure
 
@@ -8,6 +8,7 @@ from fantom_cli.report import page_tables
 from fantom_cli.report.figures import build_figures, needs_matrix
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.html import inline_svg, render
+from fantom_cli.report.waves import render_wave_page
 
 
 def render_page(
@@ -17,6 +18,8 @@ def render_page(
 
     `figures` are those that `save_figures` returned, to save building them again.
     """
+    if result.has_waves:
+        return render_wave_page(result, dataset)
     findings = Findings.of(result, dataset)
     figures = figures or build_figures(findings)
     return render(

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import matplotlib
+
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#d9dee4"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = (
@@ -37,8 +39,6 @@ _SETTINGS: Any = {
 @contextmanager
 def drawing() -> Iterator[None]:
     """Build and save figures inside this. The caller's own settings are left as they were."""
-    import matplotlib
-
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield

@@ -1,16 +1,16 @@
 """Draws an ancestral graph with one column for each wave and one row for each variable."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, PathPatch, Polygon, Rectangle
+from matplotlib.path import Path
 
 from fantom_cli.core.result import Result
 from fantom_cli.report.style import BLUE, INK, MUTED, drawing, shorten
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MAX_ROWS = 30
 
@@ -29,10 +29,8 @@ def columns_by_wave(result: Result) -> dict[str, dict[str, str]]:
     return by_wave
 
 
-def plot_waves(result: Result) -> "Figure":
+def plot_waves(result: Result) -> Figure:
     """Edges with a tail are in colour. A large graph shows its most connected variables."""
-    from matplotlib.figure import Figure
-
     by_wave = columns_by_wave(result)
     rows = _rows(result, by_wave)
     width = max(0.8, 0.25 + _LETTER * max(len(shorten(column)) for column in rows))
@@ -78,15 +76,13 @@ def _natural(column: str) -> tuple[str, int, str]:
     return stem.casefold(), len(column), column
 
 
-def _draw_box(axes: "Axes", centre: np.ndarray, width: float, text: str) -> None:
-    from matplotlib.patches import Rectangle
-
+def _draw_box(axes: Axes, centre: np.ndarray, width: float, text: str) -> None:
     corner = (centre[0] - width / 2, centre[1] - _BOX_HEIGHT / 2)
     axes.add_artist(Rectangle(corner, width, _BOX_HEIGHT, fc="#f4f6f8", ec=MUTED, lw=0.7, zorder=4))
     axes.text(centre[0], centre[1], text, ha="center", va="center", zorder=5)
 
 
-def _draw_edges(axes: "Axes", result: Result, places: dict[str, np.ndarray], width: float) -> None:
+def _draw_edges(axes: Axes, result: Result, places: dict[str, np.ndarray], width: float) -> None:
     """Within a wave, edges arc beside the boxes: on the left in the first wave, else right."""
     edges = result.edges
     edges = edges[edges["cause"].isin(list(places)) & edges["effect"].isin(list(places))]
@@ -124,10 +120,7 @@ def _draw_edges(axes: "Axes", result: Result, places: dict[str, np.ndarray], wid
         _draw_edge(axes, [start, *controls, end], marks, BLUE if "tail" in marks else _GREY)
 
 
-def _draw_edge(axes: "Axes", curve: list[np.ndarray], marks: list[str], colour: str) -> None:
-    from matplotlib.patches import Circle, PathPatch, Polygon
-    from matplotlib.path import Path
-
+def _draw_edge(axes: Axes, curve: list[np.ndarray], marks: list[str], colour: str) -> None:
     stands_out = colour != _GREY
     path = Path(np.array(curve), [Path.MOVETO, *[Path.CURVE4] * 3])
     width, layer = (1.6, 2.0) if stands_out else (0.8, 1.0)
@@ -143,7 +136,7 @@ def _draw_edge(axes: "Axes", curve: list[np.ndarray], marks: list[str], colour: 
             axes.add_artist(Polygon(np.array(corners), fc=colour, **style))
 
 
-def _draw_legend(axes: "Axes", centre: np.ndarray) -> None:
+def _draw_legend(axes: Axes, centre: np.ndarray) -> None:
     meanings = {"tail": "an ancestor", "arrow": "no ancestor", "circle": "unknown"}
     for index, (mark, meaning) in enumerate(meanings.items()):
         start = centre + np.array([1.9 * index - 2.75, 0])

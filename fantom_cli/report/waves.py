@@ -9,8 +9,6 @@ from fantom_cli.core.result import Result
 from fantom_cli.report.html import inline_svg, render
 from fantom_cli.report.wave_figure import MAX_ROWS, columns_by_wave, plot_waves
 
-__all__ = ["plot_waves", "render_wave_page"]
-
 MAX_LISTED = 500  # edges in one table of the page
 
 _SENTENCES = {

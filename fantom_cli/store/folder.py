@@ -9,7 +9,6 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -17,9 +16,8 @@ import pandas as pd
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
-from fantom_cli.core.result import Result
+from fantom_cli.core.result import Result, surviving
 from fantom_cli.core.series import Series
-from fantom_cli.pipeline.planning import surviving
 from fantom_cli.store.csv_text import column_types, read_csv, write_csv
 from fantom_cli.store.record import (
     ATTEMPT_FILE,
@@ -90,6 +88,7 @@ def _write_data(result: Result, draft: Path) -> None:
 
 
 def _write_views(result: Result, draft: Path, figures: bool) -> None:
+    """Each is imported in its own step, since a library that cannot load is such a fault too."""
     if result.run["has_graph"]:
         with surviving(result, "Writing GraphML"):
             from fantom_cli.report.graphs import write_graphml
@@ -98,38 +97,13 @@ def _write_views(result: Result, draft: Path, figures: bool) -> None:
     drawn = None
     if figures:
         with surviving(result, "Drawing the figures"):
-            drawn = _write_figures(result, draft / "figures")
+            from fantom_cli.report.figures import save_figures
+
+            drawn = save_figures(result, result.dataset, draft / "figures")
     with surviving(result, "Writing the report"):
-        (draft / "report.html").write_text(_page(result, drawn), "utf-8")
+        from fantom_cli.report.page import render_page
 
-
-def _write_figures(result: Result, folder: Path) -> dict[str, Any] | None:
-    """Returns the figures where the page can use them again."""
-    if not result.has_waves:
-        from fantom_cli.report.figures import save_figures
-
-        return save_figures(result, result.dataset, folder)
-    from matplotlib import pyplot
-
-    from fantom_cli.report.style import drawing
-
-    folder.mkdir()
-    figure = result.plot()
-    with drawing():
-        figure.savefig(folder / "waves.png")
-        figure.savefig(folder / "waves.pdf", metadata={"CreationDate": None})
-    pyplot.close(figure)
-    return None
-
-
-def _page(result: Result, figures: dict[str, Any] | None) -> str:
-    if result.has_waves:
-        from fantom_cli.report.waves import render_wave_page
-
-        return render_wave_page(result, result.dataset)
-    from fantom_cli.report.page import render_page
-
-    return render_page(result, result.dataset, figures)
+        (draft / "report.html").write_text(render_page(result, result.dataset, drawn), "utf-8")
 
 
 def _publish(draft: Path, folder: Path, record: Record) -> None:
@@ -163,12 +137,7 @@ def _read_series(path: Path, names: tuple[str, ...]) -> Series:
     return Series(frame.iloc[:, : len(names)].to_numpy(), names, breaks=breaks, **extras)
 
 
-def load_result(folder: str | Path) -> Result:
-    """Read a run folder. Nothing in it is unpickled or run.
-
-    An older format comes back as it was stored, without the columns and tables added since.
-    """
-    folder = Path(folder)
+def read_result(folder: Path) -> Result:
     record = read_record(folder / RUN_FILE)
     if record is None:
         raise InputError(f"{folder} is not a run folder: it has no readable {RUN_FILE}.")

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from fantom_cli import __version__, registry
+from fantom_cli import registry
 from fantom_cli.core.dataset import Dataset
+from fantom_cli.core.version import __version__
 
 # These say where and how a run happens, and leave its answer as it is.
 INCIDENTAL = ("hardware", "tracking", "time_limit", "objective", "check_only", "figures", "force")

@@ -6,13 +6,12 @@ The folders' own records decide the rest, so deleting a run folder forgets the r
 
 import json
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fantom_cli import __version__
+from fantom_cli.core.version import __version__
 from fantom_cli.store.identity import settings_key
 from fantom_cli.store.record import Record, records_in
 
@@ -57,37 +56,21 @@ def remember(config: dict[str, Any], folder: Path) -> None:
 
 def attempts(config: dict[str, Any]) -> list[StoredRun]:
     """This version's attempts at these settings: those with a result first, then the newest."""
-    return _ranked(list(_listed(INDEX / settings_key(config))))
-
-
-def all_runs() -> list[StoredRun]:
-    """The best attempt at each set of settings."""
-    listings = sorted(path for path in INDEX.glob("*") if not path.suffix)
-    return [runs[0] for listing in listings if (runs := _ranked(list(_listed(listing))))]
-
-
-def _listed(listing: Path) -> Iterator[StoredRun]:
+    listing = INDEX / settings_key(config)
     lines = listing.read_text("utf-8").splitlines() if listing.is_file() else []
-    for folder in map(Path, dict.fromkeys(lines)):
-        for record in records_in(folder):
-            current = (
-                record["versions"]["fantom"] == __version__ and record.get("key", "") is not None
-            )
-            if (
-                current
-                and settings_key(record["config"]) == listing.name
-                and _whole(folder, record)
-            ):
-                yield StoredRun(folder, record)
+    runs = [
+        StoredRun(folder, record)
+        for folder in map(Path, dict.fromkeys(lines))
+        for record in records_in(folder)
+        if record["versions"]["fantom"] == __version__ and record.get("key", "") is not None
+        if settings_key(record["config"]) == listing.name and _whole(folder, record)
+    ]
+    return sorted(runs, key=lambda r: (r.status == "finished", r.record["started"]), reverse=True)
 
 
 def _whole(folder: Path, record: Record) -> bool:
     needed = ("metrics.json", "edges.csv", "regimes.csv") if record["status"] == "finished" else ()
     return all((folder / name).is_file() for name in needed)
-
-
-def _ranked(runs: list[StoredRun]) -> list[StoredRun]:
-    return sorted(runs, key=lambda r: (r.status == "finished", r.record["started"]), reverse=True)
 
 
 def settled(config: dict[str, Any], key: str, since: str = "") -> StoredRun | None:

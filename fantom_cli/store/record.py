@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fantom_cli import __version__
+from fantom_cli.core.version import __version__
 
 Record = dict[str, Any]
 

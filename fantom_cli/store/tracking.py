@@ -11,6 +11,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.index import OUTPUTS, StoredRun
 from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, read_record, replacing
@@ -97,8 +99,6 @@ def _import_mlflow() -> None:
 
 def _exclusive(uri: str) -> AbstractContextManager[Any]:
     """Processes that open a new database together break it, so they take turns."""
-    from filelock import FileLock
-
     if not uri.startswith(SQLITE):
         return nullcontext()
     return FileLock(f"{uri.removeprefix(SQLITE)}.lock", timeout=600)
@@ -164,8 +164,6 @@ def _log_new(client: Any, experiment: str, run: StoredRun) -> None:
 
 def _sweep_parent(client: Any, experiment: str, sweep: Mapping[str, str], started: int) -> str:
     """The run under which MLflow's page nests a sweep. A repeated command finds the same one."""
-    from filelock import FileLock
-
     with FileLock(OUTPUTS / "index" / "sweep-parent.lock", timeout=600):
         if found := _search(client, experiment, "parent_of", sweep["id"]):
             return found[0].info.run_id

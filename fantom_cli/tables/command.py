@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fantom_cli.cli import _guarded
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.csv_text import plain, write_csv
 from fantom_cli.store.identity import INCIDENTAL
@@ -24,11 +23,29 @@ FOLDER = OUTPUTS / "tables"
 SHARED = (*(key for key in INCIDENTAL if key != "check_only"), "hydra")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit code is 1 if a run failed, although the tables are written all the same."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+def tables_command(arguments: Sequence[str]) -> bool:
+    """False if a run failed."""
     options = _parser().parse_intermixed_args(arguments)
-    return _guarded(lambda: _make(_choices(options), options.fit, arguments))
+    choices = _choices(options)
+    tables = plan_tables(choices)
+    runs = selected_runs(tables)
+    for name in choices.only:
+        if not any(selected_runs([table]) for table in tables if table.name == name):
+            print(f"{name} has no run at this scale, or lacks its data.", file=sys.stderr)
+    missing = list(filter(needs_launch, runs))
+    print(
+        f"The {choices.scale} scale has {len(runs)} runs: {len(runs) - len(missing)} recorded, "
+        f"{len(missing)} to fit or check.",
+        flush=True,
+    )
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    if options.fit and missing:
+        launch(missing, choices)
+    write_tables(tables, choices.scale, shlex.join(["scripts/make_tables.py", *arguments]))
+    print(f"Tables: {FOLDER.absolute() / 'tables.md'}, beside summary.md, the LaTeX and the CSV.")
+    if broken := sum(map(is_broken, runs)) * options.fit:
+        print(f"{broken} runs have no result: their tables say why.", file=sys.stderr)
+    return not broken
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -73,28 +90,6 @@ def _choices(options: argparse.Namespace) -> Choices:
                 "tracking, time_limit, force or <method>:method.<key>."
             )
     return Choices(options.scale, options.hardware, only, paths, tuple(shared), by_method)
-
-
-def _make(choices: Choices, fit: bool, arguments: Sequence[str]) -> bool:
-    tables = plan_tables(choices)
-    runs = selected_runs(tables)
-    for name in choices.only:
-        if not any(selected_runs([table]) for table in tables if table.name == name):
-            print(f"{name} has no run at this scale, or lacks its data.", file=sys.stderr)
-    missing = list(filter(needs_launch, runs))
-    print(
-        f"The {choices.scale} scale has {len(runs)} runs: {len(runs) - len(missing)} recorded, "
-        f"{len(missing)} to fit or check.",
-        flush=True,
-    )
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    if fit and missing:
-        launch(missing, choices)
-    write_tables(tables, choices.scale, shlex.join(["scripts/make_tables.py", *arguments]))
-    print(f"Tables: {FOLDER.absolute() / 'tables.md'}, beside summary.md, the LaTeX and the CSV.")
-    if broken := sum(map(is_broken, runs)) * fit:
-        print(f"{broken} runs have no result: their tables say why.", file=sys.stderr)
-    return not broken
 
 
 def write_tables(tables: Sequence[Table], scale: str, command: str) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import resources
 from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -11,8 +10,9 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
-from fantom_cli.command.config import PACKAGE, compose, read_job
+from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
+from fantom_cli.command.help import choice_files, first_comment
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.identity import settings_key
 from fantom_cli.tables.layouts import LAYOUTS, Job, Layout
@@ -80,19 +80,15 @@ def paper_jobs(name: str) -> list[Job]:
 
 
 def plan_tables(choices: Choices) -> list[Table]:
+    titles = {name: first_comment(file) for name, file in choice_files("experiment").items()}
     tables = [
-        Table(name, _title(name), layout, tuple(_rows(name, layout, choices)))
+        Table(name, titles[name], layout, tuple(_rows(name, layout, choices)))
         for name, layout in LAYOUTS.items()
     ]
     methods = dict.fromkeys(row.method for table in tables for row in table.rows)
     if unknown := [name for name in choices.by_method if name not in methods]:
         raise InputError(f"No table runs {unknown[0]!r}: choose from {', '.join(methods)}.")
     return tables
-
-
-def _title(name: str) -> str:
-    file = resources.files(PACKAGE).joinpath("experiment", f"{name}.yaml")
-    return file.read_text("utf-8").splitlines()[1].removeprefix("# ")
 
 
 def _rows(name: str, layout: Layout, choices: Choices) -> Iterator[Row]:
@@ -153,4 +149,4 @@ def _unseeded_config(items: frozenset[tuple[str, str]], shared: tuple[str, ...])
 
 @cache
 def _composed(*overrides: str) -> Any:
-    return OmegaConf.to_container(compose(overrides), resolve=False)
+    return plain_values(compose(overrides))

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ import yaml
 from fantom_cli import load_result, registry
 from fantom_cli.cli import main
 from fantom_cli.command import hardware
+from fantom_cli.command import help as help_module
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -152,3 +155,42 @@ def test_help_lists_the_choices_without_a_heavy_import():
 def test_help_on_a_choice_lists_its_settings(capsys):
     assert main(["dataset=file", "--help"]) == 0
     assert "dataset.time_column" in capsys.readouterr().out
+
+
+def test_help_sets_every_name_apart_from_its_description(capsys):
+    assert main(["--help"]) == 0
+    first_words = {line.split()[0] for line in capsys.readouterr().out.splitlines() if line}
+    assert set(registry.choices("method")) <= first_words
+
+
+def test_help_sees_the_methods_of_a_config_folder(run, capsys):
+    assert run("--help") == 0
+    assert "method.level=1.0" in capsys.readouterr().out
+    Path("mine/method").mkdir(parents=True)
+    Path("mine/method/strict.yaml").write_text("# Fewer.\ndefaults: [dynotears, _self_]\nl1: 7.0\n")
+    for flag, words in [("--help", "method.l1=7.0"), ("--cfg=job", "l1: 7.0")]:
+        assert main(["--config-dir", "mine", "method=strict", flag]) == 0
+        said = capsys.readouterr().out
+        assert words in said and "threshold" in said
+    assert main(["-cd", "mine", "--help"]) == 0
+    assert re.search(r"strict +Fewer\.", capsys.readouterr().out)
+
+
+def test_help_survives_another_arrangement_of_the_config_file(monkeypatch, capsys):
+    main(["--help"])
+    usual = capsys.readouterr().out
+    moved = shutil.copytree(help_module.CONF, Path("conf")) / "config.yaml"
+    moved.write_text(moved.read_text().replace("\n\n", "\n").replace("\nforce", "\n\nforce"))
+    monkeypatch.setattr(help_module, "CONF", moved.parent)
+    main(["--help"])
+    assert capsys.readouterr().out == usual and "null infers the count" in usual
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--cfg", "job"], ["-c", "job", "--resolve"], ["--cfg=job", "--res"]],
+)
+def test_flags_may_stand_among_the_overrides(flags, capsys):
+    assert main(["seed=3", *flags, "n_regimes=4"]) == 0
+    shown = yaml.safe_load(capsys.readouterr().out)
+    assert (shown["seed"], shown["n_regimes"]) == (3, 4)

@@ -56,6 +56,7 @@ def test_a_time_limit_that_is_met_changes_nothing(run):
 def test_a_signal_marks_the_run_killed_and_the_next_attempt_resumes(start, run, number):
     process = start("method.act=wait", "hydra.run.dir=out")
     assert record()["status"] == "running"
+    assert not psutil.Process(process.pid).children()  # a plain fit needs no other process
     process.send_signal(number)
     assert process.wait() == 128 + number
     assert record()["status"] == "killed" and number.name in record()["reason"]

@@ -13,7 +13,7 @@ from fantom_cli import load_result
 from fantom_cli.command import hardware
 from fantom_cli.command.launch import find_run
 from fantom_cli.store import folder, identity
-from fantom_cli.store.index import all_runs
+from tests.store.indexed import all_runs
 
 pytestmark = pytest.mark.usefixtures("workspace")
 

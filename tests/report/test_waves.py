@@ -8,7 +8,8 @@ import pytest
 
 import fantom_cli
 from fantom_cli.cli import main
-from fantom_cli.report.waves import plot_waves, render_wave_page
+from fantom_cli.report.wave_figure import plot_waves
+from fantom_cli.report.waves import render_wave_page
 
 
 def visits(cause="dose", effect="pain", strength=0.8):

@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_earlier_result(result, monkeypatch):
 
 
 def test_a_fault_in_the_report_does_not_lose_the_fit(result, monkeypatch):
-    monkeypatch.setattr(folder, "_page", lambda *_: 1 / 0)
+    monkeypatch.setattr("fantom_cli.report.page.render_page", lambda *_: 1 / 0)
     assert "Writing the report failed" in load_result(result.save("out")).warnings[-1]
 
 

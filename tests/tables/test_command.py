@@ -4,15 +4,14 @@ import pandas as pd
 import pytest
 
 from fantom_cli import cli
-from fantom_cli.store.index import all_runs
-from fantom_cli.tables.command import main
+from tests.store.indexed import all_runs
 
 QUICK = ["tracking=none", "hardware.jobs=1"]
 
 
 def test_shared_runs_are_fitted_once_and_a_second_call_fits_nothing(capsys):
     command = ["--scale", "smoke", "--only", "cim_figure6,cim_figure7", *QUICK]
-    assert main(command) == 0
+    assert cli.make_tables(command) == 0
     results = sorted(Path("outputs").rglob("metrics.json"))
     assert len(results) == 10
     first = Path("outputs/tables/tables.csv").read_text()
@@ -22,7 +21,7 @@ def test_shared_runs_are_fitted_once_and_a_second_call_fits_nothing(capsys):
         assert "SMOKE TEST" in Path("outputs/tables", name).read_text("utf-8")
 
     capsys.readouterr()
-    assert main(command) == 0
+    assert cli.make_tables(command) == 0
     assert "10 recorded, 0 to fit" in capsys.readouterr().out
     assert sorted(Path("outputs").rglob("metrics.json")) == results
     assert Path("outputs/tables/tables.csv").read_text() == first
@@ -30,7 +29,7 @@ def test_shared_runs_are_fitted_once_and_a_second_call_fits_nothing(capsys):
 
 def test_unreadable_data_fail_the_command_and_the_table_says_why():
     Path("my corpus").mkdir()
-    assert main(["--only", "table3", "--tusz", "my corpus", *QUICK]) == 1
+    assert cli.make_tables(["--only", "table3", "--tusz", "my corpus", *QUICK]) == 1
     assert "fantom, refused: There is no TUSZ recording" in Path(
         "outputs/tables/tables.md"
     ).read_text("utf-8")
@@ -57,6 +56,6 @@ def test_an_experiment_runs_by_itself(capsys):
     ],
 )
 def test_bad_input_gets_one_sentence_before_any_fit(arguments, message, capsys):
-    assert main(arguments) == 1
+    assert cli.make_tables(arguments) == 1
     assert message in capsys.readouterr().err
     assert not Path("outputs").exists()

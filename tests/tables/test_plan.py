@@ -6,13 +6,14 @@ import hydra
 import pytest
 
 from fantom_cli import registry
-from fantom_cli.command.config import PACKAGE, read_job, register_plugins
-from fantom_cli.command.grids import expand, grid_jobs
-from fantom_cli.data.tusz import PAPER_PATIENTS
+from fantom_cli.command.config import PACKAGE, plain_values, read_job, register_plugins
+from fantom_cli.command.grids import expand
 from fantom_cli.tables.cells import fill, published
 from fantom_cli.tables.launch import selected_runs
 from fantom_cli.tables.layouts import LAYOUTS
 from fantom_cli.tables.plan import Choices, paper_jobs, plan_tables
+
+PAPER_PATIENTS = (2, 21, 302, 492, 6440, 6520, 7128, 7170, 7936, 8303)
 
 
 @cache
@@ -63,7 +64,7 @@ def test_every_table_and_figure_has_an_experiment():
 
 @pytest.mark.parametrize("name", ["table1", "table2", "table3", "table6", "table20", "cim_figure6"])
 def test_an_experiment_run_alone_is_the_run_that_the_table_looks_up(name):
-    jobs = grid_jobs(compose([f"experiment={name}"]).hydra.sweeper, [])
+    jobs = expand(plain_values(compose([f"experiment={name}"]).hydra.sweeper))
     configs = [run.config for row in planned("paper")[name].rows for run in row.runs]
     assert len(jobs) == len(paper_jobs(name))
     for job in (jobs[0], jobs[-1]):
