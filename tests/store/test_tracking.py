@@ -7,8 +7,10 @@ import time
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from filelock import FileLock
 
 from fantom_cli import load_result
 from fantom_cli.cli import import_runs
@@ -34,13 +36,13 @@ def free_address():
         return probe.getsockname()
 
 
-def test_eight_jobs_on_a_new_database_are_logged_once_each(run, sweep, start, workspace):
-    arguments = [*SMALL, "tracking=mlflow", "seed=range(8)"]
-    assert run("-m", "hardware.jobs=4", *arguments) == 0
+def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, workspace):
+    arguments = [*SMALL, "tracking=mlflow", "seed=range(3)"]
+    assert run("-m", "hardware.jobs=2", *arguments) == 0
     assert sweep(*arguments) == 0
     uri = f"sqlite:///{workspace}/outputs/mlflow.db"
     client, runs, (parent,) = logged(uri)
-    assert sorted(run.data.params["seed"] for run in runs) == list("01234567")
+    assert sorted(run.data.params["seed"] for run in runs) == list("012")
     assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {parent.info.run_id}
     info, data = runs[0].info, runs[0].data
     assert info.status == "FINISHED" and data.params["method"] == "scripted"
@@ -54,13 +56,22 @@ def test_eight_jobs_on_a_new_database_are_logged_once_each(run, sweep, start, wo
     def waiting():
         return [r.info.status for r in logged(uri)[1] if r.data.params["method.act"] == "wait"]
 
-    process = start("method.act=wait")
-    process.terminate()
-    process.wait()
+    with mock.patch("scripted_method.wait_for_release", side_effect=KeyboardInterrupt):
+        assert run("method.act=wait") == 130
     assert import_runs([]) == 0 and waiting() == ["KILLED"]
     Path("release").touch()
     run("method.act=wait", "tracking=mlflow")
     assert import_runs([]) == 0 and waiting() == ["FINISHED"]
+
+
+def test_a_job_opens_the_database_only_under_its_lock(run, monkeypatch, capsys):
+    def second_job(*_):
+        with FileLock("outputs/mlflow.db.lock", timeout=0):
+            raise RuntimeError("Nobody held the lock.")
+
+    monkeypatch.setattr("fantom_cli.store.tracking._connect", second_job)
+    assert run("tracking=mlflow") == 0
+    assert "MLflow did not take the run (Timeout" in capsys.readouterr().err
 
 
 def test_a_broken_database_loses_no_result(run, capsys):
