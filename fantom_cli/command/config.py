@@ -1,0 +1,174 @@
+"""From Hydra's configuration to checked settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
+from hydra.core.plugins import Plugins
+from hydra.plugins.config_source import ConfigResult, ConfigSource
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+from omegaconf import DictConfig, OmegaConf
+
+from fantom_cli import registry
+from fantom_cli.command.hardware import Hardware
+from fantom_cli.core.dataset import Dataset, Source
+from fantom_cli.core.errors import InputError
+from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
+from fantom_cli.store.tracking import Tracking
+
+PACKAGE = "fantom_cli.conf"
+# These hold users' column names, in which ${...} is text and not an interpolation.
+NAME_KEYS = ("columns", "exclude", "channels", "waves", "wave_order", "forbid", "require")
+
+
+class SettingsSource(ConfigSource):
+    """The methods and data sets of `conf/`, each completed by the defaults of its dataclass.
+
+    Only the chosen files are loaded, so only their modules are imported.
+    """
+
+    @staticmethod
+    def scheme() -> str:
+        return "fantom"
+
+    def available(self) -> bool:
+        return True
+
+    def is_config(self, config_path: str) -> bool:
+        group, _, name = config_path.removesuffix(".yaml").partition("/")
+        return group in ("method", "dataset") and name in registry.choices(cast(Any, group))
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        group, _, name = config_path.removesuffix(".yaml").partition("/")
+        file = resources.files(PACKAGE).joinpath(group, f"{name}.yaml")
+        preset = cast(DictConfig, OmegaConf.create(file.read_text("utf-8")))
+        kind = registry.exported(cast(Any, group), preset.module).settings
+        config = OmegaConf.merge(registry.default_values(kind), preset)
+        return ConfigResult(self.provider, self.full_path(), config, {"package": None})
+
+    def is_group(self, config_path: str) -> bool:
+        return False  # `conf/` itself comes next in the search path, and lists the choices
+
+    def list(self, config_path: str, results_filter: Any) -> list[str]:
+        return []
+
+
+class SettingsFirst(SearchPathPlugin):
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for scheme in ("fantom", "pkg"):  # the second keeps `conf/` in reach under --config-path
+            search_path.prepend("fantom", f"{scheme}://{PACKAGE}", SearchPathQuery(provider="main"))
+
+
+def register_plugins() -> None:
+    """Workers need no call of their own: the launchers send them the loader and its sources."""
+    for plugin in (SettingsSource, SettingsFirst):
+        Plugins.instance().register(plugin)
+
+
+def compose(overrides: Sequence[str], with_hydra: bool = False) -> DictConfig:
+    """What `fantom-run` would compose, without running it."""
+    register_plugins()
+    with hydra.initialize_config_module(PACKAGE, version_base="1.3"):
+        return hydra.compose("config", list(overrides), return_hydra_config=with_hydra)
+
+
+@dataclass(frozen=True)
+class Handling:
+    """What the command does around the fit."""
+
+    objective: str
+    check_only: bool
+    model: str | None
+    figures: bool
+    force: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Request
+    dataset_name: str
+    source: Source
+    source_settings: Any
+    hardware: Hardware
+    tracking: Tracking
+    handling: Handling
+
+    def load(self) -> Dataset:
+        return self.source.load(self.source_settings, self.request.options.seed)
+
+    def config(self) -> dict[str, Any]:
+        """Every setting after checking, so that `1` and `1.0` are the same run."""
+        values = registry.settings_values
+        hardware = {key: v for key, v in values(self.hardware).items() if v is not None}
+        # A server's address may hold a password, which has no place in a shared folder.
+        tracking = {key: v for key, v in values(self.tracking).items() if key != "uri"}
+        return (
+            {"dataset": {"name": self.dataset_name} | values(self.source_settings)}
+            | self.request.config()
+            | values(self.handling)
+            | {"hardware": hardware, "tracking": tracking}
+        )
+
+
+def read_job(config: DictConfig, choices: Mapping[str, str]) -> Job:
+    """`choices` names the file chosen from each group."""
+    values = _resolved(config)
+    values.pop("hydra", None)
+    known = [key for key in registry.read_conf("config.yaml") if key not in ("defaults", "hydra")]
+    groups = ["dataset", "method", "hardware", "tracking"]
+    if missing := [key for key in groups + known if key not in values]:
+        raise InputError(f"The setting {missing[0]} cannot be removed.")
+    for key in values:
+        if key not in groups + known and not str(key).startswith("_"):
+            raise InputError(registry.no_such_setting(key, groups + known))
+    method, settings = _chosen("method", values["method"])
+    source, source_settings = _chosen("dataset", values["dataset"])
+    options = build_options({name: values[name] for name in OPTION_NAMES})
+    handling = {key: values[key] for key in known if key not in OPTION_NAMES}
+    return Job(
+        Request(choices["method"], method, settings, options),
+        choices["dataset"],
+        source,
+        source_settings,
+        registry.build_settings(Hardware, values["hardware"], "hardware."),
+        registry.build_settings(Tracking, values["tracking"], "tracking."),
+        registry.build_settings(Handling, handling),
+    )
+
+
+def _chosen(group: registry.Group, values: dict[str, Any]) -> tuple[Any, Any]:
+    chosen = registry.exported(group, str(values.pop("module", None)))
+    return chosen, registry.build_settings(chosen.settings, values, f"{group}.")
+
+
+def plain_values(node: Any) -> Any:
+    """Lists and dictionaries, with any interpolation left as it was written."""
+    return OmegaConf.to_container(node, resolve=False)
+
+
+def _resolved(config: DictConfig) -> dict[str, Any]:
+    values = {}
+    for key, value in plain_values(config).items():
+        if key in NAME_KEYS or str(key).endswith("_column"):
+            values[key] = _literal(value)
+        elif key != "hydra":
+            values[key] = _resolved_value(config[key])
+    return values
+
+
+def _resolved_value(node: Any) -> Any:
+    if isinstance(node, DictConfig):
+        return _resolved(node)
+    return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_list(node) else node
+
+
+def _literal(value: Any) -> Any:
+    """The text as typed. Someone who knows Hydra escapes `${`, which means the same here."""
+    if isinstance(value, dict):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    return value.replace("\\${", "${") if isinstance(value, str) else value

@@ -1,0 +1,36 @@
+"""The jobs of a union of grids, since a paper's table is seldom one full product."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+
+
+def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[str]]:
+    """The overrides of each job. A grid wins over `params`, and what was typed wins over both."""
+    shared = [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
+    grids = [line.split() for line in sweeper.get("grids", [""]) or ()]  # Hydra's own has one
+    if sweeper.get("file"):
+        grids += json.loads(Path(sweeper["file"]).read_text("utf-8"))
+    parser = OverridesParser.create()
+    jobs: dict[frozenset[str], list[str]] = {}
+    for grid in grids:
+        overrides = parser.parse_overrides([*shared, *grid, *typed])
+        axes = {override.get_key_element(): _values(override) for override in overrides}
+        for values in product(*axes.values()):
+            job = [f"{key}={value}" for key, value in zip(axes, values, strict=True)]
+            jobs.setdefault(frozenset(job), job)
+    return list(jobs.values())
+
+
+def _values(override: Override) -> list[str]:
+    if not override.is_sweep_override():
+        return [override.get_value_element_as_str()]
+    if not override.is_discrete_sweep():
+        raise HydraException(f"{override.input_line} is no list of values, which a grid needs.")
+    return list(override.sweep_string_iterator())

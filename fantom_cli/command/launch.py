@@ -1,0 +1,97 @@
+"""Handing a command line to Hydra, and seeing a sweep through to its summary."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+from concurrent.futures.process import BrokenProcessPool
+
+import hydra
+
+from fantom_cli.command.arguments import as_process, split_arguments
+from fantom_cli.command.config import PACKAGE, compose, read_job, register_plugins
+from fantom_cli.command.errors import Escaping
+from fantom_cli.command.signals import kill_reason, raising_on_sigterm
+from fantom_cli.command.sweep import Sweep, SweepSetup, sweep_of
+from fantom_cli.command.task import run_task
+from fantom_cli.core.errors import InputError
+from fantom_cli.pipeline.fitting import ISOLATE
+from fantom_cli.store.index import StoredRun, attempts
+
+
+def run_command(arguments: Sequence[str]) -> bool:
+    """True if every run that was asked for has its result."""
+    SweepSetup.current = None
+    try:
+        with raising_on_sigterm():
+            _launch(arguments)
+    except Escaping as carrier:
+        raise carrier.args[0] from carrier.args[0].__cause__
+    except BaseException as error:
+        if SweepSetup.current is None:
+            raise
+        return _after_break(SweepSetup.current, error, arguments)
+    return SweepSetup.current is None or SweepSetup.current.report()
+
+
+def _launch(arguments: Sequence[str]) -> None:
+    register_plugins()
+    command = hydra.main(f"pkg://{PACKAGE}", "config", version_base="1.3")(run_task)
+    overrides, flags = split_arguments(arguments)
+    if not flags and any(re.match(r"experiment=(?!null$)", line) for line in overrides):
+        flags = ["--multirun"]
+    with as_process(overrides + flags, {"HYDRA_FULL_ERROR": "1"}):
+        try:
+            command()
+        finally:
+            _stop_workers()
+
+
+def _stop_workers() -> None:
+    """Joblib would keep them for the next sweep, in this one's working folder and environment."""
+    if SweepSetup.current is not None and "joblib" in sys.modules:
+        from joblib.externals.loky import get_reusable_executor
+
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def _after_break(sweep: Sweep, error: BaseException, arguments: Sequence[str]) -> bool:
+    """A sweep that the launcher did not bring to its end."""
+    if isinstance(error, KeyboardInterrupt):
+        if sweep.on_slurm:
+            print("The jobs go on in Slurm, until they end or scancel stops them.", file=sys.stderr)
+        else:
+            sweep.close_running("killed", kill_reason(error))
+        sweep.report()
+        raise error
+    if isinstance(error, BrokenProcessPool) and not os.environ.get(ISOLATE):
+        print("A worker died: going on with each fit in a process of its own.", file=sys.stderr)
+        sweep.close_running("failed", "A worker of the sweep died.")
+        again = [*arguments, f"hydra.sweep.dir={json.dumps(str(sweep.folder), ensure_ascii=False)}"]
+        with as_process([], {ISOLATE: sweep_of(sweep.folder)["started"]}):
+            return run_command(again)
+    if type(error).__module__.startswith("submitit"):
+        if not sweep.submitted():
+            said = re.findall(r"sbatch: error: (.*)", str(error)) or [str(error).strip()]
+            raise InputError(f"Slurm refused the sweep: {said[-1].splitlines()[0]}.") from error
+        if sweep.on_slurm:
+            sweep.wait_for_slurm()
+    elif not isinstance(error, BrokenProcessPool):
+        if sweep.outcomes() and not sweep.report() and "No trials are completed" in str(error):
+            return False
+        raise error
+    sweep.close_running("failed", "The job's process ended without a word.")
+    sweep.report()
+    return False
+
+
+def find_run(overrides: Sequence[str]) -> StoredRun | None:
+    """What became of `fantom-run <overrides>` in this working folder; None if it never ran.
+
+    An attempt with a result comes before any without, and a newer before an older. The data are
+    not read, so a file that has changed since goes unnoticed until the sweep is repeated.
+    """
+    config = compose(split_arguments(overrides)[0], with_hydra=True)
+    found = attempts(read_job(config, config.hydra.runtime.choices).config())
+    return found[0] if found else None

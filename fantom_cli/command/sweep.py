@@ -1,0 +1,179 @@
+"""The start and the end of a sweep, in the process that launches it."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+import yaml
+from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig
+
+from fantom_cli import registry
+from fantom_cli.command.config import plain_values
+from fantom_cli.command.console import printable
+from fantom_cli.command.errors import Escaping
+from fantom_cli.command.grids import expand
+from fantom_cli.command.hardware import Hardware, parallel_jobs, share_threads
+from fantom_cli.core.errors import InputError
+from fantom_cli.pipeline.fitting import ISOLATE
+from fantom_cli.store.csv_text import plain, write_csv
+from fantom_cli.store.index import StoredRun
+from fantom_cli.store.record import now, records_in, write_json, write_unfinished
+from fantom_cli.store.tracking import Tracking, track
+
+JOB_FILE = "{}.json"
+LOWER_IS_BETTER = ("shd", "nhd", "ratio", "fallout", "distance", "seconds")
+GOOD = ("finished", "checked")
+
+
+def sweep_of(folder: Path) -> dict[str, str]:
+    """What a job knows of its sweep: its id and command, and where to leave its outcome."""
+    about = json.loads((folder / ".jobs" / "sweep.json").read_text("utf-8"))
+    return about | {"folder": str(folder), "jobs": str(folder / ".jobs")}
+
+
+def searches(hydra: Any) -> bool:
+    return "optuna" in hydra.sweeper._target_
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    runs: int | None  # None where the sweeper decides as it goes
+    tracking: Tracking
+    on_slurm: bool
+
+    def outcomes(self) -> list[dict[str, Any]]:
+        files = (self.folder / ".jobs").glob(JOB_FILE.format("[0-9]*"))
+        return sorted((json.loads(f.read_text("utf-8")) for f in files), key=lambda o: o["job"])
+
+    def close_running(self, status: str, reason: str) -> None:
+        """Record the end of jobs whose worker died before it could."""
+        ended = {"status": status, "reason": reason}
+        cut_off = [o for o in self.outcomes() if o["status"] in ("running", "killed")]
+        runs = []
+        for outcome in cut_off:
+            if outcome["status"] == "running":
+                write_json(outcome | ended, self.folder / ".jobs" / JOB_FILE.format(outcome["job"]))
+            folder = Path(outcome["folder"])
+            for record in records_in(folder):
+                if record["status"] == "running":
+                    record |= ended | {"ended": now()}
+                    write_unfinished(record, folder)
+                if record["status"] == status:
+                    runs.append(StoredRun(folder, record))
+        for run in runs:
+            track(run, self.tracking)
+
+    def submitted(self) -> set[str]:
+        """The ids that the scheduler gave to this sweep's arrays."""
+        logs = self.folder.glob(".submitit/*/*_submitted.pkl")
+        return {path.parent.name.partition("_")[0] for path in logs}
+
+    def wait_for_slurm(self) -> None:
+        """Submitit stops waiting at the first job that Slurm cancels, while the others go on."""
+        arrays = self.submitted()
+        query = ["squeue", "--noheader", "--jobs", ",".join(arrays)]
+        while arrays and subprocess.run(query, capture_output=True, check=False).stdout.strip():
+            time.sleep(5)
+
+    def report(self) -> bool:
+        """Print the summary and write `sweep_summary.csv`. True if every job has its result."""
+        outcomes = self.outcomes()
+        counts = Counter(
+            "skipped as already finished" if o["reused"] and o["status"] in GOOD else o["status"]
+            for o in outcomes
+        )
+        if unstarted := max(0, (self.runs or 0) - len(outcomes)):
+            counts["not started"] = unstarted
+        parts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in counts.items())
+        lines = [f"Sweep of {counts.total()}: {parts or 'no job started'}."]
+        bad = [outcome for outcome in outcomes if outcome["status"] not in GOOD]
+        for job in bad:
+            lines.append(f"  #{job['job']} {' '.join(job['overrides'])}: {job['status']}")
+            lines.append(f"      {job['reason']} See {job['folder']}")
+        if self.runs is None and (found := self.folder / "optimization_results.yaml").exists():
+            best = yaml.safe_load(found.read_text("utf-8"))
+            typed = " ".join(f"{key}={value}" for key, value in best.get("best_params", {}).items())
+            lines.append(f"Best: {typed}, with objective {best.get('best_value')}")
+        if outcomes:
+            lines.append(f"Summary: {self._write_table(outcomes)}")
+        print(printable("\n".join(lines)), flush=True)
+        return bool(outcomes) and not bad and not unstarted
+
+    def _write_table(self, outcomes: list[dict[str, Any]]) -> Path:
+        columns = ("job", "overrides", "status", "reused", "reason", "folder")
+        rows = [
+            {name: o[name] for name in columns}
+            | {"overrides": " ".join(o["overrides"])}
+            | o.get("metrics", {})
+            for o in outcomes
+        ]
+        path = self.folder.absolute() / "sweep_summary.csv"
+        write_csv(plain(pd.DataFrame(rows)), path)
+        return path
+
+
+class SweepSetup(Callback):
+    """Fits the launcher to the machine and the sweeper to the objective, before either is built."""
+
+    current: ClassVar[Sweep | None] = None  # Hydra builds the instance, out of the command's reach
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        try:
+            SweepSetup.current = _start(config)
+        except Exception as error:
+            raise Escaping(error) from error
+
+
+def _start(config: DictConfig) -> Sweep:
+    hydra = config.hydra
+    hardware = registry.build_settings(Hardware, dict(config.hardware), "hardware.")
+    tracking = registry.build_settings(Tracking, dict(config.tracking), "tracking.")
+    overrides = plain_values(hydra.overrides.task)
+    searching = searches(hydra)
+    runs = hydra.sweeper.n_trials if searching else _grid_size(hydra.sweeper, overrides)
+    # Optuna minimises unless it is told otherwise.
+    lower = str(config.objective).endswith(LOWER_IS_BETTER)
+    if searching and not lower and not _typed(hydra, "hydra.sweeper.direction"):
+        hydra.sweeper.direction = "maximize"
+    on_slurm = hydra.launcher._target_.endswith("SlurmLauncher")
+    if on_slurm and not (shutil.which("sbatch") and shutil.which("srun")):
+        raise InputError("hardware=slurm needs Slurm's sbatch and srun, which are not on the PATH.")
+    if hydra.launcher._target_.endswith("JoblibLauncher"):
+        if hydra.launcher.n_jobs == -1:
+            at_once = hydra.sweeper.n_jobs if searching else runs or sys.maxsize
+            hydra.launcher.n_jobs = parallel_jobs(hardware, at_once)
+        hydra.launcher.batch_size = "1"  # quick skips would otherwise bundle long fits together
+        os.environ.update(share_threads(max(1, hydra.launcher.n_jobs)))
+
+    folder = Path(hydra.sweep.dir)
+    shutil.rmtree(folder / ".jobs", ignore_errors=True)
+    (folder / ".jobs").mkdir(parents=True)
+    command = " ".join(o for o in overrides if not o.startswith(("force", "hardware", "tracking")))
+    about = {"id": hashlib.sha256(command.encode()).hexdigest()[:20], "command": command}
+    about["started"] = os.environ.get(ISOLATE) or now()
+    write_json(about, folder / ".jobs" / "sweep.json")
+    return Sweep(folder, None if searching else runs, tracking, on_slurm)
+
+
+def _typed(hydra: DictConfig, key: str) -> bool:
+    return any(line.lstrip("+").startswith(key) for line in plain_values(hydra.overrides.hydra))
+
+
+def _grid_size(sweeper: DictConfig, overrides: list[str]) -> int | None:
+    """None where a glob leaves the count to Hydra, or a fault leaves the telling to the sweeper."""
+    try:
+        return len(expand(plain_values(sweeper), overrides))
+    except HydraException:
+        return None

@@ -1,0 +1,158 @@
+"""Calling a method: in this process, or in a child that can be stopped and may crash."""
+
+import faulthandler
+import os
+import signal
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+import psutil
+
+from fantom_cli.core.errors import FantomError, FitError, TimedOut
+from fantom_cli.core.method import Fit, Task
+from fantom_cli.core.monitor import Monitor
+from fantom_cli.pipeline.planning import Plan
+
+# Set by a sweep that lost a worker, to the time of its start. Every fit then runs in a child.
+ISOLATE = "FANTOM_ISOLATED_SINCE"
+ORPHAN_SECONDS = 30  # a child whose parent was killed ends itself this long after its limit
+RELAY_SECONDS = 0.1
+
+
+def run_fit(plan: Plan, monitor: Monitor) -> Fit:
+    """The fit, with its `fit_seconds`. Whatever goes wrong is raised as a `FantomError`."""
+    call = partial(_call, plan.request.method.fit, plan.data, plan.task, plan.request.settings)
+    if monitor.time_limit is None and not os.environ.get(ISOLATE):
+        return call(monitor)
+    return _call_in_child(call, monitor)
+
+
+def _call(
+    method: Callable[..., Fit], data: Any, task: Task, settings: Any, monitor: Monitor
+) -> Fit:
+    started = time.perf_counter()
+    try:
+        fit = method(data, replace(task, monitor=monitor), settings)
+    except FantomError:
+        raise
+    except Exception as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:")
+        raise FitError(f"The method failed with {cause}.") from error
+    seconds = round(time.perf_counter() - started, 3)
+    return replace(fit, metrics={"fit_seconds": seconds} | fit.metrics)
+
+
+def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor) -> Fit:
+    # Loky starts a fresh interpreter, which is safe beside OpenMP and CUDA, and unlike "spawn" it
+    # does not run the user's script again.
+    from joblib.externals.loky.backend import get_context
+
+    pipe, far_end = Pipe()
+    child = get_context("loky").Process(target=_child, args=(far_end, monitor.time_limit))
+    child.start()
+    far_end.close()
+    try:
+        pipe.send(call)
+        return _listen(pipe, monitor)
+    except (EOFError, ConnectionError):
+        child.join(5)
+        raise FitError(
+            f"The method's process died with exit code {child.exitcode}: its library crashed, or "
+            "memory ran out."
+        ) from None
+    finally:
+        if child.is_alive():
+            _kill_with_workers(child.pid)
+        child.join()
+        pipe.close()
+
+
+def _kill_with_workers(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(pid)
+        for process in [child, *child.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _listen(pipe: Connection, monitor: Monitor) -> Fit:
+    """Serve the child's calls to the monitor until it has an answer, or the time is up."""
+    pipe.recv()  # the clock starts once the child's interpreter has
+    monitor.started, limit, stage = time.monotonic(), monitor.time_limit, "the fit"
+    while True:
+        left = None if limit is None else monitor.started + limit - time.monotonic()
+        if (left is not None and left <= 0) or not pipe.poll(left):
+            raise TimedOut(f"The time limit of {limit:g} s passed during {stage}.")
+        call, *arguments = pipe.recv()
+        if call == "return":
+            return arguments[0]
+        if call == "raise":
+            raise arguments[0] from RuntimeError(arguments[1])
+        if call == "progress":
+            stage = arguments[0]
+        answer = getattr(monitor, call)(*arguments)
+        if call in ("checkpoint_due", "load_checkpoint"):
+            pipe.send(answer)
+
+
+def _child(pipe: Connection, time_limit: float | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    relay = _Relay(pipe, time_limit)
+    try:
+        call = pipe.recv()
+        if time_limit is not None:
+            faulthandler.dump_traceback_later(min(time_limit + ORPHAN_SECONDS, 1e9), exit=True)
+        relay.send("started")
+        relay.send("return", call(relay))
+    except FantomError as error:
+        relay.send("raise", error, traceback.format_exc())
+    except EOFError:
+        pass  # the parent is gone
+
+
+class _Relay(Monitor):
+    """The child's monitor, which passes every call to the parent's."""
+
+    def __init__(self, pipe: Connection, time_limit: float | None) -> None:
+        super().__init__(time_limit)
+        self.pipe, self.stage, self.sent, self.asked = pipe, "", 0.0, 0.0
+
+    def send(self, *message: Any) -> None:
+        try:
+            self.pipe.send(message)
+        except ConnectionError:
+            raise SystemExit(1) from None  # the parent is gone
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        if stage != self.stage or time.monotonic() - self.sent > RELAY_SECONDS:
+            self.stage, self.sent = stage, time.monotonic()
+            self.send("progress", stage, done, total)
+
+    def warn(self, message: str) -> None:
+        super().warn(message)
+        self.send("warn", message)
+
+    def record(self, curve: str, value: float) -> None:
+        self.send("record", curve, float(value))
+
+    def checkpoint_due(self) -> bool:
+        if time.monotonic() - self.asked < RELAY_SECONDS:
+            return False
+        self.asked = time.monotonic()
+        self.send("checkpoint_due")
+        return self.pipe.recv()
+
+    def save_checkpoint(self, name: str, state: dict[str, np.ndarray]) -> None:
+        self.send("save_checkpoint", name, state)
+
+    def load_checkpoint(self, name: str) -> dict[str, np.ndarray] | None:
+        self.send("load_checkpoint", name)
+        return self.pipe.recv()

@@ -1,0 +1,102 @@
+"""From a request and its data to a plan: everything that can be checked before the long work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fantom_cli import registry
+from fantom_cli.core.dataset import Dataset
+from fantom_cli.core.errors import InputError
+from fantom_cli.core.method import Method, Task
+from fantom_cli.core.panel import Panel
+from fantom_cli.core.series import Series
+from fantom_cli.data.check import check_series
+from fantom_cli.methods.lag_choice import choose_max_lag
+from fantom_cli.pipeline.options import Request
+
+DATA_KINDS = {"series": "a time series", "panel": "waves of subjects"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A request that has passed every check, ready to fit."""
+
+    request: Request
+    dataset: Dataset
+    data: Series | Panel  # what the method sees: no flat column, no truth
+    task: Task
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def _methods_that(can: Callable[[Method], bool]) -> str:
+    names = registry.choices("method")
+    return ", ".join(name for name in names if can(registry.entry("method", name)[0]))
+
+
+def prepare(request: Request, dataset: Dataset, device: str) -> Plan:
+    kind, options = "panel" if isinstance(dataset.data, Panel) else "series", request.options
+    if kind not in request.method.takes:
+        raise InputError(
+            f"method={request.name} cannot take {DATA_KINDS[kind]}, which these data are: "
+            f"choose from {_methods_that(lambda method: kind in method.takes)}."
+        )
+    if unmet := [option for option in options.asked() if option not in request.method.honours]:
+        raise InputError(
+            f"method={request.name} cannot honour {unmet[0]}: leave it out, or choose from "
+            f"{_methods_that(lambda method: unmet[0] in method.honours)}."
+        )
+    task = Task(1, options.n_regimes, None, options.knowledge, options.seed, device)
+    plan = Plan(request, dataset, dataset.data, task, dataset.notes, dataset.warnings)
+    if isinstance(dataset.data, Series):
+        return _prepare_series(plan, dataset.data)
+    if options.max_lag != task.max_lag:
+        raise InputError("max_lag has no meaning for waves of subjects: leave it out.")
+    return plan
+
+
+def _prepare_series(plan: Plan, series: Series) -> Plan:
+    options, notes = plan.request.options, plan.notes
+    partition = _true_partition(plan) if options.known_regimes else None
+    max_lag = options.max_lag if isinstance(options.max_lag, int) else 1
+    honours = plan.request.method.honours
+    findings = check_series(series, max_lag, "gaps" in honours)
+    varying = series.select([name for name in series.names if name not in findings.flat])
+    open_lag = options.max_lag == "auto" and "delays" in honours
+    if options.max_lag == "auto":
+        max_lag = int(choose_max_lag(varying))
+        if open_lag:
+            max_lag = max([max_lag, *(rule.lag or 0 for rule in options.forbid + options.require)])
+        else:
+            notes += (f"max_lag=auto chose {max_lag}.",)
+        findings = check_series(series, max_lag, "gaps" in honours)
+
+    for rule in options.require:
+        if flat := sorted({rule.cause, rule.effect} & set(findings.flat)):
+            raise InputError(f"An edge is required at {flat[0]!r}, which never changes.")
+    forbid = [rule for rule in options.forbid if not {rule.cause, rule.effect} & set(findings.flat)]
+    knowledge = replace(options.knowledge, forbid=tuple(forbid))
+    if "panel" not in plan.request.method.takes:  # a wave method reads the names in its own way
+        knowledge.constraints(varying.names, max_lag)  # refuses rules that cannot hold
+    task = replace(
+        plan.task, max_lag=max_lag, partition=partition, knowledge=knowledge, open_lag=open_lag
+    )
+    warnings = (*plan.warnings, *findings.warnings)
+    return replace(plan, data=varying, task=task, notes=notes, warnings=warnings)
+
+
+def _true_partition(plan: Plan) -> np.ndarray:
+    true = plan.dataset.truth.regimes
+    if true is None or not (true >= 0).any():
+        raise InputError(
+            "known_regimes=true needs the true regimes: give a label_column, or a truth folder "
+            "with regimes.csv."
+        )
+    present = np.unique(true[true >= 0])
+    if plan.task.n_regimes not in (None, len(present)):
+        raise InputError(
+            f"n_regimes={plan.task.n_regimes} contradicts known_regimes=true, whose partition has "
+            f"{len(present)}."
+        )
+    return np.where(true >= 0, np.searchsorted(present, true), -1)
