@@ -1,4 +1,4 @@
-"""Accuracy on freshly simulated series: regime counts, calibration, and the effect of each part.
+"""Accuracy on freshly simulated series: regime counts, flaws, calibration, and the paper's parts.
 
 python scripts/benchmark_accuracy.py [PART ...] [--first-seed N]
 """
@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from link_scores import link_f1, linked_pairs
 from whole_run import print_header, print_row
 
-from fantom_cli import registry
+from fantom_cli import discover, registry
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.method import Fit, Task
 from fantom_cli.core.result import Result
@@ -42,6 +43,20 @@ FAMILIES = {
     "weak": SyntheticSettings(noise="triangular"),
     "signed": SIGNED,
 }
+SPARSE = SyntheticSettings(n_nodes=8, n_regimes=1, regime_lengths=3000, inst_degree=1, lag_degree=1)
+LINEAR = replace(SPARSE, mechanism="linear", noise="heavy_tailed")
+FLAWS: list[dict[str, Any]] = [
+    {},
+    {"memory": 0.7},
+    {"bursts": 0.5},
+    {"hidden_drivers": 1},
+    {"cycle": 1.5},
+    {"drift": 2},
+    {"sensor_noise": 0.3},
+    {"wild_share": 0.005},
+    {"missing_share": 0.2},
+    {"first_sensor_every": 5},
+]
 # The default's parts, each put back alone. Those of the first stage are seen without the second.
 SWITCHES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -75,6 +90,49 @@ def counts(first: int) -> None:
         series = (own for own, _ in draws(settings, first, 10))
         found = [find_regimes(own, Task(), EngineSettings()).labels.max() + 1 for own in series]
         print_row(name, found.count(len(set(settings.order))))
+
+
+def flaws(first: int) -> None:
+    kinds = {"Linear": LINEAR, "Nonlinear": replace(SPARSE, mechanism="signed")}
+    print_header("`dataset.`", *(f"{kind}: F1, sure and true" for kind in kinds))
+    for flaw in FLAWS:
+        cells = []
+        for settings in kinds.values():
+            f1, sure = [], []
+            for series, dataset in draws(replace(settings, **flaw), first, 2):
+                edges = discover(_frame(series), max_lag="auto").edges
+                true = linked_pairs(pd.DataFrame(dataset.truth.edges))
+                f1.append(link_f1(edges, {"edges": true}))
+                sure += [p in true for p in linked_pairs(edges.query("score > 0.99"), "directed")]
+            cells.append(f"{np.mean(f1):.0f}, {sum(sure)} of {len(sure)}")
+        print_row(" ".join(f"`{key}={value}`" for key, value in flaw.items()) or "No flaw", *cells)
+
+
+def intervals(first: int) -> None:
+    """A true strength is that of least squares, on the true parents and 100 times the rows."""
+    print_header("Noise", "Edges", "Share of intervals that cover")
+    for noise in ("gaussian", "heavy_tailed", "skewed", "heteroscedastic"):
+        settings, covers = replace(LINEAR, noise=noise, lag_degree=2), []
+        long = draws(replace(settings, regime_lengths=300_000), first, 5)
+        for (series, dataset), (more, _) in zip(draws(settings, first, 5), long, strict=True):
+            found = discover(_frame(series), n_regimes=1).edges.query("kind == 'directed'")
+            found = found.merge(_slopes(_frame(more), pd.DataFrame(dataset.truth.edges)))
+            covers += list(found["slope"].between(found["strength_low"], found["strength_high"]))
+        print_row(f"`{noise}`", len(covers), f"{100 * np.mean(covers):.1f}")
+
+
+def _frame(series: Series) -> pd.DataFrame:
+    return pd.DataFrame(series.values, columns=list(series.names))
+
+
+def _slopes(frame: pd.DataFrame, edges: pd.DataFrame) -> pd.DataFrame:
+    fits = []
+    for effect, own in edges.groupby("effect"):
+        causes = [frame[edge.cause].shift(edge.lag) for edge in own.itertuples()]
+        rows = pd.concat([*causes, frame[effect]], axis=1).dropna()
+        values = (rows - rows.mean()).to_numpy()
+        fits.append(own.assign(slope=np.linalg.lstsq(values[:, :-1], values[:, -1])[0]))
+    return pd.concat(fits)
 
 
 def calibration(first: int) -> None:
@@ -126,7 +184,8 @@ def parts(first: int) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (counts, calibration, changes, parts)}
+    every = (counts, flaws, intervals, calibration, changes, parts)
+    studies = {study.__name__: study for study in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"from {', '.join(studies)}; by default all")
     parser.add_argument("--first-seed", type=int, default=1000)
