@@ -6,7 +6,6 @@ FANTOM_REFERENCE_DIR=<folder with cases/ and bench/> python scripts/benchmark_ab
 import argparse
 import json
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -77,16 +76,16 @@ def main() -> None:
     if unknown := set(parts) - set(known):
         parser.error(f"there is no part {min(unknown)}: choose from {', '.join(known)}")
     suites = trials()
-    print_header("Without", *(f"`{suite}`" for suite in suites), "CPU s")
+    print_header("Without", *(f"`{suite}`" for suite in suites))
     for part in parts:
-        started, means = time.process_time(), []
+        means = []
         for suite, own in suites.items():
             figures = []
             for name, trial in own.items():
                 figures.append(trial([] if part == "nothing" else [part]))
                 print(part, suite, name, f"{figures[-1]:.1f}", file=sys.stderr, flush=True)
             means.append(f"{np.mean(figures):.1f}")
-        print_row(part, *means, f"{time.process_time() - started:.0f}")
+        print_row(part, *means)
 
 
 if __name__ == "__main__":
