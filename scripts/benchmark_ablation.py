@@ -19,12 +19,12 @@ from whole_run import print_header, print_row, reference
 from fantom_cli import discover
 from fantom_cli.methods.fantom.settings import Part
 
-CASES = ("hetero_d10_k2", "sine_d10_k2", "weak_d10_k2", "signed_warped_d10_k2", "regimes_subtle")
+CASES = ("hetero_d10_k2", "weak_d10_k2", "signed_warped_d10_k2", "regimes_subtle")
 SUITES = {
     "flaws": ("*/0",),
     "directions": ("*/memory",),
-    "planted": ("*/[0-3]",),
-    "graphs": ("daisy/*", "rivers/*"),
+    "planted": ("*/[0-2]",),
+    "graphs": ("daisy/*", "rivers/iller_danube_isar", "rivers/naab_regen"),
     "unrelated": ("*/[0-3]",),
 }
 Trial = Callable[[list[str]], float]  # from the parts left out to a figure

@@ -148,6 +148,15 @@ def test_strength_is_in_the_datas_units_and_share_is_the_variance_explained():
     assert edge.share == pytest.approx(0.5, abs=0.04)
 
 
+def test_strength_counts_what_a_cause_does_to_the_mean_through_the_noises_size():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=N)
+    size = np.exp(np.tanh(a))
+    frame = pd.DataFrame({"a": np.roll(a, -1), "b": size * rng.exponential(size=N)})
+    (edge,) = fit(frame).edges.itertuples()
+    assert edge.strength == pytest.approx(np.mean(size / np.cosh(a) ** 2), abs=0.06)
+
+
 def test_regimes_share_the_mechanisms_that_did_not_change():
     frame = pd.concat([chain()[:1000], chain(slope=-0.6, seed=1)[:1000]], ignore_index=True)
     frame["regime"] = frame.index // 1000

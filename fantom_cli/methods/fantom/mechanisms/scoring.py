@@ -55,11 +55,14 @@ class Quadratic(NamedTuple):
         return np.zeros_like(right) if failed else solution
 
 
+def bounded_log_scale(raw: np.ndarray) -> np.ndarray:
+    return LOG_SCALE_BOUND * single(np.tanh, raw / LOG_SCALE_BOUND)
+
+
 def evaluate(networks: Networks, problem: Problem) -> Point:
     location, location_active = networks[0].evaluate(problem.inputs, problem.backgrounds[0])
     raw_scale, scale_active = networks[1].evaluate(problem.inputs, problem.backgrounds[1])
-    squashed = single(np.tanh, raw_scale / LOG_SCALE_BOUND)
-    log_scale = LOG_SCALE_BOUND * squashed
+    log_scale = bounded_log_scale(raw_scale)
     inverse_scale = single(np.exp, -log_scale)
     residuals = (problem.target - location) * inverse_scale
     losses, by_residual = kernel_losses(residuals, problem.bandwidth)
@@ -71,7 +74,7 @@ def evaluate(networks: Networks, problem: Problem) -> Point:
 
     outputs = (
         output(location_active, -by_residual, inverse_scale),
-        output(scale_active, 1 - by_residual * residuals, 1 - squashed * squashed),
+        output(scale_active, 1 - by_residual * residuals, 1 - (log_scale / LOG_SCALE_BOUND) ** 2),
     )
     penalties, precisions = zip(*(network.prior() for network in networks), strict=True)
     objective = float(losses.sum() + sum(penalties))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.methods.fantom.mechanisms.evidence import block_sums
-from fantom_cli.methods.fantom.mechanisms.scoring import evaluate, expand
+from fantom_cli.methods.fantom.mechanisms.scoring import bounded_log_scale, evaluate, expand
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
@@ -31,17 +31,20 @@ def strengths(unit: Unit) -> dict[Parent, Strength]:
     inputs, background = problem.inputs, problem.backgrounds[0]
     pulls = network.jacobian(inputs, background, output.active, output.root_information)
     block_pulls = block_sums(pulls * output.score)
-    location = network.evaluate(inputs, background)[0]
+    location = problem.target - (point.residuals - point.residuals.mean()) * np.exp(point.log_scale)
     memory = [Parent(unit.variable, lag + 1) for lag in range(fitter.background.memory)]
 
     def moved(parent: Parent, shift: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """The location (rows,), and its mean's derivatives (weights,)."""
+        """The expected value (rows,), and its mean's derivatives (weights,)."""
         own, terms = inputs.copy(), background.copy()
         if parent in mechanism.parents:
             own[1 + mechanism.parents.index(parent)] += shift
         if parent in memory:
             terms[parent.lag - 1] += shift
         values, active = network.evaluate(own, terms)
+        # The noise has any shape, and so need not have a mean of 0.
+        scale = mechanism.networks[1].evaluate(own, problem.backgrounds[1])[0]
+        values += point.residuals.mean() * np.exp(bounded_log_scale(scale))
         return values, network.jacobian(own, terms, active, np.ones(len(values))).mean(1)
 
     found = {}
