@@ -12,7 +12,7 @@ from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware, choose_device
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit
-from fantom_cli.pipeline.frames import as_frame, frame_record, read_frame
+from fantom_cli.pipeline.frames import as_frame, frame_record, read_frame, reader_options
 from fantom_cli.pipeline.options import build_request
 from fantom_cli.pipeline.planning import prepare
 from fantom_cli.pipeline.progress import RunMonitor
@@ -32,9 +32,16 @@ def discover(
     time_column: str | None = None,
     id_column: str | None = None,
     label_column: str | None = None,
+    name_column: str | None = None,
+    day_first: bool | None = None,
+    time_format: str | None = None,
+    gap_factor: float | None = None,
+    missing: Sequence[float | str] | float | str | None = None,
+    resample: str | float | None = None,
     wave_column: str | None = None,
     wave_order: Sequence[object] | None = None,
     waves: Mapping[Any, Sequence[object]] | None = None,
+    keep_incomplete: bool = False,
     hardware: Literal["auto", "cpu", "gpu"] = "auto",
     progress: bool | None = None,
     **settings: Any,
@@ -48,9 +55,15 @@ def discover(
         columns, exclude: Which columns are variables.
         time_column, id_column: Time stamps; the recording or subject of each row.
         label_column: The true regimes, for scoring and for `known_regimes`.
+        name_column: The column that names each row's variable, in a long table.
+        day_first, time_format: How the stamps are written, where the guess is wrong.
+        gap_factor: A step of more than this many usual ones is a gap.
+        missing: The numbers and words that stand for a missing value; `[]` says that none does.
+        resample: The step of a grid to average the readings on, such as "1min".
         wave_column: For a panel in long form, with `id_column`. A wide one has columns such as
             `bp@1`; without either, a wave method cuts a time series into waves.
         wave_order, waves: The order of waves that are named by words; each wave's columns.
+        keep_incomplete: Keeps subjects with gaps, for each test that has their values.
         progress: Whether to show a bar. By default a terminal gets one.
         settings: `seed`, `n_regimes`, `known_regimes`, `forbid`, `require`, `instantaneous` and
             `time_limit` as on the command line, and the method's own without `method.`.
@@ -64,9 +77,18 @@ def discover(
     dataset, roles = read_frame(
         as_frame(frame),
         request.method,
-        shared={"columns": columns, "exclude": exclude, "id_column": id_column},
-        of_series={"time_column": time_column, "label_column": label_column},
-        of_waves={"wave_column": wave_column, "wave_order": wave_order, "waves": waves},
+        shared={"columns": columns, "exclude": exclude, "id_column": id_column}
+        | reader_options(missing=missing),
+        of_series={"time_column": time_column, "label_column": label_column}
+        | reader_options(
+            name_column=name_column,
+            day_first=day_first,
+            time_format=time_format,
+            gap_factor=gap_factor,
+            resample=resample,
+        ),
+        of_waves={"wave_column": wave_column, "wave_order": wave_order, "waves": waves}
+        | ({"keep_incomplete": True} if keep_incomplete else {}),
     )
     plan = prepare(request, dataset, device)
     record = frame_record(request.config(), roles, dataset)

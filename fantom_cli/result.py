@@ -47,7 +47,7 @@ class Result(ResultData):
     def label(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> "Result":
         """The regimes of a new recording under this model, numbered as they are here.
 
-        `columns` are `time_column`, `id_column` and `label_column`, as in `discover`. Columns of
+        `columns` are `time_column` and the other options for a series, as in `discover`. Columns of
         the frame that the model does not know are left aside.
         """
         table = as_frame(frame)

@@ -7,6 +7,6 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Panel:
-    values: np.ndarray  # (subjects, columns), complete
+    values: np.ndarray  # (subjects, columns); NaN only where incomplete subjects are kept
     names: tuple[str, ...]  # "<column>@<wave>"
     waves: tuple[int, ...]  # each column's wave; a larger number is later

@@ -29,6 +29,7 @@ class EdfSettings(Filtering):
     join: bool = False  # True hides where the files meet: one series without a break
     drop_dependent: bool = True
     max_lag: int = 8
+    encoding: str = "utf-8"  # of the annotations
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,12 +37,16 @@ class EdfSettings(Filtering):
         require_between(self, 0, float("inf"), "start_s")
         if self.stop_s is not None and self.stop_s <= self.start_s:
             raise InputError("stop_s must be after start_s.")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"There is no encoding {self.encoding!r}.") from None
 
 
 def load(settings: EdfSettings, seed: int = 0) -> Dataset:
     files = [EdfFile(path) for path in _find_files(settings.path)]
     names = _channel_names(files[0], settings)
-    stretches, origin = _find_labels(files, settings.labels)
+    stretches, origin = _find_labels(files, settings.labels, settings.encoding)
     clips = _read_clips(files, names, settings)
     series = _concatenate(clips, names, [file.path.name for file in files], settings.join)
     warnings = list(dict.fromkeys(warning for clip in clips for warning in clip.warnings))
@@ -109,8 +114,6 @@ def _read_clips(files: list[EdfFile], names: list[str], settings: EdfSettings) -
     for file, own in zip(files, channels, strict=True):
         clips.append(file.read(own, settings.start_s, settings.stop_s or np.inf, settings))
         limits.require_size(sum(len(clip.values) for clip in clips), len(names))
-        if not len(clips[-1].values):
-            raise InputError(f"{file.path.name} has no sample between start_s and stop_s.")
         if clips[-1].rate != clips[0].rate:
             raise InputError(
                 f"{files[0].path.name} is sampled at {clips[0].rate:g} Hz and {file.path.name} at "
@@ -121,11 +124,17 @@ def _read_clips(files: list[EdfFile], names: list[str], settings: EdfSettings) -
 
 def _concatenate(clips: list[Clip], names: list[str], ids: list[str], join: bool) -> Series:
     values = np.concatenate([clip.values for clip in clips])
-    time = np.round(clips[0].seconds[0] + np.arange(len(values)) / clips[0].rate, 9)
-    if join or len(clips) == 1:
-        return Series(values, tuple(names), time)
+    time = clips[0].seconds[0] + np.arange(len(values)) / clips[0].rate
     lengths = [len(clip.values) for clip in clips]
-    breaks = tuple(np.cumsum(lengths)[:-1].tolist())
+    starts, pauses = np.cumsum([0, *lengths[:-1]]).tolist(), []
+    for start, clip in zip(starts, clips, strict=True):
+        for row in clip.breaks:
+            pauses.append(start + row)
+            time[start + row :] += clip.seconds[row] - clip.seconds[row - 1] - 1 / clip.rate
+    time = np.round(time, 9)
+    if join or len(clips) == 1:
+        return Series(values, tuple(names), time, tuple(pauses))
+    breaks = tuple(sorted(starts[1:] + pauses))
     return Series(values, tuple(names), time, breaks, np.repeat(unique_names(ids), lengths))
 
 
@@ -147,7 +156,9 @@ def _without_dependent(series: Series) -> tuple[Series, list[str]]:
     return series.select([name for name in series.names if name not in relations]), [warning]
 
 
-def _find_labels(files: list[EdfFile], choice: str) -> tuple[list[list[Stretch]] | None, str]:
+def _find_labels(
+    files: list[EdfFile], choice: str, encoding: str
+) -> tuple[list[list[Stretch]] | None, str]:
     """Each file's labelled stretches, and where they come from."""
     paths = [file.path for file in files]
     if choice == "none":
@@ -162,7 +173,7 @@ def _find_labels(files: list[EdfFile], choice: str) -> tuple[list[list[Stretch]]
             return eeg_labels.read_label_table(
                 paths[0].with_name("labels.csv"), paths
             ), "labels.csv"
-    annotated = [_annotations(file) for file in files]
+    annotated = [_annotations(file, encoding) for file in files]
     if not any(annotated) and choice == "annotations":
         raise InputError("dataset.labels=annotations, but no file has one with a duration.")
     return annotated if any(annotated) else None, "the EDF+ annotations"
@@ -176,12 +187,17 @@ def _read_label_file(path: Path, recordings: list[Path]) -> list[list[Stretch]]:
     return [eeg_labels.read_tusz_file(path)]
 
 
-def _annotations(file: EdfFile) -> list[Stretch]:
-    return [
-        Stretch(note["onset"], note["onset"] + note["duration"], str(note["description"]).lower())
-        for note in file.annotations
-        if note["duration"] > 0
-    ]
+def _annotations(file: EdfFile, encoding: str) -> list[Stretch]:
+    try:
+        return [
+            Stretch(start, stop, text.decode(encoding).lower())
+            for start, stop, text in sorted(file.records.annotations)
+        ]
+    except UnicodeError:
+        raise InputError(
+            f"The annotations of {file.path.name} are not in the encoding {encoding}: set "
+            "dataset.encoding (such as latin1), or dataset.labels=none."
+        ) from None
 
 
 SOURCE = Source(EdfSettings, load)

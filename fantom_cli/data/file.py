@@ -8,12 +8,13 @@ from fantom_cli.core.errors import InputError, require_between
 from fantom_cli.core.series import Series
 from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.reading.cells import Decimal
+from fantom_cli.data.reading.clock.timeline import GAP_FACTOR
 from fantom_cli.data.reading.columns import find_column
 from fantom_cli.data.reading.table import Spelling, load_table
-from fantom_cli.data.reading.timeline import GAP_FACTOR
 from fantom_cli.data.reading.truth import encode_labels, with_truth
 
 Name = str | int  # the command line turns a column named 7 into a number
+Missing = tuple[float | str, ...] | float | str | None
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class FileSettings:
     decimal: Decimal | None = None
     encoding: str = Spelling.encoding
     sheet: Name | None = None
+    separator: str | None = None  # one sign, or tab, semicolon, bar, comma or space
+    header_row: int | None = None  # the line with the names, from 1; 0 where there is none
+    time_format: str | None = None  # such as '%d.%m.%Y %H:%M'
+    missing: Missing = None  # None: recognise codes; []: there are none
+    name_column: Name | None = None  # of a long table. None: recognise one; "none": use none
+    resample: float | str | None = None  # such as 1min
 
     def __post_init__(self) -> None:
         require_between(self, 1, float("inf"), "gap_factor")
@@ -42,11 +49,23 @@ def as_names(given: tuple[Name, ...] | Name) -> list[str]:
 def load(settings: FileSettings, seed: int = 0) -> Dataset:
     if not settings.path:
         raise InputError("dataset=file needs a file: add dataset.path=your_data.csv.")
-    time, ids, labels = (
+    time, ids, labels, keys = (
         None if name is None else str(name)
-        for name in (settings.time_column, settings.id_column, settings.label_column)
+        for name in (
+            settings.time_column,
+            settings.id_column,
+            settings.label_column,
+            settings.name_column,
+        )
     )
-    spelling = Spelling(settings.encoding, settings.decimal, settings.sheet, [ids] if ids else [])
+    spelling = Spelling(
+        settings.encoding,
+        settings.decimal,
+        settings.sheet,
+        [name for name in (ids, keys) if name],
+        settings.separator,
+        settings.header_row,
+    )
     table = load_table(settings.path, spelling)
     dataset = dataset_from_frame(
         table.frame,
@@ -57,6 +76,10 @@ def load(settings: FileSettings, seed: int = 0) -> Dataset:
         label_column=labels,
         day_first=settings.day_first,
         gap_factor=settings.gap_factor,
+        name_column=keys,
+        time_format=settings.time_format,
+        missing=settings.missing,
+        resample=settings.resample,
     )
     dataset = replace(
         _break_at_empty_rows(dataset, table.after_empty),

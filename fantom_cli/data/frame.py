@@ -1,6 +1,7 @@
 """Turns a data frame into a series: which column is what, and in which order the rows go."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,18 +9,31 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
-from fantom_cli.data.reading import limits
-from fantom_cli.data.reading.cells import as_text, parse_numbers
-from fantom_cli.data.reading.columns import (
-    find_column,
-    find_time_columns,
-    is_row_number,
-    listing,
-    unique_names,
-)
-from fantom_cli.data.reading.stamps import parse_stamps
-from fantom_cli.data.reading.timeline import GAP_FACTOR, arrange
-from fantom_cli.data.reading.truth import encode_labels
+from fantom_cli.data.check import SAMPLE_ROWS
+from fantom_cli.data.reading import long_form
+from fantom_cli.data.reading.clock.choice import Clock
+from fantom_cli.data.reading.clock.grid import parse_interval, resampled
+from fantom_cli.data.reading.clock.stamps import Spelt
+from fantom_cli.data.reading.clock.timeline import GAP_FACTOR, arrange
+from fantom_cli.data.reading.codes import Codes, StatedCodes
+from fantom_cli.data.reading.columns import find_column, listing
+from fantom_cli.data.reading.roles import Roles
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """What is known of each row, apart from its variables."""
+
+    recordings: np.ndarray
+    ids: np.ndarray | None
+    labels: np.ndarray | None
+    time: np.ndarray | None = None
+
+    def at(self, rows: np.ndarray) -> "_Rows":
+        ids, labels, time = (
+            a if a is None else a[rows] for a in (self.ids, self.labels, self.time)
+        )
+        return _Rows(self.recordings[rows], ids, labels, time)
 
 
 def dataset_from_frame(
@@ -30,173 +44,102 @@ def dataset_from_frame(
     time_column: str | None = None,
     id_column: str | None = None,
     label_column: str | None = None,
+    name_column: str | None = None,
     day_first: bool | None = None,
+    time_format: str | None = None,
     gap_factor: float = GAP_FACTOR,
+    missing: Codes | None = None,
+    resample: str | float | None = None,
 ) -> Dataset:
-    """Without a `time_column`, one is recognised; "none" takes the rows as they stand."""
-    reader = _Reader(frame)
-    chosen = None if columns is None else reader.find_all(columns, "dataset.columns")
-    excluded = reader.find_all(exclude, "dataset.exclude")
-    recordings, ids = reader.take_recordings(id_column)
-    labels = reader.take_labels(label_column)
-    numeric = [name for name in chosen or () if reader.frame[name].dtype.kind in "iuf"]
-    time = reader.take_time(time_column, [*excluded, *numeric], recordings, day_first)
-    variables = reader.take_variables(chosen, excluded)
-    timeline = arrange(recordings, time, gap_factor)
+    """The arguments are the settings of `dataset=file`. What is left at None is recognised."""
+    if not gap_factor >= 1:
+        raise InputError(f"gap_factor must be 1 or more, but is {gap_factor}.")
+    if resample is not None:
+        parse_interval(resample)
+    columns, exclude = None if columns is None else _as_list(columns), _as_list(exclude)
+    spelt = Spelt(day_first, time_format)
+    roles = Roles(frame, None if missing is None else StatedCodes.of(missing))
+    rows = _Rows(*roles.take_recordings(id_column), roles.take_labels(label_column))
+    excluded = roles.find_all([name for name in exclude if roles.has(name)], "dataset.exclude")
+
+    def find_clock(passed_over: list[str], groups: np.ndarray) -> Clock | None:
+        return roles.find_clock(time_column, [*excluded, *passed_over], groups, spelt).clock
+
+    free, form = roles.free(excluded), None
+    if name_column is None and not (columns and all(map(roles.has, columns))):
+        form = long_form.recognise_long_form(free, rows.recordings, find_clock)
+    elif name_column is not None and not roles.declines(name_column):
+        key = find_column(list(free), name_column, "dataset.name_column")
+        form = long_form.named_long_form(free, key, rows.recordings, find_clock)
+    if form:
+        exclude = [name for name in exclude if not roles.has(name)]
+        roles, rows = _widened(roles, rows, form, free)
+    chosen = None if columns is None else roles.find_all(columns, "dataset.columns")
+    excluded, sorts = roles.find_all(exclude, "dataset.exclude"), False
+    if not form:
+        numeric = [name for name in chosen or () if roles.frame[name].dtype.kind in "iuf"]
+        choice = roles.find_clock(time_column, [*excluded, *numeric], rows.recordings, spelt)
+        roles.warnings += choice.warnings
+        rows = replace(rows, time=roles.take_time(choice.clock, rows.recordings))
+        sorts = choice.clock is not None and choice.clock.sorts
+    timeline = arrange(rows.recordings, rows.time, gap_factor, sorts)
     order = timeline.order
+    # With no time column wanted, a column that counts is a variable like any other.
+    counted = None if roles.declines(time_column) else rows.recordings
+    variables = roles.take_variables(chosen, excluded, order, counted)
+    rows = rows.at(order)
     series = Series(
-        values=np.column_stack([values[order] for values in variables.values()]),
+        values=np.column_stack(list(variables.values())),
         names=tuple(variables),
-        time=None if time is None else time[order],
+        time=rows.time,
         breaks=timeline.breaks,
-        recording=None if ids is None else ids[order],
+        recording=rows.ids,
         source_rows=order if (np.diff(order) != 1).any() else None,
     )
-    return Dataset(
+    dataset = Dataset(
         series,
-        Truth(regimes=None if labels is None else labels[order]),
+        Truth(regimes=rows.labels),
         f"A table of {series.n_rows:,} rows and {series.n_variables} variables",
-        (*reader.notes, *timeline.notes),
-        (*reader.warnings, *timeline.warnings),
+        (*roles.notes, *timeline.notes),
+        tuple(roles.warnings),
     )
+    if resample is not None:  # the grid has its own gaps
+        return resampled(dataset, resample, gap_factor)
+    return replace(dataset, warnings=(*dataset.warnings, *timeline.warnings, *_unaligned(series)))
 
 
-class _Reader:
-    """Hands out each column for one role, and keeps a record of it."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        if frame.empty:
-            raise InputError("The table has no rows of data.")
-        if _index_holds_data(frame):
-            frame = frame.reset_index(allow_duplicates=True)
-        given = [str(name) for name in frame.columns]
-        self.names = unique_names(given)
-        self.frame = frame.set_axis(self.names, axis=1).reset_index(drop=True)
-        self.roles: dict[str, str] = {}
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-        if renamed := [new for new, old in zip(self.names, given, strict=True) if new != old]:
-            self.warnings.append(f"Repeated column names were numbered: {listing(renamed)}.")
-
-    def find_all(self, wanted: Sequence[str], setting: str) -> list[str]:
-        listed = [wanted] if isinstance(wanted, str) else wanted
-        return list(dict.fromkeys(find_column(self.names, name, setting) for name in listed))
-
-    def _take(self, wanted: str, setting: str) -> pd.Series:
-        name = find_column(self.names, wanted, setting)
-        if name in self.roles:
-            raise InputError(f"{name!r} cannot be both {self.roles[name]} and {setting}.")
-        self.roles[name] = setting
-        return self.frame[name]
-
-    def take_recordings(self, wanted: str | None) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each row's recording: numbered by first appearance, and as text."""
-        if wanted is None:
-            return np.zeros(len(self.frame), dtype=int), None
-        ids = as_text(self._take(wanted, "dataset.id_column"))
-        if (ids == "").any():
-            raise InputError(
-                f"The id column {ids.name!r} is empty in data row {_first(ids == '')}."
-            )
-        numbers, distinct = pd.factorize(ids)
-        self.notes.append(
-            f"{ids.name!r} marks {len(distinct):,} recordings; no lag crosses a join."
-        )
-        return numbers, ids.to_numpy(dtype=str)
-
-    def take_labels(self, wanted: str | None) -> np.ndarray | None:
-        if wanted is None:
-            return None
-        column = self._take(wanted, "dataset.label_column")
-        labels, names = encode_labels(column)
-        self.notes.append(f"True regimes, for scoring, from {column.name!r}: {listing(names)}.")
-        counts = np.bincount(labels[labels >= 0])
-        if rare := [repr(name) for name, count in zip(names, counts, strict=True) if count < 3]:
-            self.warnings.append(f"Labels on under 3 rows, perhaps mistyped: {listing(rare)}.")
-        return labels
-
-    def take_time(
-        self, wanted: str | None, listed: list[str], recordings: np.ndarray, day_first: bool | None
-    ) -> np.ndarray | None:
-        if wanted is None:
-            free = [name for name in self.names if name not in self.roles and name not in listed]
-            found = find_time_columns(self.frame[free], recordings)
-        else:
-            found = [] if str(wanted).lower() == "none" and wanted not in self.names else [wanted]
-        if not found:
-            self.notes.append("No column is taken as time: rows count as equal steps, in order.")
-            return None
-        column, *clock = (self._take(name, "dataset.time_column") for name in found)
-        self.notes.append(f"Time: {' and '.join(str(c.name) for c in [column, *clock])}.")
-        if clock:
-            day = as_text(column).str.replace(r"[ T]00:00:00$", "", regex=True)
-            column = (day + " " + as_text(clock[0])).rename(column.name)
-        stamps = parse_stamps(column, day_first)
-        self.warnings += stamps.warnings
-        missing = stamps.values.isna()
-        filled = stamps.values.groupby(recordings).ffill().groupby(recordings).bfill()
-        if filled.hasnans:
-            raise InputError(f"The time column {column.name!r} is empty for a whole recording.")
-        if missing.any():
-            self.warnings.append(
-                f"{missing.sum():,} row(s) have no time stamp, first data row {_first(missing)}; "
-                "each takes that of the row before."
-            )
-        return filled.to_numpy()
-
-    def take_variables(
-        self, chosen: list[str] | None, excluded: list[str]
-    ) -> dict[str, np.ndarray]:
-        for name in chosen or ():
-            if self.roles.get(name) == "dataset.label_column":
-                raise InputError(f"{name!r} cannot be both a variable and {self.roles[name]}.")
-        unwanted = {*excluded, *self.roles}
-        names = [
-            name for name in (self.names if chosen is None else chosen) if name not in unwanted
-        ]
-        n_numeric = sum(dtype.kind in "iuf" for dtype in self.frame.dtypes[names])
-        limits.require_size(len(self.frame), n_numeric)
-        parsed = {name: self._numbers(name, asked_for=chosen is not None) for name in names}
-        variables = {name: values for name, values in parsed.items() if values is not None}
-        if not variables:
-            raise InputError(f"No column of numbers is left among: {listing(self.names)}.")
-        self.notes.insert(0, f"Variables ({len(variables)}): {listing(list(variables), 50)}.")
-        return variables
-
-    def _numbers(self, name: str, asked_for: bool) -> np.ndarray | None:
-        """(rows,) floats, or None for a column that is evidently no variable."""
-        column = self.frame[name]
-        if not asked_for and is_row_number(column):
-            self.notes.append(f"Left out {name!r}, which numbers the rows.")
-            return None
-        numbers, is_text = parse_numbers(column)
-        if is_text.any():
-            example = str(column[is_text].iloc[0])[:60]
-            if asked_for or numbers.count() >= 0.1 * is_text.sum():
-                raise InputError(
-                    f"Column {name!r} holds the text {example!r} in data row {_first(is_text)}, "
-                    "where a number is needed: correct the cell, or exclude the column."
-                )
-            self.warnings.append(f"Left out {name!r}, which holds text such as {example!r}.")
-            return None
-        values = numbers.to_numpy(dtype=float, na_value=np.nan)
-        if infinite := int(np.isinf(values).sum()):
-            self.warnings.append(f"{infinite:,} infinite value(s) in {name!r} count as missing.")
-            values = np.where(np.isinf(values), np.nan, values)
-        if np.isnan(values).all():
-            if asked_for:
-                raise InputError(f"Column {name!r} holds no number.")
-            self.warnings.append(f"Left out {name!r}, which is empty.")
-            return None
-        return values
+def _as_list(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
-def _index_holds_data(frame: pd.DataFrame) -> bool:
-    named = any(name is not None and name not in frame.columns for name in frame.index.names)
-    timed = isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex)
-    return named or (timed and frame.index.name is None)
+def _widened(
+    long: Roles, rows: _Rows, form: long_form.LongForm, free: pd.DataFrame
+) -> tuple[Roles, _Rows]:
+    time = long.take_time(form.clock, rows.recordings)
+    assert time is not None
+    parsed = {name: long.numbers(name, asked_for=True) for name in form.values}
+    values = {name: numbers for name, numbers in parsed.items() if numbers is not None}
+    table, sources = long_form.pivot(form, time, rows.recordings, values)
+    wide = Roles(table, long.codes)
+    wide.warnings += long.warnings
+    wide.notes = [
+        *long.notes,
+        f"The table is long, and was pivoted: {' and '.join(form.keys)} names the variables, "
+        f"{listing(form.values)} holds them, and results count the {len(table):,} stamps as rows; "
+        "dataset.name_column=none reads it as it stands.",
+    ]
+    if unused := [name for name in free if name not in (*long.taken, *form.keys, *form.values)]:
+        wide.notes.append(f"Left out in pivoting: {listing(unused)}.")
+    return wide, replace(rows, time=time).at(sources)
 
 
-def _first(mask: pd.Series) -> int:
-    """Counted from 1, as in a spreadsheet without its header."""
-    return int(mask.to_numpy(dtype=bool).argmax()) + 1
+def _unaligned(series: Series) -> list[str]:
+    if series.time is None or series.n_variables < 2:
+        return []
+    read = np.isfinite(series.values[:SAMPLE_ROWS])
+    if (read.sum(axis=1) == 1).mean() < 0.5 or read.mean(axis=0).max() > 0.95:
+        return []
+    return [
+        "The variables are mostly read at different times, and a lag counts rows: "
+        "dataset.resample, such as 1min, puts them on one grid."
+    ]

@@ -35,6 +35,8 @@ def load(settings: VisitFile, seed: int = 0) -> Dataset:
         exclude=as_names(settings.exclude),
         id_column="RANDID",
         wave_column="PERIOD",
+        missing=settings.missing,
+        keep_incomplete=settings.keep_incomplete,
     )
     edges = tuple(TrueEdge(None, cause, effect, 0) for cause, effect in KNOWN_RELATIONS)
     return replace(

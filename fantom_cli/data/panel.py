@@ -1,4 +1,4 @@
-"""Turns a long or wide table of visits into a panel of complete subjects."""
+"""Turns a long or wide table of visits into a panel of subjects."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.panel import Panel
 from fantom_cli.data.reading.cells import as_text, parse_numbers
+from fantom_cli.data.reading.codes import Codes, StatedCodes, without_codes
 from fantom_cli.data.reading.columns import find_column, is_row_number, listing, unique_names
 from fantom_cli.data.reading.wave_labels import order_waves, split_names, tidy_label
 
@@ -28,9 +29,11 @@ def panel_from_frame(
     wave_column: str | None = None,
     wave_order: Sequence[object] | None = None,
     waves: Mapping[Any, Sequence[object]] | None = None,
+    missing: Codes | None = None,
+    keep_incomplete: bool = False,
 ) -> Dataset:
     """Long form has a `wave_column`. Wide form has the waves in its names, or listed in `waves`."""
-    reader = _Reader(frame, columns, exclude)
+    reader = _Reader(frame, columns, exclude, None if missing is None else StatedCodes.of(missing))
     if wave_column is None:
         measures, labels = reader.read_wide(id_column, wave_order, waves)
     elif id_column is None:
@@ -45,7 +48,7 @@ def panel_from_frame(
         f"Variables ({len(measures)}): {listing(list(measures), 50)}.",
         f"Waves, from first to last: {listing(labels, 50)}.",
     ]
-    panel = reader.complete_subjects(reader.without_repeats(measures), labels)
+    panel = reader.subjects(reader.without_repeats(measures), labels, keep_incomplete)
     description = f"{len(panel.values):,} subjects over {len(set(panel.waves))} waves"
     return Dataset(
         panel, description=description, notes=tuple(reader.notes), warnings=tuple(reader.warnings)
@@ -56,7 +59,11 @@ class _Reader:
     """Keeps a record of all that it leaves out."""
 
     def __init__(
-        self, frame: pd.DataFrame, columns: Sequence[str] | None, exclude: Sequence[str]
+        self,
+        frame: pd.DataFrame,
+        columns: Sequence[str] | None,
+        exclude: Sequence[str],
+        codes: StatedCodes | None,
     ) -> None:
         if frame.empty:
             raise InputError("The table has no rows of data.")
@@ -68,6 +75,7 @@ class _Reader:
         self.frame = frame.set_axis(self.names, axis=1).reset_index(drop=True)
         self.columns = [columns] if isinstance(columns, str) else columns
         self.exclude = [exclude] if isinstance(exclude, str) else exclude
+        self.codes = codes
         self.notes: list[str] = []
         self.warnings: list[str] = []
 
@@ -157,7 +165,10 @@ class _Reader:
                 self.notes.append(f"Left out {name!r}, which identifies the rows.")
             else:
                 groups.setdefault(stems.get(name, name), []).append(name)
-        return {name: v for group in groups.values() for name, v in self._numbers(group).items()}
+        found = {name: v for group in groups.values() for name, v in self._numbers(group).items()}
+        found, warnings = without_codes(found, self.codes, in_time=False)
+        self.warnings += warnings
+        return found
 
     def _is_identifier(self, name: str) -> bool:
         column = self.frame[name]
@@ -169,7 +180,7 @@ class _Reader:
     def _numbers(self, group: list[str]) -> dict[str, np.ndarray]:
         """The columns of one variable, read together so that words get the same code in each."""
         cells = pd.concat([self.frame[name] for name in group], ignore_index=True)
-        numbers, is_text = parse_numbers(cells)
+        numbers, is_text = parse_numbers(self.codes.blank(cells) if self.codes else cells)
         if is_text.any():
             words = as_text(cells).str.casefold().where(is_text)
             levels = sorted(words.dropna().unique())
@@ -183,7 +194,7 @@ class _Reader:
             elif numbers.count() or self.columns is not None:
                 raise InputError(
                     f"Column {found} in data row {row + 1}, where a number is needed: "
-                    "correct the cell, or exclude the column."
+                    "correct the cell, list it in dataset.missing, or exclude the column."
                 )
             else:
                 self.warnings.append(f"Left out {listing(group)}: {found}.")
@@ -213,7 +224,7 @@ class _Reader:
             )
         return kept
 
-    def complete_subjects(self, measures: Measures, labels: list[str]) -> Panel:
+    def subjects(self, measures: Measures, labels: list[str], keep_incomplete: bool) -> Panel:
         entries = [(c, w) for w in range(len(labels)) for c in measures if w in measures[c]]
         if not entries:
             raise InputError(f"These columns hold no number: {listing(list(measures))}.")
@@ -223,17 +234,26 @@ class _Reader:
         worst = missing[missing > 0].sort_values(ascending=False, kind="stable")
         gaps = listing([f"{name} ({count:,})" for name, count in worst.items()], 8)
         complete = ~np.isnan(values).any(axis=1)
+        waves = tuple(wave + 1 for _, wave in entries)
+        if keep_incomplete and not complete.all():
+            self.warnings.append(
+                f"{(~complete).sum():,} of {len(values):,} subjects lack a wave or a value, and "
+                f"enter only the tests that need none of those. Missing most often: {gaps}."
+            )
+            return Panel(values[~np.isnan(values).all(axis=1)], names, waves)
         if not complete.any():
             raise InputError(
-                "No subject is complete: exclude sparse columns, or choose waves with "
-                f"dataset.wave_order. Missing most often: {gaps}."
+                "No subject is complete: exclude sparse columns, choose waves with "
+                f"dataset.wave_order, or set dataset.keep_incomplete=true. "
+                f"Missing most often: {gaps}."
             )
         if not complete.all():
             self.warnings.append(
                 f"Dropped {(~complete).sum():,} of {len(values):,} subjects for a missed wave or "
-                f"a missing value, leaving {complete.sum():,}. Missing most often: {gaps}."
+                f"a missing value, leaving {complete.sum():,}. Missing most often: {gaps}. "
+                "dataset.keep_incomplete=true gives each test all the subjects that it can use."
             )
-        return Panel(values[complete], names, tuple(wave + 1 for _, wave in entries))
+        return Panel(values[complete], names, waves)
 
 
 def _listed_waves(

@@ -7,7 +7,7 @@ from pathlib import Path
 from fantom_cli.core.dataset import Dataset, Source, Truth
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.panel import Panel
-from fantom_cli.data.file import Name, as_names
+from fantom_cli.data.file import Missing, Name, as_names
 from fantom_cli.data.panel import panel_from_frame
 from fantom_cli.data.reading.cells import Decimal
 from fantom_cli.data.reading.columns import listing
@@ -25,12 +25,24 @@ class VisitFile:
     decimal: Decimal | None = None
     encoding: str = Spelling.encoding
     sheet: Name | None = None
+    separator: str | None = None
+    header_row: int | None = None
+    missing: Missing = None
+    keep_incomplete: bool = False  # True: each test uses the subjects that have its values
 
     def read(self, wanted: str, text_columns: Collection[str] = ()) -> Table:
         if not self.path:
             raise InputError(f"This data set needs {wanted}: add dataset.path=<the file>.")
         return load_table(
-            self.path, Spelling(self.encoding, self.decimal, self.sheet, text_columns)
+            self.path,
+            Spelling(
+                self.encoding,
+                self.decimal,
+                self.sheet,
+                text_columns,
+                self.separator,
+                self.header_row,
+            ),
         )
 
 
@@ -61,6 +73,8 @@ def load(settings: PanelSettings, seed: int = 0) -> Dataset:
         wave_column=visits,
         wave_order=settings.wave_order,
         waves=settings.waves,
+        missing=settings.missing,
+        keep_incomplete=settings.keep_incomplete,
     )
     description = f"{Path(str(settings.path)).name}: {dataset.description}"
     dataset = replace(dataset, description=description, notes=dataset.notes + table.notes)

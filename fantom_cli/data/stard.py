@@ -11,6 +11,7 @@ from fantom_cli.data.file import as_names
 from fantom_cli.data.panel import panel_from_frame
 from fantom_cli.data.panel_file import VisitFile
 from fantom_cli.data.reading.cells import as_text, parse_numbers
+from fantom_cli.data.reading.codes import StatedCodes
 from fantom_cli.data.reading.columns import find_column
 
 # The sub-scores of the QIDS-SR-16. Each is the highest of its items.
@@ -51,6 +52,11 @@ class StardSettings(VisitFile):
 def load(settings: StardSettings, seed: int = 0) -> Dataset:
     table = settings.read("your licensed export of STAR*D", ["id"])
     export = table.frame.rename(columns=lambda name: re.sub("[ -]", "_", name.strip().lower()))
+    if settings.missing is not None:  # before the items are checked and combined
+        codes = StatedCodes.of(settings.missing)
+        for name in export.columns.difference(["id", "week"]):
+            column = codes.blank(export[name])
+            export[name] = column.mask(codes.find(parse_numbers(column)[0].to_numpy()))
     frame = export[[find_column(list(export), n, _LAYOUT) for n in ("id", "week", *BASELINE)]]
     frame = frame.assign(**{name: _sub_score(export, name) for name in ITEMS})
     week = parse_numbers(frame["week"])[0]
@@ -66,6 +72,8 @@ def load(settings: StardSettings, seed: int = 0) -> Dataset:
         id_column="id",
         wave_column="week",
         wave_order=settings.weeks,
+        missing=settings.missing,
+        keep_incomplete=settings.keep_incomplete,
     )
     edges = tuple(TrueEdge(None, cause, effect, 0) for cause, effect in KNOWN_RELATIONS)
     return replace(
@@ -86,7 +94,8 @@ def _sub_score(export: pd.DataFrame, name: str) -> pd.Series:
         if (wrong := is_text | (numbers.notna() & ~numbers.isin([0, 1, 2, 3]))).any():
             raise InputError(
                 f"Column {source!r} holds {cells[wrong].iloc[0]} in data row {wrong.idxmax() + 1}, "
-                "but a QIDS score is 0, 1, 2 or 3: leave a missing one empty."
+                "but a QIDS score is 0, 1, 2 or 3: leave a missing one empty, or list its code "
+                "in dataset.missing."
             )
         scores.append(numbers)
     return pd.concat(scores, axis=1).max(axis=1)

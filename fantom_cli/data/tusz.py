@@ -69,7 +69,7 @@ def load(settings: TuszSettings, seed: int = 0) -> Dataset:
         f"True regimes, for scoring, from the corpus's labels: {listing(labels)}.",
     )
     return Dataset(
-        Series(clip.values, tuple(electrodes), clip.seconds),
+        Series(clip.values, tuple(electrodes), clip.seconds, clip.breaks),
         Truth(regimes=regimes),
         f"TUSZ recording {file.path.stem}",
         notes,

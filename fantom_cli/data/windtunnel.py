@@ -85,6 +85,7 @@ def select_rows(frame: pd.DataFrame, flags: tuple[int, ...]) -> Dataset:
         columns=VARIABLES,
         time_column="timestamp" if "timestamp" in frame else "none",
         label_column="flag",
+        missing=(),  # its sensors write no codes
     )
     return replace(dataset, truth=Truth(EDGES, dataset.truth.regimes))
 

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_jsonable_python
 
+from fantom_cli import registry
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Method
+from fantom_cli.data.file import FileSettings
 from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.panel import panel_from_frame
 from fantom_cli.store.identity import data_hash
@@ -25,6 +27,13 @@ def as_frame(frame: pd.DataFrame | np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(frame).add_prefix("x")
 
 
+def reader_options(**options: Any) -> Roles:
+    """Those that are given, checked as the settings of `dataset=file` are."""
+    given = {name: value for name, value in options.items() if value is not None}
+    checked = registry.build_settings(FileSettings, to_jsonable_python(given, fallback=_plain))
+    return {name: getattr(checked, name) for name in given}
+
+
 def read_frame(
     table: pd.DataFrame, method: Method, shared: Roles, of_series: Roles, of_waves: Roles
 ) -> tuple[Dataset, Roles]:
@@ -32,8 +41,8 @@ def read_frame(
     wide = "panel" in method.takes and any("@" in str(name) for name in table.columns)
     if not wide and all(value is None for value in of_waves.values()):
         return dataset_from_frame(table, **shared, **of_series), shared | of_series
-    if any(value is not None for value in of_series.values()):
-        raise InputError("time_column and label_column have no meaning for waves of subjects.")
+    if unused := [name for name, value in of_series.items() if value is not None]:
+        raise InputError(f"{unused[0]} has no meaning for waves of subjects.")
     return panel_from_frame(table, **shared, **of_waves), shared | of_waves
 
 

@@ -116,3 +116,84 @@ def test_the_real_clips_have_rank_19_and_the_annotated_onset(reference_dir):
     dataset = read(reference_dir / "data/chbmit")
     assert dataset.data.values.shape == (20_992, 19) and dataset.data.breaks == (10_496,)
     assert dataset.truth.regimes.argmax() == 10_752
+
+
+def sine(rate, seconds=60, hertz=3):
+    return 50 * np.sin(2 * np.pi * hertz * np.arange(seconds * rate) / rate)
+
+
+@pytest.mark.parametrize(("start", "stop"), [(20.5, None), (0, 30.5), (13.37, 41.01)])
+@pytest.mark.parametrize("record", [1, 0.2, 4])
+def test_a_slow_channel_stays_in_step_wherever_the_cut_falls(tmp_path, start, stop, record):
+    signals = [edfio.EdfSignal(sine(rate), rate, label=str(rate)) for rate in (100, 25)]
+    edfio.Edf(signals, data_record_duration=record).write(tmp_path / "a.edf")
+    series = read(tmp_path, start_s=start, stop_s=stop, drop_dependent=False).data
+    assert series.time[0] == start and series.n_rows == round(100 * ((stop or 60) - start))
+    inner = (series.time > 1) & (series.time < 59)  # at its ends, a file has no neighbours to go by
+    assert np.allclose(series.values[inner].T, 50 * np.sin(6 * np.pi * series.time[inner]), atol=1)
+
+
+UNITS = {
+    1: [b"uV", b"uv", b"UV", b"\xb5V", b"\xb5v", b"microV", b"\x83\xcaV", b"degC", b"mmHg", b""],
+    1e3: [b"mV", b"mv", b"MV"],
+    1e-3: [b"nV", b"NV"],
+    1e6: [b"V", b"v", b"Volt"],
+}
+UNITS[1] += ["\N{MICRO SIGN}V".encode(), "\N{GREEK SMALL LETTER MU}V".encode()]
+
+
+@pytest.mark.parametrize("kind", ["Edf", "Bdf"])
+def test_every_spelling_of_a_voltage_becomes_microvolts(tmp_path, kind):
+    units = [(unit, size) for size, spellings in UNITS.items() for unit in spellings]
+    signal = getattr(edfio, f"{kind}Signal")
+    signals = [
+        signal(sine(20, 2), 20, label=f"c{i}", physical_dimension=f"unit{i:04}")
+        for i in range(len(units))
+    ]
+    path = tmp_path / f"a.{kind.lower()}"
+    getattr(edfio, kind)(signals, annotations=[edfio.EdfAnnotation(1, 1, "x")]).write(path)
+    content = path.read_bytes()
+    for i, (unit, _) in enumerate(units):
+        content = content.replace(b"unit%04d" % i, unit.ljust(8))
+    path.write_bytes(content)
+    dataset = read(path, drop_dependent=False, exclude="c1")
+    sizes = [size for i, (_, size) in enumerate(units) if i != 1]
+    assert np.allclose(dataset.data.values / sizes, sine(20, 2)[:, None], atol=0.01)
+    assert dataset.truth.regimes.tolist() == [0] * 20 + [1] * 20
+
+
+def write_paused(path):
+    """Ten seconds at a level of 0, a pause of 20, and ten at 500 with a label from 35 to 38 s."""
+    level = np.repeat([0.0, 500.0], 1280)
+    write(path, [level, level[::4]], annotations=[edfio.EdfAnnotation(15, 3, "seiz")])
+    content = path.read_bytes().replace(b"EDF+C", b"EDF+D").replace(b"+15\x153", b"+35\x153")
+    for second in range(10, 20):
+        content = content.replace(b"+%d\x14\x14" % second, b"+%d\x14\x14" % (second + 20))
+    path.write_bytes(content)
+
+
+def test_a_pause_breaks_the_series_and_moves_no_label(tmp_path):
+    write_paused(tmp_path / "a.edf")
+    dataset = read(tmp_path / "a.edf", high_hz=10, drop_dependent=False)
+    series, seconds = dataset.data, SECONDS + 20 * (SECONDS >= 10)
+    assert series.breaks == (1280,) and np.allclose(series.time, seconds)
+    assert np.array_equal(dataset.truth.regimes, (seconds >= 35) & (seconds < 38))
+    assert np.abs(series.values[:1280]).max() < 0.1  # nothing leaks back over the pause
+    late = read(tmp_path / "a.edf", start_s=34.5, stop_s=36)
+    assert late.data.time[0] == 34.5 and late.truth.regimes.tolist() == [0] * 64 + [1] * 128
+    with pytest.raises(InputError, match="no sample from 12 to 25 s"):
+        read(tmp_path / "a.edf", start_s=12, stop_s=25)
+    write_paused(tmp_path / "b.edf")
+    assert read(tmp_path).data.breaks == (1280, 2560, 3840)
+    assert read(tmp_path, join=True).data.breaks == (1280, 3840)
+
+
+def test_annotations_are_utf_8_unless_another_encoding_is_set(tmp_path):
+    path = tmp_path / "a.edf"
+    write(path, noise(), annotations=[edfio.EdfAnnotation(5, 3, "Anfälle")])
+    assert "anfälle" in read(path).notes[-1]
+    path.write_bytes(path.read_bytes().replace("Anfälle".encode(), "Anfällen".encode("latin1")))
+    with pytest.raises(InputError, match=r"dataset\.encoding"):
+        read(path)
+    assert "anfällen" in read(path, encoding="latin1").notes[-1]
+    assert read(path, labels="none").data.n_rows == 2560

@@ -10,9 +10,12 @@ from fantom_cli.core.errors import InputError
 
 Decimal = Literal[".", ","]
 
-_MISSING_WORDS = ("NaN", "NA", "N/A", "#N/A", "<NA>", "null", "None", "missing", "#DIV/0!")
+_MISSING_WORDS = (
+    *("NaN", "-NaN", "NaT", "NA", "N/A", "n.a.", "<NA>", "Null", "None", "nil", "Missing"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"),
+)
 MISSING = frozenset(
-    {"", "-", "--", "?", ".", "\N{EN DASH}", "\N{EM DASH}"}
+    {"", "-", "--", "---", "?", ".", "\N{EN DASH}", "\N{EM DASH}"}
     | {spelt for word in _MISSING_WORDS for spelt in (word, word.lower(), word.upper())}
 )
 _MINUS = "\N{MINUS SIGN}"
@@ -23,7 +26,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 def _grammar(decimal: str) -> str:
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{_GROUPING}{_OTHER_MARK[decimal]}]\d{{3}})+|\d+)"
     digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
-    return rf"[-+{_MINUS}]?(?:{digits}|[Ii]nf|Infinity)"
+    return rf"[-+{_MINUS}]?(?:{digits}|[Ii]nf|INF|Infinity)"
 
 
 _NUMBER = {decimal: re.compile(_grammar(decimal)) for decimal in _OTHER_MARK}
@@ -38,22 +41,33 @@ def is_text(cell: str) -> bool:
     return cell not in MISSING and not is_number(cell)
 
 
-def decimal_mark(cells: Iterable[str], separator: str) -> Decimal:
-    """The mark that most cells need. Where all read both ways, as 1,234 does, it is asked for."""
-    votes, doubtful = 0, None
-    for cell in cells:
-        point, comma = (bool(_NUMBER[mark].fullmatch(cell)) for mark in ".,")
+def voted_mark(columns: Iterable[pd.Series]) -> Decimal | None:
+    """The mark that most cells need; None where none needs either, as 1,234 and 975 do not."""
+    votes = 0
+    for cells in columns:
+        point, comma = (cells.str.fullmatch(_grammar(mark)).sum() for mark in ".,")
         votes += comma - point
-        if point and comma and "," in cell:
-            doubtful = cell
-    if votes or not doubtful:
-        return "," if votes > 0 else "."
-    if separator == ";":
-        return ","
-    raise InputError(
-        f"The comma in {doubtful!r} may mark decimals or thousands: "
-        "set \"dataset.decimal=','\" or dataset.decimal=. to say which mark is the decimal one."
-    )
+    return None if not votes else "," if votes > 0 else "."
+
+
+def unvoted_mark(columns: Iterable[pd.Series], separator: str) -> Decimal:
+    """For cells that all read both ways. It is asked for where a wrong guess would do harm."""
+    for cells in columns:
+        commas, points = (cells[cells.str.fullmatch(rf"-?[1-9]\d?\d?[{m}]\d{{3}}")] for m in ",.")
+        if len(commas) and separator == ";" and not _has_hundreds(cells):
+            return ","
+        if len(commas) or (len(points) and separator != "," and _has_hundreds(cells)):
+            raise InputError(
+                f"The mark in {[*commas[:1], *points[:1]][0]!r} may set off decimals or thousands: "
+                "set \"dataset.decimal=','\" or dataset.decimal=. to say which mark is the decimal "
+                "one."
+            )
+    return "."
+
+
+def _has_hundreds(cells: pd.Series) -> bool:
+    """Beside 1.020, a 975 suggests thousands. Without one, the guess changes only the unit."""
+    return bool(cells.str.fullmatch(r"-?[1-9]\d\d?").any())
 
 
 def as_text(column: pd.Series) -> pd.Series:

@@ -11,6 +11,7 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.data.reading import limits
+from fantom_cli.data.reading.edf_records import read_records
 
 MARGIN_SECONDS = 10  # read on both sides of a cut, so that the filter settles outside it
 
@@ -38,6 +39,7 @@ class Clip:
     seconds: np.ndarray  # (samples,) from the start of the file
     rate: float
     warnings: tuple[str, ...]
+    breaks: tuple[int, ...] = ()  # samples that follow a pause
 
 
 class EdfFile:
@@ -46,13 +48,14 @@ class EdfFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._warnings: list[str] = []
-        raw = self._open(exclude=())
-        self.channels: list[str] = raw.ch_names
-        self.duration: float = raw.n_times / raw.info["sfreq"]
-        self.annotations = raw.annotations
-        with path.open("rb") as file:
-            if file.read(197)[192:] in (b"EDF+D", b"BDF+D"):
-                self._warnings.append(f"{path.name} may have pauses (EDF+D), and lags cross them.")
+        self.channels: list[str] = self._open(exclude=()).ch_names
+        try:
+            self.records = read_records(path)
+            self.duration = round(float(self.records.onsets[-1]) + self.records.seconds, 9)
+        except (ValueError, IndexError):
+            raise InputError(
+                f"{path.name} cannot be read as EDF: it has no whole record."
+            ) from None
 
     def _open(self, exclude: Sequence[str]) -> Any:
         import mne
@@ -66,7 +69,7 @@ class EdfFile:
                     exclude=exclude,
                     exclude_after_unique=True,
                     stim_channel=None,
-                    encoding="latin1",
+                    encoding="latin1",  # takes any byte; the annotations are read elsewhere
                     verbose="warning",
                 )
         except Exception as error:  # MNE meets a damaged header with many kinds, the bare one too
@@ -77,27 +80,57 @@ class EdfFile:
         return raw
 
     def read(self, channels: Sequence[str], start: float, stop: float, how: Filtering) -> Clip:
+        """Times count the pauses too. Each stretch between pauses is filtered alone."""
         if not start < min(stop, self.duration):
             raise InputError(f"{self.path.name} ends at {self.duration:g} s, before {start:g} s.")
         # MNE brings all channels to the highest rate among them, so the others must stay out.
         raw = self._open(exclude=[name for name in self.channels if name not in channels])
-        native = raw.info["sfreq"]
-        rate = how.resample_hz or native
+        rate = how.resample_hz or raw.info["sfreq"]
+        recorded = min(len(self.records.onsets) * self.records.seconds, stop - start)
+        limits.require_size(int(recorded * max(rate, raw.info["sfreq"])), len(channels))
+        clips = [
+            self._read_run(raw, channels, run, start, stop, how)
+            for run in self.records.unbroken()
+            if start < self.records.onsets[run[-1]] + self.records.seconds
+            if stop > self.records.onsets[run[0]]
+        ]
+        if not (clips := [clip for clip in clips if len(clip.seconds)]):
+            raise InputError(f"{self.path.name} has no sample from {start:g} to {stop:g} s.")
+        breaks = tuple(np.cumsum([len(clip.seconds) for clip in clips[:-1]], dtype=int).tolist())
+        warnings = [*self._warnings, *clips[0].warnings]
+        if breaks:
+            warnings.append(f"{self.path.name} has {len(breaks):,} pause(s); no lag crosses one.")
+        values = np.concatenate([clip.values for clip in clips])
+        seconds = np.concatenate([clip.seconds for clip in clips])
+        return Clip(values, seconds, rate, tuple(warnings), breaks)
+
+    def _read_run(
+        self,
+        raw: Any,
+        channels: Sequence[str],
+        run: range,
+        start: float,
+        stop: float,
+        how: Filtering,
+    ) -> Clip:
+        native, onset = raw.info["sfreq"], self.records.onsets[run[0]]
+        rate, record = how.resample_hz or native, round(native * self.records.seconds)
         ratio = Fraction(rate / native).limit_denominator(10_000)
-        first = int(max(0, start - MARGIN_SECONDS) * native)
+        first = int(max(0, start - onset - MARGIN_SECONDS) * native)
         first -= first % ratio.denominator  # so that new samples fall on the file's own grid
-        last = int(min(raw.n_times, (stop + MARGIN_SECONDS) * native))
-        limits.require_size(int((last - first) * max(ratio, Fraction(1))), len(channels))
+        last = int(min(len(run) * record, (stop - onset + MARGIN_SECONDS) * native))
+        # MNE stretches a slower channel over whatever is asked for, so that must be whole records.
+        whole = range(run[0] + first // record, run[0] - (-last // record))
         picks = [raw.ch_names.index(name) for name in channels]
-        values = raw.get_data(picks, first, last, verbose="error").T
-        units = [raw._orig_units.get(name) for name in channels]
-        values *= np.where(np.isin(units, ["V", "mV", "\N{MICRO SIGN}V", "uV"]), 1e6, 1.0)
+        values = raw.get_data(picks, whole.start * record, whole.stop * record, verbose="error").T
+        values = values[first % record :][: last - first]
+        values *= [self.records.gains[self.channels.index(name)] for name in channels]
         flat = np.ptp(values, axis=0) == 0
         values, remarks = band_pass(_resample(values, ratio), rate, how)
         values[:, flat] = 0  # or a filter's rounding error would pass for a signal
-        seconds = np.round(first / native + np.arange(len(values)) / rate, 9)
+        seconds = np.round(onset + first / native + np.arange(len(values)) / rate, 9)
         inside = (seconds >= start) & (seconds < stop)
-        return Clip(values[inside], seconds[inside], rate, (*self._warnings, *remarks))
+        return Clip(values[inside], seconds[inside], rate, tuple(remarks))
 
 
 def _resample(values: np.ndarray, ratio: Fraction) -> np.ndarray:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
+from fantom_cli.data.reading.clock.stamps import holds_dates, parse_stamps
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.data.reading.stamps import holds_dates, parse_stamps
 
 MAX_WAVES = 50
 
@@ -50,7 +50,7 @@ def _in_evident_order(labels: list[str]) -> list[str]:
     if len(parts) == len(labels) and len({(part[1], part[3]) for part in parts}) == 1:
         places = [float(part[2]) for part in parts]
     elif holds_dates(column := pd.Series(labels, name="wave")) and not (
-        (stamps := parse_stamps(column)).warnings or stamps.values.hasnans
+        (stamps := parse_stamps(column)).warnings or stamps.fault or stamps.values.hasnans
     ):
         places = stamps.values.tolist()
     else:

@@ -14,10 +14,11 @@ from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
 from fantom_cli.methods.cim.edges import mark_shares
-from fantom_cli.methods.cim.inputs import check_panel, cut_into_waves, forbidden_ancestors
+from fantom_cli.methods.cim.inputs import check_panel, cut_into_waves, forbidden_ancestors, varies
 from fantom_cli.methods.cim.search import Search
 from fantom_cli.methods.cim.settings import SearchSettings
 from fantom_cli.methods.cim.testing.gcm import GcmTest, centred_ranks
+from fantom_cli.methods.cim.testing.incomplete import OnAvailableSubjects
 from fantom_cli.methods.cim.testing.independence import IndependenceTest, LibraryTest
 
 Algorithm = Callable[[Search, Any], None]
@@ -36,6 +37,7 @@ class Outcome(NamedTuple):
     n_tests: int
     max_size: int
     tests_declined: int
+    tests_unanswered: int
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Problem:
     def solve(self, values: np.ndarray, rng: np.random.Generator, progress: Progress) -> Outcome:
         started = time.perf_counter()
         # A rare value can be missing from a resample.
-        used = self.varying[np.ptp(values[:, self.varying], axis=0) > 0]
+        used = self.varying[varies(values[:, self.varying])]
         block = np.ix_(used, used)
         test = _make_test(values[:, used], self.settings, rng)
 
@@ -74,7 +76,14 @@ class Problem:
             merged_waves = np.minimum(self.waves, np.unique(self.waves)[-2])
             merged_marks[block] = search_with(merged_waves).graph.to_array()
         return Outcome(
-            marks, merged_marks, largest_p, seconds, n_tests, search.max_size, search.tests_declined
+            marks,
+            merged_marks,
+            largest_p,
+            seconds,
+            n_tests,
+            search.max_size,
+            search.tests_declined,
+            test.n_unanswered,
         )
 
 
@@ -101,6 +110,11 @@ def _fit(
             f"The graph is dense, so tests condition on at most {whole.max_size} variable(s) and "
             f"extra edges may remain; max_conditioning={whole.max_size + 1} goes further, with "
             f"up to {whole.tests_declined:,} more tests."
+        )
+    if whole.tests_unanswered:
+        monitor.warn(
+            f"{whole.tests_unanswered:,} test(s) had too few subjects with all their values, and "
+            "removed no edge, so extra edges may remain at sparse variables."
         )
     if assumes_acyclic:
         _warn_of_cycle(whole.marks, panel.names, monitor)
@@ -129,6 +143,10 @@ def _fit(
 def _make_test(
     values: np.ndarray, settings: SearchSettings, rng: np.random.Generator
 ) -> IndependenceTest:
+    if np.isnan(values).any():
+        build = partial(_make_test, settings=settings, rng=rng)
+        # An edge that cannot be tested stays, with the lowest score that an edge can have.
+        return OnAvailableSubjects(values, build, unsure=float(np.nextafter(settings.alpha, 0)))
     if settings.test != "gcm":
         return LibraryTest(values, settings.test, rng)
     ranks = centred_ranks(values, rng if settings.ties == "random" else None)

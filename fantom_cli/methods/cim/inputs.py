@@ -12,8 +12,8 @@ from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
 from fantom_cli.methods.cim.settings import SearchSettings
 from fantom_cli.methods.cim.testing.gcm import centred_ranks
+from fantom_cli.methods.cim.testing.incomplete import MIN_SUBJECTS
 
-MIN_SUBJECTS = 20
 MAX_COLUMNS = 1000
 MAX_VALUES = 20_000_000
 MAX_KCI_SUBJECTS = 3000  # its time is cubic in them, and its memory quadratic
@@ -85,6 +85,11 @@ def _columns_named(panel: Panel, wanted: str) -> list[bool]:
     return chosen
 
 
+def varies(values: np.ndarray) -> np.ndarray:
+    """Of each column, among the subjects that have it."""
+    return np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+
+
 def check_panel(panel: Panel, settings: SearchSettings, monitor: Monitor) -> np.ndarray:
     """Refuse what the search cannot use, warn of what misleads it, and give the varying columns."""
     n_subjects, n_columns = panel.values.shape
@@ -98,13 +103,13 @@ def check_panel(panel: Panel, settings: SearchSettings, monitor: Monitor) -> np.
         raise InputError(
             f"There are {panel.values.size:,} values; a wave method takes at most {MAX_VALUES:,}."
         )
-    names, varies = np.array(panel.names), np.ptp(panel.values, axis=0) > 0
-    if len(set(np.array(panel.waves)[varies])) < 2:
+    names, varying = np.array(panel.names), varies(panel.values)
+    if len(set(np.array(panel.waves)[varying])) < 2:
         raise InputError("A wave method needs variables that vary in two waves or more.")
-    if not varies.all():
-        monitor.warn(f"These variables never vary, so have no edges: {', '.join(names[~varies])}.")
-    values, names = panel.values[:, varies], names[varies]
-    if dependent := ", ".join(names[_determined(values) | _determined(centred_ranks(values).T)]):
+    if not varying.all():
+        monitor.warn(f"These variables never vary, so have no edges: {', '.join(names[~varying])}.")
+    values, names = panel.values[:, varying], names[varying]
+    if dependent := ", ".join(names[_redundant(values)]):
         if settings.test == "fisherz":
             raise InputError(f"test=fisherz cannot use variables that fix each other: {dependent}.")
         monitor.warn(
@@ -112,7 +117,16 @@ def check_panel(panel: Panel, settings: SearchSettings, monitor: Monitor) -> np.
             "Exclude the redundant ones."
         )
     _check_test_suits(values, names, settings.test)
-    return np.flatnonzero(varies)
+    return np.flatnonzero(varying)
+
+
+def _redundant(values: np.ndarray) -> np.ndarray:
+    """The columns that others determine, as far as the complete subjects show."""
+    complete, found = values[np.isfinite(values).all(axis=1)], np.zeros(values.shape[1], dtype=bool)
+    if len(complete) >= MIN_SUBJECTS and (used := varies(complete)).sum() > 1:
+        complete = complete[:, used]
+        found[used] = _determined(complete) | _determined(centred_ranks(complete).T)
+    return found
 
 
 def _determined(values: np.ndarray) -> np.ndarray:
@@ -132,7 +146,7 @@ def _check_test_suits(values: np.ndarray, names: np.ndarray, test: str) -> None:
         )
     if test in ("chisq", "gsq"):
         for name, column in zip(names.tolist(), values.T, strict=True):
-            if (levels := len(np.unique(column))) > MAX_LEVELS:
+            if (levels := len(np.unique(column[np.isfinite(column)]))) > MAX_LEVELS:
                 raise InputError(
                     f"test={test} is for variables with at most {MAX_LEVELS} values, "
                     f"but {name!r} has {levels:,}."

@@ -152,3 +152,73 @@ def test_a_table_on_its_side_is_refused(tmp_path):
     np.save(tmp_path / "a.npy", np.zeros((3, 30_000)))
     with pytest.raises(InputError, match="30,000 columns"):
         read_table(tmp_path / "a.npy")
+
+
+DATED = "2024-01-01,0.5,1200.25\n2024-01-02,-1.25,980\n2024-01-03,3,1500.5\n"
+NAMES = "day,flow,power\n"
+HEADERS = {
+    "a logger's line": "LOG1,north,77,os.2,prog,4242\n" + NAMES + "TS,l/s,W\n,Avg,Avg\n",
+    "a logger's line of the same width": "LOG1,north,4242\n" + NAMES,
+    "no unit": NAMES + "UTC,1,1\n",
+    "one without a unit": NAMES + "-,1,W\n",
+    "a line that is the same for all": "Field,Mean,Mean\nPump,flow,power\nday,,\n",
+    "the same below": NAMES + "Pump,P7,P7\n",
+    "a table of facts": "lat,lon,height\n52.5,13.4,38\n\n" + NAMES,
+}
+
+
+@pytest.mark.parametrize("header", HEADERS)
+def test_the_line_that_tells_the_columns_apart_names_them(tmp_path, header):
+    frame = read_table(write(tmp_path, HEADERS[header] + DATED))
+    assert list(frame) == ["day", "flow", "power"]
+    pd.testing.assert_frame_equal(frame[["flow", "power"]], EXPECTED)
+
+
+def test_two_lines_name_the_columns_where_neither_does_alone(tmp_path):
+    text = ",left,,right,\nt,flow,heat,flow,heat\n" + "1,2,3,4,5\n" * 3
+    names = ["t", "left flow", "left heat", "right flow", "right heat"]
+    assert list(read_table(write(tmp_path, text))) == names
+
+
+def test_the_separator_and_the_header_can_be_stated_and_each_guess_is_told(tmp_path):
+    path = write(tmp_path, "1,2,3\n" * 400 + CLEAN.replace(",", "~"))
+    table = load_table(path, Spelling(separator="~", header_row=401))
+    pd.testing.assert_frame_equal(table.frame, EXPECTED)
+    assert "separator='~', dataset.decimal='.', dataset.header_row=401" in table.notes[0]
+    assert len(load_table(write(tmp_path, "0,1\n5,6\n"), Spelling(header_row=0)).frame) == 2
+    EXPECTED.to_parquet(tmp_path / "a.parquet")
+    for name, setting in [
+        ("data.csv", {"separator": "::"}),
+        ("data.csv", {"header_row": 9}),
+        ("a.parquet", {"separator": "tab"}),
+        ("a.parquet", {"header_row": 1}),
+    ]:
+        with pytest.raises(InputError, match=next(iter(setting))):
+            load_table(tmp_path / name, Spelling(**setting))
+
+
+@pytest.mark.parametrize("opening", ["975;1.020\n1.020;975\n", "975;12\n"])
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_late_cell_settles_the_decimal_mark_for_the_whole_file(tmp_path, opening, separator):
+    text = "a;b\n" + opening * 400 + "1.020;2.975,4\n"
+    frame = read_table(write(tmp_path, text.replace(";", separator)))
+    assert set(frame["a"]) == {975, 1020} and frame["b"].iloc[-1] == 2975.4
+
+
+def test_a_point_is_asked_about_only_where_it_may_set_off_thousands(tmp_path):
+    with pytest.raises(InputError, match=r"'1\.020'.*dataset\.decimal"):
+        read_table(write(tmp_path, "a;b\n975;1.020\n1.020;975\n"))
+    assert read_table(write(tmp_path, "a;b\n9.750;1\n1.020;2\n"))["a"].tolist() == [9.75, 1.02]
+
+
+def test_the_only_sheet_with_a_series_is_taken_and_several_are_named(tmp_path):
+    series = pd.concat([EXPECTED] * 10, ignore_index=True)
+    for sheets in (["log"], ["north", "south"]):
+        with pd.ExcelWriter(tmp_path / f"{len(sheets)}.xlsx") as book:
+            EXPECTED.to_excel(book, sheet_name="summary")
+            pd.DataFrame().to_excel(book, sheet_name="empty")
+            for sheet in sheets:
+                series.to_excel(book, sheet_name=sheet, index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "1.xlsx"), series)
+    with pytest.raises(InputError, match=r"dataset\.sheet to one of north, south"):
+        read_table(tmp_path / "2.xlsx")

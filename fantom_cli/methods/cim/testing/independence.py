@@ -12,6 +12,7 @@ class IndependenceTest(ABC):
     """Remembers its p-values, so that no question is computed twice."""
 
     batch = 1  # how many conditioning sets are worth computing at once
+    n_unanswered = 0  # questions that too few subjects had the values for
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, int], dict[Given, float]] = {}

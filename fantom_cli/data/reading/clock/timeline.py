@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fantom_cli.data.reading.clock.steps import Trend, count_crowded, usual_step
+
 GAP_FACTOR = 5.0
 
 
@@ -15,20 +17,30 @@ class Timeline:
     warnings: tuple[str, ...] = ()
 
 
-def arrange(recordings: np.ndarray, time: np.ndarray | None, gap_factor: float) -> Timeline:
-    """`recordings` (rows,) numbers each row's recording; `time` (rows,) has no missing stamp."""
+def arrange(
+    recordings: np.ndarray, time: np.ndarray | None, gap_factor: float, sorts: bool
+) -> Timeline:
+    """`recordings` (rows,) numbers each row's recording; `time` (rows,) has no missing stamp.
+
+    Unless time `sorts` them, the rows of a recording keep their order.
+    """
     order = np.argsort(recordings, kind="stable")
     joins = np.flatnonzero(np.diff(recordings[order])) + 1
     if time is None:
         return Timeline(order, tuple(joins.tolist()))
     ticks = (time - time.min()).astype(float)
-    ordered = np.concatenate([rows[_time_order(ticks[rows])] for rows in np.split(order, joins)])
+    ordered = order
+    if sorts:
+        ordered = np.concatenate([own[_time_order(ticks[own])] for own in np.split(order, joins)])
     steps = np.diff(ticks[ordered])
     steps[joins - 1] = np.nan
     gaps, restarts = _gaps(steps, joins, gap_factor), np.flatnonzero(steps < 0) + 1
     notes, warnings = [], []
     if (ordered != order).any():
-        notes.append("The rows were out of time order and are sorted; results keep their order.")
+        notes.append(
+            "The rows were out of time order and are sorted, unless dataset.time_column=none; "
+            "results keep their order."
+        )
     if len(gaps):
         warnings.append(
             f"Time has {len(gaps):,} gap(s) of over {gap_factor:g} usual steps, the first before "
@@ -38,6 +50,7 @@ def arrange(recordings: np.ndarray, time: np.ndarray | None, gap_factor: float) 
         warnings.append(
             f"Time goes back over earlier stamps {len(restarts):,} time(s), first at data row "
             f"{ordered[restarts[0]] + 1}; the rows keep their order, and no lag crosses there."
+            + ("" if sorts else " Name the column in dataset.time_column to sort by it.")
         )
     if repeats := int((steps == 0).sum()):
         warnings.append(
@@ -49,17 +62,19 @@ def arrange(recordings: np.ndarray, time: np.ndarray | None, gap_factor: float) 
 
 
 def _time_order(ticks: np.ndarray) -> np.ndarray:
-    steps, rows = np.diff(ticks), np.arange(len(ticks))
-    if (steps >= 0).all():
+    rows = np.arange(len(ticks))
+    if Trend.of(np.diff(ticks)).falls:
+        rows = rows[::-1]
+    steps = np.diff(ticks[rows])
+    trend = Trend.of(steps)
+    if not trend.back:
         return rows
-    if (steps <= 0).all():
-        return rows[::-1]
     # A clock that was set back, or trials in one file: sorting would shuffle them together.
-    revisited = np.count_nonzero(steps) + 1 - len(np.unique(ticks))
-    n_back = (steps < 0).sum()
-    if revisited > n_back and n_back < 0.1 * len(ticks):
+    usual = usual_step(steps)
+    revisited = count_crowded(np.diff(np.sort(ticks)), usual) - count_crowded(steps, usual)
+    if trend.advances and revisited > trend.back:
         return rows
-    return np.argsort(ticks, kind="stable")
+    return rows[np.argsort(ticks[rows], kind="stable")]
 
 
 def _gaps(steps: np.ndarray, joins: np.ndarray, gap_factor: float) -> np.ndarray:

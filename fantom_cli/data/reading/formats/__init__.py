@@ -1,0 +1,1 @@
+"""How a table is laid out in a text file or a spreadsheet."""

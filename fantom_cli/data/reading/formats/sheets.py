@@ -1,0 +1,69 @@
+"""Reads a spreadsheet. A sheet goes through the text reader, which knows about titles."""
+
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from fantom_cli.core.errors import InputError
+from fantom_cli.data.reading import limits
+from fantom_cli.data.reading.cells import as_text, is_number
+from fantom_cli.data.reading.columns import listing
+from fantom_cli.data.reading.formats.text import SAMPLE_LINES, Spelling, Table, read_text
+
+
+def read_spreadsheet(path: Path, spelling: Spelling) -> Table:
+    from python_calamine import CalamineError
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            limits.require_file_size(path.name, sum(part.file_size for part in archive.filelist))
+    try:
+        with pd.ExcelFile(path, engine="calamine") as book:
+            names = [str(name) for name in book.sheet_names]
+            sheet, table = _choose(path, book, names, spelling)
+    except CalamineError as error:
+        raise ValueError(str(error)) from None
+    note = (
+        f"Read the sheet {sheet!r}, one of {len(names)}; dataset.sheet picks another: "
+        f"{listing([name for name in names if name != sheet])}."
+    )
+    return replace(table, notes=table.notes + (note,) * (len(names) > 1))
+
+
+def _choose(
+    path: Path, book: pd.ExcelFile, names: list[str], spelling: Spelling
+) -> tuple[str, Table]:
+    """The first sheet if it holds a series, and otherwise the only one that does."""
+    if spelling.sheet is not None or len(names) == 1:
+        sheet = names[0] if spelling.sheet is None else str(spelling.sheet)
+        if sheet not in names:
+            raise InputError(f"{path.name} has no sheet {sheet!r}: it has {', '.join(names)}.")
+        return sheet, _read_sheet(book, sheet, spelling)
+    found = []
+    for sheet in names:
+        if _holds_series(book, sheet):
+            found.append(sheet)
+        if names[0] in found:
+            break
+    if len(found) > 1:
+        raise InputError(
+            f"Several sheets of {path.name} hold a series: set dataset.sheet to one of "
+            f"{listing(found)}."
+        )
+    sheet = next(iter(found), names[0])
+    return sheet, _read_sheet(book, sheet, spelling)
+
+
+def _holds_series(book: pd.ExcelFile, sheet: str) -> bool:
+    opening = pd.read_excel(book, sheet, header=None, dtype=object, nrows=SAMPLE_LINES)
+    return any(
+        sum(map(is_number, as_text(column))) >= limits.MIN_ROWS for _, column in opening.items()
+    )
+
+
+def _read_sheet(book: pd.ExcelFile, sheet: str, spelling: Spelling) -> Table:
+    grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+    content = grid.to_csv(sep="\t", header=False, index=False).encode()
+    return read_text(content, replace(spelling, encoding="utf-8"), from_sheet=True)
