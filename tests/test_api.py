@@ -168,3 +168,28 @@ def test_a_saved_model_labels_a_new_recording_in_its_own_numbers(run, capsys):
     new[["a"]].to_csv("series.csv", index=False)
     assert run("method=fantom", "model=fitted", "check_only=true") == 1
     assert "lacks b" in capsys.readouterr().err
+
+
+def test_the_readers_options_reach_it_from_python_and_from_the_command(frame, run):
+    times = pd.date_range("2024-03-01", periods=120, freq="30s")
+    long = frame.assign(when=times.strftime("%d|%m|%Y %H:%M:%S")).melt("when", var_name="what")
+    long.loc[:3, "value"] = 7.0
+    options = {"time_format": "%d|%m|%Y %H:%M:%S", "missing": [7], "resample": "1min"}
+    result = discover(
+        long, "dynotears", name_column="what", gap_factor=3, day_first=True, **options
+    )
+    assert np.array_equal(result.series.time, times[::2])
+    assert np.isnan(result.series.values).sum(axis=0).tolist() == [2, 0, 0]
+    long.to_csv("series.csv", sep="~", index=False)
+    typed = ["time_format='%d|%m|%Y %H:%M:%S'", "missing=[7]", "resample=1min", "separator='~'"]
+    assert (
+        run(*(f"dataset.{line}" for line in typed), "dataset.header_row=1", "hydra.run.dir=o") == 0
+    )
+    assert np.allclose(load_result("o").series.values, result.series.values, equal_nan=True)
+    for wrong in (
+        {"gap_factor": "wide"},
+        {"gap_factor": 0.5},
+        {"day_first": True, "wave_column": "a"},
+    ):
+        with pytest.raises(InputError, match=next(iter(wrong))):
+            discover(frame, "cim", **wrong)

@@ -14,14 +14,15 @@ from fantom_cli.command.console import shows_bar
 from fantom_cli.command.hardware import choose_device, claimed
 from fantom_cli.command.signals import ignore_sigterm, kill_reason
 from fantom_cli.core.dataset import Dataset
-from fantom_cli.core.errors import FantomError, FitError, InputError, TimedOut
+from fantom_cli.core.errors import FantomError, FitError, InputError
 from fantom_cli.core.result import Result
 from fantom_cli.pipeline.assemble import assemble_result
-from fantom_cli.pipeline.fitting import run_fit
+from fantom_cli.pipeline.fitting import run_fit, stopped_by_scheduler
 from fantom_cli.pipeline.labelling import label_dataset
 from fantom_cli.pipeline.options import build_request
 from fantom_cli.pipeline.planning import Plan, prepare
 from fantom_cli.pipeline.progress import RunMonitor
+from fantom_cli.pipeline.rehearsal import rehearse
 from fantom_cli.pipeline.scoring import score_fit
 from fantom_cli.store import identity, index
 from fantom_cli.store.folder import check_folder, read_result, save_result
@@ -66,7 +67,7 @@ def run_job(attempt: "Attempt") -> StoredRun:
             monitor.discard_checkpoints()
     if not sweep:
         print(summary.closing_text(run), flush=True)
-    track(run, job.tracking)
+    track(run, job.tracking, sweep)
     return run
 
 
@@ -77,7 +78,9 @@ def check_job(job: Job, folder: Path) -> str:
         labelled = label_dataset(fitted, job.load(), {})
         verdict = f"The saved model can label these {len(labelled.regimes):,} rows."
         return "\n".join([verdict, *(f"Warning: {text}" for text in labelled.warnings)])
-    return summary.check_text(prepare(job.request, job.load(), device))
+    plan = prepare(job.request, job.load(), device)
+    rehearse(plan)
+    return summary.check_text(plan)
 
 
 def _saved_model(job: Job, own_folder: Path) -> Result | None:
@@ -136,14 +139,9 @@ class Attempt:
         checkpoints = index.OUTPUTS / "checkpoints" / self.record["key"]
         monitor = RunMonitor(plan.request.options.time_limit, shows_bar(), checkpoints)
         requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
-        if self.job.handling.force and not requeued:
-            monitor.discard_checkpoints()
+        monitor.resumes = requeued or not self.job.handling.force
         try:
             yield monitor
-        except FantomError as error:
-            if not isinstance(error, TimedOut):  # with a longer limit, that one can go on
-                monitor.discard_checkpoints()
-            raise
         finally:
             monitor.close()
             self.record["warnings"] += monitor.warnings
@@ -163,7 +161,7 @@ class Attempt:
         try:
             yield
         except BaseException as error:
-            if isinstance(error, SystemExit):
+            if stopped_by_scheduler(error):
                 ignore_sigterm()
             self.record |= ending(error) | {"ended": now()}
             saved = (read_record(self.folder / RUN_FILE) or {}).get("id") == self.record["id"]
@@ -175,7 +173,7 @@ class Attempt:
             if self.record["status"] == "killed" and self.job.tracking.enabled:
                 log.info("Marked as killed; now logging that to MLflow.")
             if self.record["status"] != "refused":
-                track(StoredRun(self.folder, self.record), self.job.tracking)
+                track(StoredRun(self.folder, self.record), self.job.tracking, self.sweep)
             raise
 
     def _write_record(self) -> None:
@@ -187,7 +185,7 @@ class Attempt:
 
 def ending(error: BaseException) -> dict[str, str]:
     """The status and the reason that a run records for an exception."""
-    if not isinstance(error, Exception):
+    if not isinstance(error, Exception) or stopped_by_scheduler(error):
         return {"status": "killed", "reason": kill_reason(error)}
     if isinstance(error, FantomError):
         status = error.status if isinstance(error, FitError) else "refused"

@@ -41,7 +41,7 @@ def _launch(arguments: Sequence[str]) -> None:
     overrides, flags = split_arguments(arguments)
     if not flags and any(re.match(r"experiment=(?!null$)", line) for line in overrides):
         flags = ["--multirun"]
-    with as_process(overrides + flags, {"HYDRA_FULL_ERROR": "1"}):
+    with as_process(overrides + flags, {"HYDRA_FULL_ERROR": "1"}), SweepSetup.until_the_end:
         try:
             command()
         finally:
@@ -63,13 +63,13 @@ def _after_break(sweep: Sweep, error: BaseException, arguments: Sequence[str]) -
             print("The jobs go on in Slurm, until they end or scancel stops them.", file=sys.stderr)
         else:
             sweep.close_running("killed", kill_reason(error))
-        sweep.report()
+        sweep.report(interrupted=True)
         raise error
     if isinstance(error, BrokenProcessPool) and not os.environ.get(ISOLATE):
         print("A worker died: going on with each fit in a process of its own.", file=sys.stderr)
         sweep.close_running("failed", "A worker of the sweep died.")
         again = [*arguments, f"hydra.sweep.dir={json.dumps(str(sweep.folder), ensure_ascii=False)}"]
-        with as_process([], {ISOLATE: sweep_of(sweep.folder)["started"]}):
+        with as_process([], {ISOLATE: sweep_of(sweep.jobs)["started"]}):
             return run_command(again)
     if type(error).__module__.startswith("submitit"):
         if not sweep.submitted():

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from fantom_cli.pipeline.fitting import stopped_by_scheduler
+
 
 class Killed(KeyboardInterrupt):
     """No `except Exception` in a library, in Hydra or in submitit may take this for a failure."""
@@ -22,7 +24,7 @@ def ignore_sigterm() -> None:
 
 
 def kill_reason(error: BaseException) -> str:
-    if isinstance(error, SystemExit):  # how submitit leaves a job that it has requeued
+    if stopped_by_scheduler(error):
         return "Stopped by the scheduler."
     return f"Stopped by {signal.Signals(getattr(error, 'number', signal.SIGINT)).name}."
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -24,22 +25,25 @@ from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
 from fantom_cli.command.grids import expand
 from fantom_cli.command.hardware import Hardware, parallel_jobs, share_threads
+from fantom_cli.command.sweep_folder import claim_jobs_folder, write_summary
+from fantom_cli.command.watchdog import watching_over_workers
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.fitting import ISOLATE
-from fantom_cli.store.csv_text import plain, write_csv
+from fantom_cli.store.csv_text import plain
 from fantom_cli.store.index import StoredRun
 from fantom_cli.store.record import now, records_in, write_json, write_unfinished
-from fantom_cli.store.tracking import Tracking, track
+from fantom_cli.store.tracking import Tracking, track, track_sweep
 
 JOB_FILE = "{}.json"
+JOBS_FOLDER = "FANTOM_JOBS_FOLDER"  # tells a job which of the sweeps in a folder is its own
 LOWER_IS_BETTER = ("shd", "nhd", "ratio", "fallout", "distance", "seconds")
 GOOD = ("finished", "checked")
 
 
-def sweep_of(folder: Path) -> dict[str, str]:
+def sweep_of(jobs: Path) -> dict[str, str]:
     """What a job knows of its sweep: its id and command, and where to leave its outcome."""
-    about = json.loads((folder / ".jobs" / "sweep.json").read_text("utf-8"))
-    return about | {"folder": str(folder), "jobs": str(folder / ".jobs")}
+    about = json.loads((jobs / "sweep.json").read_text("utf-8"))
+    return about | {"folder": str(jobs.parent), "jobs": str(jobs)}
 
 
 def searches(hydra: Any) -> bool:
@@ -49,12 +53,13 @@ def searches(hydra: Any) -> bool:
 @dataclass(frozen=True)
 class Sweep:
     folder: Path
+    jobs: Path  # where the jobs leave their outcomes
     runs: int | None  # None where the sweeper decides as it goes
     tracking: Tracking
     on_slurm: bool
 
     def outcomes(self) -> list[dict[str, Any]]:
-        files = (self.folder / ".jobs").glob(JOB_FILE.format("[0-9]*"))
+        files = self.jobs.glob(JOB_FILE.format("[0-9]*"))
         return sorted((json.loads(f.read_text("utf-8")) for f in files), key=lambda o: o["job"])
 
     def close_running(self, status: str, reason: str) -> None:
@@ -64,7 +69,7 @@ class Sweep:
         runs = []
         for outcome in cut_off:
             if outcome["status"] == "running":
-                write_json(outcome | ended, self.folder / ".jobs" / JOB_FILE.format(outcome["job"]))
+                write_json(outcome | ended, self.jobs / JOB_FILE.format(outcome["job"]))
             folder = Path(outcome["folder"])
             for record in records_in(folder):
                 if record["status"] == "running":
@@ -73,7 +78,7 @@ class Sweep:
                 if record["status"] == status:
                     runs.append(StoredRun(folder, record))
         for run in runs:
-            track(run, self.tracking)
+            track(run, self.tracking, sweep_of(self.jobs))
 
     def submitted(self) -> set[str]:
         """The ids that the scheduler gave to this sweep's arrays."""
@@ -87,7 +92,7 @@ class Sweep:
         while arrays and subprocess.run(query, capture_output=True, check=False).stdout.strip():
             time.sleep(5)
 
-    def report(self) -> bool:
+    def report(self, interrupted: bool = False) -> bool:
         """Print the summary and write `sweep_summary.csv`. True if every job has its result."""
         outcomes = self.outcomes()
         counts = Counter(
@@ -106,10 +111,14 @@ class Sweep:
             best = yaml.safe_load(found.read_text("utf-8"))
             typed = " ".join(f"{key}={value}" for key, value in best.get("best_params", {}).items())
             lines.append(f"Best: {typed}, with objective {best.get('best_value')}")
-        if outcomes:
-            lines.append(f"Summary: {self._write_table(outcomes)}")
+        if summary := self._write_table(outcomes) if outcomes else None:
+            lines.append(f"Summary: {summary}")
         print(printable("\n".join(lines)), flush=True)
-        return bool(outcomes) and not bad and not unstarted
+        complete = bool(outcomes) and not bad and not unstarted
+        if summary and counts.keys() - {"checked", "refused", "not started"}:
+            status = "killed" if interrupted else "finished" if complete else "failed"
+            track_sweep(sweep_of(self.jobs)["id"], self.tracking, counts, summary, status)
+        return complete
 
     def _write_table(self, outcomes: list[dict[str, Any]]) -> Path:
         columns = ("job", "overrides", "status", "reused", "reason", "folder")
@@ -119,15 +128,15 @@ class Sweep:
             | o.get("metrics", {})
             for o in outcomes
         ]
-        path = self.folder.absolute() / "sweep_summary.csv"
-        write_csv(plain(pd.DataFrame(rows)), path)
-        return path
+        about = sweep_of(self.jobs)
+        return write_summary(plain(pd.DataFrame(rows)), self.folder, about["id"], about["started"])
 
 
 class SweepSetup(Callback):
     """Fits the launcher to the machine and the sweeper to the objective, before either is built."""
 
     current: ClassVar[Sweep | None] = None  # Hydra builds the instance, out of the command's reach
+    until_the_end: ClassVar[ExitStack] = ExitStack()
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         try:
@@ -156,15 +165,20 @@ def _start(config: DictConfig) -> Sweep:
             hydra.launcher.n_jobs = parallel_jobs(hardware, at_once)
         hydra.launcher.batch_size = "1"  # quick skips would otherwise bundle long fits together
         os.environ.update(share_threads(max(1, hydra.launcher.n_jobs)))
+        if hydra.launcher.n_jobs != 1:
+            SweepSetup.until_the_end.enter_context(watching_over_workers())
 
     folder = Path(hydra.sweep.dir)
-    shutil.rmtree(folder / ".jobs", ignore_errors=True)
-    (folder / ".jobs").mkdir(parents=True)
+    jobs = claim_jobs_folder(folder)
+    # Each job's config is composed anew, from the overrides.
+    hydra.overrides.hydra.append(f"++hydra.job.env_set.{JOBS_FOLDER}='{jobs.name}'")
     command = " ".join(o for o in overrides if not o.startswith(("force", "hardware", "tracking")))
     about = {"id": hashlib.sha256(command.encode()).hexdigest()[:20], "command": command}
     about["started"] = os.environ.get(ISOLATE) or now()
-    write_json(about, folder / ".jobs" / "sweep.json")
-    return Sweep(folder, None if searching else runs, tracking, on_slurm)
+    if tracking.enabled:
+        about["experiment"] = tracking.experiment
+    write_json(about, jobs / "sweep.json")
+    return Sweep(folder, jobs, None if searching else runs, tracking, on_slurm)
 
 
 def _typed(hydra: DictConfig, key: str) -> bool:

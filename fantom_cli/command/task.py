@@ -15,11 +15,12 @@ from fantom_cli.command.console import in_sweep
 from fantom_cli.command.errors import Escaping, sentence
 from fantom_cli.command.job import Attempt, check_job, ending, run_job
 from fantom_cli.command.signals import raising_on_sigterm
-from fantom_cli.command.sweep import JOB_FILE, searches, sweep_of
+from fantom_cli.command.sweep import JOB_FILE, JOBS_FOLDER, searches, sweep_of
+from fantom_cli.command.sweep_folder import claim_run_folder
 from fantom_cli.core.errors import FantomError, FitError, InputError
 from fantom_cli.store.identity import settings_key
 from fantom_cli.store.index import OUTPUTS, StoredRun, shown
-from fantom_cli.store.record import holds_result, records_in, write_json
+from fantom_cli.store.record import holds_result, write_json
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ def _sweep_job(config: DictConfig, folder: Path) -> float | None:
     """A job's failure goes into its outcome and not to Hydra, which would report only the first."""
     hydra = HydraConfig.get()
     overrides = plain_values(hydra.overrides.task)
-    sweep = sweep_of(Path(hydra.sweep.dir))
+    sweep = sweep_of(Path(hydra.sweep.dir, hydra.job.env_set[JOBS_FOLDER]))
     outcome: dict[str, Any] = {"job": hydra.job.num, "overrides": overrides, "status": "running"}
     outcome |= {"folder": str(folder), "reused": False, "reason": "", "objective": None}
     path = Path(sweep["jobs"]) / JOB_FILE.format(hydra.job.num)
@@ -105,12 +106,8 @@ def _sweep_settings(config: DictConfig) -> Job:
 
 
 def _own_folder(folder: Path, job: Job) -> Path:
-    """A sweep that grows in the same `hydra.sweep.dir` numbers its jobs anew, over other runs."""
-    key = settings_key(job.config())
-    if all(settings_key(record["config"]) == key for record in records_in(folder)):
-        return folder
-    own = folder.with_name(f"{folder.name}-{key[:8]}")
-    own.mkdir(exist_ok=True)
+    """The job's log moves with it."""
+    own = claim_run_folder(folder, settings_key(job.config()), job.handling.figures)
     for handler in logging.getLogger().handlers:
         if isinstance(handler, logging.FileHandler) and handler.stream is None:
             handler.baseFilename = str(own.absolute() / Path(handler.baseFilename).name)

@@ -35,6 +35,14 @@ def run_fit(plan: Plan, monitor: Monitor) -> Fit:
     return _call_in_child(call, monitor)
 
 
+def stopped_by_scheduler(error: BaseException) -> bool:
+    """Submitit leaves a job that it has requeued by exiting, and one that it gives up by raising.
+
+    Either comes from a signal handler, and so from anywhere in the fit.
+    """
+    return isinstance(error, SystemExit) or type(error).__module__.startswith("submitit.")
+
+
 def _call(
     method: Callable[..., Fit], data: Any, task: Task, settings: Any, monitor: Monitor
 ) -> Fit:
@@ -44,6 +52,8 @@ def _call(
     except FantomError:
         raise
     except Exception as error:
+        if stopped_by_scheduler(error):
+            raise
         cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:")
         raise FitError(f"The method failed with {cause}.") from error
     seconds = round(time.perf_counter() - started, 3)

@@ -30,6 +30,8 @@ class RunMonitor(Monitor):
         self.last_line, self.last_checkpoint = -float("inf"), self.started
         self.bar: Any = None
         self.resumed = False
+        self.resumes = True  # False starts afresh, and replaces each checkpoint only by a new one
+        self.saved: set[str] = set()
 
     def progress(self, stage: str, done: int, total: int) -> None:
         super().progress(stage, done, total)
@@ -64,11 +66,14 @@ class RunMonitor(Monitor):
             self.checkpoints.mkdir(parents=True, exist_ok=True)
             with replacing(self._file(name)) as draft, draft.open("wb") as file:
                 np.savez(file, allow_pickle=False, **state)
+            self.saved.add(name)
         except OSError as error:
             self.warn(f"No checkpoint could be written ({error.strerror}).")
 
     def load_checkpoint(self, name: str) -> dict[str, np.ndarray] | None:
         if self.checkpoints is None or not self._file(name).exists():
+            return None
+        if not self.resumes and name not in self.saved:
             return None
         try:
             with np.load(self._file(name), allow_pickle=False) as arrays:

@@ -11,7 +11,8 @@ import pandas as pd
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import strongest_acyclic
 from fantom_cli.core.knowledge import ANY
-from fantom_cli.core.result import Result
+from fantom_cli.core.result import Result, surviving
+from fantom_cli.evaluation.diagnostics import diagnose
 from fantom_cli.pipeline.graph_warnings import graph_warnings, instantaneous_matrix
 from fantom_cli.pipeline.scoring import finish, score_truth
 from fantom_cli.store.csv_text import plain
@@ -49,6 +50,11 @@ def with_threshold(result: Result, threshold: float) -> Result:
     changed.run["warnings"] += graph_warnings(changed)
     changed.run["id"] += f"-at-{threshold:g}"
     changed.run["key"] = None  # no longer what these settings give, so no sweep may reuse it
+    changed.tables.pop("residuals", None)  # of the old graph
+    if changed.series is not None:
+        with surviving(changed, "The residual check"):
+            checks = diagnose(changed.series, changed, check_lag=False)[0]
+            changed.tables |= {name: plain(table) for name, table in checks.items()}
     score_truth(changed)
     return finish(changed)
 

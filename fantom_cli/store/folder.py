@@ -6,8 +6,10 @@ others, and nothing that it does not list is ever replaced or removed.
 
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -18,6 +20,7 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result, surviving
 from fantom_cli.core.series import Series
+from fantom_cli.store.checksums import METRICS_FILE, MODEL_FILE, SERIES_FILE, checksums, damage
 from fantom_cli.store.csv_text import column_types, read_csv, write_csv
 from fantom_cli.store.record import (
     ATTEMPT_FILE,
@@ -30,8 +33,7 @@ from fantom_cli.store.record import (
 )
 
 MAIN_TABLES = ("edges", "scores", "regimes", "segments")
-FILES = (*(f"{name}.csv" for name in MAIN_TABLES), "metrics.json", "report.html")
-SERIES_FILE, MODEL_FILE = "series.parquet", "model.npz"
+FILES = (*(f"{name}.csv" for name in MAIN_TABLES), METRICS_FILE, "report.html")
 SERIES_EXTRAS = ("time", "recording", "source_rows")
 
 
@@ -67,20 +69,21 @@ def save_result(result: Result, folder: Path, figures: bool = False) -> Path:
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
         draft = Path(name)
         _write_data(result, draft)
+        sums = checksums(draft, sorted(path.name for path in draft.iterdir()))
         _write_views(result, draft, figures)
         files = sorted(p.relative_to(draft).as_posix() for p in draft.rglob("*") if p.is_file())
         columns = {name: column_types(frame) for name, frame in result.frames().items()}
         layout = {"variables": list(result.variables), "files": files, "columns": columns}
         if result.series is not None:
             layout["series_variables"] = list(result.series.names)
-        _publish(draft, folder, result.run | layout)
+        _publish(draft, folder, result.run | layout | {"checksums": sums})
     return folder
 
 
 def _write_data(result: Result, draft: Path) -> None:
     for name, frame in result.frames().items():
         write_csv(frame, draft / f"{name}.csv")
-    write_json(result.metrics, draft / "metrics.json")
+    write_json(result.metrics, draft / METRICS_FILE)
     if result.model is not None:
         np.savez(draft / MODEL_FILE, allow_pickle=False, **result.model)
     if result.series is not None:
@@ -90,20 +93,31 @@ def _write_data(result: Result, draft: Path) -> None:
 def _write_views(result: Result, draft: Path, figures: bool) -> None:
     """Each is imported in its own step, since a library that cannot load is such a fault too."""
     if result.run["has_graph"]:
-        with surviving(result, "Writing GraphML"):
+        with _all_or_nothing(result, "Writing GraphML", draft / "graphs"):
             from fantom_cli.report.graphs import write_graphml
 
             write_graphml(result, draft / "graphs")
     drawn = None
     if figures:
-        with surviving(result, "Drawing the figures"):
+        with _all_or_nothing(result, "Drawing the figures", draft / "figures"):
             from fantom_cli.report.figures import save_figures
 
             drawn = save_figures(result, result.dataset, draft / "figures")
-    with surviving(result, "Writing the report"):
+    with _all_or_nothing(result, "Writing the report", draft / "report.html"):
         from fantom_cli.report.page import render_page
 
         (draft / "report.html").write_text(render_page(result, result.dataset, drawn), "utf-8")
+
+
+@contextmanager
+def _all_or_nothing(result: Result, step: str, target: Path) -> Iterator[None]:
+    """A step that fails halfway, as on a full disk, leaves a warning and no fragment."""
+    with surviving(result, step):
+        try:
+            yield
+        except Exception:
+            shutil.rmtree(target) if target.is_dir() else target.unlink(missing_ok=True)
+            raise
 
 
 def _publish(draft: Path, folder: Path, record: Record) -> None:
@@ -139,6 +153,8 @@ def _read_series(path: Path, names: tuple[str, ...]) -> Series:
 
 def read_result(folder: Path) -> Result:
     record = read_record(folder / RUN_FILE)
+    if record is None and (folder / RUN_FILE).is_file():
+        raise InputError(f"{folder} is damaged, or is not a run folder: {RUN_FILE} cannot be read.")
     if record is None:
         raise InputError(f"{folder} is not a run folder: it has no readable {RUN_FILE}.")
     if record["format_version"] not in READABLE_FORMATS:
@@ -149,6 +165,8 @@ def read_result(folder: Path) -> Result:
     if record["status"] != "finished":
         reason = record.get("reason", "It has not ended.")
         raise InputError(f"The run in {folder} has no result ({record['status']}). {reason}")
+    if problem := damage(folder, record):
+        raise InputError(problem)
     try:
         return _read(folder, record)
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
@@ -157,15 +175,16 @@ def read_result(folder: Path) -> Result:
 
 def _read(folder: Path, record: Record) -> Result:
     files, columns = record.pop("files"), record.pop("columns")
+    record.pop("checksums", None)
     frames = {name: read_csv(folder / f"{name}.csv", kinds) for name, kinds in columns.items()}
     result = Result(tuple(record.pop("variables")), *(frames.pop(name) for name in MAIN_TABLES))
     result.tables = frames
-    result.metrics, result.run = json.loads((folder / "metrics.json").read_text("utf-8")), record
+    result.metrics, result.run = json.loads((folder / METRICS_FILE).read_text("utf-8")), record
     if MODEL_FILE in files:
         with np.load(folder / MODEL_FILE, allow_pickle=False) as arrays:
             result.model = dict(arrays)
     names = tuple(record.pop("series_variables", ()))
-    if (folder / SERIES_FILE).exists():  # a user may remove the data before sharing a run
+    if SERIES_FILE in files and (folder / SERIES_FILE).exists():
         series = _read_series(folder / SERIES_FILE, names)
         result.dataset = Dataset(series, description=record["description"])
     return result

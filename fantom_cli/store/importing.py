@@ -35,10 +35,14 @@ def import_command(arguments: Sequence[str] | None) -> bool:
     wanted = [
         run for run in ordered if run.status == "finished" or last[run.record.get("key")] is run
     ]
+    damaged = {run.record["id"]: problem for run in wanted if (problem := run.damage)}
+    wanted = [run for run in wanted if run.record["id"] not in damaged]
     tracking = Tracking(True, options.uri, options.experiment)
     try:
         new = sum(log_run(run, tracking) for run in wanted)
     except Exception as error:
         raise FantomError(f"MLflow did not take the runs ({brief(error)}).") from error
     print(f"Imported {new} of {len(wanted)} runs; MLflow had the other {len(wanted) - new}.")
+    if damaged:
+        raise InputError(f"Not imported: {' '.join(damaged.values())}")
     return True

@@ -5,6 +5,7 @@ The folders' own records decide the rest, so deleting a run folder forgets the r
 """
 
 import json
+import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,8 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from fantom_cli.core.version import __version__
+from fantom_cli.store import checksums
 from fantom_cli.store.identity import settings_key
 from fantom_cli.store.record import Record, records_in
+
+log = logging.getLogger(__name__)
 
 OUTPUTS = Path("outputs")
 INDEX = OUTPUTS / "index"
@@ -34,10 +38,15 @@ class StoredRun:
         return self.record.get("reason", "")
 
     @property
+    def damage(self) -> str | None:
+        """Which file of its result is not as it was written, if any."""
+        return checksums.damage(self.folder, self.record) if self.status == "finished" else None
+
+    @property
     def metrics(self) -> dict[str, float]:
         if self.status != "finished":
             return {}
-        return json.loads((self.folder / "metrics.json").read_text("utf-8"))
+        return json.loads((self.folder / checksums.METRICS_FILE).read_text("utf-8"))
 
 
 def shown(path: Path) -> Path:
@@ -56,6 +65,10 @@ def remember(config: dict[str, Any], folder: Path) -> None:
 
 def attempts(config: dict[str, Any]) -> list[StoredRun]:
     """This version's attempts at these settings: those with a result first, then the newest."""
+    return [run for run in _recorded(config) if not run.damage]
+
+
+def _recorded(config: dict[str, Any]) -> list[StoredRun]:
     listing = INDEX / settings_key(config)
     lines = listing.read_text("utf-8").splitlines() if listing.is_file() else []
     runs = [
@@ -63,21 +76,19 @@ def attempts(config: dict[str, Any]) -> list[StoredRun]:
         for folder in map(Path, dict.fromkeys(lines))
         for record in records_in(folder)
         if record["versions"]["fantom"] == __version__ and record.get("key", "") is not None
-        if settings_key(record["config"]) == listing.name and _whole(folder, record)
+        if settings_key(record["config"]) == listing.name
     ]
     return sorted(runs, key=lambda r: (r.status == "finished", r.record["started"]), reverse=True)
 
 
-def _whole(folder: Path, record: Record) -> bool:
-    needed = ("metrics.json", "edges.csv", "regimes.csv") if record["status"] == "finished" else ()
-    return all((folder / name).is_file() for name in needed)
-
-
 def settled(config: dict[str, Any], key: str, since: str = "") -> StoredRun | None:
     """An attempt, started after `since`, that another would only repeat."""
-    for run in attempts(config):
+    for run in _recorded(config):
         earlier = run.record["config"]
         if run.record.get("key") != key or run.record["started"] < since:
+            continue
+        if problem := run.damage:
+            log.warning("%s It does not count as a result.", problem, extra={"console": True})
             continue
         if run.status == "finished" and (earlier["figures"] or not config["figures"]):
             return run

@@ -57,7 +57,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_json(content: Any, path: Path) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", "utf-8")
+        # Without a closing line end, a file that is cut anywhere is no JSON.
+        draft.write_text(json.dumps(content, indent=2, allow_nan=False), "utf-8")
 
 
 def read_record(path: Path) -> Record | None:

@@ -14,12 +14,12 @@ from typing import Any
 from filelock import FileLock
 
 from fantom_cli.core.errors import InputError
+from fantom_cli.store.database import ARTIFACTS, SQLITE, create_database, follow_move
 from fantom_cli.store.index import OUTPUTS, StoredRun
-from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, read_record, replacing
+from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, read_record
 
 log = logging.getLogger(__name__)
 
-SQLITE = "sqlite:///"
 STATUS = {"finished": "FINISHED", "killed": "KILLED"}  # any other ending is FAILED
 CURVE_POINTS = 500
 PARAM_LENGTH = 6000
@@ -48,12 +48,16 @@ class Tracking:
         return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).absolute()}" if relative else uri
 
 
-def track(run: StoredRun, tracking: Tracking) -> None:
-    """Log the run if asked to. A fault here is a warning, since the result is already safe."""
+def track(run: StoredRun, tracking: Tracking, sweep: Mapping[str, str] | None = None) -> None:
+    """Log the run if asked to. A fault here is a warning, since the result is already safe.
+
+    `sweep` is the one under way, whose parent run stays open until `track_sweep`.
+    """
     if not tracking.enabled:
         return
     try:
-        log_run(run, tracking)
+        own = sweep and sweep.get("experiment") == tracking.experiment
+        log_run(run, tracking, sweep["id"] if sweep and own else None)
     except Exception as error:
         log.warning(
             "MLflow did not take the run (%s). `fantom-import %s` logs it later.",
@@ -63,12 +67,36 @@ def track(run: StoredRun, tracking: Tracking) -> None:
         )
 
 
+def track_sweep(
+    sweep_id: str, tracking: Tracking, counts: Mapping[str, int], summary: Path, status: str
+) -> None:
+    """Close the parent of a sweep's runs. `status` is a run's, such as `finished`."""
+    if not tracking.enabled:
+        return
+    try:
+        uri = tracking.address()
+        _import_mlflow()
+        with _exclusive(uri):
+            client, experiment = _connect(uri, tracking.experiment)
+            for parent in _search(client, experiment, "parent_of", sweep_id):
+                run_id = parent.info.run_id
+                # A repeated sweep must not show the failures that it has made good.
+                metrics = dict.fromkeys(parent.data.metrics, 0) | {"jobs": sum(counts.values())}
+                metrics |= {f"jobs/{_metric_name(name)}": count for name, count in counts.items()}
+                for name, count in metrics.items():
+                    client.log_metric(run_id, name, count)
+                client.log_artifact(run_id, str(summary))
+                client.set_terminated(run_id, STATUS.get(status, "FAILED"))
+    except Exception as error:
+        log.warning("MLflow did not take the summary (%s).", brief(error), extra={"console": True})
+
+
 def brief(error: Exception) -> str:
     text = re.sub(r"//[^/@\s]+@", "//", " ".join(str(error).split()))  # without any password
     return f"{type(error).__name__}: {text[:160]}"
 
 
-def log_run(run: StoredRun, tracking: Tracking) -> bool:
+def log_run(run: StoredRun, tracking: Tracking, open_sweep: str | None = None) -> bool:
     """False where MLflow has this run already."""
     uri = tracking.address()
     _import_mlflow()
@@ -77,7 +105,7 @@ def log_run(run: StoredRun, tracking: Tracking) -> bool:
         same = _search(client, experiment, "id", run.record["id"])
         if any(other.info.status != "RUNNING" for other in same):
             return False
-        _log_new(client, experiment, run)
+        _log_new(client, experiment, run, open_sweep)
         # One that was cut off while it was logged, and this run's attempts without a result.
         retried = _search(client, experiment, "key", run.record.get("key"))
         stale = {other.info.run_id for other in same} | {
@@ -111,9 +139,9 @@ def _connect(uri: str, name: str) -> tuple[Any, str]:
     artifacts = None
     if uri.startswith(SQLITE):
         database = Path(uri.removeprefix(SQLITE))
-        artifacts = (database.parent / "mlflow-artifacts").as_uri()
+        artifacts = (database.parent / ARTIFACTS).as_uri()
         if not database.exists():
-            _create_database(database)
+            create_database(database)
     client: Any = MlflowClient(uri)
     if client.get_experiment_by_name(name) is None:
         try:
@@ -121,15 +149,10 @@ def _connect(uri: str, name: str) -> tuple[Any, str]:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another job came first
                 raise
-    return client, client.get_experiment_by_name(name).experiment_id
-
-
-def _create_database(path: Path) -> None:
-    """Built aside, because a process that is killed halfway leaves one that never opens again."""
-    from mlflow import MlflowClient
-
-    with replacing(path) as draft:
-        MlflowClient(f"{SQLITE}{draft}").search_experiments()
+    experiment = client.get_experiment_by_name(name)
+    if artifacts:
+        follow_move(database, experiment.artifact_location)
+    return client, experiment.experiment_id
 
 
 def _search(client: Any, experiment: str, tag: str, value: str | None) -> list[Any]:
@@ -140,7 +163,7 @@ def _search(client: Any, experiment: str, tag: str, value: str | None) -> list[A
     return list(client.search_runs([experiment], f"tags.`fantom.{tag}` = '{value}'"))
 
 
-def _log_new(client: Any, experiment: str, run: StoredRun) -> None:
+def _log_new(client: Any, experiment: str, run: StoredRun, open_sweep: str | None) -> None:
     from mlflow.entities import Metric, Param
 
     record, started = run.record, _milliseconds(run.record["started"])
@@ -150,7 +173,9 @@ def _log_new(client: Any, experiment: str, run: StoredRun) -> None:
     tags["fantom.folder"] = str(run.folder.absolute())
     if sweep := record.get("sweep"):
         tags["fantom.sweep"] = sweep["id"]
-        tags["mlflow.parentRunId"] = _sweep_parent(client, experiment, sweep, started)
+        parent = tags["mlflow.parentRunId"] = _sweep_parent(client, experiment, sweep, started)
+        if sweep["id"] == open_sweep:
+            client.update_run(parent, "RUNNING")
     title = f"{record['method']} on {record['dataset']}, seed {record['config']['seed']}"
     run_id = client.create_run(experiment, started, tags, title).info.run_id
     params = [Param(key, value[:PARAM_LENGTH]) for key, value in _flat(record["config"])]
@@ -169,7 +194,7 @@ def _sweep_parent(client: Any, experiment: str, sweep: Mapping[str, str], starte
             return found[0].info.run_id
         tags = {"fantom.parent_of": sweep["id"]}
         parent = client.create_run(experiment, started, tags, f"sweep {sweep['command']}"[:250])
-        client.set_terminated(parent.info.run_id)
+        client.set_terminated(parent.info.run_id)  # an imported sweep is over
         return parent.info.run_id
 
 

@@ -137,6 +137,24 @@ def test_the_check_alone_fits_nothing(run, fits, frame, capsys):
     assert "stuck" in said and "GB of memory" in said and not fits()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["method=fantom", "n_regimes=500"], "cannot hold 500 regimes"),
+        (["method=fantom", "method.window=5000"], "window must be"),
+        (["method=rpcmci"], "number of regimes"),
+        (["method=cim", "max_lag=0"], "two waves"),
+    ],
+)
+def test_the_check_refuses_what_the_fit_would(run, capsys, arguments, cause):
+    assert run("check_only=true", *arguments) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_the_check_stops_a_fit_that_would_go_on(run):
+    assert run("check_only=true", "method=fantom_paper", "method.round_steps=100000000") == 0
+
+
 def test_an_unknown_objective_is_named_and_the_result_kept(run, capsys):
     assert run("objective=f2", "hydra.run.dir=out") == 1
     assert "closeness" in capsys.readouterr().err and load_result("out").metrics

@@ -2,16 +2,21 @@ import json
 import logging
 import signal
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
+from submitit.core.utils import UncompletedJobError
 
 from fantom_cli import load_result
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.progress import RunMonitor
 
 pytestmark = pytest.mark.usefixtures("workspace")
+
+
+IN_OUT = ["hydra.sweep.dir=.", "hydra.sweep.subdir=out"]
 
 
 def record():
@@ -65,6 +70,27 @@ def test_a_signal_marks_the_run_killed_and_the_next_attempt_resumes(start, run, 
     Path("release").touch()
     assert run("method.act=wait", "hydra.run.dir=out") == 0
     assert record()["resumed"] and not list(Path("outputs/checkpoints").iterdir())
+
+
+def test_checkpoints_last_until_the_run_has_a_result(run):
+    def checkpoint_and_raise(error):
+        def wait(task):
+            task.monitor.save_checkpoint("wait", {"step": np.array(1)})
+            raise error
+
+        return wait
+
+    for effect, status, more in [
+        (checkpoint_and_raise(UncompletedJobError("timed out too often")), "killed", []),
+        (MemoryError, "failed", []),
+        (MemoryError, "failed", ["force=true"]),
+    ]:
+        with mock.patch("scripted_method.wait_for_release", side_effect=effect):
+            assert run("-m", "hydra/launcher=basic", "method.act=wait", *more, *IN_OUT) == 1
+        assert record()["status"] == status and list(Path("outputs/checkpoints").glob("*/*"))
+    Path("release").touch()
+    assert run("method.act=wait", "force=true", "hydra.run.dir=out") == 0
+    assert not record()["resumed"] and not list(Path("outputs/checkpoints").iterdir())
 
 
 def test_an_empty_graph_names_the_largest_score_left_out(run):

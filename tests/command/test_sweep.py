@@ -1,18 +1,22 @@
 import json
-import os
 import shutil
-import signal
+import subprocess
+import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 import yaml
 
 from fantom_cli import load_result
 from fantom_cli.command import hardware
+from fantom_cli.command.config import Job
 from fantom_cli.command.launch import find_run
 from fantom_cli.store import folder, identity
+from tests.conftest import command_line
 from tests.store.indexed import all_runs
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -22,6 +26,13 @@ pytestmark = pytest.mark.usefixtures("workspace")
 def no_reports(monkeypatch):
     """Drawing is most of the time of a scripted run, and has its own tests."""
     monkeypatch.setattr(folder, "_write_views", lambda *_: None)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def statuses():
@@ -59,6 +70,35 @@ def test_a_sweep_that_grows_in_one_folder_overwrites_nothing(sweep, fits):
     assert fits() == [0, 1, 2]
 
 
+def test_two_sweeps_at_once_in_one_folder_keep_all_runs_and_both_summaries(sweep, monkeypatch):
+    """The second runs from start to end while the first has its folder but no record yet."""
+    load = Job.load
+
+    def start_the_second_first(job):
+        monkeypatch.setattr(Job, "load", load)
+        arguments = command_line(["-m", "hydra/launcher=basic", "seed=2,3", "hydra.sweep.dir=grid"])
+        subprocess.run([sys.executable, "-m", "fantom_cli.cli", *arguments], check=True)
+        return load(job)
+
+    monkeypatch.setattr(Job, "load", start_the_second_first)
+    assert sweep("seed=0,1", "hydra.sweep.dir=grid") == 0
+    assert sweep("seed=4", "hydra.sweep.dir=grid") == sweep("seed=4", "hydra.sweep.dir=grid") == 0
+    seeds = [
+        [load_result(path).run["config"]["seed"] for path in pd.read_csv(summary)["folder"]]
+        for summary in Path("grid").glob("sweep_summary*.csv")
+    ]
+    assert sorted(seeds) == [[0, 1], [2, 3], [4]]
+
+
+def test_a_damaged_run_is_named_and_fitted_again(sweep, fits, capsys):
+    sweep("hydra.sweep.dir=grid")
+    for count, name in enumerate(["edges.csv", "metrics.json", "run.json"], start=2):
+        Path("grid/0", name).write_text("")
+        assert sweep("hydra.sweep.dir=grid") == 0 and len(fits()) == count
+        assert name in capsys.readouterr().err
+        assert len(load_result(pd.read_csv("grid/sweep_summary.csv")["folder"][0]).edges) == 2
+
+
 def test_failed_jobs_stop_nothing_and_each_log_has_its_cause(sweep, fits, capsys):
     arguments = ["method.act=fail,fit", "dataset.path=series.csv,absent.csv"]
     assert sweep(*arguments, "hydra.sweep.dir=grid") == 1
@@ -89,17 +129,20 @@ def test_runs_are_found_by_their_settings(sweep):
     assert lacking.status == "refused" and "absent.csv" in lacking.reason
 
 
-@pytest.mark.parametrize("stop", ["SIGTERM to the launcher", "SIGKILL to all"])
+@pytest.mark.parametrize("stop", ["SIGTERM to the launcher", "SIGKILL to the launcher"])
 def test_a_sweep_killed_midway_resumes_with_nothing_lost_or_repeated(start, sweep, fits, stop):
     arguments = ["seed=0,1,2", "method.act=wait", "method.act_on_seed=2"]
-    if stop == "SIGKILL to all":
-        process = start("-m", *arguments, "hardware.jobs=1")
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+    process = start("-m", *arguments, "hardware.jobs=2")
+    while list(statuses().values()).count("finished") < 2:
+        assert process.poll() is None
+    if stop == "SIGKILL to the launcher":
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        deadline = time.monotonic() + 60
+        while any(map(is_alive, children)):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
     else:
-        process = start("-m", *arguments, "hardware.jobs=2")
-        while list(statuses().values()).count("finished") < 2:
-            assert process.poll() is None
         process.terminate()
         assert process.wait() == 143
         assert statuses() == {0: "finished", 1: "finished", 2: "killed"}

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fantom_cli import load_result
+from fantom_cli import discover, load_result
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.pipeline.assemble import graph_tables
 
@@ -35,3 +35,12 @@ def test_edges_come_back_with_their_kinds_and_strengths_even_after_saving(result
     again = load_result(higher.save("higher")).with_threshold(0.5)
     pd.testing.assert_frame_equal(again.edges, result.edges)
     assert again.tables.keys() == result.tables.keys()
+
+
+def test_the_residuals_are_those_of_the_new_graph(frame):
+    fitted = discover(frame, "dynotears")
+    bare = discover(frame, "dynotears", threshold=1e6).tables["residuals"]
+    assert not fitted.tables["residuals"].equals(bare)
+    pd.testing.assert_frame_equal(fitted.with_threshold(1e6).tables["residuals"], bare)
+    fitted.dataset = None
+    assert "residuals" not in fitted.with_threshold(1e6).tables

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
-from fantom_cli import load_result
+from fantom_cli import InputError, load_result
 from fantom_cli.cli import main
 from fantom_cli.runs.command import find_run
 from fantom_cli.runs.record import FORMAT_VERSION
@@ -53,6 +53,17 @@ def test_a_run_opens_whole_plots_and_is_saved_again(expected, name):
     again = load_result(result.save("again"))
     assert again == result and again.warnings == warnings
     assert "<svg" in Path("again/report.html").read_text("utf-8")
+
+
+@stored("default", "flawed")
+def test_a_stored_file_that_is_emptied_or_cut_is_named(expected, name):
+    for file in ("edges.csv", "metrics.json", "model.npz", "series.parquet"):
+        whole = (path := Path("runs", name, file)).read_bytes()
+        for length in (0, len(whole) - 30):
+            path.write_bytes(whole[:length])
+            with pytest.raises(InputError, match=file):
+                load_result(f"runs/{name}")
+        path.write_bytes(whole)
 
 
 @stored("default", "rival", "flawed")

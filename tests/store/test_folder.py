@@ -141,6 +141,35 @@ def test_a_fault_in_the_report_does_not_lose_the_fit(result, monkeypatch):
     assert "Writing the report failed" in load_result(result.save("out")).warnings[-1]
 
 
+def test_a_report_that_fails_halfway_leaves_no_fragment(result, monkeypatch):
+    write = Path.write_text
+
+    def until_the_disk_is_full(path, text, *more):
+        write(path, text[:50] if path.suffix == ".html" else text, *more)
+        if path.suffix == ".html":
+            raise OSError(28, os.strerror(28))
+
+    monkeypatch.setattr("fantom_cli.report.page.render_page", lambda *_: "<p>" * 100)
+    monkeypatch.setattr(Path, "write_text", until_the_disk_is_full)
+    assert "Writing the report failed" in load_result(result.save("out")).warnings[-1]
+    assert not Path("out/report.html").exists()
+
+
+def test_every_file_of_a_result_is_named_when_it_is_cut_short(run):
+    run("hydra.run.dir=out")
+    paths = [path for path in Path("out").glob("*.*") if path.suffix not in (".html", ".log")]
+    assert {".csv", ".json", ".npz", ".parquet"} == {path.suffix for path in paths}
+    for path in paths:
+        whole = path.read_bytes()
+        for length in {0, len(whole) // 2, whole.rfind(b"\n", 0, -1) + 1, len(whole) - 1}:
+            path.write_bytes(whole[:length])
+            with pytest.raises(InputError, match=path.name):
+                load_result("out")
+        path.write_bytes(whole)
+    Path("out/series.parquet").unlink()
+    assert len(load_result("out").edges) == 2
+
+
 def test_a_damaged_or_newer_folder_is_refused(result):
     result.save("out")
     Path("out/scores.csv").unlink()

@@ -9,11 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
+import psutil
 import pytest
 from filelock import FileLock
 
 from fantom_cli import load_result
 from fantom_cli.cli import import_runs
+from fantom_cli.store.database import create_database
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -36,7 +38,7 @@ def free_address():
         return probe.getsockname()
 
 
-def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, workspace):
+def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, workspace, monkeypatch):
     arguments = [*SMALL, "tracking=mlflow", "seed=range(3)"]
     assert run("-m", "hardware.jobs=2", *arguments) == 0
     assert sweep(*arguments) == 0
@@ -44,6 +46,11 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, worksp
     client, runs, (parent,) = logged(uri)
     assert sorted(run.data.params["seed"] for run in runs) == list("012")
     assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {parent.info.run_id}
+    assert parent.info.status == "FINISHED" and parent.data.metrics["jobs"] == 3
+    assert parent.data.metrics["jobs/finished"] == 0  # the repeat skipped them all
+    assert [file.path for file in client.list_artifacts(parent.info.run_id)] == [
+        "sweep_summary.csv"
+    ]
     info, data = runs[0].info, runs[0].data
     assert info.status == "FINISHED" and data.params["method"] == "scripted"
     assert {"inst_shd", "inst_f1", "inst_nhd", "regime_accuracy"} <= data.metrics.keys()
@@ -62,6 +69,32 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, worksp
     Path("release").touch()
     run("method.act=wait", "tracking=mlflow")
     assert import_runs([]) == 0 and waiting() == ["FINISHED"]
+
+    # And in a working folder that has moved: a sweep with a job that fails.
+    moved = workspace / "moved"
+    moved.mkdir()
+    for name in ("outputs", "series.csv"):
+        Path(name).rename(moved / name)
+    monkeypatch.chdir(moved)
+    meanwhile, uri = [], f"sqlite:///{moved}/outputs/mlflow.db"
+
+    def fail_in_the_second_job(act, task):
+        if task.seed == 8:
+            meanwhile.append(logged(uri)[2][0].info.status)
+            raise MemoryError
+
+    with mock.patch("scripted_method.misbehave", fail_in_the_second_job):
+        assert sweep("tracking=mlflow", "seed=7,8") == 1
+    client, runs, (parent, _) = logged(uri)
+    assert [*meanwhile, parent.info.status] == ["RUNNING", "FAILED"]
+    assert parent.data.metrics == {"jobs": 2, "jobs/finished": 1, "jobs/failed": 1}
+    assert all(client.list_artifacts(run.info.run_id) for run in runs)
+    assert not (workspace / "outputs").exists()
+
+
+def test_a_new_database_is_closed_when_it_gets_its_name(workspace):
+    create_database(workspace / "new.db")
+    assert not [file for file in psutil.Process().open_files() if "new.db" in file.path]
 
 
 def test_a_job_opens_the_database_only_under_its_lock(run, monkeypatch, capsys):

@@ -76,7 +76,7 @@ def recognise_long_form(
 
 
 def _possible_keys(frame: pd.DataFrame, sample: pd.DataFrame) -> Iterator[tuple[str, ...]]:
-    """Each column of few labels, and then all together. Numbers count under a name like `sensor`."""
+    """Each column of few labels, then all together. Numbers count under a name like `sensor`."""
     labels = [
         name
         for name in frame

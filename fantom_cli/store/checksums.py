@@ -1,0 +1,51 @@
+"""Telling a whole run folder from one whose result was cut short or changed."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from fantom_cli.store.record import Record
+
+METRICS_FILE, SERIES_FILE, MODEL_FILE = "metrics.json", "series.parquet", "model.npz"
+
+
+def checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    return {name: _digest(folder / name) for name in names}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def damage(folder: Path, record: Record) -> str | None:
+    """A sentence on the first file of a finished run that is not as it was written."""
+    names = [METRICS_FILE, *(f"{table}.csv" for table in record.get("columns", ()))]
+    names += [name for name in (MODEL_FILE, SERIES_FILE) if name in record.get("files", ())]
+    for name in names:
+        if problem := _problem(folder / name, record.get("checksums", {}).get(name)):
+            return f"The run in {folder} is damaged: {name} {problem}."
+    return None
+
+
+def _problem(path: Path, checksum: str | None) -> str | None:
+    if not path.is_file():  # a user may remove the data before sharing a run
+        return None if path.name == SERIES_FILE else "is missing"
+    try:
+        if not path.stat().st_size:
+            return "is empty"
+        if checksum:
+            return None if _digest(path) == checksum else "was cut short or changed"
+        return None if _ends_whole(path) else "was cut short"
+    except OSError as error:
+        return f"cannot be read ({error.strerror})"
+
+
+def _ends_whole(path: Path) -> bool:
+    """Format 1 has no checksums, and a cut between two lines of a table goes unnoticed there."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 64))
+        end = file.read()
+    if path.suffix == ".npz":
+        return b"PK\x05\x06" in end
+    return end.endswith(b"\n") if path.suffix == ".csv" else end.rstrip().endswith((b"}", b"PAR1"))
