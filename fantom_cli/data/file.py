@@ -103,8 +103,8 @@ def _break_at_empty_rows(dataset: Dataset, after_empty: tuple[int, ...]) -> Data
     if not after_empty or series.time is not None or series.recording is not None:
         return dataset
     warning = (
-        f"Rows of empty cells are left out at {len(after_empty):,} place(s), first before data row "
-        f"{after_empty[0] + 1}; as they may be lost observations, no lag crosses them."
+        f"Empty rows or repeated headers are left out at {len(after_empty):,} place(s), first "
+        f"before data row {after_empty[0] + 1}; as rows may be lost there, no lag crosses them."
     )
     series = replace(series, breaks=after_empty)
     return replace(dataset, data=series, warnings=(*dataset.warnings, warning))

@@ -128,6 +128,8 @@ def _widened(
         f"{listing(form.values)} holds them, and results count the {len(table):,} stamps as rows; "
         "dataset.name_column=none reads it as it stands.",
     ]
+    if rare := [repr(name) for name, count in form.names.value_counts().items() if count < 3]:
+        wide.warnings.append(f"Names on under 3 rows, perhaps mistyped: {listing(rare)}.")
     if unused := [name for name in free if name not in (*long.taken, *form.keys, *form.values)]:
         wide.notes.append(f"Left out in pivoting: {listing(unused)}.")
     return wide, replace(rows, time=time).at(sources)

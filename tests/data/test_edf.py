@@ -78,7 +78,7 @@ def test_labels(tmp_path, origin):
     if origin == "table":
         (tmp_path / "labels.csv").write_text("file,start_s,stop_s,label\na.edf,5,8,seiz\n")
     if origin == "named table":
-        (tmp_path / "own.tsv").write_text("Onset\tDuration\tLabel\n5\t3\tseiz\n")
+        (tmp_path / "own.tsv").write_text("Onset\tDuration\tLabel\n5\t3\tseiz\n1.125\t1\tbckg\n")
         settings = {"labels": str(tmp_path / "own.tsv")}
     if origin == "tusz":
         (tmp_path / "a.tse").write_text("version = tse_v1.0.0\n\n0 5 bckg 1\n5 8 gnsz 1\n")

@@ -50,13 +50,13 @@ def voted_mark(columns: Iterable[pd.Series]) -> Decimal | None:
     return None if not votes else "," if votes > 0 else "."
 
 
-def unvoted_mark(columns: Iterable[pd.Series], separator: str) -> Decimal:
+def unvoted_mark(columns: Iterable[pd.Series], separator: str, trusts_points: bool) -> Decimal:
     """For cells that all read both ways. It is asked for where a wrong guess would do harm."""
     for cells in columns:
         commas, points = (cells[cells.str.fullmatch(rf"-?[1-9]\d?\d?[{m}]\d{{3}}")] for m in ",.")
-        if len(commas) and separator == ";" and not _has_hundreds(cells):
+        if len(commas) and separator == ";":
             return ","
-        if len(commas) or (len(points) and separator != "," and _has_hundreds(cells)):
+        if len(commas) or (len(points) and not trusts_points and _has_hundreds(cells)):
             raise InputError(
                 f"The mark in {[*commas[:1], *points[:1]][0]!r} may set off decimals or thousands: "
                 "set \"dataset.decimal=','\" or dataset.decimal=. to say which mark is the decimal "

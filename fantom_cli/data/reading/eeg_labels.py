@@ -9,7 +9,7 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.data.reading.cells import as_text, parse_numbers
-from fantom_cli.data.reading.table import read_table
+from fantom_cli.data.reading.table import Spelling, load_table
 
 BACKGROUND = "bckg"
 SEIZURE = "seiz"
@@ -67,7 +67,7 @@ def _tusz_rows(path: Path) -> list[Stretch]:
 
 def read_label_table(path: Path, files: Sequence[Path]) -> list[list[Stretch]]:
     """Each file's stretches. A file that the table does not name is background throughout."""
-    table = read_table(path).rename(columns=str.lower)
+    table = load_table(path, Spelling(trusts_points=True)).frame.rename(columns=str.lower)
     if "duration" in table and (onset := {"onset", "start", "start_s"} & set(table)):
         table["stop"] = parse_numbers(table[min(onset)])[0] + parse_numbers(table["duration"])[0]
     found = [next((n for n in names if n in table), None) for names in _TABLE_COLUMNS.values()]

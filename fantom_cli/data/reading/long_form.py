@@ -1,6 +1,7 @@
 """Tables with one row for each time and name, turned into one column for each name."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -12,12 +13,14 @@ from fantom_cli.data.reading import limits
 from fantom_cli.data.reading.cells import as_text, parse_numbers
 from fantom_cli.data.reading.clock.candidates import is_counter
 from fantom_cli.data.reading.clock.choice import Clock
+from fantom_cli.data.reading.clock.dials import DAY
 from fantom_cli.data.reading.clock.stamps import holds_clock_times, holds_dates
-from fantom_cli.data.reading.clock.steps import as_ticks, is_even, steps_within
+from fantom_cli.data.reading.clock.steps import as_ticks, is_even, steps_within, usual_step
 
 SAMPLE_ROWS = 5_000
 MIN_READINGS = 5  # a name, on average; a column with fewer holds remarks or measurements
 MOST_KEYS = 4  # of the columns that might hold the names, the first few are tried
+SLIP_SHARE = 0.1
 FLAG_LEVELS = 5  # a quality flag beside a column called `value` has no more
 _NAMES = re.compile(
     r"(?i)_?(?:(?:sensor|tag|variable|metric|channel|signal|parameter|series|field|entity|item)"
@@ -70,7 +73,7 @@ def recognise_long_form(
             continue
         if clock and len(values := _value_columns(frame, keys, clock, groups)) == 1:
             form = LongForm(keys, values, clock, names)
-            if _take_turns(form, recordings, groups):
+            if _take_turns(form, frame[values[0]], recordings, groups):
                 return form
     return None
 
@@ -96,7 +99,15 @@ def _possible_keys(frame: pd.DataFrame, sample: pd.DataFrame) -> Iterator[tuple[
 
 def _names(frame: pd.DataFrame, keys: tuple[str, ...]) -> pd.Series:
     first, *more = (as_text(frame[key]) for key in keys)
-    return first.str.cat(more, sep=" ") if more else first
+    names = first.str.cat(more, sep=" ") if more else first
+    # A rare spelling is a slip, while T and t may be two sensors.
+    counts, slips = names.value_counts(), {}
+    usual: dict[str, object] = {}
+    for name, count in counts.items():
+        common = usual.setdefault(unicodedata.normalize("NFKC", str(name)).casefold(), name)
+        if count < SLIP_SHARE * counts[common]:
+            slips[name] = common
+    return names.replace(slips) if slips else names
 
 
 def _groups(names: pd.Series, recordings: np.ndarray) -> np.ndarray:
@@ -120,7 +131,9 @@ def _value_columns(
     return tuple(levels)
 
 
-def _take_turns(form: LongForm, recordings: np.ndarray, groups: np.ndarray) -> bool:
+def _take_turns(
+    form: LongForm, values: pd.Series, recordings: np.ndarray, groups: np.ndarray
+) -> bool:
     """Whether the names are sensors, and not states or weekdays along a single series."""
     ticks = as_ticks(form.clock.stamps.values)
     own, pooled = (steps_within(ticks, by, sort=True) for by in (groups, recordings))
@@ -133,7 +146,12 @@ def _take_turns(form: LongForm, recordings: np.ndarray, groups: np.ndarray) -> b
     if _NAMES.fullmatch(form.keys[0]):
         return changes > MIN_READINGS * len(np.unique(groups))
     in_blocks = int(np.count_nonzero(np.diff(groups))) < changes / MIN_READINGS
-    return in_blocks or (changes > len(ticks) / 3 and not is_even(pooled))
+    if in_blocks or changes < len(ticks) / 3:
+        return in_blocks
+    # Sensors that are polled in turn are even too, but each has a level of its own.
+    numbers = parse_numbers(values)[0]
+    own_levels = numbers.groupby(groups).std().median() < numbers.std() / 3
+    return not is_even(pooled) or bool(own_levels and usual_step(pooled) < DAY)
 
 
 def pivot(

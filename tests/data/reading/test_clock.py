@@ -137,6 +137,7 @@ def test_a_date_in_several_columns():
     true = stamps("2021-12-30", "h")
     for columns in (
         {"YY": true.year, "MM": true.month, "DD": true.day, "hh": true.hour},
+        {"Year": true.year, "DoY": true.day_of_year, "Hour": true.hour},
         {"date": true.strftime("%Y-%m-%d"), "hr": true.hour},
         {"date": true.strftime("%Y%m%d").astype(int), "at": 100 * true.hour},
     ):
@@ -154,6 +155,7 @@ def test_a_date_in_several_columns():
         1299 + 100 * ROWS + np.random.default_rng(0).integers(-6, 7, N),
         np.delete(np.arange(N + 15), np.arange(5, 110, 7)),
         1.7e9 + 60 * ROWS,
+        ROWS // 4,
     ],
 )
 def test_a_counter_is_known_by_its_values(counter):

@@ -17,6 +17,7 @@ FORMS = {
     "a clock past midnight": BY_NAME.assign(when=BY_NAME["when"].dt.strftime("%H:%M")),
     "bare seconds": BY_TIME.assign(when=np.repeat(np.arange(60) / 2, 3)),
     "units and a row number": BY_TIME.assign(unit=["V", "V", "A"] * 60, n=np.arange(180)),
+    "a slip in letter case": BY_TIME.assign(what=["P", *BY_TIME["what"][1:]]),
     "a quality flag": BY_TIME.rename(columns={"x": "Value"}).assign(q=[192] * 170 + [0] * 10),
 }
 
@@ -70,6 +71,13 @@ def test_sensors_that_report_apart_meet_on_a_grid_only_when_asked():
     wide = frame.drop(5).pivot(index="when", columns="what", values="x").resample("1min").mean()
     assert np.array_equal(series.time, wide.index) and series.breaks == ()
     assert np.allclose(series.select(list("pq")).values, wide, equal_nan=True)
+
+
+def test_sensors_that_are_polled_in_turn():
+    polled = BY_TIME.assign(x=BY_TIME["x"] + [0, 20, 40] * 60)
+    polled["when"] += pd.to_timedelta([0, 20, 40] * 60, unit="s")
+    series = dataset_from_frame(polled, resample="1min").data
+    assert np.allclose(series.values - [0, 20, 40], WIDE)
 
 
 def test_a_grid_keeps_recordings_gaps_and_labels_apart():

@@ -34,6 +34,9 @@ SPELLINGS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in data": CLEAN.replace("\n", ",\n").replace("power,", "power"),
     "footer": CLEAN + "\nExported by the logger\n",
+    "totals": CLEAN + "Total,3680.75\n",
+    "the header again": CLEAN.replace("980\n", "980\nflow,power\n"),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
     "savetxt": "# " + CLEAN.replace(",", " "),
 }
 
@@ -163,6 +166,7 @@ HEADERS = {
     "one without a unit": NAMES + "-,1,W\n",
     "a line that is the same for all": "Field,Mean,Mean\nPump,flow,power\nday,,\n",
     "the same below": NAMES + "Pump,P7,P7\n",
+    "numbers of sensors": NAMES + "id,101,102\n",
     "a table of facts": "lat,lon,height\n52.5,13.4,38\n\n" + NAMES,
 }
 

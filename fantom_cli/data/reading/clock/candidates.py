@@ -102,9 +102,14 @@ def find_candidates(frame: pd.DataFrame, groups: np.ndarray, spelt: Spelt) -> li
             found.append(calendar)
         elif _TIME_NAME.fullmatch(name.strip()):
             found.append(Candidate((name,), Kind.NAMED, parse_stamps(column), groups))
-        elif not COUNTER_NAME.fullmatch(name) and is_counter(column, groups):
+        elif is_counter(column, groups) and not _numbers_rows(column, groups):
             found.append(Candidate((name,), Kind.COUNTER, parse_stamps(column), groups))
     return found
+
+
+def _numbers_rows(column: pd.Series, groups: np.ndarray) -> bool:
+    """A row's number runs through the file, while a sample's starts again in each recording."""
+    return bool(COUNTER_NAME.fullmatch(str(column.name))) and (not groups.any() or column.is_unique)
 
 
 def is_counter(column: pd.Series | np.ndarray, groups: np.ndarray) -> bool:
@@ -167,21 +172,27 @@ def _refines(both: Candidate, date: Candidate) -> bool:
 
 
 def _from_calendar_columns(frame: pd.DataFrame, year: str, groups: np.ndarray) -> Candidate | None:
-    """Neighbouring columns of year and month, and perhaps of day, hour, minute and second."""
+    """Neighbouring columns of year and month, or day of the year, and perhaps of finer parts."""
     if not _is_whole(frame[year], 1800, 2100):
         return None
     after = frame.iloc[:, list(frame).index(year) + 1 :]
-    for width in (1, 2):
-        parts = [after[name] for name in after.columns[:width]]
-        if len(parts) < width or not _is_whole(parts[-1], 1, (12, 31)[width - 1]):
-            return None
-        years, months, *day = (part.to_numpy(dtype=int) for part in (frame[year], *parts))
-        days = to_days(years, months, day[0] if day else np.ones_like(years))
-        names = (year, *after.columns[:width])
-        date = Candidate(names, Kind.DATE, Stamps(at_time(days, np.zeros(len(days)))), groups)
+    for largest in ((12,), (12, 31), (366,)):
+        parts = [after[name] for name in after.columns[: len(largest)]]
+        if len(parts) < len(largest) or not all(map(_is_whole, parts, (1, 1), largest)):
+            continue
+        years, first, *day = (part.to_numpy(dtype=int) for part in (frame[year], *parts))
+        ones = np.ones_like(years)
+        if largest == (366,):
+            days = to_days(years, ones, ones) + (first - 1).astype("timedelta64[D]")
+        else:
+            days = to_days(years, first, day[0] if day else ones)
+        names = (year, *after.columns[: len(parts)])
+        date = Candidate(names, Kind.DATE, Stamps(at_time(days, 0 * ones)), groups)
         if _tells_rows_apart(date):
             return date
-    return _with_hours(date, after.iloc[:, 2:5])
+        if largest != (12,) and (finer := _with_hours(date, after.iloc[:, len(parts) :])):
+            return finer
+    return None
 
 
 def _with_hours(date: Candidate, after: pd.DataFrame) -> Candidate | None:

@@ -21,7 +21,12 @@ _STAMP = (
 _NO_COLONS = (
     r"^(\d{8}|\d+[./-]\w+[./-]\d+)[ T_]+(\d\d?)(?:[.h_-]?(\d\d))?(?:[._-]?(\d\d))?(\.\d+)?(Z?)$"
 )
-_AFTER_YEAR = r"(/\d{4}):"  # as in a web server's log
+_RESPELT = {
+    r"(/\d{4}):": r"\1 ",  # a web server's log
+    r"^(\d+)[.:](\d\d:\d\d:\d\d)$": r"\1d \2",  # days in a duration
+    r"(:\d\d) \(([A-Z]{3,4})\)$": r"\1 \2",
+    r"(:\d\d) (?:-|to) .*:\d\d.*": r"\1",  # an interval counts at its start
+}
 _ZONE_HOURS = {
     **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0.0),
     **dict.fromkeys(("BST", "WEST", "CET", "MEZ"), 1.0),
@@ -51,8 +56,9 @@ def split_stamps(text: pd.Series) -> Dial:
     if text.head(100).str.fullmatch(_NO_COLONS).any():
         text = text.str.replace(_NO_COLONS, r"\1 \2:\3:\4\5\6", regex=True)
         text = text.str.replace("::", ":00:").str.replace(r":(Z?)$", r":00\1", regex=True)
-    if text.head(100).str.count(_AFTER_YEAR).any():
-        text = text.str.replace(_AFTER_YEAR, r"\1 ", regex=True)
+    for spelling, plain in _RESPELT.items():
+        if text.head(100).str.count(spelling).any():
+            text = text.str.replace(spelling, plain, regex=True)
     found = pc.extract_regex(pa.array(text, pa.large_string()), _STAMP)
 
     def part(name: str) -> pd.Series:

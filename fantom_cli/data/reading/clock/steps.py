@@ -10,6 +10,7 @@ import pandas as pd
 MAJORITY = 3
 # Of the usual step. A thirtieth of a second, rounded to hundredths, is off by a third.
 JITTER = 0.35
+RESTART_SHARE = 0.02  # of the steps; the hour of the day starts again on 4%, and is a variable
 MIN_STEPS = 20  # fewer can be even by chance
 
 
@@ -79,12 +80,15 @@ def is_even(steps: np.ndarray) -> bool:
 
 def ticks_steadily(steps: np.ndarray) -> bool:
     """Whether bare numbers count rows or time, perhaps with lost ticks and a rare fresh start."""
-    if len(steps) < MIN_STEPS or (steps <= 0).mean() > 0.02:
+    if len(steps) < MIN_STEPS:
         return False
+    if (steps <= 0).mean() > RESTART_SHARE:  # whole seconds, at several rows a second
+        moves = np.flatnonzero(steps)
+        by_one = len(moves) > MIN_STEPS and (steps[moves] == 1).mean() >= 1 - RESTART_SHARE
+        return bool(by_one) and count_uneven(np.diff(moves)) <= 0.1 * len(moves)
     ratio = steps / usual_step(steps)
     on_beat = np.abs(ratio - 1) <= JITTER
-    skipped = (ratio > 1.5) & (np.abs(ratio - ratio.round()) < 0.05)
-    if on_beat.mean() < 0.7 or (on_beat | skipped).mean() < 0.9:
+    if on_beat.mean() < 0.7 or (ratio < 1 - JITTER).mean() > 0.05:  # it may stall, but not hurry
         return False
     # A clock's jitter is tiny or has no memory, while a meter's steps follow what it measures.
     jitter = ratio[on_beat] - ratio[on_beat].mean()

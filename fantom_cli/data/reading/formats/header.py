@@ -37,14 +37,16 @@ class Body:
     def is_remark(self, row: list[str]) -> bool:
         """A line between names and data. In a line of units, 1 marks a column that has none."""
         cells = self.numbers_of(row)
-        if set(row) <= {"", "-"}:
+        if set(row) <= {"", "-"} or self.lacks_stamp(row):
             return True
-        worded = any(map(is_text, cells)) or self.lacks_stamp(row)
-        return worded and set(filter(is_number, cells)) <= {"1"} and not self._is_record(row)
+        words = list(filter(is_text, cells))
+        units = len(words) > 1 and any(map(_UNIT.fullmatch, words))
+        unnumbered = set(filter(is_number, cells)) <= {"1"}
+        return bool(words) and (units or unnumbered) and not self._is_record(row)
 
     def _is_record(self, row: list[str]) -> bool:
         dated = any(re.search(r"\d\d", row[field]) for field in self.stamped if field < len(row))
-        return dated and any(map(is_number, self.numbers_of(row)))
+        return dated and (len(self.numeric) == 1 or any(map(is_number, self.numbers_of(row))))
 
 
 def find_header(rows: Rows, body: Body) -> int | None:

@@ -80,13 +80,17 @@ def _split(lines: list[str], separator: str) -> Rows:
     return rows
 
 
-def _merit(rows: Rows, separator: str) -> tuple[int, bool]:
+def _merit(rows: Rows, separator: str) -> tuple[int, int]:
     width = _usual_width(rows)
     regular = [row for row in rows if len(row) == width]
+    numbers, last = sum(map(is_number, _cells(regular))), _cells(regular[-1:])
+    if separator != " ":
+        return numbers, width > 1
     # Spaces also occur inside cells, so they count only where they leave no other separator.
-    if separator == " " and any(";" in cell or cell.count(",") > 1 for cell in _cells(rows[-1:])):
-        return 0, False
-    return sum(map(is_number, _cells(regular))), width > 1 and separator != " "
+    if any(re.search(r"[;|\t]|,.*,", cell) for cell in _cells(rows[-1:])):
+        return 0, 0
+    decimal_commas = width > 1 and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in last)
+    return numbers, 2 * (decimal_commas and not any(cell.endswith(",") for cell in last))
 
 
 def _cells(rows: Rows) -> list[str]:
@@ -105,6 +109,6 @@ def _body(rows: Rows) -> Body:
     for field, cells in enumerate(zip(*full, strict=True)):
         if sum(map(is_number, cells)) > sum(map(is_text, cells)):
             numeric.append(field)
-        elif all(re.search(r"\d\d?[-/.:]\w", cell) for cell in cells[len(cells) // 2 :][:20]):
+        elif all(re.search(r"\d\d|\d[-/.:]\d", cell) for cell in cells[len(cells) // 2 :][:20]):
             stamped.append(field)
     return Body(width, numeric, stamped)

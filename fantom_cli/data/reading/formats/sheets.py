@@ -66,4 +66,6 @@ def _holds_series(book: pd.ExcelFile, sheet: str) -> bool:
 def _read_sheet(book: pd.ExcelFile, sheet: str, spelling: Spelling) -> Table:
     grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
     content = grid.to_csv(sep="\t", header=False, index=False).encode()
-    return read_text(content, replace(spelling, encoding="utf-8"), from_sheet=True)
+    return read_text(
+        content, replace(spelling, encoding="utf-8", trusts_points=True), from_sheet=True
+    )

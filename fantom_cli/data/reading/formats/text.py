@@ -18,6 +18,7 @@ from fantom_cli.data.reading.formats.layout import NO_HEADER, SEPARATORS, Layout
 
 SAMPLE_LINES = 300
 SAMPLE_CHARACTERS = 300_000
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|mean|average|avg|min|max)(imum)?:?")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Spelling:
     text_columns: Collection[str] = ()  # kept as written, so that id 01 is not id 1
     separator: str | None = None
     header_row: int | None = None  # the line with the names, from 1; 0 where there is none
+    trusts_points: bool = False  # 1.020 beside 975 is not asked about
 
     def __post_init__(self) -> None:
         require_between(self, NO_HEADER, limits.MAX_ROWS, "header_row")
@@ -52,11 +54,12 @@ def read_text(content: bytes, spelling: Spelling, from_sheet: bool = False) -> T
     numeric = [
         field for field in layout.numeric if layout.names[field].casefold() not in as_written
     ]
-    frame, decimal = _parse_numbers(content, spelling, layout, numeric, from_sheet)
+    frame, decimal = _parse_numbers(content, spelling, layout, numeric)
     empty = frame.isna().all(axis=1).to_numpy(copy=True)
     if empty.any():  # a row of NaN is a missing observation, and only a blank one is nothing
         written = _parse(content, spelling.encoding, layout, dtype=str, na_filter=False)
         empty[empty] = written[empty].apply(cells.as_text).eq("").all(axis=1).to_numpy(dtype=bool)
+    empty |= _repeated_headers(frame, layout.names)
     after_empty = np.unique(np.cumsum(~empty)[empty])
     frame = frame[~empty].reset_index(drop=True) if empty.any() else frame
     n_footer = _footer_rows(frame)
@@ -72,7 +75,7 @@ def read_text(content: bytes, spelling: Spelling, from_sheet: bool = False) -> T
 
 
 def _parse_numbers(
-    content: bytes, spelling: Spelling, layout: Layout, numeric: list[int], from_sheet: bool
+    content: bytes, spelling: Spelling, layout: Layout, numeric: list[int]
 ) -> tuple[pd.DataFrame, cells.Decimal]:
     """With one decimal mark for the file. Where its opening leaves that open, all of it votes."""
     text_fields = set(range(len(layout.names))) - set(numeric)
@@ -90,18 +93,17 @@ def _parse_numbers(
     frame = parse(decimal=decimal or ".")
     if decimal:
         return frame, decimal
-    # Between commas, as in a sheet's own numbers, a point is decimal.
-    separator = "," if from_sheet else layout.separator
+    trusted = spelling.trusts_points or layout.separator == ","
     unsettled = [
         field
         for field in numeric
-        if frame[field].dtype.kind == "O" or (separator != "," and (frame[field] % 1 > 0).any())
+        if frame[field].dtype.kind == "O" or (not trusted and (frame[field] % 1 > 0).any())
     ]
     if not unsettled:
         return frame, "."
     written = _parse(content, spelling.encoding, layout, dtype=str, usecols=unsettled)
     columns = [cells.as_text(written[field].drop_duplicates()) for field in unsettled]
-    decimal = cells.voted_mark(columns) or cells.unvoted_mark(columns, separator)
+    decimal = cells.voted_mark(columns) or cells.unvoted_mark(columns, layout.separator, trusted)
     return (frame if decimal == "." else parse(decimal=decimal)), decimal
 
 
@@ -153,12 +155,25 @@ def _parse(content: bytes, encoding: str, layout: Layout, **options: Any) -> pd.
         ) from None
 
 
+def _repeated_headers(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """A logger writes its header anew when it restarts, and so do files that are joined."""
+    same = np.full(len(frame), all(dtype.kind == "O" for dtype in frame.dtypes))
+    for field, name in enumerate(names):
+        if name and same.any():
+            same &= (frame[field] == name).to_numpy(dtype=bool)
+    return same
+
+
 def _footer_rows(frame: pd.DataFrame) -> int:
-    """Closing lines that hold words in their first cell and nothing else."""
+    """Closing lines that hold words in their first cell and nothing else, or that sum up."""
     count = 0
     while frame.shape[1] > 1 and count < min(len(frame) - 1, 20):
         first, *rest = frame.iloc[-1 - count]
-        if not (isinstance(first, str) and re.match(r"#|[^\W\d]{3}", first) and all(pd.isna(rest))):
+        words = first if isinstance(first, str) else ""
+        remark = re.match(r"#|[^\W\d]{3}|```", words) and all(pd.isna(rest))
+        # In a column of labels, "mean" may be one.
+        summary = _SUMMARY.fullmatch(words.strip()) and re.search(r"\d", str(frame.iloc[0, 0]))
+        if not (remark or summary):
             break
         count += 1
     return count
@@ -197,5 +212,5 @@ def _layout_notes(layout: Layout, decimal: cells.Decimal | None, n_footer: int) 
             f"The header is line {line + 1}, and the data start at line {layout.data_line + 1}."
         )
     if n_footer:
-        notes.append(f"Left out {n_footer} closing line(s) of text.")
+        notes.append(f"Left out {n_footer} closing line(s) of text or totals.")
     return tuple(notes)
