@@ -146,3 +146,11 @@ def test_text_among_numbers_is_named_with_its_row():
 def test_wrong_choices_of_columns(options, cause):
     with pytest.raises(InputError, match=cause):
         series(table(), **options)
+
+
+def test_arrow_types_periods_and_cells_that_hold_lists():
+    frame = table(when=HOURS, count=np.arange(60) % 7, word=["on", "off"] * 30)
+    arrow = series(frame.convert_dtypes(dtype_backend="pyarrow"))
+    assert np.array_equal(arrow.values, series(frame).values) and np.array_equal(arrow.time, HOURS)
+    weeks = pd.period_range("2024-01-01", periods=60, freq="W")
+    assert np.array_equal(series(table(tags=[[1]] * 60).set_index(weeks)).time, weeks.start_time)

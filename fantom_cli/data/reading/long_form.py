@@ -85,9 +85,9 @@ def _possible_keys(frame: pd.DataFrame, sample: pd.DataFrame) -> Iterator[tuple[
         for name in frame
         if frame[name].dtype.kind == "O"
         or (frame[name].dtype.kind in "iu" and _NAMES.fullmatch(name))
-        if sample[name].nunique() <= min(limits.MAX_VARIABLES, len(frame) / MIN_READINGS)
+        if as_text(sample[name]).nunique() <= min(limits.MAX_VARIABLES, len(frame) / MIN_READINGS)
         and not (holds_dates(frame[name]) or holds_clock_times(frame[name]))
-        and frame[name].nunique() > 1
+        and as_text(sample[name]).nunique() > 1
     ]
     words = [name for name in labels if parse_numbers(sample[name])[1].any()]
     ranked = [*words, *(name for name in labels if name not in words and _NAMES.fullmatch(name))]

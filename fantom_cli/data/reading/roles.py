@@ -25,6 +25,9 @@ class Roles:
         given = [str(name) for name in frame.columns]
         self.names = unique_names(given)
         self.frame = frame.set_axis(self.names, axis=1).reset_index(drop=True)
+        for name, dtype in self.frame.dtypes.items():
+            if not isinstance(dtype, np.dtype):
+                self.frame[name] = _plain(self.frame[name])
         self.codes = codes
         self.taken: dict[str, str] = {}
         self.notes: list[str] = []
@@ -190,6 +193,15 @@ class Roles:
             self.warnings.append(f"{infinite:,} infinite value(s) in {name!r} count as missing.")
             values = np.where(np.isinf(values), np.nan, values)
         return values
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Numbers in NumPy's types, since Arrow's lack some arithmetic, and periods as their starts."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.start_time
+    if column.dtype.kind in "iuf":
+        return column.astype(float if column.hasnans or column.dtype.kind == "f" else np.int64)
+    return column.astype("string") if column.dtype.kind == "U" else column
 
 
 def _index_holds_data(frame: pd.DataFrame) -> bool:
