@@ -11,6 +11,8 @@ from fantom_cli.methods.fantom.mechanisms.evidence import weigh
 from fantom_cli.methods.fantom.mechanisms.fitter import FORMS, LINEAR, Fitter
 from fantom_cli.methods.fantom.mechanisms.network import Shape
 from fantom_cli.methods.fantom.mechanisms.screening import promises
+from fantom_cli.methods.fantom.mechanisms.strength import strengths
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
@@ -102,3 +104,17 @@ def test_evidence_from_one_stretch_counts_for_less_than_the_same_spread_over_tim
     assert weigh(spread, 0).gain == pytest.approx(spread.sum())
     assert weigh(bunched, 0).gain < 5
     assert weigh(bunched, 0, blocks=False).gain == pytest.approx(spread.sum())
+
+
+def test_intervals_cover_the_slopes_of_causes_that_also_widen_the_noise():
+    rows, errors = np.arange(1000), []
+    for seed in range(100):
+        a, b, noise = np.random.default_rng(seed).normal(size=(3, len(rows)))
+        effect = 0.8 * a + 0.5 * b + noise * np.exp(0.7 * np.tanh(np.tanh(a) - np.tanh(b)))
+        excerpt = Excerpt.of(Series(np.column_stack([a, b, effect]), ("a", "b", "c")), [rows], 0)
+        fitter = Fitter(Sample(excerpt, rows, 0), 2, Background())
+        unit = Unit(fitter, [Parent(0, 0), Parent(1, 0)], blocks=True)
+        unit.accept(fitter.fresh(unit.parents, FORMS[2]))
+        found = zip(strengths(unit).values(), (0.8, 0.5), strict=True)
+        errors += [abs(size.slope - true) / size.error for size, true in found]
+    assert 0.9 < np.mean(np.array(errors) < 1.96) < 0.98
