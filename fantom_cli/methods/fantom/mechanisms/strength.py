@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.methods.fantom.mechanisms.evidence import block_sums
-from fantom_cli.methods.fantom.mechanisms.scoring import bounded_log_scale, evaluate, expand
+from fantom_cli.methods.fantom.mechanisms.scoring import Quadratic, bounded_log_scale, evaluate
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
@@ -27,9 +27,12 @@ def strengths(unit: Unit) -> dict[Parent, Strength]:
     fitter, mechanism = unit.fitter, unit.current
     problem, network = fitter.problem(mechanism.parents), mechanism.networks[0]
     point = evaluate(mechanism.networks, problem)
-    output, quadratic = point.outputs[0], expand(point, problem)[0]
+    output = point.outputs[0]
     inputs, background = problem.inputs, problem.backgrounds[0]
     pulls = network.jacobian(inputs, background, output.active, output.root_information)
+    # The noise has any shape, and so need not have a mean of 0: that is one more weight.
+    pulls = np.vstack([pulls, np.exp(point.log_scale) * output.root_information])
+    quadratic = Quadratic(pulls @ output.score, pulls @ pulls.T, np.append(point.precisions[0], 1))
     block_pulls = block_sums(pulls * output.score)
     location = problem.target - (point.residuals - point.residuals.mean()) * np.exp(point.log_scale)
     memory = [Parent(unit.variable, lag + 1) for lag in range(fitter.background.memory)]
@@ -42,10 +45,10 @@ def strengths(unit: Unit) -> dict[Parent, Strength]:
         if parent in memory:
             terms[parent.lag - 1] += shift
         values, active = network.evaluate(own, terms)
-        # The noise has any shape, and so need not have a mean of 0.
-        scale = mechanism.networks[1].evaluate(own, problem.backgrounds[1])[0]
-        values += point.residuals.mean() * np.exp(bounded_log_scale(scale))
-        return values, network.jacobian(own, terms, active, np.ones(len(values))).mean(1)
+        raw_scale = mechanism.networks[1].evaluate(own, problem.backgrounds[1])[0]
+        scale = np.exp(bounded_log_scale(raw_scale))
+        derivatives = np.vstack([network.jacobian(own, terms, active, np.ones(len(scale))), scale])
+        return values + point.residuals.mean() * scale, derivatives.mean(1)
 
     found = {}
     for parent in dict.fromkeys([*mechanism.parents, *memory]):
