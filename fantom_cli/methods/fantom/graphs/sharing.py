@@ -16,10 +16,10 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
 
-_DECISIVE = 15.0  # nats
+_DECISIVE, _BEYOND_DOUBT = 15.0, 250.0  # nats
 _CHANCE_GAIN = 1.25  # nats a parameter; a network fitted apart gains about 1 by chance
 _ROWS = 1200  # of each regime
-_APART_ITERATIONS = 6
+_APART_ITERATIONS, _FURTHER_FITS = 6, 5
 _ALL_PAIRS_UP_TO = 5  # regimes; of more, the table compares each with the next to appear
 
 Group = tuple[int, ...]  # regimes
@@ -102,7 +102,14 @@ class Comparer:
         joint = fitter.fresh(parents, LINEAR)
         if FLEXIBLE in fitter.affordable(len(parents)):
             joint = min(joint, fitter.fresh(parents, FLEXIBLE), key=_cost)
-        return self._gain(fitter, fitter.refit(joint), first)
+        gain = self._gain(fitter, fitter.refit(joint), first)
+        if whole and _DECISIVE < gain < _BEYOND_DOUBT:
+            # Where the causes move, two small networks beat one though nothing has changed.
+            joint = fitter.fresh(parents, fitter.affordable(len(parents))[-1])
+            for _ in range(_FURTHER_FITS):
+                joint = fitter.refit(joint)
+            gain = min(gain, self._gain(fitter, joint, first))
+        return gain
 
     def _gain(self, fitter: Fitter, joint: Mechanism, first: np.ndarray) -> float:
         target, inputs, (level, scale), bandwidth = fitter.problem(joint.parents)
