@@ -24,7 +24,7 @@ SUITES = {
     "flaws": ("*/0",),
     "directions": ("*/memory",),
     "planted": ("*/[0-2]",),
-    "graphs": ("daisy/*", "rivers/iller_danube_isar", "rivers/naab_regen"),
+    "graphs": ("daisy/*", "rivers/iller_danube_isar"),
     "unrelated": ("*/[0-3]",),
 }
 Trial = Callable[[list[str]], float]  # from the parts left out to a figure
