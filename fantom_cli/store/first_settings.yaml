@@ -7,6 +7,7 @@ method:
     max_dsep_size]
   cdnod: [test, alpha, max_conditioning, max_rows]
   cim: [alpha, test, regressor, ties, max_conditioning, earlier_waves, bootstraps, merged_check, reference_compatible]
+  complete: []
   dynotears: [l1, threshold, standardise, steps]
   fantom: [regime_search, mechanism, noise, acyclicity, refine, window, min_regime_length, iterations,
     merge, max_regimes, hidden, bins, bound, steps, batch_size, learning_rate, temperature, sparsity,
@@ -31,6 +32,7 @@ method:
     sparsity, rounds, round_steps, rho, alpha, sparsity_warmup, max_rows, threshold, restarts, bootstraps]
   fci: [alpha, test, regressor, ties, max_conditioning, earlier_waves, bootstraps, merged_check, wave_arrowheads,
     max_dsep_size]
+  hmm: [max_regimes, stickiness, iterations]
   kcp: [penalty, gamma, min_length, max_rows]
   pc: [alpha, test, regressor, ties, max_conditioning, earlier_waves, bootstraps, merged_check, wave_arrowheads]
   pcmci_plus: [test, alpha, max_conditioning]
@@ -40,6 +42,7 @@ method:
     merge, max_regimes, hidden, bins, bound, steps, batch_size, learning_rate, temperature, sparsity,
     rounds, round_steps, rho, alpha, sparsity_warmup, max_rows, threshold, restarts, bootstraps]
   rpcmci: [test, max_transitions, iterations, restarts, pc_alpha, alpha, max_memory_gb]
+  varlingam: [threshold]
 dataset:
   edf: [resample_hz, low_hz, high_hz, filter_order, zero_phase, path, columns, exclude, labels, start_s,
     stop_s, join, drop_dependent, max_lag]

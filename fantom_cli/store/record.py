@@ -19,7 +19,7 @@ FORMAT_VERSION = 2
 READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
 RUN_FILE = "run.json"
 ATTEMPT_FILE = "attempt.json"  # a later attempt that has not replaced the folder's result
-PACKAGES = "numpy pandas scipy torch zuko tigramite causal-learn ruptures scikit-learn"
+PACKAGES = "numpy pandas scipy torch zuko tigramite causal-learn ruptures hmmlearn scikit-learn"
 
 
 def now() -> str:

@@ -32,9 +32,13 @@ QUICK = {
     "fantom": {},
     "rpcmci": {"iterations": 2, "restarts": 1},
 }
-VARIANTS = {"castor:nonlinear": {"linear": False, "steps": 25, "iterations": 2}}
-NO_GRAPH = {"kcp"}
-NEVER_CYCLIC = {"castor", "dynotears", "fantom", "fantom_paper", "rhino"}
+VARIANTS = {
+    "castor:nonlinear": {"linear": False, "steps": 25, "iterations": 2},
+    "pcmci_plus:nonlinear": {"test": "rcot"},
+}
+NO_GRAPH = {"hmm", "kcp"}
+BLIND = {"complete"}  # its graph ignores the data
+NEVER_CYCLIC = {"castor", "dynotears", "fantom", "fantom_paper", "rhino", "varlingam"}
 # The promises that a method does not make, each with its reason.
 EXEMPT = {
     ("rpcmci", "switch"): "quadratic in rows; its own tests use a shorter series",
@@ -61,7 +65,7 @@ def family(name):
 
 EVERY = [*NAMES, *VARIANTS]
 DISTINCT = [name for name in EVERY if name in VARIANTS or family(name) == name]
-GRAPHS = [name for name in DISTINCT if name not in NO_GRAPH]
+GRAPHS = [name for name in DISTINCT if name not in NO_GRAPH | BLIND]
 SERIES_GRAPHS = [name for name in GRAPHS if "panel" not in method_of(name).takes]
 
 
@@ -70,7 +74,7 @@ def promising(promise, names):
 
 
 def honouring(option):
-    return [name for name in DISTINCT if option in method_of(name).honours]
+    return [name for name in DISTINCT if option in method_of(name).honours and name not in BLIND]
 
 
 def quick(name):
@@ -134,7 +138,7 @@ def on_chain(name):
     return run_stationary(name, chain(), max_lag=2, seed=0)
 
 
-@pytest.mark.parametrize("name", [name for name in EVERY if name not in NO_GRAPH])
+@pytest.mark.parametrize("name", [name for name in EVERY if name not in NO_GRAPH | BLIND])
 def test_direction_lag_and_names(name):
     result = on_chain(name)
     lags = (None, None) if result.run["summary"] else (1, 2)
@@ -208,7 +212,7 @@ def test_an_edge_without_a_direction_is_kept_and_a_cycle_is_never_silent(name):
     frame[["p", "q", "r"]] = frame[["p", "q", "r"]].to_numpy() @ loop
     result = run_stationary(name, frame)
     assert len({("x", "y"), ("y", "x")} & pairs(result)) == 1
-    if name in ("pcmci_plus", "cdnod"):
+    if family(name) in ("pcmci_plus", "cdnod"):
         assert result.edges.query("cause == 'x' and effect == 'y'")["kind"].tolist() == [
             "undirected"
         ]
@@ -311,4 +315,5 @@ def test_no_method_loads_its_library_before_it_runs():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     heavy = {"causallearn", "ortools", "ruptures", "scipy", "sklearn", "tigramite", "torch", "zuko"}
+    heavy |= {"hmmlearn", "statsmodels"}
     assert not heavy & set(loaded)

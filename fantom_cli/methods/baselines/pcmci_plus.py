@@ -51,7 +51,8 @@ def fit(series: Series, task: Task, settings: PcmciPlusSettings) -> Fit:
         graphs.append(adapter.read_graph(results, allowed))
     kinds, scores = map(np.stack, zip(*graphs, strict=True))
     graph = RegimeGraphs(kinds, scores)
-    return Fit(graph, adapter.SCORE_MEANING, labels=task.partition)
+    meaning = adapter.RCOT_MEANING if settings.test == "rcot" else adapter.SCORE_MEANING
+    return Fit(graph, meaning, labels=task.partition)
 
 
 METHOD = Method(

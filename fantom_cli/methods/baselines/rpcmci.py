@@ -24,7 +24,7 @@ LONG_SECONDS = 600
 
 @dataclass(frozen=True)
 class RpcmciSettings:
-    test: adapter.Test = "parcorr"
+    test: adapter.LinearTest = "parcorr"  # its regime step is linear
     max_transitions: int = 4  # into and out of any one regime
     iterations: int = 20
     restarts: int = 10
@@ -53,8 +53,9 @@ def fit(series: Series, task: Task, settings: RpcmciSettings) -> Fit:
     used, own_labels = np.unique(shares.argmax(axis=1), return_inverse=True)
     if len(used) < task.n_regimes:
         task.monitor.warn(f"Only {len(used)} of the {task.n_regimes} regimes asked for kept rows.")
-    labels, probability = np.full(series.n_rows, -1), np.full(series.n_rows, np.nan)
-    labels[stretch], probability[stretch] = own_labels, shares.max(axis=1).clip(0, 1)
+    unseen = (stretch.start, series.n_rows - stretch.stop)
+    labels = np.pad(own_labels, unseen, mode="edge")
+    probability = np.pad(shares.max(axis=1).clip(0, 1), unseen, constant_values=1 / task.n_regimes)
 
     lagged = np.ones((task.max_lag + 1, series.n_variables, series.n_variables), dtype=bool)
     lagged[0] = False
@@ -72,20 +73,27 @@ def _longest_stretch(series: Series, task: Task) -> slice:
     if len(run) + history < series.n_rows:
         task.monitor.warn(
             "RPCMCI cannot pass a gap or a join, so it used the longest unbroken stretch, "
-            f"{len(run) + history:,} of {series.n_rows:,} rows. The others have no regime."
+            f"{len(run) + history:,} of {series.n_rows:,} rows. The others take the regime at "
+            "its nearer end, with a probability of 1 / n_regimes."
         )
     return slice(run[0] - history, run[-1] + 1)
 
 
+def gigabytes(n_rows: int, n_regimes: int) -> float:
+    return n_regimes * n_rows**2 * BYTES_PER_COEFFICIENT / 1e9
+
+
+def longest_seconds(n_rows: int, n_regimes: int, n_programmes: int) -> float:
+    return n_regimes * n_rows**2 * SECONDS_PER_COEFFICIENT * n_programmes
+
+
 def _check_cost(n_rows: int, n_regimes: int, task: Task, settings: RpcmciSettings) -> None:
-    coefficients = n_regimes * n_rows**2
-    gigabytes = coefficients * BYTES_PER_COEFFICIENT / 1e9
-    if gigabytes > settings.max_memory_gb:
+    if (needed := gigabytes(n_rows, n_regimes)) > settings.max_memory_gb:
         raise InputError(
-            f"RPCMCI needs about {gigabytes:,.1f} GB of memory for {n_rows:,} rows, and "
+            f"RPCMCI needs about {needed:,.1f} GB of memory for {n_rows:,} rows, and "
             f"method.max_memory_gb is {settings.max_memory_gb:g}: raise it or use fewer rows."
         )
-    seconds = coefficients * SECONDS_PER_COEFFICIENT * settings.iterations * settings.restarts
+    seconds = longest_seconds(n_rows, n_regimes, settings.iterations * settings.restarts)
     if seconds > LONG_SECONDS:
         task.monitor.warn(
             f"RPCMCI may take up to {seconds / 60:,.0f} minutes on {n_rows:,} rows, since its cost "

@@ -6,9 +6,12 @@ from typing import Any, Literal
 import numpy as np
 
 from fantom_cli.core.graph import Kind
+from fantom_cli.methods.baselines import rcot
 
-Test = Literal["parcorr", "robust_parcorr", "parcorr_wls"]
+LinearTest = Literal["parcorr", "robust_parcorr", "parcorr_wls"]
+Test = Literal[LinearTest, "rcot"]
 SCORE_MEANING = "absolute partial correlation in the MCI test"
+RCOT_MEANING = "nonlinear dependence in the MCI test, from 0 to 1"
 
 _KINDS = {"-->": Kind.DIRECTED, "o-o": Kind.UNDIRECTED, "x-x": Kind.CONFLICT}
 
@@ -20,7 +23,7 @@ def independence_test(name: Test, seed: int, before_each: Callable[[], None]) ->
     from tigramite.independence_tests.robust_parcorr import RobustParCorr
 
     kinds = {"parcorr": ParCorr, "robust_parcorr": RobustParCorr, "parcorr_wls": ParCorrWLS}
-    base: Any = kinds[name]
+    base: Any = _rcot_class(seed) if name == "rcot" else kinds[name]
 
     class Watched(base):
         def run_test(self, *args: Any, **kwargs: Any) -> Any:
@@ -28,6 +31,23 @@ def independence_test(name: Test, seed: int, before_each: Callable[[], None]) ->
             return super().run_test(*args, **kwargs)
 
     return Watched(seed=seed)
+
+
+def _rcot_class(seed: int) -> type:
+    from tigramite.independence_tests.independence_tests_base import CondIndTest
+
+    class Rcot(CondIndTest):
+        measure, two_sided = "rcot", False
+
+        def get_dependence_measure(self, array: np.ndarray, xyz: np.ndarray, **_: Any) -> float:
+            """`array` is (nodes, rows), and `xyz` (nodes,) says which are x, y and z."""
+            (x,), (y,), z = (array[xyz == role] for role in range(3))
+            return rcot.dependence(x, y, z.T, seed)
+
+        def get_analytic_significance(self, value: float, T: int, **_: Any) -> float:
+            return rcot.p_value(value, T)
+
+    return Rcot
 
 
 def pcmci(values: np.ndarray, targets: np.ndarray, test: Any) -> Any:

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import numpy as np
+import pandas as pd
 import pytest
 from tigramite.data_processing import DataFrame
 from tigramite.independence_tests.parcorr import ParCorr
@@ -9,6 +8,7 @@ from tigramite.independence_tests.robust_parcorr import RobustParCorr
 from tigramite.pcmci import PCMCI
 from tigramite.rpcmci import RPCMCI
 
+from fantom_cli import discover
 from fantom_cli.core.errors import FitError, InputError, NotConverged
 from fantom_cli.core.graph import Kind
 from fantom_cli.core.knowledge import EdgeRule, Knowledge
@@ -106,10 +106,13 @@ def test_rpcmci_finds_two_regimes_and_equals_the_library():
 
 
 def test_rpcmci_says_which_rows_it_left_out():
-    series, task = replace(flipping()[0], breaks=(180,)), Task(n_regimes=1)
-    fit = rpcmci.fit(series, task, RpcmciSettings(iterations=1, restarts=1))
-    assert fit.labels.tolist() == [0] * 180 + [-1] * 60
-    assert "180 of 240 rows" in task.monitor.warnings[0]
+    frame = pd.DataFrame(flipping()[0].values, columns=["a", "b"])
+    frame.loc[180, "a"] = np.nan
+    result = discover(frame, "rpcmci", n_regimes=2, iterations=2, restarts=1, max_transitions=1)
+    left_out = result.regimes[180:]
+    assert set(left_out["regime"]) == {result.regimes["regime"][179]}
+    assert set(left_out["probability"]) == {0.5} and result.regimes["probability"][100] > 0.5
+    assert any("180 of 240 rows. The others take" in text for text in result.warnings)
 
 
 @pytest.mark.parametrize(

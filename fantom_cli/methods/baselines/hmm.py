@@ -1,0 +1,107 @@
+"""A hidden Markov model with Gaussian rows, run by hmmlearn: regimes, and no graph."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fantom_cli.core.errors import InputError, require_between, require_positive
+from fantom_cli.core.method import Fit, Method, Task
+from fantom_cli.core.series import Series
+from fantom_cli.methods.baselines.common import library_failures
+from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
+
+# A weak prior on the means and covariances, without which a sensor that sticks or a regime that
+# loses all its rows divides by zero.
+PRIOR_WEIGHT = 0.01
+
+
+@dataclass(frozen=True)
+class HmmSettings:
+    max_regimes: int = 8  # BIC chooses among 1 to this many
+    stickiness: float = 10.0  # imagined rows that stay in their regime, for each real row
+    iterations: int = 100  # of EM, at most
+
+    def __post_init__(self) -> None:
+        require_positive(self, "max_regimes", "iterations")
+        require_between(self, 0, 1e6, "stickiness")
+
+
+def fit(series: Series, task: Task, settings: HmmSettings) -> Fit:
+    if task.n_regimes is not None and settings.max_regimes != HmmSettings.max_regimes:
+        raise InputError("The HMM takes either n_regimes or method.max_regimes, not both.")
+    (rows,) = rows_by_regime(series, task, history=0)
+    values = series.standardised().values[rows]
+    stretches = np.searchsorted(sorted(series.breaks), rows, side="right")
+    lengths = np.unique(stretches, return_counts=True)[1]
+    most = len(rows) // MIN_ROWS
+    if (task.n_regimes or 1) > most:
+        raise InputError(f"{len(rows)} complete rows are too few for n_regimes={task.n_regimes}.")
+    counts = [task.n_regimes] if task.n_regimes else range(1, min(settings.max_regimes, most) + 1)
+    with library_failures("hmmlearn"), _quietly():
+        models = []
+        for done, count in enumerate(counts):
+            task.monitor.progress("HMM", done, len(counts))
+            models.append(_started(values, count, settings).fit(values, lengths))
+        best = min(models, key=lambda model: model.bic(values, lengths))
+        states, shares = best.predict(values, lengths), best.predict_proba(values, lengths)
+    _warn_of_limits(best, len(np.unique(states)), task, settings)
+    labels, probability = np.full(series.n_rows, -1), np.full(series.n_rows, np.nan)
+    labels[rows], probability[rows] = states, shares[np.arange(len(rows)), states].clip(0, 1)
+    return Fit(None, "none: the HMM finds regimes only", labels, probability)
+
+
+def _started(values: np.ndarray, count: int, settings: HmmSettings) -> Any:
+    """A model whose regimes start as equal blocks of time.
+
+    The library's own start, k-means, splits by value, so its states flicker from row to row.
+    """
+    from hmmlearn.hmm import GaussianHMM
+
+    n_rows, n_variables = values.shape
+    ridge = PRIOR_WEIGHT * np.eye(n_variables)
+    model = GaussianHMM(
+        count,
+        "full",
+        # The added part keeps a regime's exits open where no row took them.
+        transmat_prior=1 + 1e-6 + settings.stickiness * n_rows / count * np.eye(count),
+        means_weight=PRIOR_WEIGHT,
+        covars_prior=ridge,
+        covars_weight=n_variables + PRIOR_WEIGHT,
+        n_iter=settings.iterations,
+        params="tmc",  # a first regime that is learnt from one row would be certain
+        init_params="",
+    )
+    blocks = np.array_split(values, count)
+    model.startprob_ = np.full(count, 1 / count)
+    model.transmat_ = np.eye(count) * (1 - count / n_rows) + 1 / n_rows
+    model.means_ = np.array([block.mean(axis=0) for block in blocks])
+    model.covars_ = np.array([np.cov(block.T) + ridge for block in blocks])
+    return model
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The library warns when the likelihood dips, as it may under a prior."""
+    log = logging.getLogger("hmmlearn")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def _warn_of_limits(model: Any, n_used: int, task: Task, settings: HmmSettings) -> None:
+    if task.n_regimes is None and 1 < model.n_components == settings.max_regimes:
+        task.monitor.warn("BIC chose the most regimes that it may: raise method.max_regimes.")
+    if task.n_regimes not in (None, n_used):
+        task.monitor.warn(f"Only {n_used} of the {task.n_regimes} regimes asked for kept rows.")
+    if model.monitor_.iter == settings.iterations:
+        task.monitor.warn("The HMM's EM stopped at its limit: raise method.iterations.")
+
+
+METHOD = Method(HmmSettings, fit, honours=frozenset({"n_regimes"}))

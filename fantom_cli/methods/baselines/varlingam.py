@@ -1,0 +1,62 @@
+"""VAR-LiNGAM (Hyvärinen et al., 2010): an autoregression, then LiNGAM on what it leaves.
+
+causal-learn's `VARLiNGAM` takes one unbroken array. So the autoregression is solved here, on rows
+whose lags cross no gap, and the library's `DirectLiNGAM` finds the edges at lag 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fantom_cli.core.errors import InputError, require_positive
+from fantom_cli.core.method import Fit, Method, Task
+from fantom_cli.core.series import Series
+from fantom_cli.methods.baselines.common import library_failures
+from fantom_cli.methods.baselines.lagrangian import thresholded
+from fantom_cli.methods.regime_rows import rows_by_regime
+
+
+@dataclass(frozen=True)
+class VarLingamSettings:
+    threshold: float = 0.15  # three standard errors of a coefficient at 400 rows
+
+    def __post_init__(self) -> None:
+        require_positive(self, "threshold")
+
+
+def fit(series: Series, task: Task, settings: VarLingamSettings) -> Fit:
+    allowed = task.knowledge.constraints(series.names, task.max_lag).allowed
+    groups = rows_by_regime(series, task)
+    if (fewest := min(map(len, groups))) <= (needed := allowed[..., 0].size):
+        raise InputError(
+            f"VAR-LiNGAM needs more than {needed} usable rows in a regime, and one has {fewest}: "
+            "lower max_lag, or use fewer columns."
+        )
+    weights = np.zeros((len(groups), *allowed.shape))
+    for regime, rows in enumerate(groups):
+        task.monitor.progress("VAR-LiNGAM", regime, len(groups))
+        windows = series.windows(rows, task.max_lag)
+        read = series.values[np.unique(rows[:, None] - np.arange(task.max_lag + 1))]
+        varying = np.flatnonzero(np.ptp(windows[:, 0], axis=0))
+        if len(varying):
+            standard = (windows - read.mean(axis=0))[..., varying] / read.std(axis=0)[varying]
+            weights[regime][:, varying[:, None], varying] = _weights(standard)
+    graph = thresholded(np.abs(weights), allowed, settings.threshold)
+    return Fit(graph, "absolute linear coefficient between standardised columns", task.partition)
+
+
+def _weights(windows: np.ndarray) -> np.ndarray:
+    """(lags, cause, effect) from centred `windows` (rows, lags, variables)."""
+    n_rows, n_lags, n_variables = windows.shape
+    past = windows[:, 1:].reshape(n_rows, (n_lags - 1) * n_variables)
+    reduced = np.linalg.lstsq(past, windows[:, 0])[0]
+    with library_failures("causal-learn"):
+        from causallearn.search.FCMBased.lingam import DirectLiNGAM
+
+        present = DirectLiNGAM().fit(windows[:, 0] - past @ reduced).adjacency_matrix_.T
+    # The autoregression also holds what a lagged cause passes on at lag 0.
+    lagged = reduced @ (np.eye(n_variables) - present)
+    return np.concatenate([present, lagged]).reshape(n_lags, n_variables, n_variables)
+
+
+METHOD = Method(VarLingamSettings, fit, honours=frozenset({"known_regimes"}))
