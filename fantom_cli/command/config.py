@@ -17,6 +17,7 @@ from fantom_cli.command.hardware import Hardware
 from fantom_cli.core.dataset import Dataset, Source
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
+from fantom_cli.store.code import Code, run_code
 from fantom_cli.store.tracking import Tracking
 
 PACKAGE = "fantom_cli.conf"
@@ -89,6 +90,7 @@ class Handling:
 @dataclass(frozen=True)
 class Job:
     request: Request
+    method_module: str
     dataset_name: str
     source: Source
     source_settings: Any
@@ -98,6 +100,9 @@ class Job:
 
     def load(self) -> Dataset:
         return self.source.load(self.source_settings, self.request.options.seed)
+
+    def code(self) -> Code:
+        return run_code(self.method_module, labelling=self.handling.model is not None)
 
     def config(self) -> dict[str, Any]:
         """Every setting after checking, so that `1` and `1.0` are the same run."""
@@ -124,12 +129,14 @@ def read_job(config: DictConfig, choices: Mapping[str, str]) -> Job:
     for key in values:
         if key not in groups + known and not str(key).startswith("_"):
             raise InputError(registry.no_such_setting(key, groups + known))
+    module = str(values["method"].get("module"))
     method, settings = _chosen("method", values["method"])
     source, source_settings = _chosen("dataset", values["dataset"])
     options = build_options({name: values[name] for name in OPTION_NAMES})
     handling = {key: values[key] for key in known if key not in OPTION_NAMES}
     return Job(
         Request(choices["method"], method, settings, options),
+        module,
         choices["dataset"],
         source,
         source_settings,

@@ -24,6 +24,8 @@ from fantom_cli.pipeline.planning import Plan, prepare
 from fantom_cli.pipeline.progress import RunMonitor
 from fantom_cli.pipeline.scoring import score_fit
 from fantom_cli.store import identity, index
+from fantom_cli.store.checkpoints import checkpoint_folder
+from fantom_cli.store.code import method_code, what_changed
 from fantom_cli.store.folder import check_folder, read_result, save_result
 from fantom_cli.store.index import StoredRun
 from fantom_cli.store.record import (
@@ -107,7 +109,7 @@ class Attempt:
     def __init__(self, job: Job, folder: Path, sweep: dict[str, str] | None = None) -> None:
         self.job, self.folder, self.sweep, self.config = job, folder, sweep, job.config()
         about = sweep and {name: sweep[name] for name in ("id", "command")}
-        self.record: Record = new_record(self.config) | {"sweep": about}
+        self.record: Record = new_record(self.config) | {"sweep": about, "code": job.code()}
         self.recorded = False
 
     def identify(self, dataset: Dataset, fitted: Result | None) -> str:
@@ -123,7 +125,19 @@ class Attempt:
         if holds_result(self.folder):
             index.remember(self.config, self.folder)  # the sweep's folder may have been moved
         since = self.sweep["started"] if self.job.handling.force else ""
-        return index.settled(self.config, self.record["key"], since)
+        run = index.settled(self.config, self.record["key"], self.record["code"], since)
+        if run is None and not self.job.handling.force and (why := self._other_code()):
+            self.record["refitted"] = why
+            log.info("fitting again: %s", why, extra={"console": True})
+        return run
+
+    def _other_code(self) -> str:
+        """How the code differs from that of the earlier attempts at this run, if it does."""
+        key, code = self.record["key"], self.record["code"]
+        runs = [run for run in index.attempts(self.config) if run.record.get("key") == key]
+        if not runs or any(run.record.get("code") == code for run in runs):
+            return ""
+        return f"the run in {runs[0].folder} {what_changed(runs[0].record.get('code'), code)}"
 
     @contextmanager
     def monitoring(self, plan: Plan) -> Iterator[RunMonitor]:
@@ -133,13 +147,19 @@ class Attempt:
             log.warning("%s", warning)
         self.record |= {"device": plan.task.device, "warnings": list(plan.warnings)}
         self._write_record()
-        checkpoints = index.OUTPUTS / "checkpoints" / self.record["key"]
+        code = method_code(self.job.method_module)
+        checkpoints, outdated = checkpoint_folder(self.record["key"], code)
         monitor = RunMonitor(plan.request.options.time_limit, shows_bar(), checkpoints)
         requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
         if self.job.handling.force and not requeued:
             monitor.discard_checkpoints()
+        elif outdated:
+            monitor.warn(
+                "The method's code has changed since its checkpoint, so it started afresh."
+            )
         try:
             yield monitor
+            monitor.warn_of_unused_checkpoints()
         except FantomError as error:
             if not isinstance(error, TimedOut):  # with a longer limit, that one can go on
                 monitor.discard_checkpoints()

@@ -89,9 +89,13 @@ def _after_break(sweep: Sweep, error: BaseException, arguments: Sequence[str]) -
 def find_run(overrides: Sequence[str]) -> StoredRun | None:
     """What became of `fantom-run <overrides>` in this working folder; None if it never ran.
 
-    An attempt with a result comes before any without, and a newer before an older. The data are
-    not read, so a file that has changed since goes unnoticed until the sweep is repeated.
+    An attempt with a result comes before any without, then one of today's code before any other,
+    and a newer before an older. The data are not read, so a file that has changed since goes
+    unnoticed until the sweep is repeated.
     """
     config = compose(split_arguments(overrides)[0], with_hydra=True)
-    found = attempts(read_job(config, config.hydra.runtime.choices).config())
-    return found[0] if found else None
+    job = read_job(config, config.hydra.runtime.choices)
+    found, code = attempts(job.config()), job.code()
+    return max(
+        found, key=lambda r: (r.status == "finished", r.record.get("code") == code), default=None
+    )

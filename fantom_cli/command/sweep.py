@@ -98,6 +98,8 @@ class Sweep:
             counts["not started"] = unstarted
         parts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in counts.items())
         lines = [f"Sweep of {counts.total()}: {parts or 'no job started'}."]
+        if refitted := sum(outcome.get("refitted", False) for outcome in outcomes):
+            lines.append(f"{refitted} fitted again because their code has changed: see the logs.")
         bad = [outcome for outcome in outcomes if outcome["status"] not in GOOD]
         for job in bad:
             lines.append(f"  #{job['job']} {' '.join(job['overrides'])}: {job['status']}")

@@ -125,6 +125,7 @@ def _attempt_in_sweep(attempt: Attempt) -> dict[str, Any]:
     reused = run.record["id"] != attempt.record["id"]
     outcome = {"status": run.status, "reason": run.reason, "reused": reused}
     outcome |= {"folder": str(run.folder), "metrics": run.metrics}
+    outcome["refitted"] = "refitted" in attempt.record
     if reused:
         log.info("skipped: already %s in %s", run.status, run.folder, extra=SHOWN)
     else:

@@ -37,3 +37,7 @@ class Monitor:
 
     def load_checkpoint(self, name: str) -> dict[str, np.ndarray] | None:
         return None
+
+    def refuse_checkpoint(self, name: str) -> None:
+        """The state that was loaded does not fit the method as it is now."""
+        self.warn(f"The checkpoint {name!r} holds another model, so its part started afresh.")

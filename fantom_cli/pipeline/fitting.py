@@ -153,6 +153,9 @@ class _Relay(Monitor):
     def save_checkpoint(self, name: str, state: dict[str, np.ndarray]) -> None:
         self.send("save_checkpoint", name, state)
 
+    def refuse_checkpoint(self, name: str) -> None:
+        self.send("refuse_checkpoint", name)
+
     def load_checkpoint(self, name: str) -> dict[str, np.ndarray] | None:
         self.send("load_checkpoint", name)
         return self.pipe.recv()

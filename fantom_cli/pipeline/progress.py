@@ -29,7 +29,13 @@ class RunMonitor(Monitor):
         self.interval = float(os.environ.get("FANTOM_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS))
         self.last_line, self.last_checkpoint = -float("inf"), self.started
         self.bar: Any = None
-        self.resumed = False
+        self.taken_up: set[str] = set()
+        self.unread = set(checkpoints.glob("*.npz")) if checkpoints else set()
+        self.n_found = len(self.unread)
+
+    @property
+    def resumed(self) -> bool:
+        return bool(self.taken_up)
 
     def progress(self, stage: str, done: int, total: int) -> None:
         super().progress(stage, done, total)
@@ -70,17 +76,30 @@ class RunMonitor(Monitor):
     def load_checkpoint(self, name: str) -> dict[str, np.ndarray] | None:
         if self.checkpoints is None or not self._file(name).exists():
             return None
+        self.unread.discard(self._file(name))
         try:
             with np.load(self._file(name), allow_pickle=False) as arrays:
                 state = dict(arrays)
         except (OSError, ValueError, EOFError, BadZipFile):
             self.warn("A checkpoint could not be read, so its part of the fit started afresh.")
             return None
-        self.resumed = True
+        self.taken_up.add(name)
         log.info("Going on from the checkpoint %r.", name, extra={"console": True})
         return state
 
+    def refuse_checkpoint(self, name: str) -> None:
+        super().refuse_checkpoint(name)
+        self.taken_up.discard(name)
+
+    def warn_of_unused_checkpoints(self) -> None:
+        """After the fit, if it read none. One that it did read may make the others needless."""
+        if self.unread and len(self.unread) == self.n_found:
+            self.warn(
+                "The checkpoint is of steps that this fit does not take, so it started afresh."
+            )
+
     def discard_checkpoints(self) -> None:
+        self.unread.clear()
         if self.checkpoints is not None:
             shutil.rmtree(self.checkpoints, ignore_errors=True)
 

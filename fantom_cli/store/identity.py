@@ -1,4 +1,7 @@
-"""What makes two runs the same: their settings, their data and the package's version."""
+"""What makes two runs the same: their settings, their data, the package's version and the code.
+
+The code, from `code.py`, stands beside a run's key, so that a run of other code is still found.
+"""
 
 import dataclasses
 import hashlib
@@ -66,6 +69,10 @@ def _added(group: registry.Group, name: str) -> dict[str, Any]:
     choice, preset = registry.entry(group, name)
     defaults = registry.default_values(choice.settings) | preset
     return {key: defaults[key] for key in defaults if key not in first_settings()[group][name]}
+
+
+def code_key(code: Mapping[str, str]) -> str:
+    return _digest(code)[:12]
 
 
 def run_key(config: Mapping[str, Any], *inputs: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fantom_cli.core.version import __version__
+from fantom_cli.store.code import Code
 from fantom_cli.store.identity import settings_key
 from fantom_cli.store.record import Record, records_in
 
@@ -73,11 +74,12 @@ def _whole(folder: Path, record: Record) -> bool:
     return all((folder / name).is_file() for name in needed)
 
 
-def settled(config: dict[str, Any], key: str, since: str = "") -> StoredRun | None:
+def settled(config: dict[str, Any], key: str, code: Code, since: str = "") -> StoredRun | None:
     """An attempt, started after `since`, that another would only repeat."""
     for run in attempts(config):
         earlier = run.record["config"]
-        if run.record.get("key") != key or run.record["started"] < since:
+        same = (run.record.get("key"), run.record.get("code")) == (key, code)
+        if not same or run.record["started"] < since:
             continue
         if run.status == "finished" and (earlier["figures"] or not config["figures"]):
             return run

@@ -35,7 +35,11 @@ def train_lagrangian(
     training = Training(model, batches, settings).to(batches.windows.device)
     name = _checkpoint_name(batches)
     if (saved := monitor.load_checkpoint(name)) is not None:
-        training.restore({key: torch.tensor(value) for key, value in saved.items()})
+        state = {key: torch.tensor(value) for key, value in saved.items()}
+        if training.fits(state):
+            training.restore(state)
+        else:
+            monitor.refuse_checkpoint(name)
     while training.round < settings.rounds:
         loss = training.advance()
         done = int(training.round * settings.round_steps + training.step)
@@ -139,6 +143,14 @@ class Training(nn.Module):
         if device.type == "cuda":
             state["random_cuda"] = torch.cuda.get_rng_state(device)
         return state
+
+    def fits(self, state: dict[str, Tensor]) -> bool:
+        """Whether `state` is a snapshot of this very model, on any device."""
+        own, other = (
+            {key: value.shape for key, value in each.items() if key != "random_cuda"}
+            for each in (self.snapshot(), state)
+        )
+        return own == other
 
     def restore(self, state: dict[str, Tensor]) -> None:
         torch.set_rng_state(state.pop("random_cpu"))

@@ -18,9 +18,10 @@ def learn_graphs(
     windows: Sequence[np.ndarray], constraints: Constraints, task: Task, settings: EngineSettings
 ) -> np.ndarray:
     """(models, lags, cause, effect), in one batch from each model's (rows, lags, variables)."""
-    saved = task.monitor.load_checkpoint(_CHECKPOINT)
-    if saved is not None and saved["scores"].shape == (len(windows), *constraints.allowed.shape):
-        return saved["scores"]
+    if (saved := task.monitor.load_checkpoint(_CHECKPOINT)) is not None:
+        if saved["scores"].shape == (len(windows), *constraints.allowed.shape):
+            return saved["scores"]
+        task.monitor.refuse_checkpoint(_CHECKPOINT)
     with seeded(task.seed, task.device):
         scores = edge_probabilities(train_models(windows, constraints, task, settings))
     if task.monitor.checkpoint_due():

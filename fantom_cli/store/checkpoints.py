@@ -1,0 +1,23 @@
+"""Where a run keeps its checkpoints, which only the code that wrote them may take up again."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from fantom_cli.store.code import Code
+from fantom_cli.store.identity import code_key
+from fantom_cli.store.index import OUTPUTS
+
+CHECKPOINTS = OUTPUTS / "checkpoints"
+
+
+def checkpoint_folder(key: str, code: Code) -> tuple[Path, bool]:
+    """The folder for this run and method's code, and whether other code's had to be deleted."""
+    own = CHECKPOINTS / f"{key}-{code_key(code)}"
+    # Format 1 did not record its code, so there the method judges whether the state still fits.
+    with suppress(OSError):
+        (CHECKPOINTS / key).rename(own)
+    outdated = [folder for folder in CHECKPOINTS.glob(f"{key}-*") if folder != own]
+    for folder in outdated:
+        shutil.rmtree(folder, ignore_errors=True)
+    return own, bool(outdated)

@@ -1,0 +1,143 @@
+"""Which code computes a run: a digest of each module that its method or its scoring imports.
+
+Imports are read from the source, so that those inside functions count, and nothing is imported
+for it. Libraries are left out.
+"""
+
+import ast
+import hashlib
+import site
+import sys
+import sysconfig
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from pkgutil import get_importer
+
+Code = dict[str, str]  # a module's name, and its digest
+
+PACKAGE = "fantom_cli"
+STAGES = tuple(f"{PACKAGE}.pipeline.{name}" for name in ("planning", "assemble", "scoring"))
+LABELLING = f"{PACKAGE}.pipeline.labelling"
+# The other layers store or show an answer, and leave it as it is.
+COMPUTING_LAYERS = ("core", "data", "methods", "evaluation", "pipeline")
+NAMES_SHOWN = 3
+_STARTED = time.time()
+
+
+def method_code(module: str) -> Code:
+    """The method's module with all that it imports, of ours or of a plug-in's own."""
+    return _reached([module], lambda name: _is_own(name, module))
+
+
+def run_code(module: str, labelling: bool = False) -> Code:
+    """The method's code, and that of the stages around every fit."""
+    if labelling:  # a saved model stands in for the method
+        return _reached([LABELLING], _computes)
+    # The stages import a few helpers from the methods' folders, which count for those alone.
+    around = _reached(STAGES, lambda name: _computes(name) and not _in_a_methods_folder(name))
+    return around | method_code(module)
+
+
+def what_changed(then: Mapping[str, str] | None, now: Code) -> str:
+    """As the end of a sentence about an earlier run."""
+    if then is None:
+        return "is from a release that did not record its code"
+    names = sorted(name for name in {*then, *now} if then.get(name) != now.get(name))
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return f"had other code in {', '.join(names[:NAMES_SHOWN])}{more}"
+
+
+def _reached(roots: Iterable[str], counts: Callable[[str], bool]) -> Code:
+    code, waiting = {}, list(roots)
+    while waiting:
+        name = waiting.pop()
+        if name in code or not counts(name) or not (spec := _spec(name)) or not spec.has_location:
+            continue
+        code[name], imports = _read(spec)
+        for module, member in imports:
+            waiting.append(f"{module}.{member}" if _spec(f"{module}.{member}") else module)
+    return dict(sorted(code.items()))
+
+
+def _computes(name: str) -> bool:
+    return name.startswith(tuple(f"{PACKAGE}.{layer}." for layer in COMPUTING_LAYERS))
+
+
+def _in_a_methods_folder(name: str) -> bool:
+    return name.startswith(f"{PACKAGE}.methods.") and name.count(".") > 2
+
+
+def _is_own(name: str, root: str) -> bool:
+    """A plug-in owns its package wherever that is installed, and any module outside a library."""
+    top = name.partition(".")[0]
+    if top == PACKAGE:
+        return _computes(name)
+    if top == root.partition(".")[0]:
+        return True
+    origin = getattr(_spec(name), "origin", None)
+    return bool(origin) and not any(map(Path(str(origin)).resolve().is_relative_to, _libraries()))
+
+
+@cache
+def _libraries() -> list[Path]:
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    folders += [
+        folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))
+    ]
+    return [Path(folder).resolve() for folder in folders]
+
+
+def _spec(name: str) -> ModuleSpec | None:
+    """Where a module is. `find_spec` would import the packages above it."""
+    parent, _, last = name.rpartition(".")
+    if loaded := getattr(sys.modules.get(name), "__spec__", None):
+        return loaded
+    if not parent:
+        return None if name in sys.modules else find_spec(name)
+    folders = getattr(_spec(parent), "submodule_search_locations", None)
+    finders = (get_importer(folder) for folder in folders or () if last)
+    return next(filter(None, (finder and finder.find_spec(name) for finder in finders)), None)
+
+
+def _read(spec: ModuleSpec) -> tuple[str, list[tuple[str, str]]]:
+    """The module's digest, and each module that it imports with the name taken from it."""
+    path = Path(str(spec.origin))
+    try:
+        content, edited = path.read_bytes(), path.stat().st_mtime
+    except OSError:  # deleted since its import, or inside an archive
+        return f"unread-{_STARTED:.0f}", []
+    digest, imports = _parsed(content)
+    # This process may still run a file as it was before an edit, so no later one may trust it.
+    if _STARTED < edited <= time.time():
+        digest += f"-edited-after-{_STARTED:.0f}"
+    return digest, list(_absolute(imports, spec.parent))
+
+
+def _absolute(imports: Iterable[tuple[str, str]], package: str | None) -> Iterator[tuple[str, str]]:
+    for module, member in imports:
+        try:
+            yield resolve_name(module, package), member
+        except ImportError:  # a relative import outside a package, which the module may catch
+            continue
+
+
+@cache
+def _parsed(content: bytes) -> tuple[str, tuple[tuple[str, str], ...]]:
+    """Comments, docstrings and layout do not count. A compiled module counts byte by byte."""
+    try:
+        tree = ast.parse(content)
+    except (SyntaxError, ValueError):
+        return hashlib.sha256(content).hexdigest()[:12], ()
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [(alias.name, "") for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            imports += [("." * node.level + (node.module or ""), a.name) for a in node.names]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:12], tuple(imports)
