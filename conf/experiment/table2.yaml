@@ -9,8 +9,12 @@ hydra:
     params:
       seed: 0
     grids:
-      - method=pcmci_plus,dynotears,castor,cdnod known_regimes=true
+      - method=complete,pcmci_plus,dynotears,varlingam,castor,cdnod known_regimes=true
       - method=rhino known_regimes=true seed=0,1,2
-      - method=castor
+      - method=castor,hmm
       - method=fantom_paper_windtunnel max_lag=8 seed=0,1,2
       - method=fantom seed=0,1,2
+    settings:
+      - method=pcmci_plus method.test=rcot
+      - method=castor method.linear=false
+      - method=fantom_paper_windtunnel method.sparsity_warmup=0

@@ -13,3 +13,5 @@ hydra:
       seed: 0,1,2
     grids:
       - method=fantom_paper,fantom
+    settings:
+      - method=fantom_paper method.sparsity_warmup=0

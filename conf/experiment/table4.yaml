@@ -12,3 +12,7 @@ hydra:
     grids:
       - method=fantom_paper_gauss,fantom_paper_spline,fantom_paper,fantom dataset.n_regimes=1 known_regimes=true
       - method=fantom_paper_gauss,fantom_paper_spline,fantom_paper,fantom dataset.n_regimes=2
+    settings:
+      - method=fantom_paper_gauss method.sparsity_warmup=0
+      - method=fantom_paper_spline method.sparsity_warmup=0
+      - method=fantom_paper method.sparsity_warmup=0

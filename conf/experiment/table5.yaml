@@ -15,3 +15,5 @@ hydra:
       - method=fantom_paper method.window=1500 method.min_regime_length=1200 method.iterations=4
       - method=fantom method.window=1000 method.min_regime_length=900
       - method=fantom method.window=1500 method.min_regime_length=1200
+    settings:
+      - method=fantom_paper method.sparsity_warmup=0

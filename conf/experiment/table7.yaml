@@ -14,3 +14,6 @@ hydra:
     grids:
       - method=castor known_regimes=true
       - method=fantom_paper,fantom
+    settings:
+      - method=castor method.linear=false method.standardise=false method.l1=0.001 method.threshold=0.01
+      - method=fantom_paper method.sparsity_warmup=0

@@ -18,14 +18,27 @@ def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[s
     if sweeper.get("file"):
         grids += json.loads(Path(sweeper["file"]).read_text("utf-8"))
     parser = OverridesParser.create()
+    settings = [
+        {each.get_key_element(): each.get_value_element_as_str() for each in overrides}
+        for overrides in (parser.parse_overrides(s.split()) for s in sweeper.get("settings") or ())
+    ]
     jobs: dict[frozenset[str], list[str]] = {}
     for grid in grids:
         overrides = parser.parse_overrides([*shared, *grid, *typed])
         axes = {override.get_key_element(): _values(override) for override in overrides}
         for values in product(*axes.values()):
-            job = [f"{key}={value}" for key, value in zip(axes, values, strict=True)]
+            chosen = _with_settings(dict(zip(axes, values, strict=True)), settings)
+            job = [f"{key}={value}" for key, value in chosen.items()]
             jobs.setdefault(frozenset(job), job)
     return list(jobs.values())
+
+
+def _with_settings(job: dict[str, str], settings: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """A line's `method.*` go to the jobs that match the rest of it, unless they have their own."""
+    for line in settings:
+        if all(key.startswith("method.") or job.get(key) == value for key, value in line.items()):
+            job = job | {key: value for key, value in line.items() if key not in job}
+    return job
 
 
 def _values(override: Override) -> list[str]:

@@ -22,6 +22,7 @@ class Outcome:
     state: str
     metrics: Mapping[str, float]
     reason: str = ""
+    outdated: bool = False  # a result of other code than today's
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,14 @@ class FilledRow:
     def gaps(self) -> Counter[str]:
         return Counter(outcome.state for outcome in self.outcomes if outcome.state != FINISHED)
 
+    @property
+    def n_outdated(self) -> int:
+        return sum(outcome.outdated for outcome in self.outcomes)
+
     def runs_text(self) -> str:
+        return self._count_text() + f", {self.n_outdated} outdated" * bool(self.n_outdated)
+
+    def _count_text(self) -> str:
         if not self.gaps:
             return str(len(self.finished))
         gaps = ", ".join(f"{count} {state}" for state, count in self.gaps.items())
@@ -91,11 +99,18 @@ def partition(row: Row) -> str:
     return "given" if row.given else "found"
 
 
-def _outcome(run: Run) -> Outcome:
+def best_attempt(run: Run) -> index.StoredRun | None:
+    """One of today's code if there is one, though it failed where older code did not."""
     attempts = index.attempts(run.config)
-    if not attempts or (run.lacks_data and attempts[0].status == "refused"):
+    return max(attempts, key=lambda attempt: attempt.record.get("code") == run.code, default=None)
+
+
+def _outcome(run: Run) -> Outcome:
+    attempt = best_attempt(run)
+    if attempt is None or (run.lacks_data and attempt.status == "refused"):
         return Outcome(NO_DATA if run.lacks_data else NOT_RUN, {})
-    return Outcome(attempts[0].status.replace("_", " "), attempts[0].metrics, attempts[0].reason)
+    outdated = attempt.status == FINISHED and attempt.record.get("code") != run.code
+    return Outcome(attempt.status.replace("_", " "), attempt.metrics, attempt.reason, outdated)
 
 
 @cache

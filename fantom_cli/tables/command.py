@@ -13,6 +13,7 @@ from fantom_cli.store.index import OUTPUTS
 from fantom_cli.tables import formats
 from fantom_cli.tables.cells import fill
 from fantom_cli.tables.document import full_document, summary_document
+from fantom_cli.tables.forecast import core_hours
 from fantom_cli.tables.launch import is_broken, launch, needs_launch, selected_runs
 from fantom_cli.tables.layouts import LAYOUTS
 from fantom_cli.tables.plan import REAL_DATA, Choices, Table, plan_tables
@@ -38,6 +39,8 @@ def tables_command(arguments: Sequence[str]) -> bool:
         f"{len(missing)} to fit or check.",
         flush=True,
     )
+    if missing and choices.scale != "smoke":
+        print(f"Forecast: about {core_hours(missing):,.1f} core-hours without a GPU.", flush=True)
     FOLDER.mkdir(parents=True, exist_ok=True)
     if options.fit and missing:
         launch(missing, choices)

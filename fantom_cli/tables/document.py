@@ -17,6 +17,10 @@ LEGEND = (
 )
 NO_NUMBERS = "The paper draws this as bars and prints no values, so there is no column for them."
 STAND_IN = "The data are a simulated wind tunnel, not the real recording."
+OUTDATED = (
+    "An outdated run was fitted by code that has changed since. A call whose scale holds it fits "
+    "it again."
+)
 WAVES = "cim_"  # these tables' methods know no partition
 
 
@@ -73,7 +77,9 @@ def _section(filled: FilledTable, panels: Sequence[Panel]) -> Section:
 def _notes(filled: FilledTable) -> Iterator[str]:
     layout = filled.table.layout
     yield from (layout.note, NO_NUMBERS * layout.figure)
+    yield from _settings_notes(filled)
     for row in filled.rows:
+        yield OUTDATED * bool(row.n_outdated)
         for run, outcome in zip(row.row.runs, row.outcomes, strict=True):
             dataset = run.job["dataset"]
             if dataset == "windtunnel_sim":
@@ -84,6 +90,18 @@ def _notes(filled: FilledTable) -> Iterator[str]:
                 yield f"No data: give your copy of {dataset} with ARGS='--{dataset} PATH'."
             elif outcome.reason:
                 yield f"{row.row.method}, {outcome.state}: {outcome.reason}"
+
+
+def _settings_notes(filled: FilledTable) -> Iterator[str]:
+    """Which test, model or tuned value each method had; by case, where the cases differ in it."""
+    by_method: dict[str, dict[str, list[str]]] = {}
+    for row in (row.row for row in filled.rows):
+        cases = by_method.setdefault(row.method, {}).setdefault(row.settings, [])
+        cases.append(" ".join(row.case))
+    for method, used in by_method.items():
+        for settings, cases in used.items():
+            where = f" ({', '.join(dict.fromkeys(cases))})" * (len(used) > 1)
+            yield f"{method}{where}: {settings}" * bool(settings)
 
 
 def has_partition(filled: FilledTable) -> bool:

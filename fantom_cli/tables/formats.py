@@ -126,4 +126,6 @@ def _lines(filled: FilledTable) -> Iterator[dict[str, Any]]:
                 "paper_mean": float(mean) if mean else None,
                 "paper_deviation": float(deviation) if deviation else None,
                 "paper_note": "not reported" * (printed == "-") or "bars only" * layout.figure,
+                "settings": row.row.settings,
+                "outdated_runs": row.n_outdated,
             }

@@ -3,10 +3,14 @@
 import json
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
+from fantom_cli import registry
 from fantom_cli.command.launch import run_command
 from fantom_cli.store import index
+from fantom_cli.store.identity import data_hash, run_key
+from fantom_cli.tables.cells import best_attempt
 from fantom_cli.tables.plan import REAL_DATA, Choices, Run, Table
 
 SLOW = ("rpcmci", "fantom_paper", "rhino")
@@ -22,14 +26,24 @@ def needs_launch(run: Run) -> bool:
     """Only a job can tell that a file has changed. It skips the fit if none has."""
     if run.config["force"] or run.job["dataset"] in REAL_DATA:
         return True
-    keys = {attempt.record.get("key") for attempt in index.attempts(run.config)}
-    return not any(index.settled(run.config, key) for key in keys if key)
+    if not index.attempts(run.config):
+        return True
+    drawn = _simulated_hash(json.dumps(run.config["dataset"]), run.config["seed"])
+    return not index.settled(run.config, run_key(run.config, drawn, ""), run.code)
+
+
+@cache
+def _simulated_hash(dataset: str, seed: int) -> str:
+    """The data are drawn again, since their generator may have been edited too."""
+    values = json.loads(dataset)
+    source, _ = registry.entry("dataset", values.pop("name"))
+    return data_hash(source.load(registry.build_settings(source.settings, values), seed))
 
 
 def is_broken(run: Run) -> bool:
     """A method that gives up on simulated data is a finding. Any other gap is a fault."""
-    attempts = index.attempts(run.config)
-    status = attempts[0].status if attempts else None
+    attempt = best_attempt(run)
+    status = attempt.status if attempt else None
     if status == "refused":
         return run.job["dataset"] in REAL_DATA
     return status not in ("finished", "timed_out", "not_converged")

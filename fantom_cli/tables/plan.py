@@ -14,6 +14,7 @@ from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
 from fantom_cli.command.help import choice_files, first_comment
 from fantom_cli.core.errors import InputError
+from fantom_cli.store.code import Code, run_code
 from fantom_cli.store.identity import settings_key
 from fantom_cli.tables.layouts import LAYOUTS, Job, Layout
 from fantom_cli.tables.scales import SCALES
@@ -44,6 +45,10 @@ class Run:
         return settings_key(self.config)
 
     @property
+    def code(self) -> Code:
+        return _code(self.job["method"])
+
+    @property
     def overrides(self) -> list[str]:
         return [f"{key}={value}" for key, value in self.job.items()]
 
@@ -54,6 +59,12 @@ class Row:
     method: str
     given: bool  # the method was handed the true partition
     runs: tuple[Run, ...]
+
+    @property
+    def settings(self) -> str:
+        """Those that the grid or the user gave the method, as they would be typed."""
+        lines = (line for line in self.runs[0].overrides if line.startswith("method."))
+        return " ".join(lines).replace("=True", "=true").replace("=False", "=false")
 
 
 @dataclass(frozen=True)
@@ -120,6 +131,11 @@ def _run(table: str, job: Job, choices: Choices) -> Run:
     selected = scale.selects(table, job) and table in (choices.only or LAYOUTS)
     config = job_config(job, (f"hardware={choices.hardware}", *choices.shared))
     return Run(job, config, lacks_data, selected and not lacks_data)
+
+
+@cache
+def _code(method: str) -> Code:
+    return run_code(registry.read_conf("method", f"{method}.yaml")["module"])
 
 
 @cache

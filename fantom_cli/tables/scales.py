@@ -23,9 +23,12 @@ class Scale:
 
 
 def _in_default(table: str, job: Job) -> bool:
-    if job["method"].startswith("fantom_paper") or job["method"] == "rpcmci":
+    method = job["method"]
+    published = method.startswith("fantom_paper")
+    if method == "rpcmci" or (published and table != "table1"):
         return False
-    if job["method"] == "rhino" and job["seed"] != "0":
+    searches_with_networks = job.get("method.linear") == "False" and "known_regimes" not in job
+    if (published or searches_with_networks or method == "rhino") and job["seed"] != "0":
         return False
     return table == "table1" or job["dataset"] != "synthetic"
 
@@ -56,6 +59,7 @@ def _tiny_method(job: Job) -> dict[str, int]:
         "castor": {"steps": 50},
         "dynotears": {"steps": 50},
         "cdnod": {"max_conditioning": 1},
+        "hmm": {"max_regimes": 2},
         "rpcmci": {"iterations": 2, "restarts": 1},
     }
     return few.get(method, {})
@@ -69,9 +73,8 @@ SCALES = {
         _tiny,
     ),
     "default": Scale(
-        "Default scale: Table 1 without fantom_paper and rpcmci and with one seed of rhino, the "
-        "CIM simulation, and any real data whose path was given. Other cells show the runs that "
-        "exist.",
+        "Default scale: Table 1 without rpcmci and with one seed of the slow methods, the CIM "
+        "simulation, and any real data whose path was given. Other cells show the runs that exist.",
         _in_default,
     ),
     "paper": Scale("Paper scale: the whole grid.", lambda table, job: True, downloads=True),
