@@ -23,7 +23,7 @@ hydra:
       - method=varlingam dataset.noise=non_gaussian method.threshold=0.05
       - method=castor dataset.noise=non_gaussian method.linear=false method.standardise=true method.l1=0.01 method.threshold=0.15
       - method=cdnod dataset.noise=non_gaussian method.alpha=0.01
-      - method=hmm dataset.noise=non_gaussian method.stickiness=10
+      - method=hmm dataset.noise=non_gaussian method.stickiness=1000
       - method=pcmci_plus dataset.noise=heteroscedastic method.test=rcot method.alpha=0.01
       - method=dynotears dataset.noise=heteroscedastic method.standardise=false method.l1=0.05 method.threshold=0.003
       - method=varlingam dataset.noise=heteroscedastic method.threshold=0.02

@@ -20,5 +20,5 @@ hydra:
       - method=varlingam method.threshold=0.05
       - method=castor method.linear=false method.standardise=true method.l1=0.01 method.threshold=0.15
       - method=cdnod method.alpha=0.01
-      - method=hmm method.stickiness=10
+      - method=hmm method.stickiness=1000
       - method=fantom_paper_non_gaussian method.sparsity_warmup=0

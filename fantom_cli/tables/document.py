@@ -17,6 +17,10 @@ LEGEND = (
 )
 NO_NUMBERS = "The paper draws this as bars and prints no values, so there is no column for them."
 STAND_IN = "The data are a simulated wind tunnel, not the real recording."
+MERGING = (
+    "The published model keeps one addition here, method.merge, which drops a regime that repeats "
+    "another. docs/paper.md shows how its search fails without it."
+)
 OUTDATED = (
     "An outdated run was fitted by code that has changed since. A call whose scale holds it fits "
     "it again."
@@ -79,6 +83,8 @@ def _notes(filled: FilledTable) -> Iterator[str]:
     yield from (layout.note, NO_NUMBERS * layout.figure)
     yield from _settings_notes(filled)
     for row in filled.rows:
+        if row.row.method.startswith("fantom_paper") and not row.row.given:
+            yield MERGING * row.row.runs[0].config["method"]["merge"]
         yield OUTDATED * bool(row.n_outdated)
         for run, outcome in zip(row.row.runs, row.outcomes, strict=True):
             dataset = run.job["dataset"]

@@ -11,9 +11,8 @@ from fantom_cli.command.launch import run_command
 from fantom_cli.store import index
 from fantom_cli.store.identity import data_hash, run_key
 from fantom_cli.tables.cells import best_attempt
+from fantom_cli.tables.forecast import core_hours
 from fantom_cli.tables.plan import REAL_DATA, Choices, Run, Table
-
-SLOW = ("rpcmci", "fantom_paper", "rhino")
 
 
 def selected_runs(tables: Sequence[Table]) -> list[Run]:
@@ -51,7 +50,7 @@ def is_broken(run: Run) -> bool:
 
 def launch(runs: Sequence[Run], choices: Choices) -> None:
     # The long fits start first, so that the short ones fill the other cores meanwhile.
-    runs = sorted(runs, key=lambda run: not run.job["method"].startswith(SLOW))
+    runs = sorted(runs, key=lambda run: core_hours([run]), reverse=True)
     with tempfile.TemporaryDirectory(dir=index.OUTPUTS) as folder:
         file = index.OUTPUTS / Path(folder).name / "jobs.json"
         file.write_text(json.dumps([run.overrides for run in runs]), "utf-8")

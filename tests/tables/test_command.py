@@ -35,6 +35,15 @@ def test_unreadable_data_fail_the_command_and_the_table_says_why():
     ).read_text("utf-8")
 
 
+def test_the_paper_scale_prints_its_forecast_before_any_fit(capsys, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fantom_cli.tables.command.launch", stop)
+    assert cli.make_tables(["--scale", "paper", *QUICK]) == 130
+    assert "core-hours" in capsys.readouterr().out
+
+
 def test_an_experiment_runs_by_itself(capsys):
     tiny = ["method=kcp", "seed=0,1", "dataset.regime_lengths=60"]
     assert cli.main(["experiment=figure14", *tiny, *QUICK]) == 0

@@ -92,6 +92,32 @@ def test_which_endings_are_fitted_again(tables, record, status, again, broken):
     assert (needs_launch(run), is_broken(run)) == (again, broken)
 
 
+def test_a_run_of_other_code_is_marked_until_it_is_fitted_again(tables, record):
+    table = tables["table8"]
+    run = runs_of(table, "dynotears")[0]
+    record(run, code={"older": "0"}, inst_f1=0.5)
+    assert needs_launch(run) and "An outdated run" in page(table)
+    assert filled_row(table, "dynotears").runs_text() == "1 of 3 (2 not run), 1 outdated"
+    record(run, "failed", "A new fault.")
+    assert is_broken(run) and filled_row(table, "dynotears").cell(INST_F1).mean is None
+
+
+def test_a_run_on_data_that_the_generator_no_longer_draws_is_fitted_again(
+    tables, record, monkeypatch
+):
+    run = runs_of(tables["table8"], "dynotears")[0]
+    record(run)
+    monkeypatch.setattr("fantom_cli.tables.launch._simulated_hash", lambda *_: "other data")
+    assert needs_launch(run)
+
+
+def test_a_table_says_which_test_and_model_were_used(tables):
+    text = page(tables["table1"])
+    assert "pcmci_plus (heteroscedastic): method.test=rcot" in text
+    assert "castor (non-Gaussian): method.linear=false" in text
+    assert "fantom_paper: method.sparsity_warmup=0" in text and "one addition" in text
+
+
 def test_a_figure_draws_the_means_and_the_bootstrap_interval(tables, record):
     table = tables["cim_figure6"]
     record(table.rows[0].runs[0], sensitivity=0.4, sensitivity_low=0.3, sensitivity_high=0.5)

@@ -9,6 +9,7 @@ from fantom_cli import registry
 from fantom_cli.command.config import PACKAGE, plain_values, read_job, register_plugins
 from fantom_cli.command.grids import expand
 from fantom_cli.tables.cells import fill, published
+from fantom_cli.tables.forecast import core_hours
 from fantom_cli.tables.launch import selected_runs
 from fantom_cli.tables.layouts import LAYOUTS
 from fantom_cli.tables.plan import Choices, paper_jobs, plan_tables
@@ -56,6 +57,29 @@ def test_what_is_typed_replaces_an_axis_and_repeats_no_job():
     assert expand(sweeper, ["seed=7", "method=z"]) == [["seed=7", "method=z"]]
 
 
+def test_a_methods_settings_follow_it_alone_and_yield_to_what_is_typed():
+    sweeper = {"grids": ["method=a,b k=1,2"], "settings": ["method=a k=2 method.x=5"]}
+    with_x = [" ".join(job) for job in expand(sweeper) if len(job) > 2]
+    assert with_x == ["method=a k=2 method.x=5"]
+    assert expand(sweeper, ["method=b", "k=2"]) == [["method=b", "k=2"]]
+    assert expand(sweeper, ["method=a", "k=2", "method.x=6"]) == [["method=a", "k=2", "method.x=6"]]
+
+
+def test_the_published_rows_have_no_warm_up_and_castor_is_nonlinear():
+    runs = (run for table in planned("paper").values() for row in table.rows for run in row.runs)
+    for method in (run.config["method"] for run in runs):
+        assert not method.get("sparsity_warmup") and not method.get("linear")
+
+
+def test_the_forecast_grows_with_the_scale_and_the_graph():
+    def published_hours(name):
+        (row,) = (row for row in planned("paper")[name].rows if row.method == "fantom_paper")
+        return core_hours(row.runs)
+
+    assert 0 < 10 * core_hours(selected("default")) < core_hours(selected("paper"))
+    assert published_hours("table8") < published_hours("table9") < published_hours("table13")
+
+
 def test_every_table_and_figure_has_an_experiment():
     files = resources.files(PACKAGE).joinpath("experiment").iterdir()
     wanted = {*(f"table{n}" for n in range(1, 21)), "figure14", "cim_figure6", "cim_figure7"}
@@ -80,7 +104,10 @@ def test_the_default_scale_is_table_1_and_the_cim_simulation():
     counts = Counter((run.job["method"], run.config["known_regimes"]) for run in runs)
     assert counts == {
         **{(name, True): 6 for name in ("pcmci_plus", "dynotears", "castor", "cdnod")},
-        **{(name, False): 6 for name in ("fantom", "castor")},
+        **{(name, True): 6 for name in ("complete", "varlingam")},
+        **{(name, False): 6 for name in ("fantom", "hmm")},
+        **{(name, False): 1 for name in ("fantom_paper", "fantom_paper_non_gaussian")},
+        ("castor", False): 2,
         ("rhino", True): 2,
         **{(name, False): 50 for name in ("cim", "pc", "fci", "rfci", "cci")},
     }
