@@ -18,9 +18,13 @@ ROWS = {
     "castor_nonlinear_given": ["method=castor", "method.linear=false", GIVEN],
     "dynotears": ["method=dynotears", GIVEN],
     "pcmci_plus": ["method=pcmci_plus", GIVEN],
+    "pcmci_plus_rcot": ["method=pcmci_plus", "method.test=rcot", GIVEN],
+    "varlingam": ["method=varlingam", GIVEN],
+    "complete": ["method=complete", GIVEN],
     "cdnod": ["method=cdnod", GIVEN],
     "cdnod_rcit": ["method=cdnod", "method.test=rcit", GIVEN],
     "kcp": ["method=kcp"],
+    "hmm": ["method=hmm"],
     "rpcmci": ["method=rpcmci", "n_regimes=2", "time_limit=30"],
 }
 SCORES = ("inst_f1", "lag_f1", "summary_f1", "regime_accuracy")

@@ -59,7 +59,7 @@ SEARCHES = {
     "pcmci_plus": Search({"test": ("parcorr", "rcot"), "alpha": (0.001, 0.01)}, n_seeds=1),
     "hmm": Search({"stickiness": (10.0, 1e3, 1e6)}, scores=REGIMES, n_seeds=2),
     "kcp": Search({"penalty": (None, 1.0, 2.0, 8.0)}, scores=REGIMES, n_seeds=2),
-    "rhino": Search({"sparsity": (5.0, 20.0)}, n_seeds=1),
+    "rhino": Search({"sparsity": (5.0, 20.0, 50.0)}, n_seeds=1),
 }
 
 

@@ -100,7 +100,7 @@ def _spec(name: str) -> ModuleSpec | None:
         return None if name in sys.modules else find_spec(name)
     folders = getattr(_spec(parent), "submodule_search_locations", None)
     finders = (get_importer(folder) for folder in folders or () if last)
-    return next(filter(None, (finder and finder.find_spec(name) for finder in finders)), None)
+    return next(filter(None, (finder.find_spec(name) for finder in finders if finder)), None)
 
 
 def _read(spec: ModuleSpec) -> tuple[str, list[tuple[str, str]]]:
