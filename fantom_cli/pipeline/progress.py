@@ -29,6 +29,8 @@ class RunMonitor(Monitor):
         self.interval = float(os.environ.get("FANTOM_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS))
         self.last_line, self.last_checkpoint = -float("inf"), self.started
         self.bar: Any = None
+        self.resumes = True  # False starts afresh, and replaces each checkpoint only by a new one
+        self.saved: set[str] = set()
         self.taken_up: set[str] = set()
         self.unread = set(checkpoints.glob("*.npz")) if checkpoints else set()
         self.n_found = len(self.unread)
@@ -70,11 +72,14 @@ class RunMonitor(Monitor):
             self.checkpoints.mkdir(parents=True, exist_ok=True)
             with replacing(self._file(name)) as draft, draft.open("wb") as file:
                 np.savez(file, allow_pickle=False, **state)
+            self.saved.add(name)
         except OSError as error:
             self.warn(f"No checkpoint could be written ({error.strerror}).")
 
     def load_checkpoint(self, name: str) -> dict[str, np.ndarray] | None:
         if self.checkpoints is None or not self._file(name).exists():
+            return None
+        if not self.resumes and name not in self.saved:
             return None
         self.unread.discard(self._file(name))
         try:
@@ -93,13 +98,12 @@ class RunMonitor(Monitor):
 
     def warn_of_unused_checkpoints(self) -> None:
         """After the fit, if it read none. One that it did read may make the others needless."""
-        if self.unread and len(self.unread) == self.n_found:
+        if self.resumes and self.unread and len(self.unread) == self.n_found:
             self.warn(
                 "The checkpoint is of steps that this fit does not take, so it started afresh."
             )
 
     def discard_checkpoints(self) -> None:
-        self.unread.clear()
         if self.checkpoints is not None:
             shutil.rmtree(self.checkpoints, ignore_errors=True)
 

@@ -12,12 +12,15 @@ CHECKPOINTS = OUTPUTS / "checkpoints"
 
 
 def checkpoint_folder(key: str, code: Code) -> tuple[Path, bool]:
-    """The folder for this run and method's code, and whether other code's had to be deleted."""
+    """The folder for this run and method's code, and whether only other code has left one."""
     own = CHECKPOINTS / f"{key}-{code_key(code)}"
     # Format 1 did not record its code, so there the method judges whether the state still fits.
     with suppress(OSError):
         (CHECKPOINTS / key).rename(own)
-    outdated = [folder for folder in CHECKPOINTS.glob(f"{key}-*") if folder != own]
-    for folder in outdated:
+    return own, not own.exists() and any(CHECKPOINTS.glob(f"{key}-*"))
+
+
+def discard_checkpoints(key: str) -> None:
+    """Those of any code, once the run has a result. Until then an edit may yet be undone."""
+    for folder in list(CHECKPOINTS.glob(f"{key}*")):
         shutil.rmtree(folder, ignore_errors=True)
-    return own, bool(outdated)
