@@ -16,18 +16,18 @@ class Cost(NamedTuple):
 
 
 TABLE_1_ROWS, TABLE_1_VARIABLES = 6000, 10
-# The networks' powers are from timing their steps at 10 and 40 variables. The others' are guesses
-# from their algorithms, and matter little beside them.
-FLOW = Cost(1500, 1.5)
+# The networks' costs are from timing their steps at 10 and 40 variables. The other methods' powers
+# are guesses from their algorithms.
+FLOW = Cost(1250, 1.5)
 COSTS = {
-    "fantom_paper_gauss": Cost(450, 1.0),
-    "fantom_paper_non_gaussian": Cost(450, 1.0),
-    "fantom_paper_spline": Cost(450, 1.0),
+    "fantom_paper_gauss": Cost(320, 1.0),
+    "fantom_paper_non_gaussian": Cost(320, 1.0),
+    "fantom_paper_spline": Cost(320, 1.0),
     "rhino": Cost(340, 1.4),
     "fantom": Cost(40, 1.0),
     "castor": Cost(100, 2.0),
-    "pcmci_plus": Cost(50, 2.0),
-    "cdnod": Cost(20, 2.0),
+    "pcmci_plus": Cost(90, 2.0),
+    "cdnod": Cost(25, 2.0),
 }
 QUICK = Cost(5, 1.0)
 WAVE_SECONDS = 2.0  # for each search
