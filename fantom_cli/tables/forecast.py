@@ -26,7 +26,7 @@ COSTS = {
     "rhino": Cost(340, 1.4),
     "fantom": Cost(40, 1.0),
     "castor": Cost(100, 2.0),
-    "pcmci_plus": Cost(90, 2.0),
+    "pcmci_plus": Cost(150, 2.0),
     "cdnod": Cost(25, 2.0),
 }
 QUICK = Cost(5, 1.0)
