@@ -14,6 +14,7 @@ from typing import Any
 
 from fantom_cli.core.version import __version__
 from fantom_cli.store import checksums
+from fantom_cli.store.code import Code
 from fantom_cli.store.identity import settings_key
 from fantom_cli.store.record import Record, records_in
 
@@ -81,11 +82,12 @@ def _recorded(config: dict[str, Any]) -> list[StoredRun]:
     return sorted(runs, key=lambda r: (r.status == "finished", r.record["started"]), reverse=True)
 
 
-def settled(config: dict[str, Any], key: str, since: str = "") -> StoredRun | None:
+def settled(config: dict[str, Any], key: str, code: Code, since: str = "") -> StoredRun | None:
     """An attempt, started after `since`, that another would only repeat."""
     for run in _recorded(config):
         earlier = run.record["config"]
-        if run.record.get("key") != key or run.record["started"] < since:
+        same = (run.record.get("key"), run.record.get("code")) == (key, code)
+        if not same or run.record["started"] < since:
             continue
         if problem := run.damage:
             log.warning("%s It does not count as a result.", problem, extra={"console": True})
