@@ -17,7 +17,7 @@ from link_scores import link_f1, linked_pairs
 from whole_run import print_header, print_row, reference
 
 from fantom_cli import discover
-from fantom_cli.methods.fantom.settings import Part
+from fantom_cli.methods.fantom.settings import REGIME_PARTS, Part
 
 CASES = ("hetero_d10_k2", "weak_d10_k2", "signed_warped_d10_k2", "regimes_subtle")
 SUITES = {
@@ -69,7 +69,7 @@ def trials() -> dict[str, dict[str, Trial]]:
 
 
 def main() -> None:
-    known = ["nothing", *get_args(Part)]
+    known = ["nothing", *(part for part in get_args(Part) if part not in REGIME_PARTS)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"from {', '.join(known)}; by default all")
     parts = parser.parse_args().parts or known

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report import page_tables
+from fantom_cli.report import page_tables, splits
 from fantom_cli.report.figures import build_figures, needs_matrix
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.html import inline_svg, render
@@ -37,6 +37,8 @@ def render_page(
         changes=page_tables.changes(findings),
         mechanisms=page_tables.mechanisms(result),
         counts=page_tables.regime_counts(result),
+        strips=splits.strips(result),
+        clarity=splits.clarity(result),
         confidence=page_tables.confidence(findings),
         residuals=page_tables.residuals(result),
     )

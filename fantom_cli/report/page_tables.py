@@ -108,11 +108,15 @@ def mechanisms(result: Result) -> list[Row]:
 
 
 def regime_counts(result: Result) -> list[Row]:
-    """Each count's evidence, also as the distance from the best and as a share of the range."""
+    """Each count's score, also as the distance from the best and as a share of the range."""
     table = result.tables.get("regime_counts")
     if table is None or table.empty:
         return []
-    evidence = table["evidence"].astype(float).replace([np.inf, -np.inf], np.nan)
+    evidence = (
+        table["score" if "score" in table else "evidence"]
+        .astype(float)
+        .replace([np.inf, -np.inf], np.nan)
+    )
     behind = evidence.max() - evidence
     table = table.assign(evidence=evidence, behind=behind, share=1 - behind / (behind.max() or 1))
     return _excerpt(table.sort_values("n_regimes")).rows

@@ -35,10 +35,10 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     rows = rows_by_regime(series.without_gaps() if fits_gaps else series, task)
     if by_evidence:
         complete = searchable(series, task.max_lag)
-        labels, probability, labeller, counts = find_regimes(complete, task, settings)
+        labels, probability, labeller, counts, partitions = find_regimes(complete, task, settings)
         model = labeller.arrays()
-        if counts is not None:
-            tables["regime_counts"] = counts
+        if counts is not None and partitions is not None:
+            tables |= {"regime_counts": counts, "regime_partitions": partitions}
     elif labels is None:
         constraints = task.knowledge.constraints(series.names, task.max_lag)
         standard = series.standardised()

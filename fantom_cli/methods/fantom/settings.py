@@ -13,7 +13,9 @@ Acyclicity = Literal["ramp", "lagrangian"]
 Part = Literal[
     "memory", "trend", "cycles", "bursts", "wild", "sensor", "delays", "hidden", "drivers",
     "flow", "order", "precedence", "leaks", "sharing", "blocks", "variational",
+    "mechanisms", "profile", "alternation",
 ]  # fmt: skip
+REGIME_PARTS = frozenset({"mechanisms", "profile", "alternation"})
 
 # Bins and bound, where the settings leave them open.
 _SPLINES = {
@@ -44,7 +46,7 @@ class EngineSettings:
     noise: Noise = "spline"
     acyclicity: Acyclicity = "ramp"
     refine: bool = True
-    without: tuple[Part, ...] = ()  # parts of the refined graphs to leave out, for an ablation
+    without: tuple[Part, ...] = ()  # parts to leave out, for an ablation
 
     # Regimes, in rows. None follows the length of the series.
     window: int | None = None
@@ -93,7 +95,11 @@ class EngineSettings:
             raise InputError("Set restarts or bootstraps, not both: each bootstrap starts afresh.")
         if self.regime_search == "time_prior" and not self.refine:
             self._refuse_changed(("max_rows",), "the published parts fit every row")
-        if self.without and not self.refine:
+        if {"mechanisms", "profile"} <= set(self.without):
+            raise InputError("without names mechanisms and profile, but regimes need one of them.")
+        if self.regime_search == "time_prior":
+            self._refuse_regime_parts("only regime_search=evidence has it")
+        if set(self.without) - REGIME_PARTS and not self.refine:
             raise InputError(
                 "without names parts of the refinement, which refine=false leaves out."
             )
@@ -122,9 +128,14 @@ class EngineSettings:
         """For a fit that has no regimes to find."""
         names = ("regime_search", "window", "min_regime_length", "max_regimes")
         self._refuse_changed(names + _READ_ONLY_BY["regime_search", "time_prior"], reason)
+        self._refuse_regime_parts(reason)
 
     def refuse_count_settings(self) -> None:
         self._refuse_changed(("max_regimes", "merge"), "n_regimes is given")
+
+    def _refuse_regime_parts(self, reason: str) -> None:
+        if parts := REGIME_PARTS.intersection(self.without):
+            raise InputError(f"Leaving out {min(parts)} has no effect, as {reason}.")
 
     def _refuse_changed(self, names: tuple[str, ...], reason: str) -> None:
         for name in names:

@@ -42,3 +42,15 @@ def spectral_lines(series: Series) -> np.ndarray:
         if len(kept) < MAX_LINES and all(abs(frequency - other) * n_rows > 1 for other in kept):
             kept.append(frequency)
     return np.array(kept)
+
+
+def without_cycles(values: np.ndarray, times: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """`values` (rows, columns), read at `times` (rows,), less their least-squares waves."""
+    # In a short recording, a slow wave would take a change of level with it.
+    frequencies = frequencies[frequencies * np.ptp(times) >= _FEWEST_TURNS / 2]
+    if not len(frequencies):
+        return values
+    angles = 2 * np.pi * np.outer(times, frequencies)
+    waves = np.hstack([np.sin(angles), np.cos(angles)], dtype=values.dtype)
+    gram = waves.T @ waves + np.eye(waves.shape[1], dtype=values.dtype)  # two lines may coincide
+    return values - waves @ np.linalg.solve(gram, waves.T @ (values - values.mean(0)))

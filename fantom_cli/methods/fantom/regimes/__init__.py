@@ -1,1 +1,1 @@
-"""The default regime search: closed-form regime models, compared by their evidence."""
+"""The default regime search: partitions from several views, compared by one criterion."""

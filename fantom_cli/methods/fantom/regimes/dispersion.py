@@ -13,12 +13,19 @@ _PAIRS = 24
 _MEAN_CONTRAST = np.log(2)  # the median gain of two needless parameters on independent rows
 
 
-def measure_dispersion(innovations: np.ndarray, targets: np.ndarray, window: int) -> np.ndarray:
-    """(kinds * variables,) at least 1, measured without knowing the regimes."""
+def measure_dispersion(
+    innovations: np.ndarray, targets: np.ndarray, window: int, labels: np.ndarray | None = None
+) -> np.ndarray:
+    """(kinds * variables,) at least 1.
+
+    With `labels` (rows,), the regressions' drift is measured within the regimes. That of means and
+    noise never is, since labels that merely follow the volatility would hide it.
+    """
     model = Departures(targets, np.ones(targets.size))
-    starts = np.linspace(0, len(innovations) - 2 * window, _PAIRS).astype(int)
-    # Most neighbouring windows share a regime, so their typical contrast is the inflation.
-    seen = np.median([_contrast(model, innovations[at : at + 2 * window]) for at in starts], axis=0)
+    seen = _typical_contrast(model, innovations, window)
+    if labels is not None:
+        grouped = innovations[np.argsort(labels, kind="stable")]
+        seen[2:] = _typical_contrast(model, grouped, window)[2:]
     dispersion = (seen[1] / _MEAN_CONTRAST).clip(min=1)
 
     noise = np.random.default_rng(0).standard_normal((2 * window, innovations.shape[1]), np.float32)
@@ -38,38 +45,10 @@ def measure_dispersion(innovations: np.ndarray, targets: np.ndarray, window: int
     return dispersion.ravel()
 
 
-def overconfidence(
-    model: Departures, innovations: np.ndarray, labels: np.ndarray, block: int
-) -> tuple[np.ndarray, float]:
-    """The dispersion within the given regimes: of each target, and of their tempered sum.
-
-    A calibrated log-likelihood ratio has a variance of twice its mean. This measures the excess
-    over blocks of rows, for each regime against its nearest rival.
-    """
-    regimes = range(labels.max() + 1)
-    moments = Moments.of(innovations[labels == regime] for regime in regimes)
-    n_blocks = len(labels) // block
-    sums = np.array(  # (regimes, blocks, targets)
-        [
-            model.target_log_density(innovations[: n_blocks * block], own)
-            .reshape(n_blocks, block, -1)
-            .sum(1, dtype=float)
-            for own in model.filters(moments, model.options(moments).argmax(0))
-        ]
-    )
-    blocks = labels[: n_blocks * block].reshape(n_blocks, block)
-    leads, scatter = [], []
-    for regime in regimes:
-        if (inside := (blocks == regime).all(1)).any():
-            lead = np.delete(sums[regime] - sums, regime, axis=0)[:, inside]
-            leads.append(lead[(lead @ (1 / model.dispersion)).sum(1).argmin()])
-            scatter.append(leads[-1] - leads[-1].mean(0))
-    if not leads:
-        return model.dispersion, 1.0
-    total, deviations = np.concatenate(leads).sum(0), np.concatenate(scatter)
-    each = np.maximum(model.dispersion, np.square(deviations).sum(0) / (2 * total).clip(min=1))
-    weights = 1 / model.dispersion
-    return each, float(np.square(deviations @ weights).sum() / max(2 * total @ weights, 1))
+def _typical_contrast(model: Departures, rows: np.ndarray, window: int) -> np.ndarray:
+    """Most neighbouring windows share a regime, so their typical contrast is the inflation."""
+    starts = np.linspace(0, len(rows) - 2 * window, _PAIRS).astype(int)
+    return np.median([_contrast(model, rows[at : at + 2 * window]) for at in starts], axis=0)
 
 
 def _contrast(model: Departures, rows: np.ndarray) -> np.ndarray:

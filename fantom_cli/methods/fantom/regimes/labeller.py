@@ -7,6 +7,7 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.profile.features import Profile
 from fantom_cli.methods.fantom.recording.scaling import Scaling
 from fantom_cli.methods.fantom.regimes.departures import Departures
 from fantom_cli.methods.fantom.regimes.drift import running_baseline
@@ -16,6 +17,29 @@ from fantom_cli.methods.fantom.regimes.segmentation import label_probability, sw
 
 _CHUNK_VALUES = 2_000_000
 _PARTS = {"scaling": Scaling, "shared": Innovations, "departures": Departures}
+
+
+@dataclass(frozen=True)
+class ProfileReader:
+    profile: Profile
+    stride: np.ndarray  # () the profile is that of every so many rows
+    slopes: np.ndarray  # (features, regimes)
+    offsets: np.ndarray  # (regimes,)
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "ProfileReader":
+        profile = Profile(*(arrays[f"profile_{own.name}"] for own in fields(Profile)))
+        return cls(profile, *(arrays[f"profile_{own.name}"] for own in fields(cls)[1:]))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        parts = vars(self.profile) | vars(self)
+        return {f"profile_{name}": value for name, value in parts.items() if name != "profile"}
+
+    def log_density(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(rows, regimes) for `values` (rows, variables), standardised."""
+        stride = int(self.stride)
+        features = self.profile.features(values[::stride], rows[::stride])
+        return (features @ self.slopes + self.offsets).repeat(stride, axis=0)[: len(rows)]
 
 
 @dataclass(frozen=True)
@@ -31,6 +55,7 @@ class Labeller:
     min_length: np.ndarray  # () rows
     regime_numbers: np.ndarray  # (regimes,) what each is called in the results
     bridges_gaps: np.ndarray = field(default_factory=lambda: np.array(True))  # ()
+    reader: ProfileReader | None = None  # a model of format 1 has none
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Labeller":
@@ -40,10 +65,13 @@ class Labeller:
         }
         # A model of format 1 has no such flag, and labels as it did.
         values: dict[str, Any] = {"bridges_gaps": np.array(False), **arrays, **parts}
+        values["reader"] = ProfileReader.from_arrays(arrays) if "profile_kept" in arrays else None
         return cls(**{own.name: values[own.name] for own in fields(cls)})
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {name: value for name, value in vars(self).items() if name not in _PARTS}
+        if reader := own.pop("reader"):
+            own |= reader.arrays()
         for part in _PARTS:
             own |= {f"{part}_{name}": value for name, value in vars(getattr(self, part)).items()}
         return own
@@ -60,7 +88,8 @@ class Labeller:
         rows = series.usable_rows(lags)
         if not len(rows):
             return labels, probability
-        baseline = running_baseline(self.scaling.apply(series.values[rows]), self.drift_spans)
+        values = self.scaling.apply(series.values[rows])
+        baseline = running_baseline(values, self.drift_spans)
         n_chunks = 1 + len(rows) * len(names) * lags // _CHUNK_VALUES
         densities = []
         for chunk in np.array_split(np.arange(len(rows)), n_chunks):
@@ -68,6 +97,8 @@ class Labeller:
             innovations = self.shared.transform(windows, baseline[chunk])
             densities.append(self.departures.log_density(innovations, self.filters))
         density = np.concatenate(densities)
+        if self.reader:
+            density += self.reader.log_density(values, rows)
         prices = switch_prices(rows, series.breaks, float(self.switch_price))
         path = viterbi(density, prices, min(int(self.min_length), len(rows)))
         labels[rows] = self.regime_numbers[path]

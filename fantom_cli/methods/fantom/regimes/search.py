@@ -1,4 +1,4 @@
-"""Finds the best partition for each number of regimes, by splitting, EM and merging."""
+"""Proposes a partition for each number of regimes from the mechanisms, by splits, EM and merges."""
 
 import math
 from itertools import combinations, pairwise
@@ -24,7 +24,7 @@ class Partition(NamedTuple):
     evidence: float
 
 
-def best_count(found: dict[int, Partition]) -> int:
+def _best_count(found: dict[int, Partition]) -> int:
     return max(found, key=lambda count: found[count].evidence)
 
 
@@ -50,14 +50,14 @@ class RegimeSearch:
         found = {1: self.scored(np.zeros(len(self.innovations), dtype=int))}
         for count in range(2, most + 1):
             self.monitor.progress("finding regimes", count - 1, most)
-            tried = [self._improve(labels) for labels in self._splits(found[count - 1].labels)]
+            tried = [self.improve(labels) for labels in self._splits(found[count - 1].labels)]
             if not tried:
                 break
             found[count] = max(tried, key=by_evidence)
-            if count >= max(best_count(found) + _LOOK_AHEAD, least):
+            if count >= max(_best_count(found) + _LOOK_AHEAD, least):
                 break
         for count in range(max(found), 2, -1):
-            merged = self._improve(self._best_merge(found[count].labels))
+            merged = self.improve(self._best_merge(found[count].labels))
             found[count - 1] = max(found[count - 1], merged, key=by_evidence)
         self.monitor.progress("finding regimes", most, most)
         return found
@@ -88,7 +88,7 @@ class RegimeSearch:
         switches = self.penalty[1:][np.diff(labels) != 0].sum()
         return float(switches + 2 * math.log(len(labels)) * labels.max())
 
-    def _improve(self, labels: np.ndarray) -> Partition:
+    def improve(self, labels: np.ndarray) -> Partition:
         """Hard EM, which stops short of emptying a regime."""
         visited = []
         for _ in range(_EM_ITERATIONS):

@@ -59,3 +59,22 @@ def switch_prices(rows: np.ndarray, breaks: Sequence[int], price: float) -> np.n
     after_break = np.diff(np.searchsorted(sorted(breaks), rows, side="right"), prepend=0) > 0
     share = np.log(2 + after_break.sum()) / np.log(2 + len(rows))
     return np.where(after_break, share * price, price)
+
+
+def shortest_stay(labels: np.ndarray) -> int:
+    return int(np.diff(segment_edges(labels)).min())
+
+
+def place_switches(
+    log_density: np.ndarray, penalty: np.ndarray, labels: np.ndarray, min_length: int
+) -> np.ndarray:
+    """`labels` (steps,) with each switch at its best step, within a quarter of either stay."""
+    placed, edges = labels.copy(), segment_edges(labels)
+    for start, switch, end in zip(edges, edges[1:], edges[2:], strict=False):
+        back, on = (min(n // 4, (n - min_length) // 2) for n in (switch - start, end - switch))
+        near = slice(switch - back, switch + on)
+        lead = log_density[near, labels[start]] - log_density[near, labels[switch]]
+        gains = np.append(0, lead.cumsum()) - penalty[near.start : near.stop + 1]
+        before = np.arange(back + on) < gains.argmax()
+        placed[near] = np.where(before, labels[start], labels[switch])
+    return placed

@@ -10,6 +10,7 @@ from fantom_cli.methods.fantom.regimes.drift import _walk_spectrum, wanders
 from fantom_cli.methods.fantom.regimes.innovations import Innovations
 from fantom_cli.methods.fantom.regimes.segmentation import (
     label_probability,
+    place_switches,
     segment_edges,
     switch_prices,
     viterbi,
@@ -103,3 +104,10 @@ def test_a_walk_wanders_and_neither_steps_nor_noise_do(seed):
     noise, walk = np.random.default_rng(seed).normal(size=(2, 3000))
     steps = np.repeat([0, 2, 0, -1, 2, 0, 3, 0, 1, -2], 300)
     assert [wanders(noise + level) for level in (0.1 * walk.cumsum(), steps, 0)] == [1, 0, 0]
+
+
+def test_a_switch_moves_to_its_likeliest_row_but_leaves_each_stay_its_minimum():
+    lead = np.where(np.arange(80) < 46, 1.0, -1.0)
+    density, labels = np.column_stack([lead, -lead]), np.repeat([0, 1], 40)
+    assert segment_edges(place_switches(density, np.zeros(80), labels, 10)) == [0, 46, 80]
+    assert segment_edges(place_switches(density, np.zeros(80), labels, 36)) == [0, 42, 80]

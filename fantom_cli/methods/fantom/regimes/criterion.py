@@ -1,0 +1,73 @@
+"""The one measure of a partition: the evidence in mechanisms and in the profile, less its price."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.methods.fantom.profile.contrast import Contrast, Contrasts
+from fantom_cli.methods.fantom.regimes.departures import Departures, Moments
+from fantom_cli.methods.fantom.regimes.evidence import Evidence
+
+# The profile's features overlap, so it counts for less than the mechanisms. At full weight a brief
+# flicker in many variables outranks a lasting change.
+_PROFILE_WEIGHT = 0.5
+_COARSENESS = 0.3  # a third regime must raise the evidence by 13%, and a tenth by 3%
+
+
+class Verdict(NamedTuple):
+    labels: np.ndarray  # (rows,)
+    evidence: float  # nats, against one regime
+    contrast: Contrast
+    model: Departures
+
+    @property
+    def count(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def score(self) -> float:
+        """What is maximised. Of two partitions with like evidence, the plainer wins."""
+        if self.evidence <= 0:
+            return self.evidence
+        return self.evidence / self.count**_COARSENESS / self.contrast.fineness
+
+    @property
+    def times_paid(self) -> float:
+        """The mechanisms pay the price once, and the profile as often as it repeats itself.
+
+        Otherwise labels that merely follow the state would gain.
+        """
+        return 1 + _PROFILE_WEIGHT * self.contrast.redundancy
+
+    @property
+    def switch_price(self) -> float:
+        """For naming a row and the next regime. The more switches, the less surprising each is."""
+        stay = len(self.labels) / max(1, np.count_nonzero(np.diff(self.labels)))
+        return self.times_paid * math.log(stay * max(1, self.count - 1))
+
+
+class Criterion:
+    def __init__(self, evidence: Evidence, without: Collection[str] = ()) -> None:
+        self.evidence, self.without = evidence, without
+        self.contrasts = Contrasts(evidence.features, evidence.profile.views, evidence.turns)
+        self.model = evidence.departures(evidence.window)
+        self._whole = Moments.of([evidence.innovations])
+
+    def by_profile(self, labels: np.ndarray) -> Verdict:
+        """Without the mechanisms, which take far longer to weigh."""
+        verdict = Verdict(labels, 0.0, self.contrasts.of(labels), self.model)
+        if not labels.any():
+            return verdict
+        switches = self.evidence.switch_shares[1:][np.diff(labels) != 0].sum()
+        regimes = verdict.times_paid * labels.max() * math.log(len(labels))
+        gain = 0.0 if "profile" in self.without else _PROFILE_WEIGHT * verdict.contrast.gain
+        return verdict._replace(evidence=float(gain - regimes - switches * verdict.switch_price))
+
+    def judge(self, labels: np.ndarray, model: Departures | None = None) -> Verdict:
+        verdict, model = self.by_profile(labels), model or self.model
+        if "mechanisms" in self.without or not labels.any():
+            return verdict
+        gain = model.evidence(self.evidence.moments(labels)).sum() - model.evidence(self._whole)[0]
+        return verdict._replace(evidence=verdict.evidence + float(gain), model=model)

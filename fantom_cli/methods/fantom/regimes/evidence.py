@@ -1,0 +1,63 @@
+"""What the regimes are read from: each searched row's surprises, and its profile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.profile.features import Profile
+from fantom_cli.methods.fantom.recording.cycles import spectral_lines
+from fantom_cli.methods.fantom.recording.scaling import Scaling
+from fantom_cli.methods.fantom.regimes.departures import PLAIN_KINDS, Departures, Moments
+from fantom_cli.methods.fantom.regimes.dispersion import measure_dispersion
+from fantom_cli.methods.fantom.regimes.drift import running_baseline, wanders
+from fantom_cli.methods.fantom.regimes.innovations import Innovations
+from fantom_cli.methods.fantom.regimes.segmentation import switch_prices
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scaling: Scaling
+    window: int  # searched rows over which slow change counts as drift
+    wandering: np.ndarray  # (variables,) whether the level lost its running median
+    shared: Innovations
+    innovations: np.ndarray  # (rows, columns)
+    profile: Profile
+    features: np.ndarray  # (rows, features + levels)
+    turns: np.ndarray  # (lines,) of each of the profile's cycles
+    switch_shares: np.ndarray  # (rows,) of its price, that a switch into the row pays
+
+    @classmethod
+    def gather(cls, series: Series, rows: np.ndarray, lags: int, window: int) -> "Evidence":
+        scaling = Scaling.fit(series.values[rows])
+        windows = scaling.apply(series.windows(rows, lags))
+        values = windows[:, 0]
+        wandering = np.array([wanders(level) for level in values.T])
+        baseline = running_baseline(values, window * wandering)
+        shared = Innovations.fit(windows, baseline)
+        step = int(np.diff(rows).min())  # between the rows of a thinned series
+        lines = spectral_lines(Series(series.values[::step], series.names)) / step
+        # A rare event is no regime.
+        profile = Profile.fit(values := np.where(np.isinf(scaling.low), 0, values), lines, step)
+        return cls(
+            scaling,
+            window,
+            wandering,
+            shared,
+            shared.transform(windows, baseline),
+            profile,
+            profile.features(values, rows),
+            profile.cycles * np.ptp(rows),
+            switch_prices(rows, series.breaks, 1.0),
+        )
+
+    def departures(self, window: int, labels: np.ndarray | None = None) -> Departures:
+        """With drift judged between neighbouring stretches of `window` rows."""
+        targets = self.shared.targets
+        muted = np.tile(np.isinf(self.scaling.low), (len(targets), 1))
+        muted[-PLAIN_KINDS] |= self.wandering  # the profile can tell its steps from its drift
+        dispersion = measure_dispersion(self.innovations, targets, window, labels)
+        return Departures(targets, dispersion * np.where(muted.ravel(), len(self.innovations), 1))
+
+    def moments(self, labels: np.ndarray) -> Moments:
+        return Moments.of(self.innovations[labels == k] for k in range(labels.max() + 1))

@@ -1,0 +1,142 @@
+"""The regime search alone: on labelled recordings with each part left out, and on fresh draws.
+
+FANTOM_REFERENCE_DIR=<folder with bench/> python scripts/benchmark_regimes.py [STUDY ...]
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from sklearn.metrics import adjusted_rand_score
+from whole_run import print_header, print_row, reference
+
+from fantom_cli import discover
+from fantom_cli.core.method import Task
+from fantom_cli.core.series import Series
+from fantom_cli.data.frame import dataset_from_frame
+from fantom_cli.data.synthetic import SyntheticSettings, generate
+from fantom_cli.methods.fantom.regimes.finding import find_regimes
+from fantom_cli.methods.fantom.settings import EngineSettings, Part
+from fantom_cli.methods.lag_choice import choose_max_lag
+from fantom_cli.pipeline.assemble import complete_labels
+
+SEEDS = range(300, 320)
+NO_REGIMES = ("cycle", "ramp", "random walk", "GARCH", "wild readings")
+
+
+def search(series: Series, count: int | None = None, without: tuple[Part, ...] = ()) -> np.ndarray:
+    task = Task(max_lag=choose_max_lag(series), n_regimes=count)
+    found = find_regimes(series, task, EngineSettings(without=without))
+    return complete_labels(found.labels, None, series, task.max_lag)[0]
+
+
+def recordings() -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
+    for path in sorted(reference("bench", "regimes").glob("*/*.json")):
+        frame = pd.read_csv(path.with_suffix(".csv.gz"))
+        truth = np.full(len(frame), -1)
+        for start, stop, label in json.loads(path.read_text("utf-8"))["segments"]:
+            truth[start:stop] = label
+        yield path.parent.name, frame, truth
+
+
+def ours(without: tuple[Part, ...], frame: pd.DataFrame, count: int | None) -> np.ndarray:
+    series = dataset_from_frame(frame).data
+    assert isinstance(series, Series)
+    return search(series, count, without)
+
+
+def hmm(frame: pd.DataFrame, count: int | None) -> np.ndarray:
+    return discover(frame, method="hmm", n_regimes=count).regimes["regime"].to_numpy()
+
+
+METHODS = {
+    "whole": partial(ours, ()),
+    "profile": partial(ours, ("profile",)),
+    "mechanisms": partial(ours, ("mechanisms",)),
+    "alternation": partial(ours, ("alternation",)),
+    "hmm": hmm,
+}
+
+
+def labelled(names: list[str]) -> None:
+    """The adjusted Rand index with the count inferred and given. A part's name leaves it out."""
+    data = list(recordings())
+    print_header("Method", *dict.fromkeys(f"`{source}`" for source, *_ in data), "Mean")
+    for name in names:
+        scores = [
+            [
+                100 * adjusted_rand_score(truth, METHODS[name](frame, n))
+                for n in (None, len(set(truth)))
+            ]
+            for _, frame, truth in data
+        ]
+        means = pd.DataFrame(scores).groupby([source for source, *_ in data]).mean()
+        cells = [f"{inferred:.0f} / {given:.0f}" for inferred, given in means.to_numpy()]
+        print_row(name, *cells, "{:.1f} / {:.1f}".format(*means.mean()))
+
+
+def one_regime(kind: str, seed: int) -> Series:
+    """500 to 5,000 rows of 1 to 8 linked variables with a memory, and that kind of flaw."""
+    rng = np.random.default_rng(seed)
+    n_rows, n_variables = rng.choice([500, 2000, 5000]), rng.choice([1, 3, 8])
+    time, noise = np.arange(n_rows)[:, None], rng.normal(size=(n_rows, n_variables))
+    if kind == "GARCH":
+        variance, reaction = np.ones(n_variables), rng.uniform(0.05, 0.15)
+        for row in noise:
+            row *= np.sqrt(variance)
+            variance = 0.02 + reaction * row**2 + (0.98 - reaction) * variance
+    values = lfilter([1], [1, -rng.uniform(0, 0.8)], noise, axis=0)
+    values[:, 1:] += 0.5 * values[:, :-1]
+    if kind == "cycle":
+        period, phases = 10 * (n_rows / 40) ** rng.random(), rng.uniform(0, 6, n_variables)
+        values += rng.uniform(1, 6) * np.sin(2 * np.pi * time / period + phases)
+    if kind == "ramp":
+        values += rng.uniform(3, 30) * time / n_rows * rng.normal(size=n_variables)
+    if kind == "random walk":
+        values += rng.uniform(0.05, 1) * rng.normal(size=values.shape).cumsum(0)
+    if kind == "wild readings":
+        values += 30 * rng.normal(size=values.shape) * (rng.random(values.shape) < 0.01)
+    return Series(values, tuple(f"x{variable}" for variable in range(n_variables)))
+
+
+def steady() -> None:
+    print_header("Simulated, with", f"One regime found, of {len(SEEDS)}")
+    for kind in NO_REGIMES:
+        print_row(kind, sum(not search(one_regime(kind, seed)).any() for seed in SEEDS))
+
+
+def alternating() -> None:
+    print_header("100 even stays, simulated", "Median accuracy", "With 95% or more, of 5")
+    for mechanism, rows in (("paper", 100), ("signed", 100), ("linear", 100), ("linear", 40)):
+        own = {"n_nodes": 5, "regime_order": (0, 1) * 50, "regime_lengths": rows}
+        settings = SyntheticSettings(**own, mechanism=mechanism)  # type: ignore[arg-type]
+        accuracies = []
+        for data in (generate(settings, seed) for seed in SEEDS[:5]):
+            assert isinstance(data.data, Series)
+            table = pd.crosstab(search(data.data), np.asarray(data.truth.regimes)).to_numpy()
+            accuracies.append(100 * table.max(0).sum() / table.sum() if len(table) > 1 else 50.0)
+        good = sum(accuracy >= 95 for accuracy in accuracies)
+        print_row(f"`{mechanism}`, {rows} rows each", f"{np.median(accuracies):.1f}", good)
+
+
+def main() -> None:
+    studies = {"steady": steady, "alternating": alternating}
+    known = [*METHODS, *studies]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", help=f"from {', '.join(known)}; by default all")
+    chosen = parser.parse_args().studies or known
+    if unknown := set(chosen) - set(known):
+        parser.error(f"there is no study {min(unknown)}: choose from {', '.join(known)}")
+    if methods := [name for name in chosen if name in METHODS]:
+        labelled(methods)
+    for name in chosen:
+        if name in studies:
+            studies[name]()
+
+
+if __name__ == "__main__":
+    main()
