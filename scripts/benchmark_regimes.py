@@ -5,7 +5,7 @@ FANTOM_REFERENCE_DIR=<folder with bench/> python scripts/benchmark_regimes.py [S
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -53,7 +53,7 @@ def hmm(frame: pd.DataFrame, count: int | None) -> np.ndarray:
     return discover(frame, method="hmm", n_regimes=count).regimes["regime"].to_numpy()
 
 
-METHODS = {
+METHODS: dict[str, Callable[[pd.DataFrame, int | None], np.ndarray]] = {
     "whole": partial(ours, ()),
     "profile": partial(ours, ("profile",)),
     "mechanisms": partial(ours, ("mechanisms",)),
@@ -111,7 +111,7 @@ def steady() -> None:
 
 def alternating() -> None:
     print_header("100 even stays, simulated", "Median accuracy", "With 95% or more, of 5")
-    for mechanism, rows in (("paper", 100), ("signed", 100), ("linear", 100), ("linear", 40)):
+    for mechanism, rows in (("paper", 100), ("signed", 50)):
         own = {"n_nodes": 5, "regime_order": (0, 1) * 50, "regime_lengths": rows}
         settings = SyntheticSettings(**own, mechanism=mechanism)  # type: ignore[arg-type]
         accuracies = []

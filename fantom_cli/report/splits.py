@@ -38,9 +38,7 @@ def clarity(result: Result) -> str:
             f"No partition pays for itself: the best falls {-second:,.0f} nats short of one regime."
         )
     if other == 1:
-        return (
-            f"The data favour {best:.0f} regimes, with a score of {top:,.0f}. No other count pays."
-        )
+        return f"The data favour {best:.0f} regimes, scoring {top:,.0f}. No other count pays."
     verdict = "The choice is close" if second >= _CLOSE * top else "The choice is clear"
     return (
         f"{verdict}: {best:.0f} regimes score best, and {other:.0f} reach "

@@ -60,6 +60,13 @@ class Profile:
         """
         features = np.vstack(list(self._by_variable(values)), dtype=np.float32).T
         calm = without_cycles(features, times, self.cycles)
+        if len(self.cycles):
+            # Near either end, a band sees a mirrored wave, which would remain as a brief regime.
+            reach = np.append(0, 4 * 2 ** np.arange(self.sizes.shape[1]).repeat(3))
+            for feature, rows in enumerate(reach[self.kept.nonzero()[1]]):
+                if 0 < 4 * rows < len(calm):
+                    calm[:rows, feature] = calm[rows : 2 * rows, feature].mean()
+                    calm[-rows:, feature] = calm[-2 * rows : -rows, feature].mean()
         return np.ascontiguousarray(np.hstack([calm, features[:, self.views == LEVEL]]))
 
     def _by_variable(self, values: np.ndarray) -> Iterator[np.ndarray]:

@@ -59,8 +59,8 @@ class Choice:
         for labels in propose(self.criterion.contrasts, most):
             if shortest_stay(labels) >= self.shortest:
                 guess = self.criterion.by_profile(labels)
-                own = [*proposed.get(guess.count, []), guess]
-                proposed[guess.count] = sorted(own, key=_by_score)[-_FINALISTS:]
+                own = [*proposed.get(guess.n_regimes, []), guess]
+                proposed[guess.n_regimes] = sorted(own, key=_by_score)[-_FINALISTS:]
         for guesses in proposed.values():
             for guess in guesses:
                 self._weigh(guess.labels)
@@ -87,8 +87,8 @@ class Choice:
 
     def _weigh(self, labels: np.ndarray, model: Departures | None = None) -> None:
         verdict = self.criterion.judge(labels, model)
-        held = self.best.get(verdict.count, verdict)
-        self.best[verdict.count] = max(held, verdict, key=_by_score)
+        held = self.best.get(verdict.n_regimes, verdict)
+        self.best[verdict.n_regimes] = max(held, verdict, key=_by_score)
 
     def _settled(self, guess: Verdict) -> np.ndarray:
         """The guess after a few rounds of hard EM on the profile."""
@@ -101,7 +101,7 @@ class Choice:
             prices = np.full(len(cells), guess.switch_price / guess.contrast.redundancy)
             path = pd.factorize(viterbi(density, prices, math.ceil(stay / size)))[0]
             better = self.criterion.by_profile(path[cell])
-            if better.count != guess.count or better.score <= guess.score:
+            if better.n_regimes != guess.n_regimes or better.score <= guess.score:
                 break
             guess = better
         return guess.labels

@@ -8,6 +8,7 @@ import numpy as np
 
 from fantom_cli.methods.fantom.profile.contrast import Contrast, Contrasts
 from fantom_cli.methods.fantom.regimes.departures import Departures, Moments
+from fantom_cli.methods.fantom.regimes.dispersion import lingering_volatility
 from fantom_cli.methods.fantom.regimes.evidence import Evidence
 
 # The profile's features overlap, so it counts for less than the mechanisms. At full weight a brief
@@ -23,7 +24,7 @@ class Verdict(NamedTuple):
     model: Departures
 
     @property
-    def count(self) -> int:
+    def n_regimes(self) -> int:
         return int(self.labels.max()) + 1
 
     @property
@@ -31,7 +32,7 @@ class Verdict(NamedTuple):
         """What is maximised. Of two partitions with like evidence, the plainer wins."""
         if self.evidence <= 0:
             return self.evidence
-        return self.evidence / self.count**_COARSENESS / self.contrast.fineness
+        return self.evidence / self.n_regimes**_COARSENESS / self.contrast.fineness
 
     @property
     def times_paid(self) -> float:
@@ -44,8 +45,8 @@ class Verdict(NamedTuple):
     @property
     def switch_price(self) -> float:
         """For naming a row and the next regime. The more switches, the less surprising each is."""
-        stay = len(self.labels) / max(1, np.count_nonzero(np.diff(self.labels)))
-        return self.times_paid * math.log(stay * max(1, self.count - 1))
+        stay = len(self.labels) / max(1, int(np.count_nonzero(np.diff(self.labels))))
+        return self.times_paid * math.log(stay * max(1, self.n_regimes - 1))
 
 
 class Criterion:
@@ -54,6 +55,7 @@ class Criterion:
         self.contrasts = Contrasts(evidence.features, evidence.profile.views, evidence.turns)
         self.model = evidence.departures(evidence.window)
         self._whole = Moments.of([evidence.innovations])
+        self._squares = np.square(evidence.innovations[:, evidence.shared.targets[0]])
 
     def by_profile(self, labels: np.ndarray) -> Verdict:
         """Without the mechanisms, which take far longer to weigh."""
@@ -69,5 +71,8 @@ class Criterion:
         verdict, model = self.by_profile(labels), model or self.model
         if "mechanisms" in self.without or not labels.any():
             return verdict
-        gain = model.evidence(self.evidence.moments(labels)).sum() - model.evidence(self._whole)[0]
+        lingering = lingering_volatility(self._squares, labels, self.evidence.window)
+        least = np.tile(lingering, len(model.targets))
+        wary = Departures(model.targets, np.maximum(model.dispersion, least))
+        gain = wary.evidence(self.evidence.moments(labels)).sum() - wary.evidence(self._whole)[0]
         return verdict._replace(evidence=verdict.evidence + float(gain), model=model)

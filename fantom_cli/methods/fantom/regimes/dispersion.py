@@ -45,6 +45,18 @@ def measure_dispersion(
     return dispersion.ravel()
 
 
+def lingering_volatility(squares: np.ndarray, labels: np.ndarray, window: int) -> np.ndarray:
+    """(variables,) how much more the noise's size varies between windows than chance explains.
+
+    `squares` is (rows, variables). Each regime's own size is divided out first.
+    """
+    members = labels[:, None] == np.arange(labels.max() + 1)
+    sizes = members.T @ squares / members.sum(0)[:, None]
+    rest = squares / (sizes[labels] + 1e-9) - 1
+    means = rest[: len(rest) // window * window].reshape(-1, window, rest.shape[1]).mean(1)
+    return window * np.square(means).mean(0) / (rest.var(0) + 1e-9)
+
+
 def _typical_contrast(model: Departures, rows: np.ndarray, window: int) -> np.ndarray:
     """Most neighbouring windows share a regime, so their typical contrast is the inflation."""
     starts = np.linspace(0, len(rows) - 2 * window, _PAIRS).astype(int)

@@ -65,7 +65,7 @@ def find_regimes(series: Series, task: Task, settings: EngineSettings) -> Regime
             model.filters(moments, model.options(moments).argmax(0)),
             np.array(verdict.switch_price),
             np.array(stay),
-            np.arange(verdict.count),
+            np.arange(verdict.n_regimes),
             reader=None if "profile" in settings.without else reader,
         )
 
@@ -80,10 +80,10 @@ def find_regimes(series: Series, task: Task, settings: EngineSettings) -> Regime
     _search(choice, thinned(usual_stay), task, settings)
     verdict, density = choice.finish(_count(choice, task, settings))
     model = labeller(verdict)
-    tables = _counts(choice.best, verdict.count), _partitions(choice.best, series, searched)
+    tables = _counts(choice.best, verdict.n_regimes), _partitions(choice.best, series, searched)
     if stride > 1:
         labels, probability = model.label(series)
-        if len(np.unique(labels[rows])) == verdict.count:
+        if len(np.unique(labels[rows])) == verdict.n_regimes:
             return Regimes(labels, probability, model, *tables)
     labels, probability = np.full(series.n_rows, -1), np.full(series.n_rows, np.nan)
     labels[searched] = verdict.labels
@@ -112,7 +112,7 @@ def _search(choice: Choice, usual_stay: int, task: Task, settings: EngineSetting
 
 def _count(choice: Choice, task: Task, settings: EngineSettings) -> int:
     if task.n_regimes is None:
-        if (count := choice.winner.count) == settings.max_regimes > 1:
+        if (count := choice.winner.n_regimes) == settings.max_regimes > 1:
             task.monitor.warn(f"The search stopped at max_regimes={count}, and there may be more.")
         return count
     if task.n_regimes not in choice.best:
