@@ -3,13 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fantom_cli.core.errors import FitError, InputError, NotConverged, TimedOut
+from fantom_cli.core.errors import FitError, InputError, NotConverged, OpenAnswerWarning, TimedOut
 from fantom_cli.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fantom_cli.api import discover, load_result
 
-__all__ = ["FitError", "InputError", "NotConverged", "TimedOut", "discover", "load_result"]
+__all__ = [
+    "FitError",
+    "InputError",
+    "NotConverged",
+    "OpenAnswerWarning",
+    "TimedOut",
+    "discover",
+    "load_result",
+]
 
 
 def __getattr__(name: str) -> Any:

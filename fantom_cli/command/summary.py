@@ -59,6 +59,8 @@ def result_line(run: StoredRun) -> str:
 def closing_text(run: StoredRun) -> str:
     metrics = run.metrics
     lines = [f"{run.record['method']}: {result_line(run)}."]
+    if answer := run.record.get("answer"):
+        lines.append(printable(" ".join(answer)))
     lines += map(printable, run.record.get("findings", ()))
     if scores := [
         f"{text} {metrics[key]:.1%}" for key, text in HEADLINES.items() if key in metrics

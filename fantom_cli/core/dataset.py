@@ -35,6 +35,8 @@ class Dataset:
     description: str = ""  # one line for the report; says "simulated" when it is
     notes: tuple[str, ...] = ()  # what the reader did, such as the columns it used
     warnings: tuple[str, ...] = ()
+    # `data` with the values that the reader only guessed to be missing, where there are any.
+    as_written: Series | None = None
 
 
 @dataclass(frozen=True)

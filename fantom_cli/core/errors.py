@@ -23,6 +23,10 @@ class TimedOut(FitError):
     status = "timed_out"
 
 
+class OpenAnswerWarning(UserWarning):
+    """The data do not settle the answer to a what-if question."""
+
+
 def require_positive(settings: object, *names: str) -> None:
     """Refuse settings whose named fields are not above zero. A field left at None passes."""
     for name in names:

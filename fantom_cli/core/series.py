@@ -29,6 +29,13 @@ class Series:
         columns = [self.names.index(name) for name in names]
         return replace(self, values=self.values[:, columns], names=tuple(names))
 
+    def between(self, start: int, stop: int) -> "Series":
+        """Rows from `start` up to `stop`, which keep their numbers in `source_rows`."""
+        rows = np.arange(self.n_rows) if self.source_rows is None else self.source_rows
+        time, ids = (own if own is None else own[start:stop] for own in (self.time, self.recording))
+        breaks = tuple(row - start for row in self.breaks if start < row < stop)
+        return Series(self.values[start:stop], self.names, time, breaks, ids, rows[start:stop])
+
     def standardised(self) -> "Series":
         """Each column at mean 0 and deviation 1. A flat column becomes 0."""
         return replace(self, values=standardised(self.values))

@@ -106,8 +106,9 @@ def _break_at_empty_rows(dataset: Dataset, after_empty: tuple[int, ...]) -> Data
         f"Empty rows or repeated headers are left out at {len(after_empty):,} place(s), first "
         f"before data row {after_empty[0] + 1}; as rows may be lost there, no lag crosses them."
     )
+    written = dataset.as_written and replace(dataset.as_written, breaks=after_empty)
     series = replace(series, breaks=after_empty)
-    return replace(dataset, data=series, warnings=(*dataset.warnings, warning))
+    return replace(dataset, data=series, as_written=written, warnings=(*dataset.warnings, warning))
 
 
 SOURCE = Source(FileSettings, load)

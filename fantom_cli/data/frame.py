@@ -103,9 +103,21 @@ def dataset_from_frame(
         (*roles.notes, *timeline.notes),
         tuple(roles.warnings),
     )
+    if roles.as_written:
+        written = np.column_stack([roles.as_written[name] for name in variables])
+        dataset = replace(dataset, as_written=replace(series, values=written))
     if resample is not None:  # the grid has its own gaps
-        return resampled(dataset, resample, gap_factor)
+        return _resampled(dataset, resample, gap_factor)
     return replace(dataset, warnings=(*dataset.warnings, *timeline.warnings, *_unaligned(series)))
+
+
+def _resampled(dataset: Dataset, step: str | float, gap_factor: float) -> Dataset:
+    on_grid = resampled(dataset, step, gap_factor)
+    if dataset.as_written is None:
+        return on_grid
+    written = resampled(Dataset(dataset.as_written), step, gap_factor).data
+    assert isinstance(written, Series)
+    return replace(on_grid, as_written=written)
 
 
 def _as_list(names: Sequence[str]) -> list[str]:

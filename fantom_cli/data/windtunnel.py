@@ -4,7 +4,6 @@ Data (CC BY 4.0) and graph (MIT): Gamella, Peters and Bühlmann, Nature Machine 
 doi:10.1038/s42256-024-00964-x.
 """
 
-import os
 import re
 import zipfile
 import zlib
@@ -15,6 +14,7 @@ import pandas as pd
 
 from fantom_cli.core.dataset import Dataset, Source, TrueEdge, Truth
 from fantom_cli.core.errors import InputError
+from fantom_cli.data.download import fetch
 from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.reading import limits
 from fantom_cli.data.reading.columns import listing
@@ -91,31 +91,10 @@ def select_rows(frame: pd.DataFrame, flags: tuple[int, ...]) -> Dataset:
 
 
 def _fetch(settings: WindTunnelSettings) -> Path:
-    import pooch
-
-    folder = settings.cache_dir or os.environ.get("FANTOM_CACHE_DIR") or pooch.os_cache("fantom")
     # Another archive must not take the published one's place in the cache.
     name = f"{ARCHIVE}.zip" if settings.md5 == MD5 else f"{ARCHIVE}-{settings.md5}.zip"
-    target = Path(folder).expanduser().absolute() / name
-    try:
-        pooch.retrieve(
-            settings.url,
-            known_hash=f"md5:{settings.md5}",
-            fname=name,
-            path=target.parent,
-            downloader=pooch.HTTPDownloader(timeout=20),
-        )
-    except OSError as error:
-        raise InputError(
-            f"The wind tunnel archive could not be downloaded ({type(error).__name__}): fetch "
-            f"{settings.url} and save it as {target}, or point dataset.path at a copy."
-        ) from None
-    except ValueError:
-        raise InputError(
-            f"The file at {settings.url} does not have the MD5 {settings.md5} and was discarded: "
-            "try again, or point dataset.path at a good copy."
-        ) from None
-    return target
+    what = "The wind tunnel archive"
+    return fetch(what, settings.url, f"md5:{settings.md5}", name, settings.cache_dir)
 
 
 def _read_experiment(path: Path, name: str) -> pd.DataFrame:

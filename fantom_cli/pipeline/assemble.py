@@ -17,7 +17,7 @@ from fantom_cli.pipeline.graph_warnings import graph_warnings
 from fantom_cli.pipeline.planning import Plan
 from fantom_cli.store.csv_text import plain
 
-REGIME_COLUMNS = ("regime", "regime_a", "regime_b")
+REGIME_COLUMNS = ("regime", "regime_a", "regime_b", "against")
 KIND_NAMES = np.array([kind.name.lower() for kind in Kind])
 
 
@@ -177,5 +177,8 @@ def _renumbered_model(
     if model is None or "regime_numbers" not in model:
         return model
     numbers = dict(numbers)
-    reported = [numbers.setdefault(int(old), len(numbers)) for old in model["regime_numbers"]]
-    return model | {"regime_numbers": np.array(reported)}
+    return model | {
+        name: np.array([numbers.setdefault(int(old), len(numbers)) for old in model[name]])
+        for name in model
+        if name.endswith("regime_numbers")
+    }

@@ -4,13 +4,17 @@ import time
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
+from fantom_cli.data.reading.columns import listing
 from fantom_cli.pipeline import assemble
-from fantom_cli.pipeline.scoring import finish, score_truth
-from fantom_cli.pipeline.threshold import LEFT_OUT
+from fantom_cli.pipeline.scoring import add_answer, finish, score_truth
+from fantom_cli.pipeline.threshold import CHOSEN_AGAIN, LEFT_OUT
+from fantom_cli.store.csv_text import plain
 
 INHERITED = ("method", "max_lag", "score_meaning", "threshold", "summary", "has_graph")
 OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the saved edges
@@ -44,7 +48,36 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
     result = replace(fitted, regimes=regimes, segments=segments, metrics=metrics, run=run)
     result.edges = assemble.with_strength_columns(fitted.edges)
     result.tables = {name: fitted.tables[name] for name in OF_THE_GRAPHS if name in fitted.tables}
-    result.variables = tuple(dict.fromkeys(series.names + fitted.variables))
-    result.dataset = dataset
+    known = [name for name in series.names if name in fitted.variables]
+    if unknown := [name for name in series.names if name not in known]:
+        run["notes"].append(f"Left aside, as the model does not know them: {listing(unknown)}.")
+    if CHOSEN_AGAIN in fitted.run:
+        run[CHOSEN_AGAIN] = True
+    result.dataset = replace(dataset, data=series.select(known))
+    _monitor(result, dataset.as_written or series)
     score_truth(result)
+    add_answer(result)
     return finish(result)
+
+
+def _monitor(result: Result, series: Series) -> None:
+    """`series` is as it was written, since a guess at missing values looks at later rows."""
+    from fantom_cli.methods.fantom.diagnosis.watch import Watch
+
+    watch = Watch.from_arrays(result.model or {})
+    if watch is None:
+        result.run["warnings"].append(
+            "This model has no monitor: for the columns surprise, unfamiliar and suspect it must "
+            "be fitted again, with method=fantom and its default parts."
+        )
+        return
+    verdicts = pd.DataFrame(watch.judge(series)._asdict(), index=series.source_rows).sort_index()
+    columns = plain(verdicts.astype({"unfamiliar": "int64"}))
+    result.regimes = pd.concat([result.regimes, columns], axis=1)
+    result.metrics["unfamiliar_share"] = float(columns["unfamiliar"].mean())
+    result.run["alarm_threshold"] = watch.threshold
+    if result.dataset and result.dataset.as_written:
+        result.run["warnings"].append(
+            "The monitor took those values as readings, since only later rows show them to be "
+            "missing: list them in dataset.missing."
+        )

@@ -12,6 +12,7 @@ from fantom_cli.evaluation.diagnostics import diagnose
 from fantom_cli.evaluation.heldout import heldout_loglik
 from fantom_cli.evaluation.metrics import score_series
 from fantom_cli.pipeline.planning import Plan
+from fantom_cli.report.story import tell
 from fantom_cli.store.csv_text import plain
 from fantom_cli.store.record import now
 
@@ -23,6 +24,7 @@ def score_fit(result: Result, plan: Plan, fit: Fit) -> Result:
         return finish(result)
     assert result.series is not None
     score_truth(result)
+    add_answer(result)
     with surviving(result, "The residual check"):
         tables, warnings = diagnose(result.series, result, check_lag=not plan.task.open_lag)
         result.tables |= {name: plain(table) for name, table in tables.items()}
@@ -30,6 +32,12 @@ def score_fit(result: Result, plan: Plan, fit: Fit) -> Result:
     with surviving(result, "The held-out log-likelihood"):
         result.metrics["heldout_loglik"] = heldout_loglik(result.series, result)
     return finish(result)
+
+
+def add_answer(result: Result) -> None:
+    with surviving(result, "Putting the findings into words"):
+        if sentences := tell(result):
+            result.run["answer"] = sentences
 
 
 def score_truth(result: Result) -> None:

@@ -19,6 +19,7 @@ from fantom_cli.store.csv_text import plain
 
 EDGE = ["regime", "cause", "effect", "lag"]
 LEFT_OUT = "edges_left_out"  # the table that keeps their kinds and strengths, which scores lack
+CHOSEN_AGAIN = "edges_chosen_again"  # the record's flag
 GRAPH_FREE_METRICS = ("fit_seconds", "regime_accuracy")
 
 
@@ -49,6 +50,7 @@ def with_threshold(result: Result, threshold: float) -> Result:
     changed.run["warnings"] = [text for text in result.warnings if text not in stale]
     changed.run["warnings"] += graph_warnings(changed)
     changed.run["id"] += f"-at-{threshold:g}"
+    changed.run[CHOSEN_AGAIN] = True
     changed.run["key"] = None  # no longer what these settings give, so no sweep may reuse it
     changed.tables.pop("residuals", None)  # of the old graph
     if changed.series is not None:

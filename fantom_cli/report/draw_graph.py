@@ -23,7 +23,12 @@ MAX_MATRIX_LABELS = 50
 NODE_RADIUS, HEAD_LENGTH = 0.055, 0.085  # the circle of variables has radius 1
 NAME_SIZE, AXES_POINTS = 9, 380
 LEGEND_LETTERS, HANDLE_LETTERS = 88, 6  # that fit across the axes; that a key's line takes
+WIDTHS = {0.0: 0.7, 0.05: 1.4, 0.25: 2.4}  # of an arrow, from each share of the effect's variance
+SMALLEST_SQUARE, FULL_SHARE = 0.4, 0.5  # of a cell's side; the share from which it is filled
+MAX_NUMBERED = 24  # variables, up to which a cell has room for its delay
 DASHES = (0, (3.5, 1.6))
+
+Shares = dict[Edge, float] | None
 
 
 def fits_a_circle(n_variables: int, n_edges: int) -> bool:
@@ -35,7 +40,7 @@ def draw_graph(axes: Axes, picture: Picture, variables: Sequence[str], as_matrix
     groups = [group for group in picture.groups if group.edges]
     axes.set_axis_off()
     axes.text(0.01, 0.99, picture.title, size=11, weight="bold", va="top", transform=axes.transAxes)
-    handles = (_draw_matrix if as_matrix else _draw_circle)(axes, groups, variables)
+    handles = (_draw_matrix if as_matrix else _draw_circle)(axes, groups, variables, picture.shares)
     axes.legend(
         handles=handles or [Patch(visible=False, label="no edges")],
         loc="lower center",
@@ -71,7 +76,9 @@ def _in_order(edges: set[Edge]) -> list[Edge]:
     return sorted(edges, key=lambda edge: (edge.cause, edge.effect, edge.lag or 0, *edge[3:]))
 
 
-def _draw_circle(axes: Axes, groups: list[Group], variables: Sequence[str]) -> list[Any]:
+def _draw_circle(
+    axes: Axes, groups: list[Group], variables: Sequence[str], shares: Shares
+) -> list[Any]:
     # Points are complex numbers, so that turning one is a product.
     points = 1j * np.exp(-2j * np.pi * (np.arange(len(variables)) - 0.5) / len(variables))
     places = dict(zip(variables, points, strict=True))
@@ -80,7 +87,7 @@ def _draw_circle(axes: Axes, groups: list[Group], variables: Sequence[str]) -> l
     axes.set(xlim=(-reach, reach), ylim=(-reach - 0.04, reach - 0.04))
     max_lag = max((edge.lag or 0 for group in groups for edge in group.edges), default=0)
     for group in groups:
-        _draw_arrows(axes, group, places, number_lags=max_lag > 1)
+        _draw_arrows(axes, group, places, shares, number_lags=max_lag > 1)
     nodes = [Path.circle((z.real, z.imag), NODE_RADIUS) for z in points]
     _add(axes, nodes, facecolor="white", edgecolor=INK, linewidth=1.4)
     looped = {edge.cause for group in groups for edge in group.edges if edge.cause == edge.effect}
@@ -121,14 +128,20 @@ def _circle_legend(groups: list[Group], max_lag: int) -> list[Line2D]:
     return handles
 
 
-def _draw_arrows(axes: Axes, group: Group, places: dict[str, complex], number_lags: bool) -> None:
+def _draw_arrows(
+    axes: Axes, group: Group, places: dict[str, complex], shares: Shares, number_lags: bool
+) -> None:
     lags = defaultdict(list)  # edges that differ only in their lag share one arrow
     for edge in _in_order(group.edges):
         lags[edge._replace(lag=bool(edge.lag))].append(edge.lag or 0)
-    shafts: dict[bool, list[Path]] = {False: [], True: []}
+    shafts: dict[tuple[bool, float], list[Path]] = defaultdict(list)
     heads = []
-    for (cause, effect, lag, directed, bidirected), own_lags in lags.items():
-        lagged = bool(lag)
+    for edge, own_lags in lags.items():
+        cause, effect, lag, directed, bidirected = edge
+        lagged, width = bool(lag), 1.0 if lag else 1.3
+        if shares:
+            share = sum(shares.get(edge._replace(lag=own), 0) for own in own_lags)
+            width = max(own for least, own in WIDTHS.items() if share >= least)
         if cause == effect:
             curve = _loop(places[cause])
         else:
@@ -140,14 +153,15 @@ def _draw_arrows(axes: Axes, group: Group, places: dict[str, complex], number_la
         if directed or bidirected:
             head, curve = _arrow_head(curve, HEAD_LENGTH * (0.7 if cause == effect else 1))
             heads.append(head)
-        shafts[lagged].append(_path(curve))
+        shafts[lagged, width].append(_path(curve))
         if number_lags and lagged:
             spot = 1.25 * places[cause] if cause == effect else curve[len(curve) // 3]
             box = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
             style: Any = {"ha": "center", "va": "center", "size": 7, "color": group.colour}
             axes.text(spot.real, spot.imag, _lag_text(own_lags), bbox=box, **style)
-    _add(axes, shafts[True], fill=False, color=group.colour, linewidth=1.0, linestyle=DASHES)
-    _add(axes, shafts[False], fill=False, color=group.colour, linewidth=1.3)
+    for (lagged, width), paths in sorted(shafts.items(), key=lambda item: item[0], reverse=True):
+        dashes = DASHES if lagged else "-"
+        _add(axes, paths, fill=False, color=group.colour, linewidth=width, linestyle=dashes)
     _add(axes, heads, color=group.colour, linewidth=0)
 
 
@@ -183,7 +197,9 @@ def _path(points: np.ndarray) -> Path:
     return Path(np.column_stack([points.real, points.imag]))
 
 
-def _draw_matrix(axes: Axes, groups: list[Group], variables: Sequence[str]) -> list[Any]:
+def _draw_matrix(
+    axes: Axes, groups: list[Group], variables: Sequence[str], shares: Shares
+) -> list[Any]:
     size = len(variables)
     step = math.ceil(size / MAX_MATRIX_LABELS) if size <= 2 * MAX_MATRIX_LABELS else size // 20
     font = min(8.5, 230 * step / size)
@@ -197,7 +213,7 @@ def _draw_matrix(axes: Axes, groups: list[Group], variables: Sequence[str]) -> l
     rules = [at for at in range(size + 1) if at % step == 0 or at == size]
     grid = [Path(ends) for at in rules for ends in ([(0, at), (size, at)], [(at, 0), (at, size)])]
     _add(axes, grid, fill=False, color=FAINT, linewidth=0.5)
-    _fill_cells(axes, groups, variables)
+    _fill_cells(axes, groups, variables, shares, min(7.5, 0.62 * cell * AXES_POINTS))
     gap = 0.008 / cell
     for index, label in labels.items():
         axes.text(-gap, index + 0.5, label, ha="right", va="center", size=font)
@@ -209,22 +225,31 @@ def _draw_matrix(axes: Axes, groups: list[Group], variables: Sequence[str]) -> l
     return [Patch(color=group.colour, label=_key(group)) for group in groups]
 
 
-def _fill_cells(axes: Axes, groups: list[Group], variables: Sequence[str]) -> None:
+def _fill_cells(
+    axes: Axes, groups: list[Group], variables: Sequence[str], shares: Shares, font: float
+) -> None:
     """Groups that share a cell take a stripe each. An edge without a direction fills both cells."""
     index = {name: place for place, name in enumerate(variables)}
-    cells = defaultdict(set)
+    cells: dict[tuple[int, int], dict[Edge, int]] = defaultdict(dict)
     for number, group in enumerate(groups):
-        for edge in group.edges:
-            cells[index[edge.cause], index[edge.effect]].add(number)
+        for edge in _in_order(group.edges):
+            cells[index[edge.cause], index[edge.effect]][edge] = number
             if not edge.directed and not edge.lag:
-                cells[index[edge.effect], index[edge.cause]].add(number)
+                cells[index[edge.effect], index[edge.cause]][edge] = number
     boxes = defaultdict(list)
-    for (row, column), numbers in sorted(cells.items()):
-        for stripe, number in enumerate(sorted(numbers)):
-            low, high = (column + 0.06 + 0.88 * end / len(numbers) for end in (stripe, stripe + 1))
-            upper, lower = row + 0.06, row + 0.94
+    for (row, column), edges in sorted(cells.items()):
+        side, numbers = 0.88, sorted(set(edges.values()))
+        if shares:
+            filled = min(1, sum(shares[edge] for edge in edges) / FULL_SHARE) ** 0.5
+            side *= SMALLEST_SQUARE + (1 - SMALLEST_SQUARE) * filled
+            if len(variables) <= MAX_NUMBERED and (lag := max(edges, key=shares.__getitem__).lag):
+                axes.text(column + 0.5, row + 0.54, str(lag), ha="center", va="center", size=font)
+        left, upper, lower = column + 0.5 - side / 2, row + 0.5 - side / 2, row + 0.5 + side / 2
+        for stripe, number in enumerate(numbers):
+            low, high = (left + side * end / len(numbers) for end in (stripe, stripe + 1))
             boxes[number].append(Path([(low, upper), (high, upper), (high, lower), (low, lower)]))
+    alpha = 0.6 if shares and len(variables) <= MAX_NUMBERED else 1  # so that numbers show
     # Past a hundred variables a cell is smaller than a pixel, and needs an outline to be seen.
     outline = 0.7 if len(variables) > 100 else 0
     for number, group in enumerate(groups):
-        _add(axes, boxes[number], color=group.colour, linewidth=outline, snap=False)
+        _add(axes, boxes[number], color=group.colour, linewidth=outline, snap=False, alpha=alpha)

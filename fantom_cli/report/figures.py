@@ -1,16 +1,17 @@
 """The figures of a run. The page and the files show the same objects."""
 
-import math
+from collections.abc import Sequence
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.core.series import Series
 from fantom_cli.report.draw_graph import draw_graph, fits_a_circle
+from fantom_cli.report.evidence import evidence_figures
 from fantom_cli.report.findings import Findings
-from fantom_cli.report.pictures import Picture, change_picture, regime_picture, truth_picture
+from fantom_cli.report.pictures import change_picture, regime_picture, truth_picture
 from fantom_cli.report.style import drawing, shorten
 from fantom_cli.report.timeline import Timeline, draw_timeline
 from fantom_cli.report.wave_figure import plot_waves
@@ -20,8 +21,11 @@ PNG_DPI = 130
 
 
 def build_figures(findings: Findings) -> dict[str, Figure]:
-    """By name: `timeline`, `regime_<k>`, `change_<a>_<b>` and `truth_<n>`."""
-    pictures = {f"regime_{k}": picture for k, picture in _regime_pictures(findings).items()}
+    """By name: `timeline`, `evidence`, `surprise`, `regime_<k>`, `change_<a>_<b>`, `truth_<n>`."""
+    pictures = {
+        f"regime_{k}": regime_picture(k, findings.graphs[k], findings.result.edges)
+        for k in findings.regimes_drawn
+    }
     for (before, after), changes in findings.changes.items():
         pictures[f"change_{before}_{after}"] = change_picture(before, after, changes)
     for number, block in enumerate(findings.against_truth):
@@ -29,8 +33,9 @@ def build_figures(findings: Findings) -> dict[str, Figure]:
     timeline = Timeline(findings.lanes, findings.labels, findings.true_labels)
     variables, as_matrix = findings.result.variables, needs_matrix(findings)
     with drawing():
-        figures = {"timeline": Figure((WIDTH, _height(timeline)))}
-        _place_timeline(figures["timeline"], timeline)
+        figures = {"timeline": Figure((WIDTH, timeline_height(timeline)))}
+        draw_timeline(place_timeline(figures["timeline"], timeline), timeline)
+        figures |= evidence_figures(findings)
         for name, picture in pictures.items():
             figures[name] = Figure((GRAPH_SIDE, GRAPH_SIDE))
             draw_graph(figures[name].add_axes((0, 0, 1, 1)), picture, variables, as_matrix)
@@ -52,41 +57,23 @@ def save_figures(result: Result, dataset: Dataset | None, folder: Path) -> dict[
     return figures
 
 
-def plot(result: Result, series: Series | None = None) -> Figure:
-    """The timeline above a graph for each regime, as a figure that pyplot can show."""
-    from matplotlib import pyplot
-
-    findings = Findings.of(result, None if series is None else Dataset(series))
-    timeline, pictures = Timeline(findings.lanes, findings.labels), _regime_pictures(findings)
-    below = GRAPH_SIDE * math.ceil(len(pictures) / 2)
-    height = _height(timeline) + below
-    with drawing():
-        figure = pyplot.figure(figsize=(WIDTH, height))
-        _place_timeline(figure, timeline)
-        for place, picture in enumerate(pictures.values()):
-            bottom = below - GRAPH_SIDE * (place // 2 + 1)
-            axes = figure.add_axes((place % 2 / 2, bottom / height, 0.5, GRAPH_SIDE / height))
-            draw_graph(axes, picture, result.variables, needs_matrix(findings))
-    return figure
-
-
-def _regime_pictures(findings: Findings) -> dict[int, Picture]:
-    return {k: regime_picture(k, findings.graphs[k]) for k in findings.regimes_drawn}
-
-
-def needs_matrix(findings: Findings) -> bool:
+def needs_matrix(findings: Findings, variables: Sequence[str] | None = None) -> bool:
     """One answer for all figures of a run, so that they compare at a glance."""
-    arrows = ({(e.cause, e.effect, not e.lag) for e in edges} for edges in findings.graphs.values())
-    return not fits_a_circle(len(findings.result.variables), max(map(len, arrows), default=0))
+    names = set(variables or findings.result.variables)
+    arrows = (
+        {(e.cause, e.effect, not e.lag) for e in edges if e.cause in names and e.effect in names}
+        for edges in findings.graphs.values()
+    )
+    return not fits_a_circle(len(names), max(map(len, arrows), default=0))
 
 
-def _height(timeline: Timeline) -> float:
+def timeline_height(timeline: Timeline) -> float:
     return 0.85 + timeline.lanes * (0.5 if timeline.series.n_variables <= 6 else 0.34)
 
 
-def _place_timeline(figure: Figure, timeline: Timeline) -> None:
+def place_timeline(figure: Figure, timeline: Timeline) -> Axes:
     """At the top of the figure, with margins in inches for the names, the legend and the dates."""
     longest = max([12, *(len(shorten(name)) for name in timeline.series.names)])
-    left, full, own = (0.15 + 0.074 * longest) / WIDTH, figure.get_figheight(), _height(timeline)
-    box = left, (full - own + 0.52) / full, 0.98 - left, (own - 0.85) / full
-    draw_timeline(figure.add_axes(box), timeline)
+    full, own = figure.get_figheight(), timeline_height(timeline)
+    left = (0.15 + 0.074 * longest) / WIDTH
+    return figure.add_axes((left, (full - own + 0.52) / full, 0.98 - left, (own - 0.85) / full))

@@ -38,6 +38,41 @@ def to_networkx(result: Result, regime: int = 0) -> nx.MultiDiGraph:
     return graph
 
 
+def unrolled_graph(result: Result, regime: int = 0) -> nx.DiGraph:
+    """A DAG with a node `<variable>_<step>` for steps 0, -1, ..., as DoWhy names them.
+
+    It reaches back twice the longest lag, so that the causes of step 0 have their own causes too.
+    A bidirected edge becomes a common cause with `observed="no"`.
+    """
+    edges = list(to_networkx(result, regime).edges(data=True))
+    if result.has_waves or result.run.get("summary"):
+        raise InputError(f"method={result.run.get('method')} gives no lags to unroll.")
+    if unsettled := [
+        (a, b) for a, b, own in edges if own["kind"] not in ("directed", "bidirected")
+    ]:
+        named = ", ".join(f"{a!r} — {b!r}" for a, b in unsettled)
+        raise InputError(
+            f"A DAG needs a direction for {named}: fit again with forbid or require to settle it."
+        )
+    reach = 2 * max((own["lag"] for *_, own in edges), default=0)
+    graph = nx.DiGraph(regime=int(regime))
+    for step in range(-reach, 1):
+        for name in result.variables:
+            graph.add_node(f"{name}_{step}", variable=name, step=step)
+        for cause, effect, own in edges:
+            if step - own["lag"] < -reach:
+                continue
+            ends = f"{cause}_{step - own['lag']}", f"{effect}_{step}"
+            if own["kind"] == "directed":
+                graph.add_edge(*ends, **own)
+            else:
+                graph.add_node(hidden := f"behind {ends[0]} and {ends[1]}", observed="no")
+                graph.add_edges_from((hidden, end) for end in ends)
+    if not nx.is_directed_acyclic_graph(graph):
+        raise InputError(f"The edges at lag 0 of regime {regime} form a loop, which no DAG holds.")
+    return graph
+
+
 def write_graphml(result: Result, folder: Path) -> None:
     """Write `regime_<number>.graphml` for each regime. A method without a graph writes nothing."""
     if not result.run.get("has_graph", True):

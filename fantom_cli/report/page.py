@@ -34,6 +34,8 @@ def render_page(
         regimes=page_tables.regimes(findings),
         segments=page_tables.segments(result),
         background=page_tables.background(result),
+        origins=page_tables.origins(result),
+        alarms=page_tables.alarms(result),
         changes=page_tables.changes(findings),
         mechanisms=page_tables.mechanisms(result),
         counts=page_tables.regime_counts(result),

@@ -8,6 +8,7 @@ import pandas as pd
 from fantom_cli.core.result import Result
 from fantom_cli.evaluation.diagnostics import lingering
 from fantom_cli.evaluation.edge_sets import Edge
+from fantom_cli.report import story
 from fantom_cli.report.findings import MAX_CHANGES_DRAWN, Findings
 
 MAX_ROWS, MAX_TAGS, NEAR_MISSES = 120, 60, 5
@@ -89,6 +90,34 @@ def changes(findings: Findings) -> dict[tuple[int, int], dict[str, Excerpt]]:
         pair: {name: listed(getattr(change, name)) for name in ("appeared", "vanished", "turned")}
         for pair, change in findings.changes.items()
     }
+
+
+def origins(result: Result) -> list[Row]:
+    """For the regimes that meet, what changed and what only followed."""
+    tables = []
+    for pair in (
+        story.main_pairs(result)[:MAX_CHANGES_DRAWN] if "followers" in result.tables else ()
+    ):
+        lines = _excerpt(story.lines_of(result.tables["changes"], *pair), MAX_TAGS)
+        for row in lines.rows:
+            row["shown"] = story.two_values(row["before"], row["after"])
+            row["onset"] = story.moment(result, row["onset_row"])
+        followers = _excerpt(story.lines_of(result.tables["followers"], *pair), MAX_TAGS)
+        tables.append(
+            {"against": pair[0], "regime": pair[1], "lines": lines, "followers": followers}
+        )
+    return tables
+
+
+def alarms(result: Result) -> Excerpt | None:
+    if "unfamiliar" not in result.regimes:
+        return None
+    excerpt = _excerpt(story.alarms(result))
+    for row in excerpt.rows:
+        row["start"], row["end"] = (
+            story.moment(result, row[f"{end}_row"]) for end in ("start", "end")
+        )
+    return excerpt
 
 
 def mechanisms(result: Result) -> list[Row]:

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from fantom_cli.evaluation.changes import Changes
 from fantom_cli.evaluation.edge_sets import Block, Edge
-from fantom_cli.report.style import BLUE, GREEN, INK, ORANGE, PINK, RED
+from fantom_cli.report.style import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED
 
 BACKGROUND = "#c3cad2"
 
@@ -18,19 +21,45 @@ class Group(NamedTuple):
 class Picture(NamedTuple):
     title: str
     groups: list[Group]  # later groups are drawn on top
+    shares: dict[Edge, float] | None = None  # of the effect's variance, where the method has them
 
 
-def regime_picture(regime: int, edges: set[Edge]) -> Picture:
+def regime_picture(regime: int, edges: set[Edge], table: pd.DataFrame | None = None) -> Picture:
+    """Coloured by sign where `table`, the result's edges, has strengths, and else by lag."""
     directed = {edge for edge in edges if edge.directed}
     bidirected = {edge for edge in edges if edge.bidirected}
-    groups = [
-        Group("from an earlier step", BLUE, {edge for edge in directed if edge.lag}),
-        Group("within the same step", INK, {edge for edge in directed if edge.lag == 0}),
-        Group("at some lag", INK, {edge for edge in directed if edge.lag is None}),
+    unsettled = [
         Group("direction not settled", PINK, edges - directed - bidirected),
         Group("unrecorded common cause", ORANGE, bidirected),
     ]
-    return Picture(f"Regime {regime}", groups)
+    own = None if table is None else table[table["regime"] == regime]
+    if own is None or "strength" not in own or own["strength"].isna().all():
+        groups = [
+            Group("from an earlier step", BLUE, {edge for edge in directed if edge.lag}),
+            Group("within the same step", INK, {edge for edge in directed if edge.lag == 0}),
+            Group("at some lag", INK, {edge for edge in directed if edge.lag is None}),
+        ]
+        return Picture(f"Regime {regime}", groups + unsettled)
+    # One arrow stands for all of a link's earlier steps, so they share the sign of their sum.
+    is_clear = own["strength"].notna() & ~(own["strength_low"] * own["strength_high"] <= 0)
+    clear = own[is_clear & (own["kind"] == "directed")]
+    sums = (
+        clear.groupby(["cause", "effect", clear["lag"].fillna(0) > 0])["strength"].sum().to_dict()
+    )
+    signs = {
+        edge: np.sign(sums.get((edge.cause, edge.effect, bool(edge.lag)), 0)) for edge in directed
+    }
+    groups = [
+        Group(label, colour, {edge for edge in directed if signs[edge] == sign})
+        for label, colour, sign in (
+            ("no clear sign", MUTED, 0),
+            ("raises", BLUE, 1),
+            ("lowers", RED, -1),
+        )
+    ]
+    known = own.set_index(["cause", "effect", "lag"])["share"].dropna().to_dict()
+    shares = {edge: known.get(edge[:3], 0.0) for edge in edges} if known else None
+    return Picture(f"Regime {regime}", groups + unsettled, shares)
 
 
 def change_picture(before: int, after: int, changes: Changes) -> Picture:

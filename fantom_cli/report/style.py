@@ -27,6 +27,7 @@ _SETTINGS: Any = {
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # many journals refuse the default, Type 3
     "svg.hashsalt": "fantom",  # the same result gives the same file
     "savefig.bbox": "standard",
     "savefig.facecolor": "white",

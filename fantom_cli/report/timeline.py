@@ -35,7 +35,7 @@ class Timeline(NamedTuple):
 
 def draw_timeline(axes: Axes, timeline: Timeline) -> None:
     series = timeline.series
-    x = _set_time_axis(axes, series)
+    x = set_time_axis(axes, series)
     edges = np.append(x, x[-1] + np.median(np.diff(x)) if len(x) > 1 else x[-1] + 1)
     axes.set(xlim=(edges[0], edges[-1]), ylim=(timeline.lanes, 0), yticks=[])
     axes.spines[["left", "right", "top"]].set_visible(False)
@@ -59,7 +59,7 @@ def draw_timeline(axes: Axes, timeline: Timeline) -> None:
     _draw_legend(axes, timeline.labels, _mark_breaks(axes, x, series.breaks, timeline.lanes))
 
 
-def _set_time_axis(axes: Axes, series: Series) -> np.ndarray:
+def set_time_axis(axes: Axes, series: Series, ticks: tuple[int, int] = (4, 10)) -> np.ndarray:
     """(rows,) positions: the stamps, unless they restart or gaps would take most of the width."""
     time = series.time
     if time is not None and len(time) > 1:
@@ -68,7 +68,7 @@ def _set_time_axis(axes: Axes, series: Series) -> np.ndarray:
         steps = np.diff(x)
         if (steps >= 0).all() and 0 < x[-1] - x[0] < 2 * len(x) * np.median(steps):
             if is_date:
-                locator = dates.AutoDateLocator(minticks=4, maxticks=10)
+                locator = dates.AutoDateLocator(minticks=ticks[0], maxticks=ticks[1])
                 axes.xaxis.set_major_locator(locator)
                 axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
             else:
@@ -76,12 +76,13 @@ def _set_time_axis(axes: Axes, series: Series) -> np.ndarray:
                 axes.set_xlabel("time", color=MUTED, size=8.5)
             return x
     if time is None:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(ticks[1], integer=True, steps=[1, 2, 5, 10]))
         axes.ticklabel_format(axis="x", style="plain")
         axes.set_xlabel("row", color=MUTED, size=8.5)
-    else:
-        rows = np.linspace(0, 0.92 * (series.n_rows - 1), 6).astype(int)
-        axes.set_xticks(rows, [_stamp(series, time, row) for row in rows], parse_math=False)
+        first = 0 if series.source_rows is None else series.source_rows.min()
+        return first + np.arange(series.n_rows, dtype=float)
+    rows = np.linspace(0, 0.92 * (series.n_rows - 1), ticks[1] * 3 // 5).astype(int)
+    axes.set_xticks(rows, [_stamp(series, time, row) for row in rows], parse_math=False)
     return np.arange(series.n_rows, dtype=float)
 
 

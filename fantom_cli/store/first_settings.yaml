@@ -53,6 +53,7 @@ dataset:
     max_selection, cycles, sampler]
   panel: [path, columns, exclude, decimal, encoding, sheet, id_column, wave_column, wave_order, waves,
     truth, truth_complete]
+  skab: [run, path, url, sha256, cache_dir, start_row, stop_row]
   stard: [path, columns, exclude, decimal, encoding, sheet, weeks]
   synthetic: [n_nodes, max_lag, n_regimes, regime_order, regime_lengths, length_range, changed_variables,
     mechanism, noise, activation, inst_graph, lag_graph, inst_degree, lag_degree, standardise]

@@ -29,6 +29,7 @@ class Roles:
             if not isinstance(dtype, np.dtype):
                 self.frame[name] = _plain(self.frame[name])
         self.codes = codes
+        self.as_written: dict[str, np.ndarray] | None = None  # before codes were guessed
         self.taken: dict[str, str] = {}
         self.notes: list[str] = []
         self.warnings: list[str] = []
@@ -143,7 +144,9 @@ class Roles:
         for name in [] if asked_for else list(variables):
             if self._counts(name, variables[name], recordings):
                 del variables[name]
+        written = variables
         variables, warnings = without_codes(variables, self.codes)
+        self.as_written = written if warnings and not self.codes else None
         self.warnings += warnings
         for name in [name for name, values in variables.items() if np.isnan(values).all()]:
             if asked_for:

@@ -7,6 +7,8 @@ import numpy as np
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Fit, Table, Task
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.answer_stage import answer_arrays, answer_tables
+from fantom_cli.methods.fantom.brief_regimes import StandIns
 from fantom_cli.methods.fantom.graph_stage import fit_graphs
 from fantom_cli.methods.fantom.graphs.findings import background_table, describe, late_warnings
 from fantom_cli.methods.fantom.regimes.finding import find_regimes
@@ -26,6 +28,21 @@ _MEANING = {
 
 def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     task = replace(task, open_lag=task.open_lag and settings.refine)
+    stand_ins = StandIns.of(series, task) if settings.gives_answers else None
+    if stand_ins is None or task.partition is None:
+        return _fit(series, task, settings)
+    fit = _fit(series, stand_ins.task(task), settings, stand_ins, task.partition)
+    return stand_ins.fit(fit, task.partition)
+
+
+def _fit(
+    series: Series,
+    task: Task,
+    settings: EngineSettings,
+    stand_ins: StandIns | None = None,
+    given: np.ndarray | None = None,
+) -> Fit:
+    """`given` (rows,) is the partition with the brief regimes, which the task then lacks."""
     tables: dict[str, Table] = {}
     labels, probability, scores, model = task.partition, None, None, None
     by_evidence = settings.regime_search == "evidence"
@@ -57,6 +74,12 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
         notes = describe(tables["background"])
         for warning in late_warnings(refined, series.names):
             task.monitor.warn(warning)
+    if refined is not None and model is not None:
+        every = task.partition if given is None else given
+        every = _next_label(labels, np.arange(series.n_rows)) if every is None else every
+        stand_ins = stand_ins or StandIns.none(len(rows))
+        tables |= answer_tables(series, every, refined, stand_ins)
+        model |= answer_arrays(series, every, refined, stand_ins, task, settings.false_alarms)
     if settings.restarts or settings.bootstraps:
         stability = edge_stability(series, rows, graphs.kinds.shape, task, settings)
         graphs = replace(graphs, stability=stability)

@@ -75,6 +75,8 @@ class EngineSettings:
     max_rows: int = 3000  # of a regime, in evenly spaced runs, that its graph is fitted to
     threshold: float = 0.5
 
+    false_alarms: float = 1e-4  # the share of healthy rows that labelling may call unfamiliar
+
     # Further fits of the graphs, which give each edge's stability.
     restarts: int = 0
     bootstraps: int = 0
@@ -89,6 +91,9 @@ class EngineSettings:
         require_between(self, 1, 100, "max_regimes")
         require_between(self, 30, math.inf, "max_rows")
         require_between(self, 0, 1000, "restarts", "bootstraps")
+        require_between(self, 1e-9, 0.2, "false_alarms")
+        if not self.gives_answers:
+            self._refuse_changed(("false_alarms",), "the published parts fit no monitor")
         if self.restarts and self.bootstraps:
             raise InputError("Set restarts or bootstraps, not both: each bootstrap starts afresh.")
         if self.regime_search == "time_prior" and not self.refine:
@@ -112,6 +117,11 @@ class EngineSettings:
                 f"min_regime_length ({shortest}) is above window ({self.window}), "
                 "so the first regimes would be dropped at once."
             )
+
+    @property
+    def gives_answers(self) -> bool:
+        """Whether the fit can say what changed, monitor new rows and answer what if."""
+        return self.refine and self.regime_search == "evidence"
 
     def spline_shape(self) -> tuple[int, float]:
         """The number of bins, and the bound beyond which the spline is the identity."""

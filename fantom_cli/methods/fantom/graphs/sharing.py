@@ -71,6 +71,10 @@ class Comparer:
             "changed": evidence > _DECISIVE,
         }
 
+    def differs(self, variable: int, pair: Pair, parents: Parents) -> bool:
+        """In any way, its level and the size of its noise included."""
+        return self.gain_apart(variable, pair, parents, True) > _DECISIVE
+
     def gain_apart(self, variable: int, pair: Pair, parents: Parents, whole: bool = False) -> float:
         """In nats. A change of level or of the noise's size counts only if `whole`.
 

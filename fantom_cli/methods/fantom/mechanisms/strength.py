@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.methods.fantom.mechanisms.evidence import block_sums
-from fantom_cli.methods.fantom.mechanisms.scoring import Quadratic, bounded_log_scale, evaluate
+from fantom_cli.methods.fantom.mechanisms.scoring import (
+    Point,
+    Problem,
+    Quadratic,
+    bounded_log_scale,
+    evaluate,
+)
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
@@ -18,6 +24,17 @@ class Strength(NamedTuple):
     share: float
 
 
+def location_doubt(point: Point, problem: Problem) -> tuple[Quadratic, np.ndarray]:
+    """The misfit in the location's weights, and each row's pull on them, (weights + 1, rows)."""
+    output, network = point.outputs[0], point.networks[0]
+    background = problem.backgrounds[0]
+    pulls = network.jacobian(problem.inputs, background, output.active, output.root_information)
+    # The noise has any shape, and so need not have a mean of 0: that is one more weight.
+    pulls = np.vstack([pulls, np.exp(point.log_scale) * output.root_information])
+    quadratic = Quadratic(pulls @ output.score, pulls @ pulls.T, np.append(point.precisions[0], 1))
+    return quadratic, pulls * output.score
+
+
 def strengths(unit: Unit) -> dict[Parent, Strength]:
     """Of every parent, and of each lag of the variable's memory.
 
@@ -27,13 +44,9 @@ def strengths(unit: Unit) -> dict[Parent, Strength]:
     fitter, mechanism = unit.fitter, unit.current
     problem, network = fitter.problem(mechanism.parents), mechanism.networks[0]
     point = evaluate(mechanism.networks, problem)
-    output = point.outputs[0]
     inputs, background = problem.inputs, problem.backgrounds[0]
-    pulls = network.jacobian(inputs, background, output.active, output.root_information)
-    # The noise has any shape, and so need not have a mean of 0: that is one more weight.
-    pulls = np.vstack([pulls, np.exp(point.log_scale) * output.root_information])
-    quadratic = Quadratic(pulls @ output.score, pulls @ pulls.T, np.append(point.precisions[0], 1))
-    block_pulls = block_sums(pulls * output.score)
+    quadratic, pulls = location_doubt(point, problem)
+    block_pulls = block_sums(pulls)
     location = problem.target - (point.residuals - point.residuals.mean()) * np.exp(point.log_scale)
     memory = [Parent(unit.variable, lag + 1) for lag in range(fitter.background.memory)]
 

@@ -1,0 +1,66 @@
+"""What is usual for one variable in one regime, and how surprising other rows are."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fantom_cli.methods.fantom.diagnosis.equation import Equation
+from fantom_cli.methods.fantom.diagnosis.readings import Readings
+from fantom_cli.methods.fantom.diagnosis.signs import Leap, Level, Size, jolts
+
+_FEWEST_ROWS = 5
+_TAIL_FREEDOM = 4
+_PARTS: dict[str, Any] = {"equation": Equation, "level": Level, "size": Size, "leap": Leap}
+
+
+class Gauge(NamedTuple):
+    equation: Equation
+    level: Level
+    size: Size
+    leap: Leap
+    noise: float  # the shocks' deviation
+
+    @classmethod
+    def fit(
+        cls, readings: Readings, equation: Equation, rows: np.ndarray, chance: float
+    ) -> "Gauge | None":
+        """None for a variable that was hardly read in these rows."""
+        counts, floor = equation.counts(readings, rows), readings.resolution(equation.variable)
+        if counts.sum() < _FEWEST_ROWS:
+            return None
+        shocks = equation.shocks(readings, rows)[counts]
+        level = Level.fit(equation.departures(readings, rows)[counts], floor, chance)
+        size, leap = Size.fit(jolts(shocks), floor, chance), Leap.fit(jolts(shocks), floor)
+        return cls(equation, level, size, leap, max(floor, float(shocks.std())))
+
+    def judge(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
+        """(2, rows) the surprise in nats, and the blame. An empty cell repeats the last answer."""
+        counts = self.equation.counts(readings, rows)
+        if not counts.any():
+            return np.zeros((2, len(rows)))
+        sizes = jolts(self.equation.shocks(readings, rows)[counts])
+        departures = self.equation.departures(readings, rows)[counts]
+        level = self.level.surprise(departures)
+        surprise = np.max([level, self.size.surprise(sizes), self.leap.surprise(sizes)], axis=0)
+        # The level's surprise has a ceiling, at which the larger departure is to blame.
+        blame = surprise + np.log1p(np.abs(departures - self.level.centre) / self.level.cut)
+        return np.pad([surprise, blame], ((0, 0), (1, 0)))[:, counts.cumsum()]
+
+    def misfit(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
+        """(rows,) the shocks' negative log-likelihood, with heavy tails."""
+        squares = (self.equation.shocks(readings, rows) / self.noise) ** 2
+        losses = np.log(self.noise) + (_TAIL_FREEDOM + 1) / 2 * np.log1p(squares / _TAIL_FREEDOM)
+        return losses * readings.seen[self.equation.variable, rows]
+
+    def record(self) -> dict[str, Any]:
+        parts = {part: getattr(self, part)._asdict() for part in _PARTS}
+        flat = {f"{part}_{key}": value for part in parts for key, value in parts[part].items()}
+        return flat | {"noise": self.noise}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Gauge":
+        parts = {
+            part: kind(*(record[f"{part}_{key}"] for key in kind._fields))
+            for part, kind in _PARTS.items()
+        }
+        return cls(**parts, noise=record["noise"])

@@ -1,0 +1,1 @@
+"""The fitted mechanisms as plain arrays, run forward under an intervention."""

@@ -1,0 +1,194 @@
+"""What happened, in a few sentences: the top of the page, and of the command's summary."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fantom_cli.core.result import Result
+
+_MOST_NAMES, _MOST_KINDS, _MOST_SWITCHES = 3, 2, 2
+_CLOSE_SECOND = 0.67  # of the top score, from which the runner-up is a fair reading too
+_JOINED_WITHIN = 10  # rows between two alarms that count as one
+
+
+def tell(result: Result) -> list[str]:
+    """Nothing for a method that neither explains changes nor monitors."""
+    if "unfamiliar" in result.regimes:
+        return _tell_alarms(result)
+    if "changes" not in result.tables:
+        return []
+    if result.regimes["regime"].nunique() == 1:
+        asked = result.run.get("known_regimes") or result.run["config"].get("n_regimes")
+        if asked:
+            return ["The series was fitted as one regime, as asked, so no change was looked for."]
+        return ["No change was found: one regime holds throughout."]
+    pairs = main_pairs(result)
+    if not pairs:
+        return ["The regimes differ, but no single variable's mechanism differs clearly."]
+    sentences = _tell_pair(result, *pairs[0])
+    for against, regime in pairs[1 : 1 + _MOST_SWITCHES]:
+        opening = _opening(result, lines_of(result.tables["changes"], against, regime), 1)
+        sentences.append(f"In a smaller change, from regime {against} to {regime}, {opening}")
+    if (more := len(pairs) - 1 - _MOST_SWITCHES) > 0:
+        sentences.append(f"changes.csv explains {_counted(more, 'more switch', 'es')}.")
+    return sentences
+
+
+def main_pairs(result: Result) -> list[tuple[int, int]]:
+    """(against, regime) of the regimes that meet in time and differ, the largest change first."""
+    table, order = result.tables["changes"], result.segments["regime"].tolist()
+    meeting = set(map(frozenset, pairwise(order)))
+    tops = table[table["rank"] == 1].sort_values("score", ascending=False, kind="stable")
+    pairs = zip(tops["against"].tolist(), tops["regime"].tolist(), strict=True)
+    return [pair for pair in pairs if frozenset(pair) in meeting]
+
+
+def lines_of(table: pd.DataFrame, against: int, regime: int) -> pd.DataFrame:
+    return table[(table["against"] == against) & (table["regime"] == regime)]
+
+
+def alarms(result: Result) -> pd.DataFrame:
+    """The stretches of unfamiliar rows, in time order: their ends, size and main suspect."""
+    rows = in_time_order(result).reset_index(drop=True)
+    flagged = rows[rows["unfamiliar"] == 1]
+    begins = np.diff(flagged.index, prepend=-np.inf) > _JOINED_WITHIN
+    if "recording" in flagged:
+        begins |= (flagged["recording"] != flagged["recording"].shift()).to_numpy()
+    return flagged.groupby(begins.cumsum()).agg(
+        start_row=("row", "first"),
+        end_row=("row", "last"),
+        rows=("row", "size"),
+        surprise=("surprise", "max"),
+        suspect=("suspect", lambda names: names.value_counts().index[0]),
+    )
+
+
+def in_time_order(result: Result) -> pd.DataFrame:
+    order = None if result.series is None else result.series.source_rows
+    return result.regimes if order is None else result.regimes.iloc[order]
+
+
+def moment(result: Result, row: int) -> str:
+    """A row as its user would name it: by its stamp, without the date where all share one."""
+    regimes = result.regimes
+    stamps, stamp = regimes["time"], regimes["time"].iloc[row]
+    if stamps.dtype.kind == "M":
+        text = stamp.isoformat(" ", "milliseconds" if stamp.microsecond else "seconds")
+        if stamps.min().date() == stamps.max().date():
+            text = text[11:]
+        elif (stamps == stamps.dt.normalize()).all():
+            text = text[:10]
+    else:
+        text = f"row {row:,}" if stamps.equals(regimes["row"]) else f"time {stamp:.10g}"
+    return text + (f" of {regimes['recording'].iloc[row]}" if "recording" in regimes else "")
+
+
+def two_values(before: float, after: float) -> tuple[str, str]:
+    """With three digits, or as many more as show two of their difference."""
+    size = max(abs(before), abs(after))
+    if not size or before == after:
+        return f"{before:.3g}", f"{after:.3g}"
+    first = math.floor(math.log10(size))
+    last = min(first - 2, math.floor(math.log10(abs(after - before))) - 1)
+    if not -5 < first < 9:
+        return f"{before:.{first - last + 1}g}", f"{after:.{first - last + 1}g}"
+    if smaller := min(abs(before), abs(after)):  # a value that grew a hundredfold was not 0
+        last = min(last, max(first - 4, math.floor(math.log10(smaller)) - 1))
+    return f"{before:z,.{max(0, -last)}f}", f"{after:z,.{max(0, -last)}f}"
+
+
+def _tell_pair(result: Result, against: int, regime: int) -> list[str]:
+    lines = lines_of(result.tables["changes"], against, regime)
+    opening = _opening(result, lines, _MOST_KINDS)
+    sentences = [opening[0].upper() + opening[1:]]
+    scores = lines.groupby("variable", sort=False)["score"].first()
+    followers = lines_of(result.tables["followers"], against, regime)
+    followers = followers[followers["follows"] == scores.index[0]]
+    if len(followers) > _MOST_NAMES:
+        sentences.append(f"{_listed(followers['variable'].tolist())} followed.")
+    for delay, own in followers.groupby("delay") if len(followers) <= _MOST_NAMES else ():
+        when = f"{_counted(delay, 'row')} later" if delay else "within the same row"
+        sentences.append(f"{_listed(own['variable'].tolist())} followed {when}.")
+    if others := scores.index[1:].tolist():
+        close = scores.iloc[1] > _CLOSE_SECOND * scores.iloc[0]
+        how = f", {others[0]} nearly as much, so the origin is in doubt" if close else ", but less"
+        sentences.append(f"{_listed(others)} changed too{how}.")
+    else:
+        sentences.append("No other mechanism changed clearly.")
+    order = result.segments["regime"].tolist()
+    returns = [at for at in range(1, len(order)) if order[at - 1 : at + 1] == [regime, against]]
+    if returns and against < regime:
+        when = moment(result, result.segments["start_row"].iloc[returns[0]])
+        again = f" Regime {regime} holds {order.count(regime)} times in all."
+        sentences.append(
+            f"At {when} the earlier regime returned." + again * (order.count(regime) > 1)
+        )
+    return sentences
+
+
+def _opening(result: Result, lines: pd.DataFrame, most_kinds: int) -> str:
+    top = lines.iloc[0]
+    own = lines[lines["variable"] == top["variable"]].head(most_kinds)
+    what = ", and ".join(_change(result, line) for line in own.itertuples())
+    if top["against"] > top["regime"]:  # a brief opening is judged against what came after it
+        return (
+            f"in the opening rows the mechanism of {top['variable']} differed from later: {what}."
+        )
+    return (
+        f"at {moment(result, top['onset_row'])} the mechanism of {top['variable']} changed: {what}."
+    )
+
+
+def _change(result: Result, line: Any) -> str:
+    before, after = two_values(line.before, line.after)
+    way = f"{'rose' if line.after > line.before else 'fell'} from {before} to {after}"
+    if line.kind == "link":
+        return f"its response to one unit of {line.cause} went from {before} to {after}"
+    if line.kind == "memory":
+        return f"the weight of its own past {way}"
+    if line.kind == "level" and not _is_plain_mean(result, line):
+        return f"its level was {after} where its causes would give {before}"
+    return f"its {line.kind} {way}"
+
+
+def _is_plain_mean(result: Result, line: Any) -> bool:
+    """Whether the level that its causes give is about the one that it had, as they stood still."""
+    if result.series is None:
+        return False
+    rows = in_time_order(result)["regime"].to_numpy() == line.against
+    earlier = np.nanmean(result.series.select([line.variable]).values[rows])
+    return bool(abs(earlier - line.before) < 0.1 * abs(line.after - line.before))
+
+
+def _tell_alarms(result: Result) -> list[str]:
+    found, n_rows = alarms(result), len(result.regimes)
+    if found.empty:
+        return [f"All {_counted(n_rows, 'row')} look like a regime that the model knows."]
+    flagged, longest = int(found["rows"].sum()), found.loc[found["rows"].idxmax()]
+    start, end = (moment(result, longest[name]) for name in ("start_row", "end_row"))
+    chance = n_rows * 10 ** -result.run["alarm_threshold"]
+    sentences = [
+        f"{flagged:,} of {_counted(n_rows, 'row')} {'is' if flagged == 1 else 'are'} unlike every "
+        f"known regime; healthy data would give about {chance:,.{int(chance < 10)}f}.",
+        f"The {'longest of ' + _counted(len(found), 'alarm') if len(found) > 1 else 'alarm'} "
+        + (f"lasts from {start} to {end}" if start != end else f"is at {start}")
+        + f", with {longest['suspect']} most to blame.",
+    ]
+    last = in_time_order(result).iloc[-1]
+    if last["unfamiliar"]:
+        return [*sentences, f"At the last row an alarm still stands, on {last['suspect']}."]
+    return [*sentences, f"Rows after {moment(result, found['end_row'].iloc[-1])} look familiar."]
+
+
+def _counted(number: int, noun: str, plural: str = "s") -> str:
+    return f"{number:,} {noun}{plural * (number != 1)}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} other variables"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
