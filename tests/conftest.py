@@ -36,6 +36,23 @@ def frame():
 
 
 @pytest.fixture
+def skab_file(tmp_path):
+    """Simulated rows in the layout of SKAB's valve2/0.csv. The flow is low from row 560 to 949."""
+    import numpy as np
+    import pandas as pd
+
+    from fantom_cli.data.skab import SENSORS
+
+    table = pd.DataFrame(np.random.default_rng(0).laplace(size=(1125, 8)), columns=SENSORS)
+    table.insert(0, "datetime", pd.date_range("2020-03-09 15:56:30", periods=1125, freq="s"))
+    table["anomaly"] = table.index.isin(range(560, 950)).astype(float)
+    table["Volume Flow RateRMS"] += 32 - 5 * table["anomaly"]
+    (path := tmp_path / "skab" / "valve2" / "0.csv").parent.mkdir(parents=True)
+    table.to_csv(path, sep=";", index=False)
+    return path
+
+
+@pytest.fixture
 def workspace(tmp_path, monkeypatch, frame):
     """An empty working folder with `series.csv`, from which the scripted method can be imported."""
     monkeypatch.chdir(tmp_path)

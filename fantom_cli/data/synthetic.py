@@ -96,7 +96,7 @@ class SyntheticSettings(Flaws):
 
 
 @dataclass(frozen=True)
-class _Regime:
+class Regime:
     """Nodes are numbered in topological order."""
 
     graph: np.ndarray  # (max_lag + 1, cause, effect)
@@ -108,7 +108,7 @@ def generate(settings: SyntheticSettings, seed: int) -> Dataset:
     rng = np.random.default_rng(seed)
     lengths = _segment_lengths(settings, rng)
     limits.require_size(sum(lengths), settings.n_nodes)
-    regimes = _draw_regimes(settings, rng)
+    regimes = draw_regimes(settings, rng)
     names = tuple(f"x{column}" for column in range(settings.n_nodes))
     series = Series(_simulate(settings, regimes, lengths, rng, seed), names)
     edges = tuple(
@@ -148,7 +148,7 @@ def _draw_graph(settings: SyntheticSettings, rng: np.random.Generator) -> np.nda
     return np.concatenate([now[None], lagged])
 
 
-def _draw_regimes(settings: SyntheticSettings, rng: np.random.Generator) -> list[_Regime]:
+def draw_regimes(settings: SyntheticSettings, rng: np.random.Generator) -> list[Regime]:
     regimes = [_draw_regime(settings, None, np.arange(settings.n_nodes), rng)]
     queue = rng.permutation(settings.n_nodes)  # so that each regime changes other variables
     for _ in range(max(settings.order)):
@@ -159,8 +159,8 @@ def _draw_regimes(settings: SyntheticSettings, rng: np.random.Generator) -> list
 
 
 def _draw_regime(
-    settings: SyntheticSettings, base: _Regime | None, nodes: np.ndarray, rng: np.random.Generator
-) -> _Regime:
+    settings: SyntheticSettings, base: Regime | None, nodes: np.ndarray, rng: np.random.Generator
+) -> Regime:
     """`base` with new parents and equations for `nodes`; without one, all is new."""
     family, lag_gain = settings.family, 1.0
     while lag_gain > 1e-3:
@@ -176,7 +176,7 @@ def _draw_regime(
         radius = spectral_radius(listed, settings.max_lag) if family.mechanism == "linear" else 0
         if radius < STABLE_RADIUS:
             columns = base.columns if base else rng.permutation(settings.n_nodes)
-            return _Regime(graph, listed, columns)
+            return Regime(graph, listed, columns)
         # Small systems are cheap to draw again, which keeps their weights strong.
         lag_gain *= 0.9 ** min(settings.n_nodes * settings.max_lag / 200, 2)
     raise InputError("No stable linear system was found: lower inst_degree or lag_degree.")
@@ -184,7 +184,7 @@ def _draw_regime(
 
 def _simulate(
     settings: SyntheticSettings,
-    regimes: list[_Regime],
+    regimes: list[Regime],
     lengths: list[int],
     rng: np.random.Generator,
     seed: int,

@@ -11,7 +11,7 @@ import pandas as pd
 from fantom_cli.core.result import Result
 
 _MOST_NAMES, _MOST_KINDS, _MOST_SWITCHES = 3, 2, 2
-_CLOSE_SECOND = 0.67  # of the top score, from which the runner-up is a fair reading too
+_CLOSE_SECOND = 0.75  # of the top score, from which the runner-up is a fair reading too
 _JOINED_WITHIN = 10  # rows between two alarms that count as one
 
 
@@ -30,21 +30,28 @@ def tell(result: Result) -> list[str]:
     if not pairs:
         return ["The regimes differ, but no single variable's mechanism differs clearly."]
     sentences = _tell_pair(result, *pairs[0])
-    for against, regime in pairs[1 : 1 + _MOST_SWITCHES]:
-        opening = _opening(result, lines_of(result.tables["changes"], against, regime), 1)
-        sentences.append(f"In a smaller change, from regime {against} to {regime}, {opening}")
+    others = (lines_of(result.tables["changes"], *pair) for pair in pairs[1 : 1 + _MOST_SWITCHES])
+    for lines in sorted(others, key=lambda own: own["regime"].iloc[0]):
+        sentences.append(f"Also, {_opening(result, lines, 1)}")
     if (more := len(pairs) - 1 - _MOST_SWITCHES) > 0:
         sentences.append(f"changes.csv explains {_counted(more, 'more switch', 'es')}.")
     return sentences
 
 
 def main_pairs(result: Result) -> list[tuple[int, int]]:
-    """(against, regime) of the regimes that meet in time and differ, the largest change first."""
+    """(against, regime) of the regimes that meet in time and differ.
+
+    The largest change is first, or an earlier one that is nearly as large, as a fault is beside
+    its repair.
+    """
     table, order = result.tables["changes"], result.segments["regime"].tolist()
     meeting = set(map(frozenset, pairwise(order)))
     tops = table[table["rank"] == 1].sort_values("score", ascending=False, kind="stable")
-    pairs = zip(tops["against"].tolist(), tops["regime"].tolist(), strict=True)
-    return [pair for pair in pairs if frozenset(pair) in meeting]
+    lines = tops[["against", "regime", "score"]].itertuples(index=False)
+    scores = {(a, b): score for a, b, score in lines if frozenset((a, b)) in meeting}
+    large = [pair for pair in scores if scores[pair] > _CLOSE_SECOND * max(scores.values())]
+    first = min(large, key=max, default=None)
+    return sorted(scores, key=lambda pair: pair != first)
 
 
 def lines_of(table: pd.DataFrame, against: int, regime: int) -> pd.DataFrame:
@@ -114,9 +121,11 @@ def _tell_pair(result: Result, against: int, regime: int) -> list[str]:
         when = f"{_counted(delay, 'row')} later" if delay else "within the same row"
         sentences.append(f"{_listed(own['variable'].tolist())} followed {when}.")
     if others := scores.index[1:].tolist():
-        close = scores.iloc[1] > _CLOSE_SECOND * scores.iloc[0]
-        how = f", {others[0]} nearly as much, so the origin is in doubt" if close else ", but less"
-        sentences.append(f"{_listed(others)} changed too{how}.")
+        close = [name for name in others if scores[name] > _CLOSE_SECOND * scores.iloc[0]]
+        if close:
+            sentences.append(f"{_listed(close)} changed nearly as much, so the origin is in doubt.")
+        if others[len(close) :]:
+            sentences.append(f"{_listed(others[len(close) :])} changed too, but less.")
     else:
         sentences.append("No other mechanism changed clearly.")
     order = result.segments["regime"].tolist()

@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.evaluation.edge_sets import Edge
 from fantom_cli.report.draw_graph import draw_graph
-from fantom_cli.report.figures import GRAPH_SIDE, build_figures, plot, save_figures
+from fantom_cli.report.figures import GRAPH_SIDE, build_figures, save_figures
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.pictures import regime_picture
+from fantom_cli.report.plotting import plot_series
 from fantom_cli.report.style import BLUE, ORANGE, PINK
 from tests.evaluation.builders import make_result, noise
 
@@ -137,7 +138,9 @@ def test_every_figure_is_saved_twice_and_the_same_each_time(tmp_path):
 @pytest.mark.parametrize("with_series", [True, False])
 def test_a_plot_can_be_saved_later_and_leaves_the_settings_alone(with_series, tmp_path):
     series = noise(200, [r"$\oops{$", "b"])
-    figure = plot(make_result(series, HALVES), series if with_series else None)
+    figure = plot_series(
+        Findings.of(make_result(series, HALVES), Dataset(series) if with_series else None)
+    )
     figure.savefig(tmp_path / "plot.png", dpi=30)
     pyplot.close(figure)
     assert [axes.get_legend() is not None for axes in figure.axes] == [True] * 3

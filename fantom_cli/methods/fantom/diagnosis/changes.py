@@ -115,7 +115,7 @@ class _Pair:
             upstream = nx.ancestors(self.links, variable) & {*self.changed}
             if upstream and structure.only_curves(variable, *regimes):
                 del self.changed[variable]
-        self.scores = {v: float(np.sqrt(np.prod(self.contrasts[v].strays()))) for v in self.changed}
+        self.scores = {v: self.contrasts[v].score() for v in self.changed}
         self.ranked = sorted(self.scores, key=lambda variable: -self.scores[variable])
 
     def lines(self) -> Iterator[tuple[Any, ...]]:

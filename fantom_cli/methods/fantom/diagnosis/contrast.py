@@ -16,6 +16,9 @@ from fantom_cli.methods.fantom.mechanisms.evidence import block_sums
 Kind = Literal["level", "noise", "link", "memory"]
 
 _ROWS_TO_REFIT, _ROWS_PER_WEIGHT = 30, 5  # with fewer, only the level can be judged
+# A very steady gauge is thousands of deviations off after any restart. So beyond `_GROSS` of them,
+# a deviation counts as at least this share of the variable's level.
+_GROSS, _STEADIEST = 10.0, 0.01
 _WILD = 5.0  # usual sizes, at which a shock is cut off when the noise is measured
 
 
@@ -70,14 +73,20 @@ class Contrast:
     def can_be_judged(self) -> bool:
         return len(self.read(self.before)) > 2 and len(self.read(self.after)) > 0
 
-    def strays(self) -> tuple[float, float]:
-        """How far the later rows lie from the earlier mean, and from the earlier equation."""
-        before, after = self.read(self.before), self.read(self.after)
-        own = Wander.of(self._values[before], self.floor)
-        return (
-            float(np.abs(self._values[after] - own.mean).mean() / own.deviation),
-            float(np.abs(self.departures[after] - self.usual.mean).mean() / self.usual.deviation),
-        )
+    def score(self) -> float:
+        """The geometric mean of how far the later rows lie from the earlier mean and equation.
+
+        In an incident many mechanisms differ clearly, so size tells more than significance does.
+        """
+        variable, after = self.old.variable, self.read(self.after)
+        own = Wander.of(self._values[self.read(self.before)], self.floor)
+        level = own.mean + self.readings.centre[variable] / self.readings.unit[variable]
+        sizes = []
+        for values, usual in ((self._values, own), (self.departures, self.usual)):
+            distance = np.abs(values[after] - usual.mean).mean()
+            capped = _GROSS * np.tanh(distance / usual.deviation / _GROSS)
+            sizes.append(max(capped, distance / np.hypot(usual.deviation, _STEADIEST * level)))
+        return float(np.sqrt(np.prod(sizes)))
 
     def differences(self) -> Iterator[Difference]:
         """Of the variable's own mechanism, clear or not."""

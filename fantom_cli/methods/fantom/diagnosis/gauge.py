@@ -43,7 +43,7 @@ class Gauge(NamedTuple):
         level = self.level.surprise(departures)
         surprise = np.max([level, self.size.surprise(sizes), self.leap.surprise(sizes)], axis=0)
         # The level's surprise has a ceiling, at which the larger departure is to blame.
-        blame = surprise + np.log1p(np.abs(departures - self.level.centre) / self.level.cut)
+        blame = surprise * (1 + np.abs(departures - self.level.centre) / self.level.cut)
         return np.pad([surprise, blame], ((0, 0), (1, 0)))[:, counts.cumsum()]
 
     def misfit(self, readings: Readings, rows: np.ndarray) -> np.ndarray:

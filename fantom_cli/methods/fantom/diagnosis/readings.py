@@ -49,5 +49,4 @@ class Readings:
     def resolution(self, variable: int) -> float:
         """The least deviation to believe: a coarse sensor at rest is still unsure by its step."""
         values = self.values[variable, self.seen[variable]]
-        is_switch = len(np.unique(values)) <= 2
-        return max(_FINEST, 0.0 if is_switch else quantisation_step(values) / 12**0.5)
+        return max(_FINEST, quantisation_step(values) / 12**0.5)

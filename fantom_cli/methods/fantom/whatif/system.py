@@ -11,8 +11,10 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.methods.fantom.packing import pack, unpack
 from fantom_cli.methods.fantom.whatif.law import Law
 
-_BURN_IN = 200  # rows, beyond twice the longest lag
-_CHAINS, _CHAINS_FOR_ERRORS = 2000, 200
+_BURN_IN = 100  # rows, beyond twice the longest lag
+_CHAINS, _CHAINS_FOR_ERRORS = 500, 200
+_FUTURES = 12  # of each chain: settling one costs far more than running it on
+_MOST_VALUES = 10_000_000  # in one run, past which there are fewer futures
 _NUDGE = 0.01  # of an error's draw: networks are straight in their weights only over short steps
 _T_95 = 2.02  # Student's, for an error that is known from 40 draws
 _RUNAWAY = 1e6  # widths of a variable's range
@@ -84,7 +86,9 @@ class System:
         rng = np.random.default_rng(0)
         time = rng.integers(0, 10**6, _CHAINS).astype(float)  # so that cycles are at every phase
         state = self._settled(time, {}, rng)
-        shocks = rng.standard_normal((steps + 1, len(self.names), _CHAINS))
+        futures = max(1, min(_FUTURES, _MOST_VALUES // (state.size + 2 * state[0].size * steps)))
+        state, time = np.tile(state, futures), np.tile(time, futures)
+        shocks = rng.standard_normal((steps + 1, len(self.names), len(time)))
 
         def changes(system: System, chains: int) -> np.ndarray:
             twice = [np.tile(part[..., :chains], 2) for part in (state, shocks, time)]
@@ -92,12 +96,13 @@ class System:
             run = system._run(twice[0], twice[1], twice[2], {}, push)[self.reach :, 0, effect]
             return run[:, :chains] - run[:, chains:]
 
-        found, shifts = changes(self, _CHAINS), []
+        found, shifts = changes(self, len(time)), []
         for draw in range(len(self.laws[effect].errors)):
             nudged = replace(self, laws={v: w.nudged(draw, _NUDGE) for v, w in self.laws.items()})
             shift = changes(nudged, _CHAINS_FOR_ERRORS) - found[:, :_CHAINS_FOR_ERRORS]
             shifts.append(shift.mean(1) / _NUDGE)
-        variance = np.mean(np.square(shifts), axis=0) + found.var(1) / _CHAINS
+        chance = found.reshape(steps + 1, futures, _CHAINS).mean(1).var(1) / _CHAINS
+        variance = np.mean(np.square(shifts), axis=0) + chance
         return found.mean(1), _T_95 * np.sqrt(variance)
 
     def _settled(

@@ -1,0 +1,125 @@
+"""Measures what-if answers, false alarms and blame on fresh simulations.
+
+python scripts/benchmark_answers.py [whatif] [alarms] [origins]
+"""
+
+import sys
+import warnings
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fantom_cli
+from fantom_cli.data.simulation.simulate import Simulator
+from fantom_cli.data.synthetic import SyntheticSettings, draw_regimes, generate
+
+FIRST_SEED, VARIABLES, ROWS, STEPS, CHAINS = 900, 5, 2000, 4, 4000
+LINEAR: dict[str, Any] = {"mechanism": "linear", "noise": "heavy_tailed"}
+NONLINEAR: dict[str, Any] = {"mechanism": "signed", "noise": "skewed"}
+HETEROSCEDASTIC: dict[str, Any] = {"mechanism": "signed"}
+
+
+def settings_of(rows: int, **kind: Any) -> SyntheticSettings:
+    sparse: dict[str, Any] = {"n_regimes": 1, "inst_degree": 1, "lag_degree": 1}
+    return SyntheticSettings(n_nodes=VARIABLES, regime_lengths=rows, **sparse | kind)
+
+
+def frame_of(settings: SyntheticSettings, seed: int) -> pd.DataFrame:
+    series = generate(settings, seed).data
+    return pd.DataFrame(series.values, columns=list(series.names))
+
+
+class Generator:
+    """The simulator's own equations, run a row at a time so that a variable can be set."""
+
+    def __init__(self, settings: SyntheticSettings, seed: int) -> None:
+        (regime,) = draw_regimes(settings, np.random.default_rng(seed))
+        self.simulator = Simulator(settings.family, regime.equations)
+        self.names = [f"x{column}" for column in regime.columns]
+
+    def run(self, name: str, rows: int, held: float | None = None, push: float = 0) -> np.ndarray:
+        """(rows, variables, chains) after 30 rows of settling. The noise is always the same."""
+        rng, family, node = np.random.default_rng(0), self.simulator.family, self.names.index(name)
+        window, found = np.zeros((2 * VARIABLES, CHAINS)), []
+        for row in range(-30, rows):
+            noise = np.array([family.draw_noise(e, CHAINS, rng) for e in self.simulator.equations])
+            for nodes, layer in self.simulator.layers:
+                inputs = window[layer.parents].transpose(0, 2, 1)
+                window[nodes] = family.evaluate(layer, inputs, noise[nodes])
+                if node in nodes:
+                    window[node] = window[node] + push * (row == 0) if held is None else held
+            found.append(window[:VARIABLES].copy())
+            window[VARIABLES:] = window[:VARIABLES]
+        return np.array(found[30:])
+
+
+def whatif() -> pd.DataFrame:
+    """An effect counts where the truth or the answer is not 0."""
+    lines = []
+    kinds = {"linear": LINEAR, "nonlinear": NONLINEAR, "heteroscedastic": HETEROSCEDASTIC}
+    for kind, own in kinds.items():
+        for seed in range(FIRST_SEED, FIRST_SEED + 4):
+            settings = settings_of(ROWS, **own)
+            frame, truth = frame_of(settings, seed), Generator(settings, seed)
+            result = fantom_cli.discover(frame, n_regimes=1)
+            still = truth.run("x0", STEPS + 1)
+            moved = {name: (truth.run(name, STEPS + 1, push=1) - still).mean(2) for name in frame}
+            for cause, effect in permutations(frame, 2):
+                true = moved[cause][:, truth.names.index(effect)]
+                found = result.effect(cause, effect, steps=STEPS).assign(true=true)
+                found = found[(found["true"] != 0) | (found["effect"] != 0)]
+                covered = found["true"].between(found["low"], found["high"])
+                errors = (found["effect"] - found["true"]).abs()
+                lines += [(kind, "effect", *own) for own in zip(covered, errors, strict=True)]
+            for name in frame.columns[:2]:
+                value = frame[name].quantile(0.85)
+                drawn = result.simulate(1500, do={name: value}).drop(columns=name)
+                true_rows = pd.DataFrame(truth.run(name, 1, value)[0].T, columns=truth.names)
+                for other, values in drawn.items():
+                    inside = true_rows[other].between(*values.quantile([0.025, 0.975])).mean()
+                    error = abs(values.mean() - true_rows[other].mean())
+                    lines.append((kind, "simulate", inside, error))
+    table = pd.DataFrame(lines, columns=["series", "answer", "covered", "error"])
+    return table.groupby(["answer", "series"]).agg(
+        answers=("covered", "size"), covered=("covered", "mean"), error=("error", "mean")
+    )
+
+
+def alarms() -> pd.DataFrame:
+    """The share of healthy rows that are flagged, over the setting."""
+    kinds = {"linear": LINEAR, "heteroscedastic": HETEROSCEDASTIC, "cycle": LINEAR | {"cycle": 1.5}}
+    kinds["drift"] = LINEAR | {"drift": 5}
+    lines = []
+    for kind, own in kinds.items():
+        for seed in range(FIRST_SEED, FIRST_SEED + 3):
+            frame = frame_of(settings_of(31_000, **own), seed)
+            for rate in (1e-2, 1e-3, 1e-4):
+                model = fantom_cli.discover(frame[:1000], false_alarms=rate)
+                share = model.label(frame[1000:]).regimes["unfamiliar"].mean()
+                lines.append((kind, rate, share / rate))
+    table = pd.DataFrame(lines, columns=["series", "setting", "ratio"])
+    return table.pivot_table("ratio", "series", "setting")
+
+
+def origins() -> pd.DataFrame:
+    """One nonlinear mechanism is replaced, and the regimes are given."""
+    lines = []
+    for seed in range(FIRST_SEED, FIRST_SEED + 6):
+        settings = settings_of(600, **NONLINEAR | {"n_regimes": 2, "changed_variables": 1})
+        first, second = draw_regimes(settings, np.random.default_rng(seed))
+        pairs = zip(first.columns, first.equations, second.equations, strict=True)
+        (origin,) = (f"x{column}" for column, old, new in pairs if old is not new)
+        frame = frame_of(settings, seed).assign(regime=np.repeat([0, 1], 600))
+        result = fantom_cli.discover(frame, label_column="regime", known_regimes=True)
+        blamed = list(result.tables["changes"]["variable"].unique())
+        lines.append({"origin first": blamed[:1] == [origin], "others": len({*blamed} - {origin})})
+    return pd.DataFrame(lines).mean().to_frame("mean")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", fantom_cli.OpenAnswerWarning)
+    parts = {part.__name__: part for part in (whatif, alarms, origins)}
+    for name in sys.argv[1:] or parts:
+        print(parts[name]().round(3).to_string(), flush=True)
