@@ -1,17 +1,24 @@
+import hashlib
 import re
 import shlex
+import shutil
 from pathlib import Path
 
-import pandas as pd
 from matplotlib import pyplot
 
 from fantom_cli import load_result
 from fantom_cli.cli import main
+from fantom_cli.data import skab
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
 
-def test_the_tutorial_runs_and_finds_what_it_promises(tmp_path, monkeypatch, capsys):
+def test_the_tutorial_runs_on_a_simulated_stand_in(skab_file, tmp_path, monkeypatch, capsys):
+    """The stand-in lies in the cache under its own hash, so nothing is downloaded."""
+    digits = hashlib.sha256(skab_file.read_bytes()).hexdigest()
+    shutil.copy(skab_file, tmp_path / f"skab-valve2_0-{digits[:12]}.csv")
+    monkeypatch.setitem(skab.SHA256, "valve2_0", digits)
+    monkeypatch.setenv("FANTOM_CACHE_DIR", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     for language, code in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text("utf-8"), re.S):
         if language == "python":
@@ -20,18 +27,13 @@ def test_the_tutorial_runs_and_finds_what_it_promises(tmp_path, monkeypatch, cap
             program, *arguments = shlex.split(code.replace("\\\n", " "))
             assert (program, main(arguments)) == ("fantom-run", 0)
     pyplot.close("all")
-    printed = "".join(capsys.readouterr())
-    assert re.search(r"Discrete.*shift", printed)
-    assert "Causes of vibration: ['speed']" in printed
+    printed = capsys.readouterr().out
+    assert re.search(
+        "At 16:05:.. the mechanism of Volume Flow RateRMS changed: its level fell", printed
+    )
+    assert re.search("lasts from 16:0[56]:.. to 16:12:.., with Volume Flow RateRMS most", printed)
 
-    first = load_result("first")
-    assert first.warnings == []
-    assert first.segments["regime"].tolist() == [0, 1, 0]
-    switches = pd.to_datetime(["2024-03-01 10:00", "2024-03-01 18:00"])
-    assert abs(first.segments["start_time"][1:] - switches).max() < pd.Timedelta(minutes=15)
-    edges = set(first.edges[["regime", "cause", "effect"]].itertuples(index=False, name=None))
-    assert {(0, "speed", "flow"), (0, "flow", "pressure"), (1, "speed", "vibration")} <= edges
-    assert (0, "speed", "vibration") not in edges
-    assert "How many regimes" in Path("first/report.html").read_text("utf-8")
+    assert load_result("fault").segments["regime"].tolist() == [0, 1, 0]
+    assert "How many regimes" in Path("fault/report.html").read_text("utf-8")
     for name in ("figures/timeline.pdf", "figures/change_0_1.png", "graphs/regime_1.graphml"):
-        assert (tmp_path / "second" / name).stat().st_size
+        assert (tmp_path / "fault" / name).stat().st_size
