@@ -14,8 +14,8 @@ from fantom_cli.methods.fantom.diagnosis.wander import Wander, student_surprise
 
 # docs/benchmarks.md measures what these constants buy.
 _LEVEL_SPAN = 10  # rows: the time constant of the level's running mean
-_LEEWAY = 0.2  # deviations that a healthy level strays, beyond all that the fitted rows show
-_DRIFT_LEEWAY = 0.5  # of the drift that they do show
+_LEEWAY = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
+_DRIFT_LEEWAY = 1.0  # times the drift that they do show
 _SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
 _HASTE = 10  # how much faster it follows, for each unit of drift over noise
 _RELEASE = 0.5  # of the limit: an alarm stands until the level is back within this
