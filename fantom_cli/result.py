@@ -53,7 +53,7 @@ class Result(ResultData):
         chosen = (regime, variables, time_range, axes)
         if not self.has_waves:
             return plotting.plot_series(
-                Findings.of(self, self.series and Dataset(self.series)), *chosen
+                Findings.of(self, None if self.series is None else Dataset(self.series)), *chosen
             )
         if any(choice is not None for choice in chosen):
             raise InputError("Waves are drawn as one whole figure: call plot() without arguments.")

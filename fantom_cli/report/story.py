@@ -141,7 +141,9 @@ def _tell_pair(result: Result, against: int, regime: int) -> list[str]:
 
 def _opening(result: Result, lines: pd.DataFrame, most_kinds: int) -> str:
     top = lines.iloc[0]
-    own = lines[lines["variable"] == top["variable"]].head(most_kinds)
+    # Beside a larger change, a slope that is summed over lags says little.
+    is_told = (lines["rank"] == 1) | lines["kind"].isin(["level", "noise"])
+    own = lines[(lines["variable"] == top["variable"]) & is_told].head(most_kinds)
     what = ", and ".join(_change(result, line) for line in own.itertuples())
     if top["against"] > top["regime"]:  # a brief opening is judged against what came after it
         return (

@@ -99,7 +99,9 @@ class Watch:
         for rows in np.split(every, [] if ids is None else np.flatnonzero(ids[1:] != ids[:-1]) + 1):
             yield from ((regime, rows, 0) for regime in range(len(self.gauges)))
             if len(self.gauges) > 1:
-                misfits = [sum(g.misfit(readings, rows) for g in own) for own in self.gauges]
+                misfits = [
+                    np.sum([g.misfit(readings, rows) for g in own], 0) for own in self.gauges
+                ]
                 for regime, began, first, stop in _switches(np.transpose(misfits)):
                     yield regime, rows[began : min(stop, began + _SETTLING_ROWS)], rows[first]
 
