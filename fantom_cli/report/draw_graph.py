@@ -24,7 +24,7 @@ NODE_RADIUS, HEAD_LENGTH = 0.055, 0.085  # the circle of variables has radius 1
 NAME_SIZE, AXES_POINTS = 9, 380
 LEGEND_LETTERS, HANDLE_LETTERS = 88, 6  # that fit across the axes; that a key's line takes
 WIDTHS = {0.0: 0.7, 0.05: 1.4, 0.25: 2.4}  # of an arrow, from each share of the effect's variance
-SMALLEST_SQUARE, FULL_SHARE = 0.4, 0.5  # of a cell's side; the share from which it is filled
+SMALLEST_SQUARE, FULL_SHARE = 0.55, 0.5  # of a cell's side; the share from which it is filled
 MAX_NUMBERED = 24  # variables, up to which a cell has room for its delay
 DASHES = (0, (3.5, 1.6))
 
@@ -206,14 +206,14 @@ def _draw_matrix(
     labels = {index: shorten(variables[index], 18) for index in range(0, size, step)}
     # Lengths are shares of the axes' side.
     margin = 0.06 + max(map(len, labels.values())) * 0.6 * font / AXES_POINTS
-    cell = (0.88 - margin) / size
+    cell = (0.85 - margin) / size
     left, top = margin + 0.04, 0.94 - margin
     axes.set(xlim=(-left / cell, (1 - left) / cell), ylim=(top / cell, (top - 1) / cell))
 
     rules = [at for at in range(size + 1) if at % step == 0 or at == size]
     grid = [Path(ends) for at in rules for ends in ([(0, at), (size, at)], [(at, 0), (at, size)])]
     _add(axes, grid, fill=False, color=FAINT, linewidth=0.5)
-    _fill_cells(axes, groups, variables, shares, min(7.5, 0.62 * cell * AXES_POINTS))
+    _fill_cells(axes, groups, variables, shares, min(7.5, 0.52 * cell * AXES_POINTS))
     gap = 0.008 / cell
     for index, label in labels.items():
         axes.text(-gap, index + 0.5, label, ha="right", va="center", size=font)
@@ -243,13 +243,20 @@ def _fill_cells(
             filled = min(1, sum(shares[edge] for edge in edges) / FULL_SHARE) ** 0.5
             side *= SMALLEST_SQUARE + (1 - SMALLEST_SQUARE) * filled
             if len(variables) <= MAX_NUMBERED and (lag := max(edges, key=shares.__getitem__).lag):
-                axes.text(column + 0.5, row + 0.54, str(lag), ha="center", va="center", size=font)
+                axes.text(
+                    column + 0.5,
+                    row + 0.54,
+                    str(lag),
+                    ha="center",
+                    va="center",
+                    size=font,
+                    color="white",
+                )
         left, upper, lower = column + 0.5 - side / 2, row + 0.5 - side / 2, row + 0.5 + side / 2
         for stripe, number in enumerate(numbers):
             low, high = (left + side * end / len(numbers) for end in (stripe, stripe + 1))
             boxes[number].append(Path([(low, upper), (high, upper), (high, lower), (low, lower)]))
-    alpha = 0.6 if shares and len(variables) <= MAX_NUMBERED else 1  # so that numbers show
     # Past a hundred variables a cell is smaller than a pixel, and needs an outline to be seen.
     outline = 0.7 if len(variables) > 100 else 0
     for number, group in enumerate(groups):
-        _add(axes, boxes[number], color=group.colour, linewidth=outline, snap=False, alpha=alpha)
+        _add(axes, boxes[number], color=group.colour, linewidth=outline, snap=False)

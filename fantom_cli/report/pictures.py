@@ -10,6 +10,7 @@ from fantom_cli.evaluation.edge_sets import Block, Edge
 from fantom_cli.report.style import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED
 
 BACKGROUND = "#c3cad2"
+CRIMSON = "#b2182b"  # darker than RED, which small squares confuse with ORANGE
 
 
 class Group(NamedTuple):
@@ -40,21 +41,21 @@ def regime_picture(regime: int, edges: set[Edge], table: pd.DataFrame | None = N
             Group("at some lag", INK, {edge for edge in directed if edge.lag is None}),
         ]
         return Picture(f"Regime {regime}", groups + unsettled)
-    # One arrow stands for all of a link's earlier steps, so they share the sign of their sum.
+    # One arrow stands for all of a link's earlier steps, and takes the sign of the main one.
     is_clear = own["strength"].notna() & ~(own["strength_low"] * own["strength_high"] <= 0)
-    clear = own[is_clear & (own["kind"] == "directed")]
-    sums = (
-        clear.groupby(["cause", "effect", clear["lag"].fillna(0) > 0])["strength"].sum().to_dict()
+    clear = own[is_clear & (own["kind"] == "directed")].sort_values("share", kind="stable")
+    main = (
+        clear.groupby(["cause", "effect", clear["lag"].fillna(0) > 0])["strength"].last().to_dict()
     )
     signs = {
-        edge: np.sign(sums.get((edge.cause, edge.effect, bool(edge.lag)), 0)) for edge in directed
+        edge: np.sign(main.get((edge.cause, edge.effect, bool(edge.lag)), 0)) for edge in directed
     }
     groups = [
         Group(label, colour, {edge for edge in directed if signs[edge] == sign})
         for label, colour, sign in (
             ("no clear sign", MUTED, 0),
             ("raises", BLUE, 1),
-            ("lowers", RED, -1),
+            ("lowers", CRIMSON, -1),
         )
     ]
     known = own.set_index(["cause", "effect", "lag"])["share"].dropna().to_dict()
