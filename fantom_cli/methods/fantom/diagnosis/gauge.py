@@ -29,6 +29,9 @@ class Gauge(NamedTuple):
         if counts.sum() < _FEWEST_ROWS:
             return None
         shocks = equation.shocks(readings, rows)[counts]
+        # Akaike's final prediction error: new rows are missed by more than the fitted ones.
+        used = min(0.5, len(equation.weights) / len(shocks))
+        shocks *= np.sqrt((1 + used) / (1 - used))
         level = Level.fit(equation.departures(readings, rows)[counts], floor, chance)
         size, leap = Size.fit(jolts(shocks), floor, chance), Leap.fit(jolts(shocks), floor)
         return cls(equation, level, size, leap, max(floor, float(shocks.std())))

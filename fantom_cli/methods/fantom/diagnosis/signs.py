@@ -18,12 +18,14 @@ _LEEWAY = 0.3  # deviations that a healthy level strays, beyond all that the fit
 _DRIFT_LEEWAY = 1.0  # times the drift that they do show
 _SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
 _HASTE = 10  # how much faster it follows, for each unit of drift over noise
+_LEARNING, _QUICKEST_LEARNT = 20, 30  # the same for its distance from the mean; down to these rows
 _RELEASE = 0.5  # of the limit: an alarm stands until the level is back within this
 _DRIFT_SWINGS, _MOST_DRIFT = 8, 0.98  # the slowest cosines count as drift, up to this share
 _CUT = 4.0  # deviations: one wild row must not move a running mean far
 _SIZE_SPAN = 3  # rows
 _SIZE_KNOTS = 25
 _TAIL_POWER, _TAIL_SHARE = 4, 0.02
+_LEAP_CAUTION = 4  # times too likely, so that leaps add few false alarms to those of the size
 
 
 def running(values: np.ndarray, span: float) -> np.ndarray:
@@ -58,14 +60,17 @@ class Level(NamedTuple):
 
     def distances(self, departures: np.ndarray) -> np.ndarray:
         """(rows,) in units of `spread`, which narrows while an alarm stands."""
-        mean, baseline, found, scale = 0.0, 0.0, [], 1.0
+        mean, baseline, found, scale, span = 0.0, 0.0, [], 1.0, self.baseline_span
         for value in (departures - self.centre).tolist():
             low, high = (baseline, 0.0) if baseline < 0 else (0.0, baseline)
             mean += (min(max(value, low - self.cut), high + self.cut) - mean) / _LEVEL_SPAN
             found.append(distance := max(mean - high, low - mean, 0.0) / scale)
             scale = _RELEASE if distance > self.limit else 1.0
             if distance <= self.limit:
-                baseline += (mean - baseline) / self.baseline_span
+                baseline += (mean - baseline) / span
+                # A baseline that has come far shows a drift that the fitted rows did not.
+                shown = _SLOWEST_BASELINE / (1 + _LEARNING * (baseline / self.limit) ** 2)
+                span = min(span, max(shown, _QUICKEST_LEARNT))
         return np.array(found) / self.spread
 
     def surprise(self, departures: np.ndarray) -> np.ndarray:
@@ -87,7 +92,7 @@ def jolts(shocks: np.ndarray) -> np.ndarray:
 
 
 class Size(NamedTuple):
-    """A running mean of the jolts' normal scores, which is normal whatever shape the noise has."""
+    """A running mean of the jolts' ranks as scores, which is near normal whatever shape the noise has."""
 
     knots: np.ndarray  # (knots,) quantiles of the healthy jolts
     scores: np.ndarray  # (knots,)
@@ -103,8 +108,12 @@ class Size(NamedTuple):
         means = cls(knots, scores, 0.0, 1.0, 1.0).means(sizes)
         usual = Wander.of(means, floor=0.1)
         freedom = 2 * usual.freedom  # squares lose their memory twice as fast
+        kurtosis = np.mean(((means - usual.mean) / usual.deviation) ** 4) - 3
+        # Jolts that come in runs give longer tails, as Student's with this many degrees has.
+        tails = 4 + 6 / max(kurtosis, 1e-3)
+        error, freedom = usual.error(1) * np.sqrt(1 - 2 / tails), min(freedom, tails)
         seen = np.quantile(np.abs(means - usual.mean), 1 - chance)
-        spread = max(usual.error(1), seen / -special.stdtrit(freedom, chance / 2))
+        spread = max(error, seen / -special.stdtrit(freedom, chance / 2))
         return cls(knots, scores, usual.mean, float(spread), freedom)
 
     def means(self, sizes: np.ndarray) -> np.ndarray:
@@ -122,7 +131,7 @@ class Leap(NamedTuple):
     @classmethod
     def fit(cls, sizes: np.ndarray, floor: float) -> "Leap":
         largest = np.sort(sizes)[::-1][: 1 + int(_TAIL_SHARE * len(sizes))]
-        shares = np.arange(1, len(largest) + 1) / len(sizes)
+        shares = _LEAP_CAUTION * np.arange(1, len(largest) + 1) / len(sizes)
         return cls(max(floor, float((largest * shares ** (1 / _TAIL_POWER)).max())))
 
     def surprise(self, sizes: np.ndarray) -> np.ndarray:
