@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 from fantom_cli.methods.fantom.diagnosis.wander import Wander, student_surprise
 
-# docs/benchmarks.md measures what these constants buy.
+# docs/benchmarks.md measures the leeways, the baseline and the release.
 _LEVEL_SPAN = 10  # rows: the time constant of the level's running mean
 _LEEWAY = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
 _DRIFT_LEEWAY = 1.0  # times the drift that they do show
