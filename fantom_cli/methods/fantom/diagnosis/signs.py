@@ -92,7 +92,7 @@ def jolts(shocks: np.ndarray) -> np.ndarray:
 
 
 class Size(NamedTuple):
-    """A running mean of the jolts' ranks as scores, which is near normal whatever shape the noise has."""
+    """A running mean of the jolts' normal scores: near normal, whatever the noise's shape."""
 
     knots: np.ndarray  # (knots,) quantiles of the healthy jolts
     scores: np.ndarray  # (knots,)
