@@ -20,6 +20,7 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent
 _CLEAR = 9.0  # nats of surprise: 1 in 8,000, as a pair of regimes asks dozens of such questions
 _NOTABLE = 0.2  # usual deviations: in a long recording, slighter differences are clear too
 _ALL_PAIRS_UP_TO = 5  # regimes; of more, each is compared with the first and with its predecessor
+_LATE = 0.9  # of a stay: a change that shows only after this did not begin it
 _SHOWN_ROWS = 500  # at most, on either side of a switch, for which `expected` has values
 
 _PAIR = {"regime": "int64", "against": "int64"}
@@ -116,13 +117,18 @@ class _Pair:
             if upstream and structure.only_curves(variable, *regimes):
                 del self.changed[variable]
         self.scores = {v: self.contrasts[v].score() for v in self.changed}
-        self.ranked = sorted(self.scores, key=lambda variable: -self.scores[variable])
+        self.onsets = {v: onset(self.contrasts[v]) for v in self.changed}
+        self.ranked = sorted(self.scores, key=lambda v: (self._is_late(v), -self.scores[v]))
+
+    def _is_late(self, variable: int) -> bool:
+        _, later = switch_rows(self.contrasts[variable])
+        return bool(self.onsets[variable] - later[0] > _LATE * len(later))
 
     def lines(self) -> Iterator[tuple[Any, ...]]:
         """Each opens with the name of its table."""
         rank = 0
         for variable in self.ranked:
-            began, score = onset(self.contrasts[variable]), round(self.scores[variable], 3)
+            began, score = self.onsets[variable], round(self.scores[variable], 3)
             for kind, cause, before, after, *_ in self.changed[variable]:
                 rank, named = rank + 1, "" if cause is None else self.names[cause]
                 yield (
