@@ -83,3 +83,11 @@ def test_four_rows_with_empty_cells_are_judged_under_the_earlier_regime():
 def test_the_span_of_an_autoregression_is_that_of_theory():
     values = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=100_000))
     assert Wander.of(values).span == pytest.approx((1 + 0.8) / (1 - 0.8), rel=0.1)
+
+
+def test_a_gross_change_at_the_very_end_of_the_stay_is_not_the_origin():
+    values = chain(level=0.5)
+    values[-40:, 2] += 60 * np.random.default_rng(1).normal(size=40)
+    changes = tables(values)["changes"].drop_duplicates("variable")
+    assert changes["variable"].tolist() == ["flow", "pressure"]
+    assert changes["score"].is_monotonic_increasing
