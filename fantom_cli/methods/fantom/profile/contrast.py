@@ -44,7 +44,7 @@ class Contrasts:
         self._undivided: dict[int, np.ndarray] = {}
 
     def of(self, labels: np.ndarray) -> Contrast:
-        n_regimes, n_switches = labels.max() + 1, np.count_nonzero(np.diff(labels))
+        n_regimes, n_switches = labels.max() + 1, int(np.count_nonzero(np.diff(labels)))
         count = min(len(self._cosines), max(_COSINES, _COSINES_PER_SWITCH * n_switches))
         members = cell_means(labels[:, None] == np.arange(n_regimes), self.cell_rows)
         sizes = members.sum(0).clip(min=1e-9)

@@ -87,7 +87,7 @@ def test_the_span_of_an_autoregression_is_that_of_theory():
 
 def test_a_gross_change_at_the_very_end_of_the_stay_is_not_the_origin():
     values = chain(level=0.5)
-    values[-40:, 2] += 60 * np.random.default_rng(1).normal(size=40)
+    values[-40:, 2] += 300
     changes = tables(values)["changes"].drop_duplicates("variable")
     assert changes["variable"].tolist() == ["flow", "pressure"]
     assert changes["score"].is_monotonic_increasing
