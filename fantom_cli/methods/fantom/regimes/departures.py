@@ -25,6 +25,10 @@ class Moments(NamedTuple):
         grams, rows = zip(*((group.T @ group, len(group)) for group in groups), strict=True)
         return cls(np.array(grams, dtype=float), np.array(rows, dtype=float))
 
+    @classmethod
+    def by_regime(cls, innovations: np.ndarray, labels: np.ndarray) -> "Moments":
+        return cls.of(innovations[labels == regime] for regime in range(labels.max() + 1))
+
 
 @dataclass(frozen=True)
 class Departures:

@@ -6,6 +6,7 @@ Dividing by the inflation keeps such variables from deciding the regimes.
 
 import numpy as np
 
+from fantom_cli.methods.fantom.profile.contrast import cell_means
 from fantom_cli.methods.fantom.regimes.departures import PLAIN_KINDS, Departures, Moments
 from fantom_cli.methods.fantom.regimes.drift import correlation_time
 
@@ -53,8 +54,7 @@ def lingering_volatility(squares: np.ndarray, labels: np.ndarray, window: int) -
     members = labels[:, None] == np.arange(labels.max() + 1)
     sizes = members.T @ squares / members.sum(0)[:, None]
     rest = squares / (sizes[labels] + 1e-9) - 1
-    means = rest[: len(rest) // window * window].reshape(-1, window, rest.shape[1]).mean(1)
-    return window * np.square(means).mean(0) / (rest.var(0) + 1e-9)
+    return window * np.square(cell_means(rest, window)).mean(0) / (rest.var(0) + 1e-9)
 
 
 def _typical_contrast(model: Departures, rows: np.ndarray, window: int) -> np.ndarray:

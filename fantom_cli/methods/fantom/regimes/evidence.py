@@ -60,4 +60,4 @@ class Evidence:
         return Departures(targets, dispersion * np.where(muted.ravel(), len(self.innovations), 1))
 
     def moments(self, labels: np.ndarray) -> Moments:
-        return Moments.of(self.innovations[labels == k] for k in range(labels.max() + 1))
+        return Moments.by_regime(self.innovations, labels)

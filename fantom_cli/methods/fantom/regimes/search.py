@@ -77,7 +77,7 @@ class RegimeSearch:
         return density, float(np.logaddexp.reduce(options).sum()) - self._price(labels)
 
     def moments(self, labels: np.ndarray) -> Moments:
-        return Moments.of(self.innovations[labels == k] for k in range(labels.max() + 1))
+        return Moments.by_regime(self.innovations, labels)
 
     def scored(self, labels: np.ndarray) -> Partition:
         evidence = self.model.evidence(self.moments(labels)).sum() - self._price(labels)
