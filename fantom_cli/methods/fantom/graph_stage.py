@@ -61,7 +61,9 @@ def _first_stage(
 ) -> np.ndarray:
     """(draws * regimes, lags, cause, effect) edge probabilities."""
     regimes = range(len(draws[0]))
-    if "variational" in settings.without:
+    # The guess knows of no background, and takes one for links that the search cannot all undo.
+    is_misled = settings.refine and all(found.followers > 0.5 for found in surveys)
+    if is_misled or "variational" in settings.without:
         return np.zeros((len(draws) * len(regimes), *near.allowed.shape))
     if settings.regime_search == "time_prior":  # as the paper's search hands them over
         standard = series.standardised()

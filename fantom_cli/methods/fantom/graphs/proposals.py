@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fantom_cli.methods.fantom.graphs.search import GraphSearch
 from fantom_cli.methods.fantom.mechanisms.evidence import Change, compare
+from fantom_cli.methods.fantom.mechanisms.fitter import FORMS
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
 
 MOST_VARIABLES = 16
@@ -47,4 +48,10 @@ def clusters(search: GraphSearch, lagged: bool) -> Iterator[list[Unit]]:
                 is_tied = any(not parent.lag for unit in members for parent in unit.parents)
                 if is_tied and 2 <= len(members) <= MOST_VARIABLES:
                     taken.update(members)
-                    yield members
+                    if _is_nearly_linear(members):
+                        yield members
+
+
+def _is_nearly_linear(units: list[Unit]) -> bool:
+    """Whether a linear model stands a chance: it has none where parents set every noise's size."""
+    return any(unit.parents and unit.current.form in FORMS[:2] for unit in units)

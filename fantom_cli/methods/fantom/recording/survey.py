@@ -28,6 +28,7 @@ class Survey:
     longest: int  # the longest delay that is looked for
     own_lags: int
     without: Collection[str]
+    followers: float = 0.0  # the share of the variables whose level follows a background
 
     def sketch(self, sample: Sample, variable: int) -> Sketch:
         candidates = self.candidates[variable]
@@ -53,7 +54,8 @@ def survey(
             task.monitor.progress("surveying the recording", variable, n_variables)
             if len(sample.seen_rows(variable)) >= FEWEST_ROWS:
                 sketches.append(found.sketch(sample, variable))
-        return replace(found, excerpt=_predicted(sample, sketches)), sketches
+        followers = sum(own.background.moves_the_level for own in sketches) / max(1, len(sketches))
+        return replace(found, excerpt=_predicted(sample, sketches), followers=followers), sketches
 
     found, sketches = look_again(found)
     if "wild" not in without and (wild := _wild_readings(found.excerpt, sketches)).any():
