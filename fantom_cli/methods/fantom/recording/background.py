@@ -40,10 +40,12 @@ class Background:
         size, seen = np.abs(sample.excerpt.noise[variable]), sample.excerpt.seen[variable]
         usual = size[rows].mean() or 1.0
         size = np.where(seen, np.minimum(size / usual, 1 / _QUIETEST), 1.0)
-        recent = [
-            lfilter([0, 1 / span], [1, 1 / span - 1], size - 1)[rows] + 1 for span in _BURST_SPANS
-        ]
-        return np.log(np.array(recent) + _QUIETEST)
+        return np.log(recent_means(size - 1)[:, rows] + 1 + _QUIETEST)
+
+
+def recent_means(values: np.ndarray) -> np.ndarray:
+    """(3, ..., rows) fading means of the rows before each in `values` (..., rows), from 0."""
+    return np.array([lfilter([0, 1 / span], [1, 1 / span - 1], values) for span in _BURST_SPANS])
 
 
 def regime_levels(sample: Sample, rows: np.ndarray) -> np.ndarray:

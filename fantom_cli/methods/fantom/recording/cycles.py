@@ -1,6 +1,7 @@
 """Finds cycles of any period, as lines that stand out of a variable's spectrum."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,14 @@ _FEWEST_TURNS = 4  # anything slower is left to the trend
 _MOST_VALUES = 2_000_000  # past which the rows are not padded, and the peak is interpolated only
 
 
-def spectral_lines(series: Series) -> np.ndarray:
+class Lines(NamedTuple):
     """Frequencies in turns a row, the clearest first."""
+
+    every: np.ndarray
+    shared: np.ndarray  # those that stand out in more than one variable
+
+
+def spectral_lines(series: Series) -> Lines:
     n_rows = series.n_rows
     padding = _PADDING if series.values.size <= _MOST_VALUES else 2
     length = fft.next_fast_len(n_rows, real=True) * padding
@@ -41,7 +48,9 @@ def spectral_lines(series: Series) -> np.ndarray:
     for _, frequency in sorted(lines, reverse=True):
         if len(kept) < MAX_LINES and all(abs(frequency - other) * n_rows > 1 for other in kept):
             kept.append(frequency)
-    return np.array(kept)
+    every = np.array(kept)
+    holders = (np.abs(every[:, None] - [frequency for _, frequency in lines]) * n_rows <= 1).sum(1)
+    return Lines(every, every[holders > 1])
 
 
 def without_cycles(values: np.ndarray, times: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
@@ -54,3 +63,10 @@ def without_cycles(values: np.ndarray, times: np.ndarray, frequencies: np.ndarra
     waves = np.hstack([np.sin(angles), np.cos(angles)], dtype=values.dtype)
     gram = waves.T @ waves + np.eye(waves.shape[1], dtype=values.dtype)  # two lines may coincide
     return values - waves @ np.linalg.solve(gram, waves.T @ (values - values.mean(0)))
+
+
+def calm_windows(windows: np.ndarray, times: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """`windows` (rows, lags, variables) without their cycles."""
+    return without_cycles(windows.reshape(len(times), -1), times, frequencies).reshape(
+        windows.shape
+    )

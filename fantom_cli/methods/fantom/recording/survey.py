@@ -41,7 +41,7 @@ def survey(
     """`rows` lists each regime's rows to fit."""
     longest = max(task.max_lag, NEAR_LAGS if "delays" in without else horizon(series.n_rows))
     excerpt = Excerpt.of(series, rows, max(longest, LONGEST_MEMORY))
-    lines = () if "cycles" in without else tuple(spectral_lines(series).tolist())
+    lines = () if "cycles" in without else tuple(spectral_lines(series).every.tolist())
     n_variables = series.n_variables
     own_lags = max(1, task.max_lag)
     alone: list[list[Parent]] = [[] for _ in range(n_variables)]

@@ -8,8 +8,8 @@ import numpy as np
 
 from fantom_cli.methods.fantom.profile.contrast import Contrast, Contrasts
 from fantom_cli.methods.fantom.regimes.departures import Departures, Moments
-from fantom_cli.methods.fantom.regimes.dispersion import lingering_volatility
 from fantom_cli.methods.fantom.regimes.evidence import Evidence
+from fantom_cli.methods.fantom.regimes.volatility import burst_gain, lingering, within_regimes
 
 # The profile's features overlap, so it counts for less than the mechanisms. At full weight a brief
 # flicker in many variables outranks a lasting change.
@@ -56,6 +56,7 @@ class Criterion:
         self.model = evidence.departures(evidence.window)
         self._whole = Moments.of([evidence.innovations])
         self._squares = np.square(evidence.innovations[:, evidence.shared.targets[0]])
+        self._bursts = burst_gain(within_regimes(self._squares, np.zeros(len(self._squares), int)))
 
     def by_profile(self, labels: np.ndarray) -> Verdict:
         """Without the mechanisms, which take far longer to weigh."""
@@ -63,16 +64,24 @@ class Criterion:
         if not labels.any():
             return verdict
         switches = self.evidence.switch_shares[1:][np.diff(labels) != 0].sum()
-        regimes = verdict.times_paid * labels.max() * math.log(len(labels))
         gain = 0.0 if "profile" in self.without else _PROFILE_WEIGHT * verdict.contrast.gain
-        return verdict._replace(evidence=float(gain - regimes - switches * verdict.switch_price))
+        return verdict._replace(evidence=float(gain - switches * verdict.switch_price))
 
     def judge(self, labels: np.ndarray, model: Departures | None = None) -> Verdict:
         verdict, model = self.by_profile(labels), model or self.model
         if "mechanisms" in self.without or not labels.any():
             return verdict
-        lingering = lingering_volatility(self._squares, labels, self.evidence.window)
-        least = np.tile(lingering, len(model.targets))
+        excess, n_kinds = within_regimes(self._squares, labels), len(model.targets)
+        least = np.tile(lingering(excess, self.evidence.window), n_kinds)
         wary = Departures(model.targets, np.maximum(model.dispersion, least))
-        gain = wary.evidence(self.evidence.moments(labels)).sum() - wary.evidence(self._whole)[0]
-        return verdict._replace(evidence=verdict.evidence + float(gain), model=model)
+        gains = (
+            wary.by_target(self.evidence.moments(labels)).sum(0) - wary.by_target(self._whole)[0]
+        )
+        gain = float(gains.sum())
+        if (remaining := burst_gain(excess)).mean() > 1:
+            # The noise still comes in bursts. What those explain too is no evidence, and they
+            # make a further regime by chance, which so has a price.
+            explained = np.tile((self._bursts - remaining).clip(min=0), n_kinds) / wary.dispersion
+            gain -= np.minimum(explained, gains.clip(min=0)).sum()
+            gain -= labels.max() * math.log(len(labels))
+        return verdict._replace(evidence=verdict.evidence + gain, model=model)

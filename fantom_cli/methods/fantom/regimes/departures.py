@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-# A target follows the shared model, changes its mean and noise only, or changes its whole
-# regression by a little or by much. These are the prior's log-probabilities, in that order.
-_LOG_PRIOR = np.log([0.7, 0.1, 0.1, 0.1])
+# A target follows the shared model, changes its mean and noise only, changes its whole regression
+# by a little or by much, or changes a few terms. These are the prior's logs, in that order.
+_LOG_PRIOR = np.log([0.7, *[0.075] * 4])
+DENSE, _SPARSE = slice(2, 4), 4
 _MEAN_PRIOR_ROWS = 10.0
 _TAIL = 8.0  # degrees of freedom of the Student noise that rows are scored with
 PLAIN_KINDS = 2  # the last kinds of target, level and amplitude, are regressed on nothing
@@ -44,7 +45,11 @@ class Departures:
 
     def evidence(self, moments: Moments) -> np.ndarray:
         """(groups,)."""
-        return np.logaddexp.reduce(self.options(moments), axis=0).sum(1)
+        return self.by_target(moments).sum(1)
+
+    def by_target(self, moments: Moments) -> np.ndarray:
+        """(groups, targets) the evidence."""
+        return np.logaddexp.reduce(self.options(moments), axis=0)
 
     def fit_and_complexity(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
         """The likelihood gained and the Occam factor paid, each (options, groups, targets)."""
@@ -64,6 +69,9 @@ class Departures:
             volume = np.log(remainders / prior).cumsum(1)[:, regressed - 1]
             fit[option, :, : len(regressed)] = gain(remainders[:, regressed], prior)
             complexity[option, :, : len(regressed)] = (volume + np.log1p(rows / prior)) / 2
+        terms, prices = self._changed_terms(factor, prior, rows)
+        fit[_SPARSE, :, : len(regressed)] = gain(self._left(moments, terms, prior), prior)
+        complexity[_SPARSE, :, : len(regressed)] = prices + np.log1p(rows / prior) / 2
         return fit, complexity
 
     def filters(self, moments: Moments, choice: np.ndarray) -> np.ndarray:
@@ -84,6 +92,17 @@ class Departures:
                 filters[:, : factor.shape[1], : len(regressed)],
                 solved * np.sqrt(rows + prior)[:, None],
                 where=choice[:, None, : len(regressed)] == option,
+            )
+        if (choice == _SPARSE).any():
+            terms = self._changed_terms(factor, prior, rows)[0]
+            slopes = torch.linalg.solve_triangular(
+                factor.mT, torch.from_numpy(terms).mT, upper=True
+            )
+            sizes = np.sqrt(self._left(moments, terms, prior) / (rows + prior))
+            np.copyto(
+                filters[:, : factor.shape[1], : len(regressed)],
+                (units - slopes).numpy() / sizes[:, None],
+                where=choice[:, None, : len(regressed)] == _SPARSE,
             )
         return filters.astype(np.float32)
 
@@ -111,6 +130,25 @@ class Departures:
         sums = moments.gram[:, 0, targets]
         mean = sums / (moments.gram[:, :1, 0] + _MEAN_PRIOR_ROWS)
         return mean, moments.gram[:, targets, targets] + _MEAN_PRIOR_ROWS - mean * sums
+
+    def _changed_terms(
+        self, factor: torch.Tensor, prior: float, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The factor's entries that pay for their place and size, with 0 for all others.
+
+        They are (groups, regressed, columns), and their prices follow as (groups, regressed).
+        """
+        regressed, pivots = self._regressed, factor.diagonal(dim1=1, dim2=2).numpy() ** 2
+        terms = factor.numpy()[:, regressed]
+        terms[:, np.arange(len(regressed)), regressed] = 0
+        prices = np.log(regressed)[:, None] + np.log(pivots / prior)[:, None] / 2
+        noise = pivots[:, regressed] / (rows + prior) * self.dispersion[: len(regressed)]
+        pays = terms * terms > 2 * noise[..., None] * prices
+        return terms * pays, (prices * pays).sum(2)
+
+    def _left(self, moments: Moments, terms: np.ndarray, prior: float) -> np.ndarray:
+        """(groups, regressed) the squares that `terms` leave unexplained."""
+        return moments.gram[:, self._regressed, self._regressed] + prior - (terms * terms).sum(2)
 
     def _factors(self, moments: Moments) -> list[tuple[float, torch.Tensor]]:
         """For a strong and a weak prior, its rows and the posterior's Cholesky factors.

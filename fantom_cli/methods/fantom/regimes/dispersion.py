@@ -6,8 +6,7 @@ Dividing by the inflation keeps such variables from deciding the regimes.
 
 import numpy as np
 
-from fantom_cli.methods.fantom.profile.contrast import cell_means
-from fantom_cli.methods.fantom.regimes.departures import PLAIN_KINDS, Departures, Moments
+from fantom_cli.methods.fantom.regimes.departures import DENSE, PLAIN_KINDS, Departures, Moments
 from fantom_cli.methods.fantom.regimes.drift import correlation_time
 
 _PAIRS = 24
@@ -26,7 +25,7 @@ def measure_dispersion(
     seen = _typical_contrast(model, innovations, window)
     if labels is not None:
         grouped = innovations[np.argsort(labels, kind="stable")]
-        seen[2:] = _typical_contrast(model, grouped, window)[2:]
+        seen[DENSE] = _typical_contrast(model, grouped, window)[DENSE]
     dispersion = (seen[1] / _MEAN_CONTRAST).clip(min=1)
 
     noise = np.random.default_rng(0).standard_normal((2 * window, innovations.shape[1]), np.float32)
@@ -34,7 +33,7 @@ def measure_dispersion(
     regressed = targets[:-PLAIN_KINDS]
     # On independent rows the contrast grows in line with the number of regressors.
     line = np.column_stack([np.ones(regressed.size), regressed.ravel()])
-    for found, ideal in zip(seen[2:], _contrast(model, noise)[2:], strict=True):
+    for found, ideal in zip(seen[DENSE], _contrast(model, noise)[DENSE], strict=True):
         expected = line @ np.linalg.lstsq(line, ideal[:-PLAIN_KINDS].ravel())[0]
         ratio = found[:-PLAIN_KINDS] / expected.clip(min=0.5).reshape(regressed.shape)
         dispersion[:-PLAIN_KINDS] = np.maximum(dispersion[:-PLAIN_KINDS], ratio)
@@ -44,17 +43,6 @@ def measure_dispersion(
     dispersion[-PLAIN_KINDS:] = np.maximum(dispersion[-PLAIN_KINDS:], np.maximum.accumulate(drift))
     dispersion[1:-PLAIN_KINDS] *= dispersion[-PLAIN_KINDS]
     return dispersion.ravel()
-
-
-def lingering_volatility(squares: np.ndarray, labels: np.ndarray, window: int) -> np.ndarray:
-    """(variables,) how much more the noise's size varies between windows than chance explains.
-
-    `squares` is (rows, variables). Each regime's own size is divided out first.
-    """
-    members = labels[:, None] == np.arange(labels.max() + 1)
-    sizes = members.T @ squares / members.sum(0)[:, None]
-    rest = squares / (sizes[labels] + 1e-9) - 1
-    return window * np.square(cell_means(rest, window)).mean(0) / (rest.var(0) + 1e-9)
 
 
 def _typical_contrast(model: Departures, rows: np.ndarray, window: int) -> np.ndarray:

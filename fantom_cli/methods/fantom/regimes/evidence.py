@@ -6,7 +6,7 @@ import numpy as np
 
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.profile.features import Profile
-from fantom_cli.methods.fantom.recording.cycles import spectral_lines
+from fantom_cli.methods.fantom.recording.cycles import calm_windows, spectral_lines
 from fantom_cli.methods.fantom.recording.scaling import Scaling
 from fantom_cli.methods.fantom.regimes.departures import PLAIN_KINDS, Departures, Moments
 from fantom_cli.methods.fantom.regimes.dispersion import measure_dispersion
@@ -19,6 +19,7 @@ from fantom_cli.methods.fantom.regimes.segmentation import switch_prices
 class Evidence:
     scaling: Scaling
     window: int  # searched rows over which slow change counts as drift
+    cycles: np.ndarray  # (lines,) frequencies that the mechanisms are fitted without
     wandering: np.ndarray  # (variables,) whether the level lost its running median
     shared: Innovations
     innovations: np.ndarray  # (rows, columns)
@@ -30,18 +31,22 @@ class Evidence:
     @classmethod
     def gather(cls, series: Series, rows: np.ndarray, lags: int, window: int) -> "Evidence":
         scaling = Scaling.fit(series.values[rows])
+        step = int(np.diff(rows).min())  # between the rows of a thinned series
+        lines = spectral_lines(Series(series.values[::step], series.names))
         windows = scaling.apply(series.windows(rows, lags))
         values = windows[:, 0]
-        wandering = np.array([wanders(level) for level in values.T])
-        baseline = running_baseline(values, window * wandering)
+        # A shared cycle is a hidden cause, whereas one variable's own wave may be its mechanism.
+        windows = calm_windows(windows, rows, cycles := lines.shared / step)
+        wandering = np.array([wanders(level) for level in windows[:, 0].T])
+        baseline = running_baseline(windows[:, 0], window * wandering)
         shared = Innovations.fit(windows, baseline)
-        step = int(np.diff(rows).min())  # between the rows of a thinned series
-        lines = spectral_lines(Series(series.values[::step], series.names)) / step
         # A rare event is no regime.
-        profile = Profile.fit(values := np.where(np.isinf(scaling.low), 0, values), lines, step)
+        values = np.where(np.isinf(scaling.low), 0, values)
+        profile = Profile.fit(values, lines.every / step, step)
         return cls(
             scaling,
             window,
+            cycles,
             wandering,
             shared,
             shared.transform(windows, baseline),

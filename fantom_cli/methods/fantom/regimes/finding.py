@@ -67,6 +67,7 @@ def find_regimes(series: Series, task: Task, settings: EngineSettings) -> Regime
             np.array(stay),
             np.arange(verdict.n_regimes),
             reader=None if "profile" in settings.without else reader,
+            cycles=evidence.cycles,
         )
 
     if task.partition is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.profile.features import Profile
+from fantom_cli.methods.fantom.recording.cycles import calm_windows, without_cycles
 from fantom_cli.methods.fantom.recording.scaling import Scaling
 from fantom_cli.methods.fantom.regimes.departures import Departures
 from fantom_cli.methods.fantom.regimes.drift import running_baseline
@@ -56,6 +57,7 @@ class Labeller:
     regime_numbers: np.ndarray  # (regimes,) what each is called in the results
     bridges_gaps: np.ndarray = field(default_factory=lambda: np.array(True))  # ()
     reader: ProfileReader | None = None  # a model of format 1 has none
+    cycles: np.ndarray = field(default_factory=lambda: np.empty(0))  # (lines,) turns a row
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Labeller":
@@ -64,7 +66,8 @@ class Labeller:
             for name, kind in _PARTS.items()
         }
         # A model of format 1 has no such flag, and labels as it did.
-        values: dict[str, Any] = {"bridges_gaps": np.array(False), **arrays, **parts}
+        values: dict[str, Any] = {"bridges_gaps": np.array(False), "cycles": np.empty(0)}
+        values |= arrays | parts
         values["reader"] = ProfileReader.from_arrays(arrays) if "profile_kept" in arrays else None
         return cls(**{own.name: values[own.name] for own in fields(cls)})
 
@@ -89,11 +92,12 @@ class Labeller:
         if not len(rows):
             return labels, probability
         values = self.scaling.apply(series.values[rows])
-        baseline = running_baseline(values, self.drift_spans)
+        baseline = running_baseline(without_cycles(values, rows, self.cycles), self.drift_spans)
         n_chunks = 1 + len(rows) * len(names) * lags // _CHUNK_VALUES
         densities = []
         for chunk in np.array_split(np.arange(len(rows)), n_chunks):
             windows = self.scaling.apply(series.windows(rows[chunk], lags))
+            windows = calm_windows(windows, rows[chunk], self.cycles)
             innovations = self.shared.transform(windows, baseline[chunk])
             densities.append(self.departures.log_density(innovations, self.filters))
         density = np.concatenate(densities)

@@ -25,20 +25,20 @@ def surveyed(values):
 @pytest.mark.parametrize("period", [2.5, 7, 23.7, 168])
 def test_a_cycle_of_any_period_is_found(period):
     values = persistent() + 3 * np.sin(2 * np.pi * ROWS / period)[:, None]
-    assert 1 / spectral_lines(Series(values, ("a", "b"))) == pytest.approx([period], rel=0.01)
+    assert 1 / spectral_lines(Series(values, ("a", "b"))).every == pytest.approx([period], rel=0.01)
 
 
 def test_a_memory_or_a_walk_is_no_cycle():
     draws = [
         values for seed in range(10) for values in (persistent(seed), persistent(seed).cumsum(0))
     ]
-    assert sum(len(spectral_lines(Series(values, ("a", "b")))) for values in draws) <= 1
+    assert sum(len(spectral_lines(Series(values, ("a", "b"))).every) for values in draws) <= 1
 
 
 def test_a_sparse_sensor_shows_its_cycle_and_no_alias():
     values = persistent()
     values[:, 0] = np.where(ROWS % 5, np.nan, values[:, 0] / 10 + np.sin(2 * np.pi * ROWS / 24))
-    assert 1 / spectral_lines(Series(values, ("a", "b"))) == pytest.approx([24], rel=0.01)
+    assert 1 / spectral_lines(Series(values, ("a", "b"))).every == pytest.approx([24], rel=0.01)
 
 
 def test_a_wild_reading_is_set_aside_but_a_real_shock_is_not():
