@@ -15,7 +15,7 @@ from fantom_cli.methods.baselines.linear_model import LinearModel, fit_linear
 from fantom_cli.methods.baselines.network_model import Networks, NetworkSquares, fit_networks
 from fantom_cli.methods.baselines.units import Standardise, in_working_units
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
-from fantom_cli.methods.threads import single_threaded_blas
+from fantom_cli.methods.threads import limited_threads
 from fantom_cli.methods.window_em import Schedule, window_em
 
 Model = LinearModel | Networks
@@ -43,7 +43,7 @@ class CastorSettings:
             raise InputError("hidden and l2 belong to the networks: set method.linear=false.")
 
 
-@single_threaded_blas()
+@limited_threads()
 def fit(series: Series, task: Task, settings: CastorSettings) -> Fit:
     allowed = task.knowledge.constraints(series.names, task.max_lag).allowed
     groups = rows_by_regime(series, task)

@@ -12,7 +12,7 @@ from fantom_cli.methods.baselines.lagrangian import thresholded
 from fantom_cli.methods.baselines.linear_model import fit_linear
 from fantom_cli.methods.baselines.units import Standardise, in_working_units
 from fantom_cli.methods.regime_rows import rows_by_regime
-from fantom_cli.methods.threads import single_threaded_blas
+from fantom_cli.methods.threads import limited_threads
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class DynotearsSettings:
         require_between(self, 0, 1e6, "l1")
 
 
-@single_threaded_blas()
+@limited_threads()
 def fit(series: Series, task: Task, settings: DynotearsSettings) -> Fit:
     allowed = task.knowledge.constraints(series.names, task.max_lag).allowed
     groups = rows_by_regime(series, task)

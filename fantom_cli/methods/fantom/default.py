@@ -3,14 +3,13 @@
 from fantom_cli.core.method import Fit, Method, Option, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.threads import single_threaded_blas
+from fantom_cli.methods.threads import limited_threads
 
 PUBLISHED_OPTIONS: frozenset[Option] = frozenset(
     {"n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu"}
 )
 
 
-@single_threaded_blas()
 def fit(series: Series, task: Task, settings: EngineSettings) -> Fit:
     from fantom_cli.methods.fantom.engine import run_engine
 
@@ -18,7 +17,8 @@ def fit(series: Series, task: Task, settings: EngineSettings) -> Fit:
         settings.refuse_search_settings("the regimes are given")
     if task.n_regimes is not None:
         settings.refuse_count_settings()
-    return run_engine(series, task, settings)
+    with limited_threads():
+        return run_engine(series, task, settings)
 
 
 METHOD = Method(

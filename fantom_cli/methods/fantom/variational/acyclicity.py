@@ -1,9 +1,9 @@
 """How far a graph is from acyclic."""
 
-import math
-
 import torch
 from torch import Tensor
+
+from fantom_cli.methods.fantom.variational.recipe import squarings
 
 
 def log_cyclicity(adjacency: Tensor) -> Tensor:
@@ -13,11 +13,11 @@ def log_cyclicity(adjacency: Tensor) -> Tensor:
     rescaling neither overflows on hundreds of variables nor waits on the host as `matrix_exp` does.
     """
     n_variables = adjacency.shape[-1]
-    squarings = max(3, math.ceil(math.log2(n_variables)))
+    count = squarings(n_variables)
     identity = torch.eye(n_variables, dtype=adjacency.dtype, device=adjacency.device)
-    power = identity + adjacency / 2**squarings
+    power = identity + adjacency / 2**count
     log_scale = torch.zeros_like(adjacency[:, 0, 0])
-    for _ in range(squarings):
+    for _ in range(count):
         power = power @ power
         scale = power.detach().diagonal(dim1=1, dim2=2).amax(1)
         power = power / scale[:, None, None]

@@ -9,7 +9,7 @@ from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.variational.training import edge_probabilities, seeded, train_models
+from fantom_cli.methods.fantom.variational.fused.descent import fused_probabilities, is_fused
 
 _CHECKPOINT = "learned graphs"
 
@@ -22,8 +22,14 @@ def learn_graphs(
         if saved["scores"].shape == (len(windows), *constraints.allowed.shape):
             return saved["scores"]
         task.monitor.refuse_checkpoint(_CHECKPOINT)
-    with seeded(task.seed, task.device):
-        scores = edge_probabilities(train_models(windows, constraints, task, settings))
+    if is_fused(settings, task.device):
+        scores = fused_probabilities(windows, constraints, task, settings)
+    else:
+        from fantom_cli.methods.fantom.variational import training  # PyTorch takes seconds to load
+
+        with training.seeded(task.seed, task.device):
+            model = training.train_models(windows, constraints, task, settings)
+            scores = training.edge_probabilities(model)
     if task.monitor.checkpoint_due():
         task.monitor.save_checkpoint(_CHECKPOINT, {"scores": scores})
     return scores

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+from fantom_cli.methods.fantom.variational.recipe import ADAM_BETAS, ADAM_EPSILON
+
 
 class AdamW:
     """PyTorch's functional form, since its optimiser class spends seconds importing a compiler."""
@@ -29,10 +31,10 @@ class AdamW:
             fused=True,
             capturable=self.rate.is_cuda,
             lr=self.rate,
-            beta1=0.9,
-            beta2=0.99,
+            beta1=ADAM_BETAS[0],
+            beta2=ADAM_BETAS[1],
             weight_decay=self.decay,
-            eps=1e-8,
+            eps=ADAM_EPSILON,
             amsgrad=False,
             maximize=False,
         )

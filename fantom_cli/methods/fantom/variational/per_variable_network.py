@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_LOG_SCALE_BOUND = 5.0
+from fantom_cli.methods.fantom.variational.recipe import LOG_SCALE_BOUND
 
 
 class PerVariableNetwork(nn.Module):
@@ -32,4 +32,4 @@ class PerVariableNetwork(nn.Module):
         state = state + nn.functional.silu(torch.baddbmm(self.second_bias, self.second, state))
         outputs = torch.baddbmm(self.last_bias, self.last, state)
         location, log_scale = outputs.view(n_models, n_variables, 2, n_rows).unbind(2)
-        return location, _LOG_SCALE_BOUND * (log_scale / _LOG_SCALE_BOUND).tanh()
+        return location, LOG_SCALE_BOUND * (log_scale / LOG_SCALE_BOUND).tanh()

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fantom_cli.core.knowledge import Constraints
-
-_IMPOSSIBLE = -1e4  # a logit that no Gumbel draw overcomes, yet keeps the entropy finite
+from fantom_cli.methods.fantom.variational.recipe import logit_offsets
 
 
 class GraphPosterior(nn.Module):
@@ -18,11 +17,10 @@ class GraphPosterior(nn.Module):
 
     def __init__(self, n_models: int, constraints: Constraints, initial_logit: float = 0.0) -> None:
         super().__init__()
-        allowed, required = map(torch.as_tensor, (constraints.allowed, constraints.required))
-        offset = torch.where(allowed, 0.0, _IMPOSSIBLE) - _IMPOSSIBLE * required
+        offset = torch.as_tensor(logit_offsets(constraints))
         self.register_buffer("offset", offset)
         # Relative to "no edge", whose logit is 0.
-        self.logits = nn.Parameter(torch.full((n_models, *allowed.shape), initial_logit))
+        self.logits = nn.Parameter(torch.full((n_models, *offset.shape), initial_logit))
 
     def probabilities(self) -> Tensor:
         return self._normalise(self.logits + self.offset)

@@ -1,7 +1,7 @@
 """Fits one structural model to each set of rows: the M-step."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
@@ -13,16 +13,18 @@ from fantom_cli.methods.fantom.variational.batches import Batches
 from fantom_cli.methods.fantom.variational.lagrangian import train_lagrangian
 from fantom_cli.methods.fantom.variational.model import StructuralModel
 from fantom_cli.methods.fantom.variational.ramp import train_ramp
+from fantom_cli.methods.threads import limited_threads
 
 
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
-    """PyTorch's generators start from `seed`, and afterwards are as the caller had them."""
-    with torch.random.fork_rng(devices=[device] if device.startswith("cuda") else []):
+    """PyTorch set to repeat a fit: its seed, threads and current GPU. Afterwards it is as it was."""
+    gpus = [device] if device.startswith("cuda") else []
+    with limited_threads(), torch.random.fork_rng(devices=gpus), ExitStack() as selected:
         torch.default_generator.manual_seed(seed)
-        if device.startswith("cuda"):
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
+        if gpus:
+            selected.enter_context(torch.cuda.device(device))
+            torch.cuda.manual_seed(seed)
         yield
 
 
