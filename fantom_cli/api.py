@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli import registry
-from fantom_cli.command.hardware import Hardware, choose_device
+from fantom_cli.command.hardware import Hardware, choose_device, placed
+from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit
 from fantom_cli.pipeline.frames import as_frame, frame_record, read_frame, reader_options
@@ -22,6 +23,7 @@ from fantom_cli.result import Result, load_result
 __all__ = ["discover", "label", "load_result"]
 
 
+@limited_threads()
 def discover(
     frame: pd.DataFrame | np.ndarray,
     method: str = "fantom",
@@ -93,7 +95,7 @@ def discover(
     plan = prepare(request, dataset, device)
     record = frame_record(request.config(), roles, dataset)
     bar = sys.stderr.isatty() if progress is None else progress
-    with closing(RunMonitor(request.options.time_limit, bar)) as monitor:
+    with placed(plan) as plan, closing(RunMonitor(request.options.time_limit, bar)) as monitor:
         fit = run_fit(plan, monitor)
     result = assemble_result(plan, fit, monitor, record)
     return Result.of(score_fit(result, plan, fit))

@@ -1,5 +1,5 @@
 # @package _global_
-# A GPU where there is one and the method can use it, otherwise the CPU.
+# A GPU for work large enough to gain from it; otherwise, or if the fit fails there, the CPU.
 defaults:
   - override /hydra/launcher: joblib
 

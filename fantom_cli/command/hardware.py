@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,11 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
+from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.variational.workload import gains_from_gpu
+from fantom_cli.methods.threads import THREAD_VARIABLES
 from fantom_cli.pipeline.options import Request
+from fantom_cli.pipeline.planning import Plan
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,32 @@ def require_gpu() -> None:
 
 
 def choose_device(wanted: str, request: Request) -> str:
+    """`cpu`, `cuda`, or `auto`, which `placed` settles once the size of the work is known."""
     able = "gpu" in request.method.honours
     if wanted == "gpu":
         require_gpu()
         if not able:
             raise InputError(f"method={request.name} runs on the CPU only: use hardware=auto.")
-    return "cuda" if wanted != "cpu" and able and gpu_count() else "cpu"
+        return "cuda"
+    return wanted if able else "cpu"
+
+
+@contextmanager
+def placed(plan: Plan, locks: Path | None = None) -> Iterator[Plan]:
+    """The plan on the device that it will be fitted on."""
+    device, free_choice = plan.task.device, plan.task.device == "auto"
+    if free_choice:
+        device = "cuda" if _is_large(plan) and gpu_count() else "cpu"
+    with claimed(device, locks) as own:
+        task = replace(plan.task, device=own)
+        yield replace(plan, task=task, falls_back=free_choice and own != "cpu")
+
+
+def _is_large(plan: Plan) -> bool:
+    """A plug-in's work cannot be told, so it gets the GPU that it says it can use."""
+    if not isinstance(settings := plan.request.settings, EngineSettings):
+        return True
+    return gains_from_gpu(len(plan.data.names), plan.task, settings)
 
 
 def parallel_jobs(hardware: Hardware, runs: int) -> int:
@@ -72,8 +96,7 @@ def share_threads(jobs: int) -> dict[str, str]:
     from joblib import cpu_count
 
     share = max(1, cpu_count() // jobs)
-    names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-    asked = {name: os.environ.get(name, "") for name in names}
+    asked = {name: os.environ.get(name, "") for name in THREAD_VARIABLES}
     return {name: str(share) for name, n in asked.items() if n.isdigit() and int(n) > share}
 
 

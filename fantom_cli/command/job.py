@@ -11,11 +11,12 @@ from filelock import FileLock
 from fantom_cli.command import summary
 from fantom_cli.command.config import Job
 from fantom_cli.command.console import shows_bar
-from fantom_cli.command.hardware import choose_device, claimed
+from fantom_cli.command.hardware import choose_device, placed
 from fantom_cli.command.signals import ignore_sigterm, kill_reason
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import FantomError, FitError, InputError
 from fantom_cli.core.result import Result
+from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit, stopped_by_scheduler
 from fantom_cli.pipeline.labelling import label_dataset
@@ -43,6 +44,7 @@ from fantom_cli.store.tracking import track
 log = logging.getLogger(__name__)
 
 
+@limited_threads()
 def run_job(attempt: "Attempt") -> StoredRun:
     """The run with its result, or in a sweep an earlier one that settles it."""
     job, sweep = attempt.job, attempt.sweep
@@ -59,8 +61,8 @@ def run_job(attempt: "Attempt") -> StoredRun:
         elif fitted:
             run = attempt.save(label_dataset(fitted, dataset, attempt.record))
         else:
-            device = held.enter_context(claimed(device, Path(sweep["folder"]) if sweep else None))
             plan = prepare(job.request, dataset, device)
+            plan = held.enter_context(placed(plan, Path(sweep["folder"]) if sweep else None))
             with attempt.monitoring(plan) as monitor:
                 fit = run_fit(plan, monitor)
             result = assemble_result(plan, fit, monitor, attempt.record)
@@ -73,6 +75,7 @@ def run_job(attempt: "Attempt") -> StoredRun:
     return run
 
 
+@limited_threads()
 def check_job(job: Job, folder: Path) -> str:
     """What `check_only` prints."""
     device = choose_device(job.hardware.device, job.request)

@@ -43,6 +43,7 @@ class Fit:
     metrics: dict[str, float] = field(default_factory=dict)
     model: dict[str, np.ndarray] | None = None  # what labelling a new recording needs
     notes: tuple[str, ...] = ()  # findings in plain words, for the console and the report
+    device: str | None = None  # set by the pipeline, where the fit left the task's device
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,9 @@ def usable_cores() -> int:
     from joblib import cpu_count
 
     # OpenMP takes a list, of which the first is for the outermost level.
-    asked = (os.environ.get(n, "").split(",")[0] for n in (*THREAD_VARIABLES, "SLURM_CPUS_PER_TASK"))
+    asked = (
+        os.environ.get(n, "").split(",")[0] for n in (*THREAD_VARIABLES, "SLURM_CPUS_PER_TASK")
+    )
     limits = [int(count) for count in asked if count.strip().isdecimal() and int(count)]
     return min(cpu_count(), *limits, _BLAS.callers_threads())
 

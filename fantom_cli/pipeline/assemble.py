@@ -44,7 +44,7 @@ def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
         max_lag = graph.kinds.shape[1] - 1
         findings.insert(0, f"max_lag=auto chose {max_lag}.")
     return {
-        "device": plan.task.device,
+        "device": fit.device or plan.task.device,
         "notes": [*plan.notes, *findings],
         "findings": findings,  # the notes that only the fit could give
         "max_lag": max_lag if isinstance(plan.data, Series) else None,

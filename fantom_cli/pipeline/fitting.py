@@ -2,6 +2,7 @@
 
 import faulthandler
 import os
+import re
 import signal
 import time
 import traceback
@@ -19,20 +20,37 @@ import psutil
 from fantom_cli.core.errors import FantomError, FitError, TimedOut
 from fantom_cli.core.method import Fit, Task
 from fantom_cli.core.monitor import Monitor
+from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.planning import Plan
 
 # Set by a sweep that lost a worker, to the time of its start. Every fit then runs in a child.
 ISOLATE = "FANTOM_ISOLATED_SINCE"
 ORPHAN_SECONDS = 30  # a child whose parent was killed ends itself this long after its limit
 RELAY_SECONDS = 0.1
+# PyTorch has a class only for its own GPU allocator, and not for the driver, cuBLAS or the CPU.
+_OUT_OF_MEMORY = re.compile(r"out of memory|_ALLOC_FAILED|DefaultCPUAllocator")
 
 
 def run_fit(plan: Plan, monitor: Monitor) -> Fit:
     """The fit, with its `fit_seconds`. Whatever goes wrong is raised as a `FantomError`."""
+    try:
+        return _attempt(plan, monitor)
+    except FitError as error:
+        if not plan.falls_back or error.status != "failed":
+            raise
+        reason = str(error)  # not the error, whose traceback holds the GPU's memory
+    monitor.curves.clear()
+    monitor.warnings.clear()
+    monitor.warn(f"The fit failed on {plan.task.device}, so the CPU took over. {reason}")
+    on_cpu = replace(plan, task=replace(plan.task, device="cpu"))
+    return replace(_attempt(on_cpu, monitor, first=False), device="cpu")
+
+
+def _attempt(plan: Plan, monitor: Monitor, first: bool = True) -> Fit:
     call = partial(_call, plan.request.method.fit, plan.data, plan.task, plan.request.settings)
     if monitor.time_limit is None and not os.environ.get(ISOLATE):
         return call(monitor)
-    return _call_in_child(call, monitor)
+    return _call_in_child(call, monitor, starts_clock=first)
 
 
 def stopped_by_scheduler(error: BaseException) -> bool:
@@ -48,19 +66,29 @@ def _call(
 ) -> Fit:
     started = time.perf_counter()
     try:
-        fit = method(data, replace(task, monitor=monitor), settings)
+        with limited_threads():
+            fit = method(data, replace(task, monitor=monitor), settings)
     except FantomError:
         raise
     except Exception as error:
         if stopped_by_scheduler(error):
             raise
         cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:")
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(cause):
+            raise FitError(_memory_advice(cause, task.device)) from error
         raise FitError(f"The method failed with {cause}.") from error
     seconds = round(time.perf_counter() - started, 3)
     return replace(fit, metrics={"fit_seconds": seconds} | fit.metrics)
 
 
-def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor) -> Fit:
+def _memory_advice(cause: str, device: str) -> str:
+    less = "fit fewer variables, lags or jobs at once"
+    if device.startswith("cuda") and re.search("CUDA|CUBLAS", cause):
+        return f"The GPU ran out of memory: {less}, or use hardware=cpu."
+    return f"The machine ran out of memory: {less}."
+
+
+def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor, starts_clock: bool) -> Fit:
     # Loky starts a fresh interpreter, which is safe beside OpenMP and CUDA, and unlike "spawn" it
     # does not run the user's script again.
     from joblib.externals.loky.backend import get_context
@@ -71,6 +99,9 @@ def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor) -> Fit:
     far_end.close()
     try:
         pipe.send(call)
+        pipe.recv()  # the clock starts once the child's interpreter has
+        if starts_clock:
+            monitor.started = time.monotonic()
         return _listen(pipe, monitor)
     except (EOFError, ConnectionError):
         child.join(5)
@@ -95,8 +126,7 @@ def _kill_with_workers(pid: int) -> None:
 
 def _listen(pipe: Connection, monitor: Monitor) -> Fit:
     """Serve the child's calls to the monitor until it has an answer, or the time is up."""
-    pipe.recv()  # the clock starts once the child's interpreter has
-    monitor.started, limit, stage = time.monotonic(), monitor.time_limit, "the fit"
+    limit, stage = monitor.time_limit, "the fit"
     while True:
         left = None if limit is None else monitor.started + limit - time.monotonic()
         if (left is not None and left <= 0) or not pipe.poll(left):

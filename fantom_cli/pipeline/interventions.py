@@ -13,12 +13,14 @@ from fantom_cli.core.errors import InputError, OpenAnswerWarning
 from fantom_cli.core.result import Result
 from fantom_cli.data.reading.columns import listing
 from fantom_cli.methods.fantom.whatif.system import System
+from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN
 
 MOST_STEPS, MOST_ROWS = 1000, 1_000_000
 _OUTSIDE_SHARE = 0.1  # of simulated rows beyond a variable's readings, from which it is named
 
 
+@limited_threads()
 def effect_of(
     result: Result, cause: str, effect: str, size: float, steps: int, regime: int
 ) -> pd.DataFrame:
@@ -35,6 +37,7 @@ def effect_of(
     return pd.DataFrame({"step": np.arange(steps + 1)} | columns)
 
 
+@limited_threads()
 def simulation(
     result: Result, rows: int, regime: int, do: Mapping[str, float] | None, seed: int
 ) -> pd.DataFrame:

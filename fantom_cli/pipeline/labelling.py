@@ -11,6 +11,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data.reading.columns import listing
+from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline import assemble
 from fantom_cli.pipeline.scoring import add_answer, finish, score_truth
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN, LEFT_OUT
@@ -20,6 +21,7 @@ INHERITED = ("method", "max_lag", "score_meaning", "threshold", "summary", "has_
 OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the saved edges
 
 
+@limited_threads()
 def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> Result:
     """The graphs and the regimes' numbers stay those of `fitted`, so that the two compare."""
     from fantom_cli.methods.fantom.regimes.labeller import Labeller

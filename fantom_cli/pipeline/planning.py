@@ -28,6 +28,7 @@ class Plan:
     task: Task
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    falls_back: bool = False  # to the CPU, if the fit fails on its device
 
 
 def _methods_that(can: Callable[[Method], bool]) -> str:

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from fantom_cli.core.method import Task
+from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom import default
 from fantom_cli.methods.fantom.paper import PaperSettings
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.variational import ramp
+from fantom_cli.methods.fantom.variational.capture import captured
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -32,10 +33,24 @@ def test_the_published_parts_run_on_the_gpu():
     assert default.fit(chain(), Task(n_regimes=1, device="cuda"), settings).graph.kinds[0, 1, 0, 1]
 
 
-def test_a_captured_step_draws_fresh_random_numbers_at_each_replay():
-    value = torch.zeros(4, device="cuda")
-    replay, seen = ramp._captured(lambda: value.copy_(torch.rand_like(value))), set()
-    for _ in range(3):
-        replay()
-        seen.add(tuple(value.tolist()))
-    assert len(seen) == 3
+@pytest.mark.parametrize("waits_for_host", [False, True])
+def test_on_every_gpu_a_step_draws_afresh_whether_or_not_it_can_be_captured(waits_for_host):
+    for index in range(torch.cuda.device_count()):
+        value, monitor, seen = torch.zeros(4, device=f"cuda:{index}"), Monitor(), set()
+
+        def step(value=value):
+            value.copy_(torch.rand_like(value))
+            if waits_for_host:
+                value.sum().item()
+
+        advance = captured(step, value.device, monitor)
+        for _ in range(3):
+            advance()
+            seen.add(tuple(value.tolist()))
+        assert (len(seen), len(monitor.warnings)) == (3, waits_for_host)
+
+
+def test_the_default_step_is_captured_on_the_last_gpu():
+    task = Task(n_regimes=1, device=f"cuda:{torch.cuda.device_count() - 1}")
+    assert default.fit(chain(), task, EngineSettings()).graph.kinds[0, 1, 0, 1]
+    assert not any("CUDA" in warning for warning in task.monitor.warnings)

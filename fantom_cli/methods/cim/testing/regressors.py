@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from fantom_cli.methods.cim.testing.independence import Given
+from fantom_cli.methods.threads import limited_threads
 
 _RIDGE = 1e-11  # keeps the equations solvable when columns repeat each other
 _KNOTS = (-1 / 6, 1 / 6)  # the terciles
@@ -70,7 +71,8 @@ class TreeRegressor:
             random_state=0,
         )
         inputs, output = self._ranks[list(given)].T, self._ranks[target]
-        return output - model.fit(inputs, output).predict(inputs)
+        with limited_threads():  # scikit-learn brings an OpenMP of its own
+            return output - model.fit(inputs, output).predict(inputs)
 
 
 def _cubic_spline(column: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from fantom_cli.methods.threads import limited_threads
 
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
-    """PyTorch set to repeat a fit: its seed, threads and current GPU. Afterwards it is as it was."""
+    """Sets PyTorch's seed, threads and current GPU, which afterwards are as the caller had them."""
     gpus = [device] if device.startswith("cuda") else []
     with limited_threads(), torch.random.fork_rng(devices=gpus), ExitStack() as selected:
         torch.default_generator.manual_seed(seed)

@@ -22,8 +22,11 @@ from fantom_cli.methods.fantom.variational.recipe import (
 )
 from fantom_cli.methods.threads import usable_cores
 
+# In one array of a block of networks. Half to four times as many take the same time at 40 and 400
+# variables, and a quarter a fifth to a half longer.
 _BLOCK_VALUES = 100_000
-_SHARED_WEIGHTS = 1_000_000
+# From so many weights, blocks are worth handing to other cores. The best count is unmeasured.
+_MANY_WEIGHTS = 500_000
 
 Jobs = Sequence[Callable[[], Any]]
 
@@ -41,7 +44,7 @@ def fused_probabilities(
     rows = np.concatenate(windows, dtype=np.float32).reshape(n_rows.sum(), -1)
     first_rows = n_rows.cumsum() - n_rows
     n_weights = len(windows) * constraints.allowed.size * settings.hidden
-    with _running(usable_cores() if n_weights > _SHARED_WEIGHTS else 1) as run:
+    with _running(usable_cores() if n_weights > _MANY_WEIGHTS else 1) as run:
         descent = Descent(n_rows, constraints, settings, rng, run)
         for done, values in enumerate(ramp_schedule(settings).tolist(), start=1):
             drawn = first_rows + rng.integers(n_rows, size=(settings.batch_size, len(n_rows)))
@@ -130,7 +133,7 @@ class Descent:
         return misfit.reshape(n_models, -1).sum(1) / batch.shape[1]
 
     def _misfit(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of `targets` (networks, rows), and its mean's gradient by `outputs` (networks, 2, rows)."""
+        """Of `targets` (networks, rows), and its mean's gradient by `outputs`."""
         squashed = np.tanh(outputs[:, 1] / LOG_SCALE_BOUND)
         log_scale = LOG_SCALE_BOUND * squashed
         precision = np.exp(-log_scale)

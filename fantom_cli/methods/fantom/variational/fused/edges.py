@@ -77,13 +77,12 @@ def cyclicity_gradient(adjacency: np.ndarray) -> np.ndarray:
     n_variables = adjacency.shape[-1]
     count, identity = squarings(n_variables), np.eye(n_variables, dtype=np.float32)
     base = identity + adjacency / 2**count
-    # P^(2^k) and P^(2^k - 1), both times `shrunk`, which keeps them from overflowing.
-    power, lower, shrunk = base @ base, base, np.ones_like(base[:, :1, :1])
-    for _ in range(count - 1):
-        power, lower = power @ power, lower @ power
+    power, shrunk = base, np.ones_like(base[:, :1, :1])  # P^(2^k) times `shrunk` cannot overflow
+    for _ in range(count):
+        power = power @ power
         scale = power.diagonal(axis1=1, axis2=2).max(1)[:, None, None]
         shrunk = shrunk * shrunk / scale
-        for matrix in (power, lower):
-            matrix /= scale
-            matrix *= matrix > _NEGLIGIBLE
-    return lower.mT / (power.trace(axis1=1, axis2=2)[:, None, None] - (n_variables - 1) * shrunk)
+        power /= scale
+        power *= power > _NEGLIGIBLE
+    excess = power.trace(axis1=1, axis2=2)[:, None, None] - (n_variables - 1) * shrunk
+    return np.linalg.solve(base, power).mT / excess  # P's diagonal dominates, so it has an inverse

@@ -43,7 +43,9 @@ class Networks:
         of_state += np.matmul(second.mT, of_layer, out=state)
         of_state *= first_slope
         np.matmul(of_state, ones, out=of_first_bias)
-        np.matmul(of_state.reshape(-1, len(inputs)), inputs, out=of_first.reshape(-1, inputs.shape[1]))
+        np.matmul(
+            of_state.reshape(-1, len(inputs)), inputs, out=of_first.reshape(-1, inputs.shape[1])
+        )
         of_parents = np.einsum("nhi,nhi->ni", of_first, first)
         of_first *= parents[:, None]
         return of_parents

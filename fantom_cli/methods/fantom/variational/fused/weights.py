@@ -17,7 +17,10 @@ class Weights:
         self._gradient, self._sum, self._squares = np.zeros((3, self._value.size), np.float32)
         ends = np.cumsum([part.size for part in initial])
         self.values, self.gradients = (
-            [flat[end - p.size : end].reshape(p.shape) for p, end in zip(initial, ends, strict=True)]
+            [
+                flat[end - p.size : end].reshape(p.shape)
+                for p, end in zip(initial, ends, strict=True)
+            ]
             for flat in (self._value, self._gradient)
         )
 

@@ -1,0 +1,33 @@
+"""Whether the variational stage is long enough to gain from a GPU. Nothing else runs on one."""
+
+from fantom_cli.core.method import Task
+from fantom_cli.methods.fantom.settings import EngineSettings
+
+# Unmeasured: what loading PyTorch, starting CUDA and capturing a step may cost, with room to spare.
+_GPU_START_SECONDS = 20.0
+# A step on one 2 GHz core, for each hidden unit and row of a batch: fixed, and for each input.
+# docs/hardware.md has the steps that these were fitted to.
+_UNIT_SECONDS = {"per_variable": (4e-8, 3e-10), "shared": (3e-7, 2e-9)}
+_REGIMES = 2  # where they are not known before the fit
+
+
+def gains_from_gpu(n_variables: int, task: Task, settings: EngineSettings) -> bool:
+    return cpu_seconds(n_variables, task, settings) > _GPU_START_SECONDS
+
+
+def cpu_seconds(n_variables: int, task: Task, settings: EngineSettings) -> float:
+    """A rough forecast."""
+    if "variational" in settings.without:
+        return 0.0
+    passes = 1 + settings.restarts + settings.bootstraps
+    if task.partition is not None:
+        regimes = int(task.partition.max()) + 1
+    else:
+        regimes = task.n_regimes or _REGIMES
+        passes += (settings.iterations - 1) * (settings.regime_search == "time_prior")
+    ramp = settings.acyclicity == "ramp"
+    steps = passes * (settings.steps if ramp else settings.rounds * settings.round_steps)
+    conditional = settings.noise in ("conditional_spline", "lagged_spline")  # a shared network too
+    fixed, each = _UNIT_SECONDS["shared" if conditional else settings.mechanism]
+    units = regimes * n_variables * settings.hidden * settings.batch_size
+    return steps * units * (fixed + each * (task.max_lag + 1) * n_variables)
