@@ -83,9 +83,13 @@ class Equation(NamedTuple):
 
     def design(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
         """(weights, rows)."""
-        angles = 2 * np.pi * np.outer(self.cycles, rows)
         terms = readings.columns(self.causes, self.lags, rows)
-        return np.vstack([np.ones(len(rows)), terms, np.sin(angles), np.cos(angles)])
+        return np.vstack([np.ones(len(rows)), terms, self._waves(rows)])
+
+    def _waves(self, rows: np.ndarray) -> np.ndarray:
+        """(2 * cycles, rows)."""
+        angles = 2 * np.pi * np.outer(self.cycles, rows)
+        return np.concatenate([np.sin(angles), np.cos(angles)])
 
     def has_past(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
         """(rows,)."""
@@ -101,16 +105,28 @@ class Equation(NamedTuple):
     def shocks(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
         """(rows,) each value less its prediction from its parents and its own last values."""
         # Summed term by term, since a matrix product rounds differently as the rows grow.
-        predicted = (self.weights[:, None] * self.design(readings, rows)).sum(0)
-        return (readings.values[self.variable, rows] - predicted) * self.has_past(readings, rows)
+        predicted = np.full(len(rows), self.weights[0])
+        weights, waves = np.split(self.weights[1:], [len(self.lags)])
+        start = readings.start[rows]
+        for weight, cause, lag in zip(weights, self.causes, self.lags, strict=True):
+            predicted += weight * readings.values[cause].take(np.maximum(rows - lag, start))
+        for weight, wave in zip(waves, self._waves(rows), strict=True):
+            predicted += weight * wave
+        return (readings.values[self.variable].take(rows) - predicted) * self.has_past(
+            readings, rows
+        )
 
     def departures(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
         """(rows,) each value less what its parents alone predict, from the start of its run.
 
         A smooth variable's last value hides a shift from `shocks` after one row. Here it stays.
         """
-        shocks, feedback = self.shocks(readings, rows), [1, *-self.memory]
-        return np.concatenate([lfilter([1], feedback, shocks[run]) for run in readings.runs(rows)])
+        return self.remembered(self.shocks(readings, rows), readings.runs(rows))
+
+    def remembered(self, shocks: np.ndarray, runs: list[slice]) -> np.ndarray:
+        """(rows,) `shocks` as the variable's own lags carry them on, within each run."""
+        feedback = [1, *-self.memory]
+        return np.concatenate([lfilter([1], feedback, shocks[run]) for run in runs])
 
 
 def _drift(n_rows: int) -> np.ndarray:

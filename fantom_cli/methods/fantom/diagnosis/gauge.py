@@ -6,7 +6,7 @@ import numpy as np
 
 from fantom_cli.methods.fantom.diagnosis.equation import Equation
 from fantom_cli.methods.fantom.diagnosis.readings import Readings
-from fantom_cli.methods.fantom.diagnosis.signs import Leap, Level, Size, jolts
+from fantom_cli.methods.fantom.diagnosis.signs import Leap, Least, Level, Size, jolts
 
 _FEWEST_ROWS = 5
 _TAIL_FREEDOM = 4
@@ -36,24 +36,34 @@ class Gauge(NamedTuple):
         size, leap = Size.fit(jolts(shocks), floor, chance), Leap.fit(jolts(shocks), floor)
         return cls(equation, level, size, leap, max(floor, float(shocks.std())))
 
-    def judge(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
-        """(2, rows) the surprise in nats, and the blame. An empty cell repeats the last answer."""
-        counts = self.equation.counts(readings, rows)
-        if not counts.any():
-            return np.zeros((2, len(rows)))
-        sizes = jolts(self.equation.shocks(readings, rows)[counts])
-        departures = self.equation.departures(readings, rows)[counts]
-        level = self.level.surprise(departures)
-        surprise = np.max([level, self.size.surprise(sizes), self.leap.surprise(sizes)], axis=0)
-        # The level's surprise has a ceiling, at which the larger departure is to blame.
-        blame = surprise * (1 + np.abs(departures - self.level.centre) / self.level.cut)
-        return np.pad([surprise, blame], ((0, 0), (1, 0)))[:, counts.cumsum()]
+    def judge(
+        self, shocks: np.ndarray, counts: np.ndarray, runs: list[slice], least: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) the surprise in nats, and the blame, from the equation's `shocks` and `counts`.
 
-    def misfit(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
+        An empty cell repeats the last answer. Both may be too low where the surprise is under
+        `least` and the blame under twice that.
+        """
+        if not counts.any():
+            return np.zeros(len(shocks)), np.zeros(len(shocks))
+        sizes, departures = jolts(shocks[counts]), self.equation.remembered(shocks, runs)[counts]
+        # The level's surprise has a ceiling, at which the larger departure is to blame.
+        weight = 1 + np.abs(departures - self.level.centre) / self.level.cut
+        wanted = Least(least, weight > 2)
+        lasting = np.maximum(
+            self.level.surprise(departures, wanted), self.size.surprise(sizes, wanted)
+        )
+        surprise = np.maximum(lasting, self.leap.surprise(sizes))
+        if counts.all():
+            return surprise, surprise * weight
+        latest = counts.cumsum()
+        return np.append(0, surprise)[latest], np.append(0, surprise * weight)[latest]
+
+    def misfit(self, shocks: np.ndarray, readings: Readings) -> np.ndarray:
         """(rows,) the shocks' negative log-likelihood, with heavy tails."""
-        squares = (self.equation.shocks(readings, rows) / self.noise) ** 2
+        squares = (shocks / self.noise) ** 2
         losses = np.log(self.noise) + (_TAIL_FREEDOM + 1) / 2 * np.log1p(squares / _TAIL_FREEDOM)
-        return losses * readings.seen[self.equation.variable, rows]
+        return losses * readings.seen[self.equation.variable]
 
     def record(self) -> dict[str, Any]:
         parts = {part: getattr(self, part)._asdict() for part in _PARTS}

@@ -14,6 +14,7 @@ from fantom_cli.methods.fantom.diagnosis.wander import Wander, student_surprise
 
 # docs/benchmarks.md measures the leeways, the baseline and the release.
 _LEVEL_SPAN = 10  # rows: the time constant of the level's running mean
+_LEVEL_RATE = 1 / _LEVEL_SPAN
 _LEEWAY = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
 _DRIFT_LEEWAY = 1.0  # times the drift that they do show
 _SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
@@ -26,6 +27,13 @@ _SIZE_SPAN = 3  # rows
 _SIZE_KNOTS = 25
 _TAIL_POWER, _TAIL_SHARE = 4, 0.02
 _LEAP_CAUTION = 4  # times too likely, so that leaps add few false alarms to those of the size
+
+
+class Least(NamedTuple):
+    """Tail areas are slow to work out, so a surprise too small to matter is given as 0."""
+
+    nats: float
+    always: np.ndarray  # (rows,) where any surprise matters
 
 
 def running(values: np.ndarray, span: float) -> np.ndarray:
@@ -60,21 +68,39 @@ class Level(NamedTuple):
 
     def distances(self, departures: np.ndarray) -> np.ndarray:
         """(rows,) in units of `spread`, which narrows while an alarm stands."""
-        mean, baseline, found, scale, span = 0.0, 0.0, [], 1.0, self.baseline_span
+        # This loop is most of the time of labelling, so its usual path calls no function.
+        cut, limit, span, found = self.cut, self.limit, self.baseline_span, []
+        mean, baseline, farthest, alarm = 0.0, 0.0, -1.0, False
         for value in (departures - self.centre).tolist():
-            low, high = (baseline, 0.0) if baseline < 0 else (0.0, baseline)
-            mean += (min(max(value, low - self.cut), high + self.cut) - mean) / _LEVEL_SPAN
-            found.append(distance := max(mean - high, low - mean, 0.0) / scale)
-            scale = _RELEASE if distance > self.limit else 1.0
-            if distance <= self.limit:
-                baseline += (mean - baseline) / span
+            if value > cut:
+                value = min(value, max(baseline, 0.0) + cut)
+            elif value < -cut:
+                value = max(value, min(baseline, 0.0) - cut)
+            mean += (value - mean) * _LEVEL_RATE
+            if mean > 0.0:
+                distance = mean - baseline if baseline > 0.0 else mean
+            else:
+                distance = baseline - mean if baseline < 0.0 else -mean
+            if alarm:
+                distance /= _RELEASE
+            found.append(distance)
+            if distance > limit:
+                alarm = True
+                continue
+            alarm = False
+            baseline += (mean - baseline) / span
+            if baseline * baseline > farthest:
                 # A baseline that has come far shows a drift that the fitted rows did not.
-                shown = _SLOWEST_BASELINE / (1 + _LEARNING * (baseline / self.limit) ** 2)
+                farthest = baseline * baseline
+                shown = _SLOWEST_BASELINE / (1 + _LEARNING * (baseline / limit) ** 2)
                 span = min(span, max(shown, _QUICKEST_LEARNT))
-        return np.array(found) / self.spread
+        return np.fromiter(found, float, len(found)).clip(0) / self.spread
 
-    def surprise(self, departures: np.ndarray) -> np.ndarray:
-        return -np.log(2) - special.log_ndtr(-self.distances(departures))
+    def surprise(self, departures: np.ndarray, least: Least) -> np.ndarray:
+        distances, nats = self.distances(departures), np.zeros(len(departures))
+        wanted = least.always | (distances > -special.ndtri(np.exp(-least.nats) / 2))
+        nats[wanted] = -np.log(2) - special.log_ndtr(-distances[wanted])
+        return nats
 
 
 def _drift_share(values: np.ndarray, deviation: float) -> float:
@@ -119,8 +145,11 @@ class Size(NamedTuple):
     def means(self, sizes: np.ndarray) -> np.ndarray:
         return running(np.interp(sizes, self.knots, self.scores), _SIZE_SPAN)
 
-    def surprise(self, sizes: np.ndarray) -> np.ndarray:
-        return student_surprise((self.means(sizes) - self.centre) / self.spread, self.freedom)
+    def surprise(self, sizes: np.ndarray, least: Least) -> np.ndarray:
+        swings, nats = np.abs(self.means(sizes) - self.centre) / self.spread, np.zeros(len(sizes))
+        wanted = least.always | (swings > -special.stdtrit(self.freedom, np.exp(-least.nats) / 2))
+        nats[wanted] = student_surprise(swings[wanted], self.freedom)
+        return nats
 
 
 class Leap(NamedTuple):

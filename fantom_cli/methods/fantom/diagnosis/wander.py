@@ -43,4 +43,5 @@ def student_surprise(t: np.ndarray | float, freedom: np.ndarray | float) -> np.n
     size = np.abs(t)
     with np.errstate(divide="ignore"):
         exact = -np.log(2 * special.stdtr(freedom, -size))
-    return np.where(np.isfinite(exact), exact, -stats.t.logpdf(size, freedom))
+    finite = np.isfinite(exact)
+    return exact if finite.all() else np.where(finite, exact, -stats.t.logpdf(size, freedom))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 _SWITCH_PRICE = 15.0  # nats by which another regime must fit the latest rows better
 _SETTLING_ROWS = 200  # after a switch, by when a running mean has forgotten the earlier regime
+_ROWS_AT_ONCE = 512  # changes only the time, and the best count is unmeasured
 
 
 class Verdicts(NamedTuple):
@@ -78,61 +81,85 @@ class Watch:
 
     def judge(self, series: Series) -> Verdicts:
         readings = Readings.of(series.select(self.names.tolist()), (self.centre, self.unit))
+        every = np.arange(series.n_rows)
+        regimes = [_Regime(own, readings, every) for own in self.gauges]
+        # Under this a surprise rounds to 0, and a blame of twice as much names no suspect.
+        least = min(np.log(len(self.names)), np.log(len(self.names) / self.false_alarms) / 2)
         nats, suspect = np.full(series.n_rows, np.inf), np.zeros(series.n_rows, dtype=int)
-        for regime, rows, first in self._accounts(readings, series):
-            own, blamed = _worst(self.gauges[regime], readings, rows)
-            better = (own < nats[rows]) & (rows >= first)
-            nats[rows[better]], suspect[rows[better]] = own[better], blamed[better]
+        for regime, began, first, stop in _accounts(regimes, series):
+            own, blamed = (part[first - began :] for part in regime.worst(began, stop, least))
+            np.copyto(suspect[first:stop], blamed, where=own < nats[first:stop])
+            np.fmin(nats[first:stop], own, out=nats[first:stop])
         # The strangest of so many variables is less of a surprise.
         surprise = (nats / np.log(10) - np.log10(len(self.names))).clip(0).round(3)
         unfamiliar = surprise > self.threshold
         return Verdicts(surprise, unfamiliar, np.where(unfamiliar, self.names[suspect], ""))
 
-    def _accounts(
-        self, readings: Readings, series: Series
-    ) -> Iterator[tuple[int, np.ndarray, int]]:
-        """Ways to explain rows: a regime, the rows since it began, and the first it speaks for.
 
-        A regime may have held throughout a recording, or since a switch that shows by now.
-        """
-        ids, every = series.recording, np.arange(series.n_rows)
-        for rows in np.split(every, [] if ids is None else np.flatnonzero(ids[1:] != ids[:-1]) + 1):
-            yield from ((regime, rows, 0) for regime in range(len(self.gauges)))
-            if len(self.gauges) > 1:
-                misfits = [
-                    np.sum([g.misfit(readings, rows) for g in own], 0) for own in self.gauges
-                ]
-                for regime, began, first, stop in _switches(np.transpose(misfits)):
-                    yield regime, rows[began : min(stop, began + _SETTLING_ROWS)], rows[first]
+class _Regime:
+    """A regime's gauges, with what does not depend on when it began."""
 
+    def __init__(self, gauges: list[Gauge], readings: Readings, every: np.ndarray) -> None:
+        self.gauges, self.readings = gauges, readings
+        self.shocks = [gauge.equation.shocks(readings, every) for gauge in gauges]
+        self.counts = [gauge.equation.counts(readings, every) for gauge in gauges]
 
-def _worst(gauges: list[Gauge], readings: Readings, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """(rows,) the largest surprise of any variable, and the variable most to blame."""
-    nats, most, blamed = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(len(rows), dtype=int)
-    for gauge in gauges:
-        surprise, blame = gauge.judge(readings, rows)
-        blamed[blame > most] = gauge.equation.variable
-        nats, most = np.maximum(nats, surprise), np.maximum(most, blame)
-    return nats, blamed
+    def misfit(self) -> np.ndarray:
+        """(rows,)."""
+        pairs = zip(self.gauges, self.shocks, strict=True)
+        return reduce(np.add, (gauge.misfit(shocks, self.readings) for gauge, shocks in pairs))
+
+    def worst(self, began: int, stop: int, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """(stop - began,) the largest surprise of any variable, and the variable most to blame."""
+        runs, (nats, most) = self.readings.runs(np.arange(began, stop)), np.zeros((2, stop - began))
+        blamed = np.zeros(stop - began, dtype=int)
+        for gauge, shocks, counts in zip(self.gauges, self.shocks, self.counts, strict=True):
+            surprise, blame = gauge.judge(shocks[began:stop], counts[began:stop], runs, least)
+            blamed[blame > most] = gauge.equation.variable
+            nats, most = np.maximum(nats, surprise), np.maximum(most, blame)
+        return nats, blamed
 
 
-def _switches(misfits: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
+def _accounts(regimes: list[_Regime], series: Series) -> Iterator[tuple[_Regime, int, int, int]]:
+    """Ways to explain rows: a regime, the row where it began, and the first and end it speaks for.
+
+    A regime may have held throughout a recording, or since a switch that shows by now.
+    """
+    ids = series.recording
+    joins = [] if ids is None else (np.flatnonzero(ids[1:] != ids[:-1]) + 1).tolist()
+    misfits = np.transpose([regime.misfit() for regime in regimes]) if len(regimes) > 1 else None
+    for start, end in pairwise([0, *joins, series.n_rows]):
+        yield from ((regime, start, start, end) for regime in regimes)
+        if misfits is None:
+            continue
+        leads = [*_leads(misfits[start:end]), (end - start, 0, 0)]
+        for (first, leader, began), (stop, _, _) in pairwise(leads):
+            if 0 < began > first - _SETTLING_ROWS:
+                stop = min(stop, began + _SETTLING_ROWS)
+                yield regimes[leader], start + began, start + first, start + stop
+
+
+def _leads(misfits: np.ndarray) -> Iterator[tuple[int, int, int]]:
     """Viterbi's forward pass over (rows, regimes), which never looks back from a later row.
 
-    For each stretch in which the best account is a switch: its regime, the switch's row, and the
-    stretch's first row and end.
+    Whenever another regime than before, at first 0, takes the lead: the row, that regime, and the
+    row of its switch. Until then every switch is from the leader, so many rows are solved at once.
     """
-    regimes = range(misfits.shape[1])
-    costs, began, best = [0.0 for _ in regimes], [0 for _ in regimes], []
-    for row, own in enumerate(misfits.tolist()):
-        switched = min(costs) + _SWITCH_PRICE
-        for regime in regimes:
-            if switched < costs[regime]:
-                costs[regime], began[regime] = switched, row
-            costs[regime] += own[regime]
-        leader = costs.index(min(costs))
-        best.append((leader, began[leader]))
-    firsts = [row for row in range(len(best)) if not row or best[row] != best[row - 1]]
-    for first, stop in zip(firsts, [*firsts[1:], len(best)], strict=True):
-        if 0 < best[first][1] > first - _SETTLING_ROWS:
-            yield *best[first], first, stop
+    behind, began = np.zeros(misfits.shape[1]), np.zeros(misfits.shape[1], dtype=int)
+    row, leader = 0, 0
+    while row < len(misfits):
+        ahead = misfits[row : row + _ROWS_AT_ONCE]
+        lost = (ahead - ahead[:, [leader]]).cumsum(0)  # against the leader, since `row`
+        # Less `lost`: the cost of going on as before, and that of a switch into each row.
+        openings = np.vstack(
+            [behind, np.full_like(behind, _SWITCH_PRICE), _SWITCH_PRICE - lost[:-1]]
+        )
+        costs = np.minimum.accumulate(openings)[1:] + lost
+        overtaken = costs.argmin(1) != leader
+        last = int(overtaken.argmax()) if overtaken.any() else len(ahead) - 1
+        opened = openings[: last + 2].argmin(0)
+        behind, began = costs[last] - costs[last].min(), np.where(opened, row + opened - 1, began)
+        if overtaken[last]:
+            leader = int(behind.argmin())
+            yield row + last, leader, int(began[leader])
+        row += last + 1

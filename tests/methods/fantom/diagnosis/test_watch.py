@@ -5,7 +5,8 @@ import pytest
 from scipy.signal import lfilter
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.diagnosis.watch import Watch
+from fantom_cli.methods.fantom.diagnosis.signs import Least
+from fantom_cli.methods.fantom.diagnosis.watch import Watch, _leads
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 PARENTS = [[], [Parent(0, 1)], [Parent(1, 0)]]
@@ -49,6 +50,29 @@ def test_a_switch_between_known_regimes_is_familiar_and_a_third_level_is_not():
     judge = fitted(chain(1600, 0, shift=15 * labels), labels=labels)
     flagged = judge(chain(1000, 1, shift=np.repeat([15, 0, 15, 0, -15], 200))).unfamiliar
     assert flagged[:800].sum() < 20 and flagged[820:].all()
+
+
+def test_the_leads_are_those_of_viterbi_row_by_row():
+    rng = np.random.default_rng(0)
+    misfits = 3 * rng.normal(size=(2000, 3)) - np.eye(3)[np.repeat([1, 0, 2, 2, 1], 400)]
+    costs, began, leader, expected = np.zeros(3), np.zeros(3, int), 0, []
+    for row, own in enumerate(misfits):
+        began[costs > costs.min() + 15] = row
+        costs = np.minimum(costs, costs.min() + 15) + own
+        if costs.argmin() != leader:
+            leader = costs.argmin()
+            expected.append((row, leader, began[leader]))
+    assert len(expected) > 10 and list(_leads(misfits)) == expected
+
+
+def test_skipping_small_surprises_changes_no_verdict(monkeypatch):
+    judge, new = fitted(chain(800, 0), 0.01), chain(1000, 1, noise=np.repeat([1, 6], 500))
+    quick = judge(new)
+    monkeypatch.setattr(
+        "fantom_cli.methods.fantom.diagnosis.gauge.Least", lambda nats, _: Least(nats, True)
+    )
+    for found, expected in zip(quick, judge(new), strict=True):
+        np.testing.assert_array_equal(found, expected)
 
 
 def test_no_verdict_depends_on_a_later_row():
