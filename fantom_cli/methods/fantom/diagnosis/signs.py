@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, special
-from scipy.signal import lfilter
 
+from fantom_cli.methods.fantom.diagnosis.baseline import (
+    LEVEL_SPAN,
+    SLOWEST_BASELINE,
+    Follower,
+    running,
+)
 from fantom_cli.methods.fantom.diagnosis.wander import Wander, student_surprise
 
-# docs/benchmarks.md measures the leeways, the baseline and the release.
-_LEVEL_SPAN = 10  # rows: the time constant of the level's running mean
-_LEVEL_RATE = 1 / _LEVEL_SPAN
+# docs/benchmarks.md measures the leeways.
 _LEEWAY = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
 _DRIFT_LEEWAY = 1.0  # times the drift that they do show
-_SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
-_HASTE = 10  # how much faster it follows, for each unit of drift over noise
-_LEARNING, _QUICKEST_LEARNT = 20, 30  # the same for its distance from the mean; down to these rows
-_RELEASE = 0.5  # of the limit: an alarm stands until the level is back within this
+_HASTE = 10  # how much faster the baseline follows, for each unit of drift over noise
 _DRIFT_SWINGS, _MOST_DRIFT = 8, 0.98  # the slowest cosines count as drift, up to this share
 _CUT = 4.0  # deviations: one wild row must not move a running mean far
 _SIZE_SPAN = 3  # rows
@@ -34,11 +34,6 @@ class Least(NamedTuple):
 
     nats: float
     always: np.ndarray  # (rows,) where any surprise matters
-
-
-def running(values: np.ndarray, span: float) -> np.ndarray:
-    """(rows,) an exponential mean of the past, which starts at 0."""
-    return lfilter([1 / span], [1, 1 / span - 1], values)
 
 
 class Level(NamedTuple):
@@ -59,8 +54,8 @@ class Level(NamedTuple):
         share, centred = _drift_share(departures, deviation), departures - centre
         drift = share / (1 - share)
         leeway = deviation * np.sqrt(_LEEWAY**2 + _DRIFT_LEEWAY**2 * drift)
-        spread = float(np.hypot(running(centred, _LEVEL_SPAN).std(), leeway))
-        span = max(_LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
+        spread = float(np.hypot(running(centred, LEVEL_SPAN).std(), leeway))
+        span = max(LEVEL_SPAN, SLOWEST_BASELINE / (1 + _HASTE * drift))
         critical, cut = -special.ndtri(chance / 2), _CUT * deviation
         seen = np.quantile(cls(centre, 1.0, np.inf, cut, span).distances(departures), 1 - chance)
         limit = float(max(critical * spread, seen))
@@ -68,33 +63,8 @@ class Level(NamedTuple):
 
     def distances(self, departures: np.ndarray) -> np.ndarray:
         """(rows,) in units of `spread`, which narrows while an alarm stands."""
-        # This loop is most of the time of labelling, so its usual path calls no function.
-        cut, limit, span, found = self.cut, self.limit, self.baseline_span, []
-        mean, baseline, farthest, alarm = 0.0, 0.0, -1.0, False
-        for value in (departures - self.centre).tolist():
-            if value > cut:
-                value = min(value, max(baseline, 0.0) + cut)
-            elif value < -cut:
-                value = max(value, min(baseline, 0.0) - cut)
-            mean += (value - mean) * _LEVEL_RATE
-            if mean > 0.0:
-                distance = mean - baseline if baseline > 0.0 else mean
-            else:
-                distance = baseline - mean if baseline < 0.0 else -mean
-            if alarm:
-                distance /= _RELEASE
-            found.append(distance)
-            if distance > limit:
-                alarm = True
-                continue
-            alarm = False
-            baseline += (mean - baseline) / span
-            if baseline * baseline > farthest:
-                # A baseline that has come far shows a drift that the fitted rows did not.
-                farthest = baseline * baseline
-                shown = _SLOWEST_BASELINE / (1 + _LEARNING * (baseline / limit) ** 2)
-                span = min(span, max(shown, _QUICKEST_LEARNT))
-        return np.fromiter(found, float, len(found)).clip(0) / self.spread
+        follower = Follower(self.cut, self.limit, self.baseline_span)
+        return follower.distances(departures - self.centre) / self.spread
 
     def surprise(self, departures: np.ndarray, least: Least) -> np.ndarray:
         distances, nats = self.distances(departures), np.zeros(len(departures))

@@ -86,10 +86,10 @@ class Watch:
         # Under this a surprise rounds to 0, and a blame of twice as much names no suspect.
         least = min(np.log(len(self.names)), np.log(len(self.names) / self.false_alarms) / 2)
         nats, suspect = np.full(series.n_rows, np.inf), np.zeros(series.n_rows, dtype=int)
-        for regime, began, first, stop in _accounts(regimes, series):
-            own, blamed = (part[first - began :] for part in regime.worst(began, stop, least))
-            np.copyto(suspect[first:stop], blamed, where=own < nats[first:stop])
-            np.fmin(nats[first:stop], own, out=nats[first:stop])
+        for regime, began, rows in _accounts(regimes, series):
+            own, blamed = (part[rows - began] for part in regime.worst(began, rows[-1] + 1, least))
+            better = own < nats[rows]
+            nats[rows[better]], suspect[rows[better]] = own[better], blamed[better]
         # The strangest of so many variables is less of a surprise.
         surprise = (nats / np.log(10) - np.log10(len(self.names))).clip(0).round(3)
         unfamiliar = surprise > self.threshold
@@ -120,8 +120,8 @@ class _Regime:
         return nats, blamed
 
 
-def _accounts(regimes: list[_Regime], series: Series) -> Iterator[tuple[_Regime, int, int, int]]:
-    """Ways to explain rows: a regime, the row where it began, and the first and end it speaks for.
+def _accounts(regimes: list[_Regime], series: Series) -> Iterator[tuple[_Regime, int, np.ndarray]]:
+    """Ways to explain rows: a regime, the row where it began, and the rows that it speaks for.
 
     A regime may have held throughout a recording, or since a switch that shows by now.
     """
@@ -129,14 +129,16 @@ def _accounts(regimes: list[_Regime], series: Series) -> Iterator[tuple[_Regime,
     joins = [] if ids is None else (np.flatnonzero(ids[1:] != ids[:-1]) + 1).tolist()
     misfits = np.transpose([regime.misfit() for regime in regimes]) if len(regimes) > 1 else None
     for start, end in pairwise([0, *joins, series.n_rows]):
-        yield from ((regime, start, start, end) for regime in regimes)
+        yield from ((regime, start, np.arange(start, end)) for regime in regimes)
         if misfits is None:
             continue
         leads = [*_leads(misfits[start:end]), (end - start, 0, 0)]
+        spoken: dict[tuple[int, int], list[int]] = {}  # a switch may take the lead several times
         for (first, leader, began), (stop, _, _) in pairwise(leads):
             if 0 < began > first - _SETTLING_ROWS:
-                stop = min(stop, began + _SETTLING_ROWS)
-                yield regimes[leader], start + began, start + first, start + stop
+                rows = range(start + first, start + min(stop, began + _SETTLING_ROWS))
+                spoken.setdefault((leader, start + began), []).extend(rows)
+        yield from ((regimes[k], began, np.array(rows)) for (k, began), rows in spoken.items())
 
 
 def _leads(misfits: np.ndarray) -> Iterator[tuple[int, int, int]]:
