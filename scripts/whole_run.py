@@ -25,13 +25,16 @@ class Measured(NamedTuple):
         return f"{100 * self.metrics[name]:.1f}" if name in self.metrics else ""
 
 
-def whole_run(overrides: Sequence[str]) -> Measured:
+def whole_run(
+    overrides: Sequence[str], environment: dict[str, str] | None = None, keep: Path | None = None
+) -> Measured:
+    """`keep` is where the run's folder should stay."""
     command = [str(Path(sys.executable).with_name("fantom-run")), *overrides]
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         before, started, peak = os.times(), time.perf_counter(), 0
-        process = psutil.Popen(
-            [*command, "tracking=none", "hydra.run.dir=run"], cwd=scratch, stdout=log, stderr=log
-        )
+        folder = keep or Path(scratch, "run")
+        command += ["tracking=none", f"hydra.run.dir='{folder}'"]
+        process = psutil.Popen(command, cwd=scratch, env=environment, stdout=log, stderr=log)
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
@@ -39,7 +42,7 @@ def whole_run(overrides: Sequence[str]) -> Measured:
             with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
                 process.wait(0.1)
         seconds, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
-        record, metrics = (_read(Path(scratch, "run", f"{n}.json")) for n in ("run", "metrics"))
+        record, metrics = (_read(folder / f"{n}.json") for n in ("run", "metrics"))
         if (status := record.get("status", "refused")) != "finished":
             log.seek(0)
             print(*log.readlines()[-1:], end="", file=sys.stderr)
@@ -64,6 +67,10 @@ def case(name: str) -> list[str]:
     lag = _read(folder / "case.json")["max_lag"]
     paths = [f"dataset.path='{folder}/series.csv.gz'", f"dataset.truth='{folder}'"]
     return ["dataset=file", *paths, f"max_lag={lag}"]
+
+
+def simulated(n_rows: int, n_variables: int) -> list[str]:
+    return [f"dataset.n_nodes={n_variables}", f"dataset.regime_lengths={n_rows // 2}"]
 
 
 def print_header(*columns: str) -> None:
