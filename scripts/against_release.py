@@ -93,7 +93,8 @@ def _labelling(trees: list[dict[str, str]], repeats: int, extra: list[str]) -> N
         model = Path(tree["PYTHONPATH"], "model")
         if whole_run([*case("hetero_d10_k2"), *extra], tree, model).status != "finished":
             sys.exit("The model to label with could not be fitted.")
-        commands.append(([sys.executable, SCRIPTS / "time_labelling.py", model, table], tree))
+        words = (sys.executable, SCRIPTS / "time_labelling.py", model, table)
+        commands.append(([str(word) for word in words], tree))
     rates = [
         [float(subprocess.check_output(command, env=tree)) for command, tree in commands]
         for _ in range(repeats)

@@ -7,7 +7,7 @@ from fantom_cli.methods.fantom.settings import EngineSettings
 _GPU_START_SECONDS = 20.0
 # A step on one 2 GHz core, for each hidden unit and row of a batch: fixed, and for each input.
 # docs/hardware.md has the steps that these were fitted to.
-_UNIT_SECONDS = {"per_variable": (4e-8, 3e-10), "shared": (3e-7, 2e-9)}
+_UNIT_SECONDS = {"per_variable": (4e-8, 3e-10), "shared": (6e-7, 9e-9)}
 _REGIMES = 2  # where they are not known before the fit
 
 
