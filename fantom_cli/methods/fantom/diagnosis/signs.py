@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, special
-from scipy.signal import lfilter
 
+from fantom_cli.methods.fantom.diagnosis.baseline import (
+    LEVEL_SPAN,
+    SLOWEST_BASELINE,
+    Follower,
+    running,
+)
 from fantom_cli.methods.fantom.diagnosis.wander import Wander, student_surprise
 
-# docs/benchmarks.md measures the leeways, the baseline and the release.
-_LEVEL_SPAN = 10  # rows: the time constant of the level's running mean
+# docs/benchmarks.md measures the leeways.
 _LEEWAY = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
 _DRIFT_LEEWAY = 1.0  # times the drift that they do show
-_SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
-_HASTE = 10  # how much faster it follows, for each unit of drift over noise
-_LEARNING, _QUICKEST_LEARNT = 20, 30  # the same for its distance from the mean; down to these rows
-_RELEASE = 0.5  # of the limit: an alarm stands until the level is back within this
+_HASTE = 10  # how much faster the baseline follows, for each unit of drift over noise
 _DRIFT_SWINGS, _MOST_DRIFT = 8, 0.98  # the slowest cosines count as drift, up to this share
 _CUT = 4.0  # deviations: one wild row must not move a running mean far
 _SIZE_SPAN = 3  # rows
@@ -28,9 +29,11 @@ _TAIL_POWER, _TAIL_SHARE = 4, 0.02
 _LEAP_CAUTION = 4  # times too likely, so that leaps add few false alarms to those of the size
 
 
-def running(values: np.ndarray, span: float) -> np.ndarray:
-    """(rows,) an exponential mean of the past, which starts at 0."""
-    return lfilter([1 / span], [1, 1 / span - 1], values)
+class Least(NamedTuple):
+    """Tail areas are slow to work out, so a surprise too small to matter is given as 0."""
+
+    nats: float
+    always: np.ndarray  # (rows,) where any surprise matters
 
 
 class Level(NamedTuple):
@@ -51,8 +54,8 @@ class Level(NamedTuple):
         share, centred = _drift_share(departures, deviation), departures - centre
         drift = share / (1 - share)
         leeway = deviation * np.sqrt(_LEEWAY**2 + _DRIFT_LEEWAY**2 * drift)
-        spread = float(np.hypot(running(centred, _LEVEL_SPAN).std(), leeway))
-        span = max(_LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
+        spread = float(np.hypot(running(centred, LEVEL_SPAN).std(), leeway))
+        span = max(LEVEL_SPAN, SLOWEST_BASELINE / (1 + _HASTE * drift))
         critical, cut = -special.ndtri(chance / 2), _CUT * deviation
         seen = np.quantile(cls(centre, 1.0, np.inf, cut, span).distances(departures), 1 - chance)
         limit = float(max(critical * spread, seen))
@@ -60,21 +63,14 @@ class Level(NamedTuple):
 
     def distances(self, departures: np.ndarray) -> np.ndarray:
         """(rows,) in units of `spread`, which narrows while an alarm stands."""
-        mean, baseline, found, scale, span = 0.0, 0.0, [], 1.0, self.baseline_span
-        for value in (departures - self.centre).tolist():
-            low, high = (baseline, 0.0) if baseline < 0 else (0.0, baseline)
-            mean += (min(max(value, low - self.cut), high + self.cut) - mean) / _LEVEL_SPAN
-            found.append(distance := max(mean - high, low - mean, 0.0) / scale)
-            scale = _RELEASE if distance > self.limit else 1.0
-            if distance <= self.limit:
-                baseline += (mean - baseline) / span
-                # A baseline that has come far shows a drift that the fitted rows did not.
-                shown = _SLOWEST_BASELINE / (1 + _LEARNING * (baseline / self.limit) ** 2)
-                span = min(span, max(shown, _QUICKEST_LEARNT))
-        return np.array(found) / self.spread
+        follower = Follower(self.cut, self.limit, self.baseline_span)
+        return follower.distances(departures - self.centre) / self.spread
 
-    def surprise(self, departures: np.ndarray) -> np.ndarray:
-        return -np.log(2) - special.log_ndtr(-self.distances(departures))
+    def surprise(self, departures: np.ndarray, least: Least) -> np.ndarray:
+        distances, nats = self.distances(departures), np.zeros(len(departures))
+        wanted = least.always | (distances > -special.ndtri(np.exp(-least.nats) / 2))
+        nats[wanted] = -np.log(2) - special.log_ndtr(-distances[wanted])
+        return nats
 
 
 def _drift_share(values: np.ndarray, deviation: float) -> float:
@@ -119,8 +115,11 @@ class Size(NamedTuple):
     def means(self, sizes: np.ndarray) -> np.ndarray:
         return running(np.interp(sizes, self.knots, self.scores), _SIZE_SPAN)
 
-    def surprise(self, sizes: np.ndarray) -> np.ndarray:
-        return student_surprise((self.means(sizes) - self.centre) / self.spread, self.freedom)
+    def surprise(self, sizes: np.ndarray, least: Least) -> np.ndarray:
+        swings, nats = np.abs(self.means(sizes) - self.centre) / self.spread, np.zeros(len(sizes))
+        wanted = least.always | (swings > -special.stdtrit(self.freedom, np.exp(-least.nats) / 2))
+        nats[wanted] = student_surprise(swings[wanted], self.freedom)
+        return nats
 
 
 class Leap(NamedTuple):
