@@ -77,11 +77,10 @@ class Criterion:
         gains = (
             wary.by_target(self.evidence.moments(labels)).sum(0) - wary.by_target(self._whole)[0]
         )
-        gain = float(gains.sum())
-        if (remaining := burst_gain(excess)).mean() > 1:
-            # The noise still comes in bursts. What those explain too is no evidence, and they
-            # make a further regime by chance, which so has a price.
-            explained = np.tile((self._bursts - remaining).clip(min=0), n_kinds) / wary.dispersion
+        explained = np.tile((self._bursts - (left := burst_gain(excess))).clip(min=0), n_kinds)
+        explained /= wary.dispersion
+        # Bursts make a regime by chance, so each has a price where they would explain it too.
+        gain = gains.sum() - min(explained.sum(), labels.max() * math.log(len(labels)))
+        if left.mean() > 1:  # the noise comes in bursts even within the regimes
             gain -= np.minimum(explained, gains.clip(min=0)).sum()
-            gain -= labels.max() * math.log(len(labels))
-        return verdict._replace(evidence=verdict.evidence + gain, model=model)
+        return verdict._replace(evidence=verdict.evidence + float(gain), model=model)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
+from scipy.linalg import solve_triangular
 
 # A target follows the shared model, changes its mean and noise only, changes its whole regression
 # by a little or by much, or changes a few terms. These are the prior's logs, in that order.
@@ -65,7 +65,7 @@ class Departures:
         fit[1] = gain(self._mean_and_remainder(moments)[1], _MEAN_PRIOR_ROWS)
         complexity[0], complexity[1] = 0, np.log1p(rows / _MEAN_PRIOR_ROWS)
         for option, (prior, factor) in enumerate(self._factors(moments), start=2):
-            remainders = factor.diagonal(dim1=1, dim2=2).numpy() ** 2
+            remainders = factor.diagonal(axis1=1, axis2=2) ** 2
             volume = np.log(remainders / prior).cumsum(1)[:, regressed - 1]
             fit[option, :, : len(regressed)] = gain(remainders[:, regressed], prior)
             complexity[option, :, : len(regressed)] = (volume + np.log1p(rows / prior)) / 2
@@ -85,25 +85,22 @@ class Departures:
         mean, remainder = self._mean_and_remainder(moments)
         filters[:, 0] = np.where(choice == 1, -mean, 0)
         filters *= np.where(choice == 1, np.sqrt((rows + _MEAN_PRIOR_ROWS) / remainder), 1)[:, None]
-        for option, (prior, factor) in enumerate(self._factors(moments), start=2):
-            units = torch.from_numpy(identity[: factor.shape[1], regressed])
-            solved = torch.linalg.solve_triangular(factor.mT, units, upper=True).numpy()
-            np.copyto(
-                filters[:, : factor.shape[1], : len(regressed)],
-                solved * np.sqrt(rows + prior)[:, None],
-                where=choice[:, None, : len(regressed)] == option,
-            )
-        if (choice == _SPARSE).any():
-            terms = self._changed_terms(factor, prior, rows)[0]
-            slopes = torch.linalg.solve_triangular(
-                factor.mT, torch.from_numpy(terms).mT, upper=True
-            )
-            sizes = np.sqrt(self._left(moments, terms, prior) / (rows + prior))
-            np.copyto(
-                filters[:, : factor.shape[1], : len(regressed)],
-                (units - slopes).numpy() / sizes[:, None],
-                where=choice[:, None, : len(regressed)] == _SPARSE,
-            )
+        factors = self._factors(moments)
+        size, chosen = factors[0][1].shape[1], choice[:, : len(regressed)]
+        for option, (prior, factor) in enumerate([*factors, factors[-1]], start=2):
+            groups, places = np.nonzero(chosen == option)
+            if option == _SPARSE and len(groups):
+                terms = self._changed_terms(factor, prior, rows)[0]
+                left = self._left(moments, terms, prior)
+            for group in np.unique(groups):
+                own = places[groups == group]
+                units = identity[:size, regressed[own]]
+                if option == _SPARSE:
+                    slopes = _behind(factor[group], terms[group, own].T)
+                    solved = (units - slopes) / np.sqrt(left[group, own])
+                else:
+                    solved = _behind(factor[group], units)
+                filters[group][:size, own] = solved * np.sqrt(rows[group] + prior)
         return filters.astype(np.float32)
 
     def target_log_density(self, innovations: np.ndarray, own_filter: np.ndarray) -> np.ndarray:
@@ -132,14 +129,14 @@ class Departures:
         return mean, moments.gram[:, targets, targets] + _MEAN_PRIOR_ROWS - mean * sums
 
     def _changed_terms(
-        self, factor: torch.Tensor, prior: float, rows: np.ndarray
+        self, factor: np.ndarray, prior: float, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The factor's entries that pay for their place and size, with 0 for all others.
 
         They are (groups, regressed, columns), and their prices follow as (groups, regressed).
         """
-        regressed, pivots = self._regressed, factor.diagonal(dim1=1, dim2=2).numpy() ** 2
-        terms = factor.numpy()[:, regressed]
+        regressed, pivots = self._regressed, factor.diagonal(axis1=1, axis2=2) ** 2
+        terms = factor[:, regressed]
         terms[:, np.arange(len(regressed)), regressed] = 0
         prices = np.log(regressed)[:, None] + np.log(pivots / prior)[:, None] / 2
         noise = pivots[:, regressed] / (rows + prior) * self.dispersion[: len(regressed)]
@@ -150,12 +147,17 @@ class Departures:
         """(groups, regressed) the squares that `terms` leave unexplained."""
         return moments.gram[:, self._regressed, self._regressed] + prior - (terms * terms).sum(2)
 
-    def _factors(self, moments: Moments) -> list[tuple[float, torch.Tensor]]:
+    def _factors(self, moments: Moments) -> list[tuple[float, np.ndarray]]:
         """For a strong and a weak prior, its rows and the posterior's Cholesky factors.
 
         One factor holds every target's regression on the columns before it.
         """
         size = int(self.targets[-PLAIN_KINDS, 0])
-        gram, identity = torch.from_numpy(moments.gram[:, :size, :size]), torch.eye(size)
+        gram, identity = moments.gram[:, :size, :size], np.eye(size)
         priors = (20.0 * size + 100, size + 10.0)
-        return [(prior, torch.linalg.cholesky(gram + prior * identity)) for prior in priors]
+        return [(prior, np.linalg.cholesky(gram + prior * identity)) for prior in priors]
+
+
+def _behind(factor: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(columns, targets) the weights on the columns, from those on their whitened forms."""
+    return solve_triangular(factor.T, weights, check_finite=False)

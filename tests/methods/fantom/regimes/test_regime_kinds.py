@@ -118,3 +118,16 @@ def test_the_partition_at_each_count_covers_the_rows_and_the_chosen_one_is_the_a
 def test_parts_that_cannot_be_left_out_are_refused(settings):
     with pytest.raises(InputError, match="profile"):
         EngineSettings(**settings)
+
+
+def test_one_cut_link_is_found_under_a_cycle_that_all_variables_share():
+    rng = np.random.default_rng(0)
+    values, truth = smooth(rng, (2000, 6), 0.5), np.arange(2000) >= 1100
+    values[1:, 1] += 0.5 * values[:-1, 0] * ~truth[1:]
+    values += 2 * np.sin(2 * np.pi * np.arange(2000)[:, None] / 24 + np.arange(6))
+    found = search(values)
+    assert agreement(found.labels, truth) > 0.9
+    later = series_of(values[507:])  # at another phase of the cycle
+    assert (
+        agreement(Labeller.from_arrays(found.labeller.arrays()).label(later)[0], truth[507:]) > 0.9
+    )

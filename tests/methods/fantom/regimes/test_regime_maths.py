@@ -15,6 +15,7 @@ from fantom_cli.methods.fantom.regimes.segmentation import (
     switch_prices,
     viterbi,
 )
+from fantom_cli.methods.fantom.regimes.volatility import burst_gain, within_regimes
 
 FLAT = np.zeros((1, 1))  # no baseline
 
@@ -111,3 +112,29 @@ def test_a_switch_moves_to_its_likeliest_row_but_leaves_each_stay_its_minimum():
     density, labels = np.column_stack([lead, -lead]), np.repeat([0, 1], 40)
     assert segment_edges(place_switches(density, np.zeros(80), labels, 10)) == [0, 46, 80]
     assert segment_edges(place_switches(density, np.zeros(80), labels, 36)) == [0, 42, 80]
+
+
+def test_one_changed_term_among_many_pays_and_its_filter_removes_it():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([np.ones(1000), rng.normal(size=(1000, 43))])
+    noise = rows[:, 41].copy()
+    rows[:, 41] += 0.25 * rows[:, 7]
+    model, moments = Departures(np.array([[41], [42], [43]]), np.ones(3)), Moments.of([rows])
+    options = model.options(moments)
+    assert options[:, 0, 0].argmax() == 4 and options[4, 0, 0] > 10
+    filtered = rows @ model.filters(moments, options.argmax(0))[0, :, 0]
+    assert np.corrcoef(filtered, noise)[0, 1] > 0.997 > np.corrcoef(rows[:, 41], noise)[0, 1]
+    fit, _ = model.fit_and_complexity(moments)
+    expected = stats.norm.logpdf(filtered) - np.log(noise.std()) - stats.norm.logpdf(rows[:, 41])
+    assert fit[4, 0, 0] == pytest.approx(expected.sum(), rel=0.15)
+
+
+def test_the_gain_of_bursts_is_nearly_that_of_the_true_garch_model():
+    noise, variances = np.random.default_rng(0).normal(size=(2000, 2)), np.ones(2001)
+    for row in range(2000):
+        noise[row, 0] *= variances[row] ** 0.5
+        variances[row + 1] = 0.015 + 0.085 * noise[row, 0] ** 2 + 0.9 * variances[row]
+    true, steady = (stats.norm(0, size) for size in (variances[:-1] ** 0.5, noise[:, 0].std()))
+    expected = (true.logpdf(noise[:, 0]) - steady.logpdf(noise[:, 0])).sum()
+    gains = burst_gain(within_regimes(noise**2, np.zeros(2000, int)))
+    assert gains[0] == pytest.approx(expected, rel=0.05) and gains[1] < 1
