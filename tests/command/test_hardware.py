@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fantom_cli import discover, load_result
+from fantom_cli import discover
 from fantom_cli.command import hardware
 from fantom_cli.core.errors import FitError, NotConverged
 from fantom_cli.data.frame import dataset_from_frame
@@ -65,10 +65,9 @@ def test_auto_takes_the_gpu_only_for_large_work(wanted, method, n_variables, set
         assert plan.falls_back == (wanted == "auto" and device == "cuda")
 
 
-def test_under_auto_the_cpu_takes_over_and_the_run_says_so(run, failing_on_gpu):
+def test_under_auto_the_cpu_takes_over_and_the_run_says_so(frame, failing_on_gpu):
     devices = failing_on_gpu(FULL_GPU)
-    assert run("method=complete", "hydra.run.dir=run") == 0
-    result = load_result("run")
+    result = discover(frame, "complete")
     assert (devices, result.run["device"]) == (["cuda", "cpu"], "cpu")
     assert any("the CPU took over. The GPU ran out of memory" in text for text in result.warnings)
     assert result.tables["curves"].value.tolist() == [2]
