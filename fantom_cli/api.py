@@ -1,8 +1,10 @@
 """The Python entrance: the command's pipeline on a data frame, without Hydra or MLflow."""
 
+import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,11 +12,13 @@ import pandas as pd
 
 from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware, choose_device
+from fantom_cli.core.errors import InputError
+from fantom_cli.core.method import Method
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit
 from fantom_cli.pipeline.frames import as_frame, frame_record, read_frame, reader_options
-from fantom_cli.pipeline.options import build_request
-from fantom_cli.pipeline.planning import prepare
+from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options, build_request
+from fantom_cli.pipeline.planning import Plan, prepare
 from fantom_cli.pipeline.progress import RunMonitor
 from fantom_cli.pipeline.scoring import score_fit
 from fantom_cli.result import Result, load_result
@@ -24,7 +28,7 @@ __all__ = ["discover", "label", "load_result"]
 
 def discover(
     frame: pd.DataFrame | np.ndarray,
-    method: str = "fantom",
+    method: str | Method = "fantom",
     max_lag: int | Literal["auto"] = 1,
     *,
     columns: Sequence[str] | None = None,
@@ -50,7 +54,7 @@ def discover(
 
     Args:
         frame: A row for each time step, or for each subject. An array's columns are x0, x1, ...
-        method: A name that `fantom-run method=` takes.
+        method: The name of one of the package's methods, or a `Method` of your own.
         max_lag: The longest delay between cause and effect, in rows.
         columns, exclude: Which columns are variables.
         time_column, id_column: Time stamps; the recording or subject of each row.
@@ -72,7 +76,7 @@ def discover(
         InputError: The data or a setting cannot be used.
         FitError: The method failed, did not converge (`NotConverged`) or timed out (`TimedOut`).
     """
-    request = build_request(method, settings | {"max_lag": max_lag})
+    request = _request(method, settings | {"max_lag": max_lag})
     device = choose_device(registry.build_settings(Hardware, {"device": hardware}).device, request)
     dataset, roles = read_frame(
         as_frame(frame),
@@ -94,9 +98,40 @@ def discover(
     record = frame_record(request.config(), roles, dataset)
     bar = sys.stderr.isatty() if progress is None else progress
     with closing(RunMonitor(request.options.time_limit, bar)) as monitor:
-        fit = run_fit(plan, monitor)
+        fit = run_fit(_sendable(plan) if monitor.time_limit else plan, monitor)
     result = assemble_result(plan, fit, monitor, record)
     return Result.of(score_fit(result, plan, fit))
+
+
+def _request(method: str | Method, values: Mapping[str, Any]) -> Request:
+    if isinstance(method, str):
+        return build_request(method, values)
+    if not isinstance(method, Method):
+        raise InputError(f"method must be a name or a Method, but is a {type(method).__name__}.")
+    registry.require_dataclass(method.settings, "the method")
+    name = registry.name_of(method)
+    own = [field.name for field in fields(method.settings)]
+    taken = {"name", *OPTION_NAMES, *inspect.signature(discover).parameters}
+    if clashing := [key for key in own if key in taken]:
+        raise InputError(f"{name} has a setting {clashing[0]}, a name that is taken: rename it.")
+    if unknown := [key for key in values if key not in (*OPTION_NAMES, *own)]:
+        raise InputError(registry.no_such_setting(unknown[0], [*OPTION_NAMES, *own]))
+    settings = registry.build_settings(method.settings, {k: values[k] for k in own if k in values})
+    options = build_options({key: values[key] for key in OPTION_NAMES if key in values})
+    return Request(name, method, settings, options)
+
+
+def _sendable(plan: Plan) -> Plan:
+    """The process of a timed fit cannot import what a notebook or a script has defined."""
+    from joblib import wrap_non_picklable_objects
+
+    request = plan.request
+    fit, settings = (
+        wrap_non_picklable_objects(part, keep_wrapper=False)
+        for part in (request.method.fit, request.settings)
+    )
+    method = replace(request.method, fit=fit)
+    return replace(plan, request=replace(request, method=method, settings=settings))
 
 
 def label(fitted: Result, frame: pd.DataFrame | np.ndarray, **roles: Any) -> Result:

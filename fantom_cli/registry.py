@@ -1,20 +1,28 @@
 """Finds methods and data sets through their files in `conf/`, and builds their settings."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from importlib import import_module, resources
+from pathlib import Path
 from textwrap import shorten
+from traceback import extract_tb
 from typing import Any, Literal
 
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from fantom_cli.core.dataset import Source
 from fantom_cli.core.errors import InputError
+from fantom_cli.core.method import Method
 
 Group = Literal["method", "dataset"]
-_EXPORT = {"method": "METHOD", "dataset": "SOURCE"}
+_EXPORT: dict[Group, tuple[str, type]] = {
+    "method": ("METHOD", Method),
+    "dataset": ("SOURCE", Source),
+}
 
 
 def choices(group: Group) -> list[str]:
@@ -27,12 +35,51 @@ def read_conf(*path: str) -> dict[str, Any]:
     return yaml.safe_load(resources.files("fantom_cli.conf").joinpath(*path).read_text("utf-8"))
 
 
+def make_importable(folder: Path) -> None:
+    """After the libraries, so that no file of the user's hides one."""
+    if (path := str(folder.absolute())) not in sys.path:
+        sys.path.append(path)
+
+
 def exported(group: Group, module: str) -> Any:
     """The `Method` or `Source` that a module exposes."""
+    name, kind = _EXPORT[group]
+    opening = f"{group}.module is {module!r}, which"
     try:
-        return getattr(import_module(module), _EXPORT[group])
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"{group}.module is {module!r}, which is no {group} ({error}).") from None
+        loaded = import_module(module)
+    except Exception as error:
+        raise InputError(f"{opening} cannot be imported ({_where_and_why(error)}).") from error
+    chosen: Any = getattr(loaded, name, None)
+    if not all(hasattr(chosen, field.name) for field in dataclasses.fields(kind)):
+        file = getattr(loaded, "__file__", None) or module
+        raise InputError(f"{opening} is no {group}: {file} needs {name} = {kind.__name__}(...).")
+    require_dataclass(chosen.settings, f"{module}.{name}")
+    return chosen
+
+
+def _where_and_why(error: Exception) -> str:
+    cause = " ".join(f"{type(error).__name__}: {error}".split())
+    frames = [frame for frame in extract_tb(error.__traceback__) if frame.name == "<module>"]
+    return f"{frames[0].filename}, line {frames[0].lineno}: {cause}" if frames else cause
+
+
+def require_dataclass(settings: object, owner: str) -> None:
+    if not (isinstance(settings, type) and dataclasses.is_dataclass(settings)):
+        raise InputError(f"The settings of {owner} must be a dataclass itself, not {settings!r}.")
+
+
+def name_of(method: Method) -> str:
+    """What a run records for a method that came as an object. None passes for one of ours."""
+    names = choices("method")
+    if method.settings.__module__.startswith(f"{__package__}."):
+        ours = [name for name in names if entry("method", name) == (method, {})]
+        if ours:
+            return min(ours, key=len)
+    function = getattr(method.fit, "func", method.fit)  # the one inside a partial
+    name = getattr(function, "__module__", "__main__")
+    if name == "__main__":
+        name = getattr(function, "__name__", type(function).__name__)
+    return f"own {name}" if name in names else name
 
 
 def entry(group: Group, name: str) -> tuple[Any, dict[str, Any]]:

@@ -4,6 +4,7 @@ Hydra has no public way to be handed arguments or to parse them: it reads `sys.a
 overrides in one stretch, and sets the environment and the root logger for good.
 """
 
+import argparse
 import logging
 import os
 import re
@@ -11,6 +12,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
+
+from fantom_cli.core.errors import InputError
 
 SWITCHES = ("-m", "--multirun", "-r", "--run", "--resolve", "-sc", "--shell-completion")
 
@@ -23,8 +27,24 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
         if word.startswith("-") or (before.startswith("-") and "=" not in before and not is_switch):
             flags.append(word)
         else:
-            overrides.append(re.sub(r"^\+experiment=", "experiment=", word))
+            overrides.append(add_or_set(re.sub(r"^\+experiment=", "experiment=", word)))
     return overrides, flags
+
+
+def add_or_set(override: str) -> str:
+    """Hydra refuses `+` on a key that exists, as every setting of a plug-in does by its default."""
+    return re.sub(r"^\+(?=(method|dataset)\.)", "++", override)
+
+
+def config_folder(flags: Sequence[str]) -> Path | None:
+    """The folder of the user's own methods, data sets and experiments."""
+    parser = argparse.ArgumentParser("fantom-run", add_help=False)
+    parser.add_argument("--config-dir", "-cd", type=Path)
+    parser.add_argument("--cfg", "-c")  # or it would pass for an abbreviation of -cd
+    folder = parser.parse_known_args(flags)[0].config_dir
+    if folder and not folder.is_dir():
+        raise InputError(f"--config-dir is {str(folder)!r}, which is no folder.")
+    return folder
 
 
 @contextmanager

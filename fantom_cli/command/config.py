@@ -2,76 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 
 import hydra
-from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
-from hydra.core.plugins import Plugins
-from hydra.plugins.config_source import ConfigResult, ConfigSource
-from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware
+from fantom_cli.command.sources import PACKAGE, register_plugins
 from fantom_cli.core.dataset import Dataset, Source
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
 from fantom_cli.store.code import Code, run_code
 from fantom_cli.store.tracking import Tracking
 
-PACKAGE = "fantom_cli.conf"
 # These hold users' column names, in which ${...} is text and not an interpolation.
 NAME_KEYS = ("columns", "exclude", "channels", "waves", "wave_order", "forbid", "require")
 
 
-class SettingsSource(ConfigSource):
-    """The methods and data sets of `conf/`, each completed by the defaults of its dataclass.
-
-    Only the chosen files are loaded, so only their modules are imported.
-    """
-
-    @staticmethod
-    def scheme() -> str:
-        return "fantom"
-
-    def available(self) -> bool:
-        return True
-
-    def is_config(self, config_path: str) -> bool:
-        group, _, name = config_path.removesuffix(".yaml").partition("/")
-        return group in ("method", "dataset") and name in registry.choices(cast(Any, group))
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        group, _, name = config_path.removesuffix(".yaml").partition("/")
-        file = resources.files(PACKAGE).joinpath(group, f"{name}.yaml")
-        preset = cast(DictConfig, OmegaConf.create(file.read_text("utf-8")))
-        kind = registry.exported(cast(Any, group), preset.module).settings
-        config = OmegaConf.merge(registry.default_values(kind), preset)
-        return ConfigResult(self.provider, self.full_path(), config, {"package": None})
-
-    def is_group(self, config_path: str) -> bool:
-        return False  # `conf/` itself comes next in the search path, and lists the choices
-
-    def list(self, config_path: str, results_filter: Any) -> list[str]:
-        return []
-
-
-class SettingsFirst(SearchPathPlugin):
-    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        for scheme in ("fantom", "pkg"):  # the second keeps `conf/` in reach under --config-path
-            search_path.prepend("fantom", f"{scheme}://{PACKAGE}", SearchPathQuery(provider="main"))
-
-
-def register_plugins() -> None:
-    """Workers need no call of their own: the launchers send them the loader and its sources."""
-    for plugin in (SettingsSource, SettingsFirst):
-        Plugins.instance().register(plugin)
-
-
-def compose(overrides: Sequence[str], with_hydra: bool = False) -> DictConfig:
-    """What `fantom-run` would compose, without running it."""
-    register_plugins()
+def compose(
+    overrides: Sequence[str], with_hydra: bool = False, folder: Path | None = None
+) -> DictConfig:
+    """What `fantom-run` would compose, without running it. `folder` is its `--config-dir`."""
+    register_plugins(folder)
     with hydra.initialize_config_module(PACKAGE, version_base="1.3"):
         return hydra.compose("config", list(overrides), return_hydra_config=with_hydra)
 

@@ -10,6 +10,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
+from fantom_cli.command.arguments import add_or_set
+
 
 def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[str]]:
     """The overrides of each job. A grid wins over `params`, and what was typed wins over both."""
@@ -24,7 +26,7 @@ def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[s
     ]
     jobs: dict[frozenset[str], list[str]] = {}
     for grid in grids:
-        overrides = parser.parse_overrides([*shared, *grid, *typed])
+        overrides = parser.parse_overrides(list(map(add_or_set, [*shared, *grid, *typed])))
         axes = {override.get_key_element(): _values(override) for override in overrides}
         for values in product(*axes.values()):
             chosen = _with_settings(dict(zip(axes, values, strict=True)), settings)

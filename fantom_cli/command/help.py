@@ -1,18 +1,16 @@
 """The text of `fantom-run --help`, read from the config files without starting Hydra."""
 
-import argparse
 import json
 import re
 from collections.abc import Iterator, Sequence
-from importlib import resources
 from pathlib import Path
 from textwrap import fill, indent
 from typing import Any
 
 import yaml
 
-from fantom_cli.command.arguments import split_arguments
-from fantom_cli.core.errors import InputError
+from fantom_cli.command.arguments import config_folder, split_arguments
+from fantom_cli.command.choices import CONF, choice, choice_files, first_comment
 
 OPENING = """\
 fantom-run finds the regimes of a time series and a causal graph for each, or ancestry in waves.
@@ -29,29 +27,18 @@ CLOSING = """\
 
   fantom-run dataset=file method=castor --help    the settings of those choices
   fantom-run --cfg job [key=value ...]            the whole configuration, without running
+  fantom-run --config-dir <folder> method=<name>  a method or data set of your own
+  fantom-tables <folder> ...                      compare the runs of sweeps
   fantom-import [folder ...]                      copy earlier runs into MLflow"""
-CONF = Path(str(resources.files("fantom_cli.conf")))
 GROUPS = ("dataset", "method", "hardware", "tracking")
 
 
 def help_text(arguments: Sequence[str]) -> str:
     overrides, flags = split_arguments(arguments)
-    parser = argparse.ArgumentParser("fantom-run", add_help=False)
-    parser.add_argument("--config-dir", "-cd", type=Path)
-    folder = parser.parse_known_args(flags)[0].config_dir
+    folder = config_folder(flags)
     chosen = [line.partition("=")[::2] for line in overrides]
     details = [_settings(group, name, folder) for group, name in chosen if group in GROUPS[:2]]
     return "\n\n".join(details) or "\n".join([OPENING, *_overview(folder), CLOSING])
-
-
-def choice_files(group: str, folder: Path | None = None) -> dict[str, Path]:
-    """By name. As in a run, `conf/` wins over the user's `folder`."""
-    files = (file for root in (folder, CONF) if root for file in root.glob(f"{group}/*.yaml"))
-    return dict(sorted({file.stem: file for file in files}.items()))
-
-
-def first_comment(file: Path) -> str:
-    return next(iter(re.findall(r"^# ([^@].*)", file.read_text("utf-8"), re.MULTILINE)), "")
 
 
 def _overview(folder: Path | None) -> Iterator[str]:
@@ -73,20 +60,10 @@ def _overview(folder: Path | None) -> Iterator[str]:
 def _settings(group: Any, name: str, folder: Path | None) -> str:
     from fantom_cli import registry
 
-    files = choice_files(group, folder)
-    if name not in files:
-        raise InputError(f"There is no {group} {name!r}: choose from {', '.join(files)}.")
-    preset = _preset(files, name)
-    chosen = registry.exported(group, str(preset.pop("module", None)))
+    chosen, preset = choice(group, name, folder)
     values = registry.default_values(chosen.settings) | preset
     lines = [f"  {group}.{key}={json.dumps(value)}" for key, value in values.items()]
     if group == "method":
         lines.append(f"  It honours: {', '.join(sorted(chosen.honours)) or 'no shared option'}.")
-    return "\n".join([f"{group}={name}: {first_comment(files[name])}", *lines])
-
-
-def _preset(files: dict[str, Path], name: str) -> dict[str, Any]:
-    """A user's file may build on others of its group, which it lists under `defaults`."""
-    own = yaml.safe_load(files[name].read_text("utf-8")) or {}
-    bases = [_preset(files, base) for base in map(str, own.pop("defaults", ())) if base in files]
-    return {key: value for part in (*bases, own) for key, value in part.items()}
+    about = first_comment(choice_files(group, folder)[name])
+    return "\n".join([f"{group}={name}: {about}", *lines])

@@ -9,10 +9,13 @@ from concurrent.futures.process import BrokenProcessPool
 
 import hydra
 
-from fantom_cli.command.arguments import as_process, split_arguments
-from fantom_cli.command.config import PACKAGE, compose, read_job, register_plugins
+from fantom_cli.command.arguments import as_process, config_folder, split_arguments
+from fantom_cli.command.choices import hidden_files
+from fantom_cli.command.config import compose, read_job
+from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
 from fantom_cli.command.signals import kill_reason, raising_on_sigterm
+from fantom_cli.command.sources import PACKAGE, register_plugins
 from fantom_cli.command.sweep import Sweep, SweepSetup, sweep_of
 from fantom_cli.command.task import run_task
 from fantom_cli.core.errors import InputError
@@ -36,9 +39,13 @@ def run_command(arguments: Sequence[str]) -> bool:
 
 
 def _launch(arguments: Sequence[str]) -> None:
-    register_plugins()
-    command = hydra.main(f"pkg://{PACKAGE}", "config", version_base="1.3")(run_task)
     overrides, flags = split_arguments(arguments)
+    folder = config_folder(flags)
+    for file in hidden_files(folder) if folder else ():
+        text = f"{file} is not used, since the package has a {file.parent.name} of that name."
+        print(f"Warning: {printable(text)}", file=sys.stderr)
+    register_plugins(folder)
+    command = hydra.main(f"pkg://{PACKAGE}", "config", version_base="1.3")(run_task)
     if not flags and any(re.match(r"experiment=(?!null$)", line) for line in overrides):
         flags = ["--multirun"]
     with as_process(overrides + flags, {"HYDRA_FULL_ERROR": "1"}), SweepSetup.until_the_end:
@@ -93,7 +100,8 @@ def find_run(overrides: Sequence[str]) -> StoredRun | None:
     and a newer before an older. The data are not read, so a file that has changed since goes
     unnoticed until the sweep is repeated.
     """
-    config = compose(split_arguments(overrides)[0], with_hydra=True)
+    settings, flags = split_arguments(overrides)
+    config = compose(settings, with_hydra=True, folder=config_folder(flags))
     job = read_job(config, config.hydra.runtime.choices)
     found, code = attempts(job.config()), job.code()
     return max(

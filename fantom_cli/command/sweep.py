@@ -20,6 +20,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from fantom_cli import registry
+from fantom_cli.command.arguments import add_or_set
 from fantom_cli.command.config import plain_values
 from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
@@ -152,6 +153,8 @@ def _start(config: DictConfig) -> Sweep:
     hardware = registry.build_settings(Hardware, dict(config.hardware), "hardware.")
     tracking = registry.build_settings(Tracking, dict(config.tracking), "tracking.")
     overrides = plain_values(hydra.overrides.task)
+    if params := hydra.sweeper.get("params"):
+        hydra.sweeper.params = {add_or_set(key): v for key, v in plain_values(params).items()}
     searching = searches(hydra)
     runs = hydra.sweeper.n_trials if searching else _grid_size(hydra.sweeper, overrides)
     # Optuna minimises unless it is told otherwise.

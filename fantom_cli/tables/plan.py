@@ -10,9 +10,9 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
+from fantom_cli.command.choices import choice_files, first_comment
 from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
-from fantom_cli.command.help import choice_files, first_comment
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.code import Code, run_code
 from fantom_cli.store.identity import settings_key

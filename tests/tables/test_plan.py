@@ -2,12 +2,12 @@ from collections import Counter
 from functools import cache
 from importlib import resources
 
-import hydra
 import pytest
 
 from fantom_cli import registry
-from fantom_cli.command.config import PACKAGE, plain_values, read_job, register_plugins
+from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
+from fantom_cli.command.sources import PACKAGE
 from fantom_cli.tables.cells import fill, published
 from fantom_cli.tables.forecast import core_hours
 from fantom_cli.tables.launch import selected_runs
@@ -30,14 +30,8 @@ def keys(table):
     return {run.key for row in table.rows for run in row.runs}
 
 
-def compose(overrides):
-    register_plugins()
-    with hydra.initialize_config_module(PACKAGE, version_base="1.3"):
-        return hydra.compose("config", overrides, return_hydra_config=True)
-
-
 def checked(overrides):
-    config = compose(overrides)
+    config = compose(overrides, with_hydra=True)
     return read_job(config, config.hydra.runtime.choices).config()
 
 
@@ -88,7 +82,7 @@ def test_every_table_and_figure_has_an_experiment():
 
 @pytest.mark.parametrize("name", ["table1", "table2", "table3", "table6", "table20", "cim_figure6"])
 def test_an_experiment_run_alone_is_the_run_that_the_table_looks_up(name):
-    jobs = expand(plain_values(compose([f"experiment={name}"]).hydra.sweeper))
+    jobs = expand(plain_values(compose([f"experiment={name}"], with_hydra=True).hydra.sweeper))
     configs = [run.config for row in planned("paper")[name].rows for run in row.runs]
     assert len(jobs) == len(paper_jobs(name))
     for job in (jobs[0], jobs[-1]):

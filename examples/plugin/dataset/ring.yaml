@@ -1,0 +1,2 @@
+# A simulated ring of four variables.
+module: ring

@@ -1,0 +1,2 @@
+# Granger causality, by least squares.
+module: granger

@@ -1,0 +1,56 @@
+"""A method or a data set under test, with what the promises need to know of it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from fantom_cli import registry
+from fantom_cli.api import discover
+from fantom_cli.contract.series import chain
+from fantom_cli.core.dataset import Dataset, Source
+from fantom_cli.core.method import Method
+from fantom_cli.result import Result
+
+
+@dataclass
+class MethodUnderTest:
+    method: Method
+    settings: Mapping[str, Any] = field(default_factory=dict)  # enough for short, easy series
+    exempt: Mapping[str, str] = field(default_factory=dict)  # a promise it does not make, and why
+    finds_graph: bool = True  # False for a method that finds regimes only
+    acyclic: bool = False  # it never returns a cycle at lag 0, not even with a warning
+    only: Collection[str] | None = None  # the promises to test; by default all that apply
+    name: str = ""  # in the tests' ids
+
+    def __post_init__(self) -> None:
+        self.name = self.name or registry.name_of(self.method)
+
+    def run(self, frame: pd.DataFrame, **options: Any) -> Result:
+        return discover(frame, self.method, hardware="cpu", **{**self.settings, **options})
+
+    def run_stationary(self, frame: pd.DataFrame, **options: Any) -> Result:
+        one = {"n_regimes": 1} if "n_regimes" in self.method.honours else {}
+        return self.run(frame, **one | options)
+
+    @cached_property
+    def on_chain(self) -> Result:
+        """Fits are the cost of the contract, so this one serves several promises."""
+        return self.run_stationary(chain(), max_lag=2, seed=0)
+
+
+@dataclass
+class SourceUnderTest:
+    source: Source
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    exempt: Mapping[str, str] = field(default_factory=dict)
+    only: Collection[str] | None = None
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        self.name = self.name or self.source.load.__module__
+
+    def load(self, seed: int = 0) -> Dataset:
+        return self.source.load(registry.build_settings(self.source.settings, self.settings), seed)
