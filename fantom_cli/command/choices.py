@@ -45,6 +45,10 @@ def choice(group: Any, name: str, folder: Path | None) -> tuple[Any, dict[str, A
     return registry.exported(group, str(preset.pop("module", None))), preset
 
 
+def module_of(group: str, name: str, folder: Path | None) -> str:
+    return str(_preset(choice_files(group, folder), name).get("module"))
+
+
 def _preset(files: dict[str, Path], name: str) -> dict[str, Any]:
     """A user's file may build on others of its group, which it lists under `defaults`."""
     own = yaml.safe_load(files[name].read_text("utf-8")) or {}

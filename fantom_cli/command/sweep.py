@@ -26,18 +26,19 @@ from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
 from fantom_cli.command.grids import expand
 from fantom_cli.command.hardware import Hardware, parallel_jobs, share_threads
-from fantom_cli.command.sweep_folder import claim_jobs_folder, write_summary
+from fantom_cli.command.sweep_folder import claim_jobs_folder, write_summary, write_sweep_table
 from fantom_cli.command.watchdog import watching_over_workers
+from fantom_cli.comparison.scores import LOWER_IS_BETTER
+from fantom_cli.comparison.trials import JOB_COLUMNS
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.fitting import ISOLATE
 from fantom_cli.store.csv_text import plain
 from fantom_cli.store.index import StoredRun
 from fantom_cli.store.record import now, records_in, write_json, write_unfinished
-from fantom_cli.store.tracking import Tracking, track, track_sweep
+from fantom_cli.store.tracking import SweepReport, Tracking, track, track_sweep
 
 JOB_FILE = "{}.json"
 JOBS_FOLDER = "FANTOM_JOBS_FOLDER"  # tells a job which of the sweeps in a folder is its own
-LOWER_IS_BETTER = ("shd", "nhd", "ratio", "fallout", "distance", "seconds")
 GOOD = ("finished", "checked")
 
 
@@ -94,7 +95,7 @@ class Sweep:
             time.sleep(5)
 
     def report(self, interrupted: bool = False) -> bool:
-        """Print the summary and write `sweep_summary.csv`. True if every job has its result."""
+        """Print and write the summary and the table. True if every job has its result."""
         outcomes = self.outcomes()
         counts = Counter(
             "skipped as already finished" if o["reused"] and o["status"] in GOOD else o["status"]
@@ -114,19 +115,21 @@ class Sweep:
             best = yaml.safe_load(found.read_text("utf-8"))
             typed = " ".join(f"{key}={value}" for key, value in best.get("best_params", {}).items())
             lines.append(f"Best: {typed}, with objective {best.get('best_value')}")
-        if summary := self._write_table(outcomes) if outcomes else None:
-            lines.append(f"Summary: {summary}")
+        summary = self._write_summary(outcomes) if outcomes else None
+        fitted = counts.keys() - {"checked", "not started"}
+        files, means = write_sweep_table(summary, unstarted) if summary and fitted else ([], {})
+        lines += [f"Summary: {summary}"] * bool(summary) + [f"Table: {path}" for path in files[:1]]
         print(printable("\n".join(lines)), flush=True)
         complete = bool(outcomes) and not bad and not unstarted
-        if summary and counts.keys() - {"checked", "refused", "not started"}:
+        if summary and fitted - {"refused"}:
             status = "killed" if interrupted else "finished" if complete else "failed"
-            track_sweep(sweep_of(self.jobs)["id"], self.tracking, counts, summary, status)
+            report = SweepReport(status, counts, means, [summary, *files])
+            track_sweep(sweep_of(self.jobs), self.tracking, report)
         return complete
 
-    def _write_table(self, outcomes: list[dict[str, Any]]) -> Path:
-        columns = ("job", "overrides", "status", "reused", "reason", "folder")
+    def _write_summary(self, outcomes: list[dict[str, Any]]) -> Path:
         rows = [
-            {name: o[name] for name in columns}
+            {name: o[name] for name in JOB_COLUMNS}
             | {"overrides": " ".join(o["overrides"])}
             | o.get("metrics", {})
             for o in outcomes

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import sys
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +10,10 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock
 
+from fantom_cli.command.console import printable
+from fantom_cli.comparison.files import TABLE, shown_means, table_files, write_table
+from fantom_cli.comparison.table import Wishes, tabulate
+from fantom_cli.comparison.trials import SUMMARY
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.csv_text import unescape, write_csv
 from fantom_cli.store.folder import check_folder
@@ -17,7 +22,7 @@ from fantom_cli.store.record import RUN_FILE, read_record, records_in, replacing
 
 log = logging.getLogger(__name__)
 
-SUMMARY_FILE = "sweep_summary.csv"
+SUMMARY_FILE = f"{SUMMARY}.csv"
 CLAIM_FILE = ".settings"  # in a job's folder, from before it has a record
 LOCK_FILE = ".sweeps.lock"
 
@@ -69,8 +74,27 @@ def write_summary(table: pd.DataFrame, folder: Path, sweep_id: str, started: str
         with replacing(path) as draft:
             write_csv(table, draft)
         if path == usual:
-            own.unlink(missing_ok=True)
+            for stale in (own, *table_files(folder, _table_stem(own))):
+                stale.unlink(missing_ok=True)
     return path
+
+
+def write_sweep_table(
+    summary: Path, unstarted: int
+) -> tuple[list[Path], dict[tuple[str, str], float]]:
+    """Its files, and the means that it shows. A fault is a warning, since the runs are safe."""
+    notes = (f"Jobs that never started are not counted: {unstarted}.",) * bool(unstarted)
+    try:
+        table = tabulate([summary], Wishes())
+        return write_table(table, summary.parent, _table_stem(summary), notes), shown_means(table)
+    except Exception as error:
+        cause = printable(f"{type(error).__name__}: {error}")
+        print(f"Warning: The sweep's table could not be written ({cause}).", file=sys.stderr)
+        return [], {}
+
+
+def _table_stem(summary: Path) -> str:
+    return summary.stem.replace(SUMMARY, TABLE)
 
 
 def _may_replace(path: Path, table: pd.DataFrame, started: str) -> bool:

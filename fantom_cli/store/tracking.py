@@ -2,9 +2,11 @@
 
 import json
 import logging
+import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,13 +18,14 @@ from filelock import FileLock
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.database import ARTIFACTS, SQLITE, create_database, follow_move
 from fantom_cli.store.index import OUTPUTS, StoredRun
-from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, read_record
+from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, now, read_record
 
 log = logging.getLogger(__name__)
 
 STATUS = {"finished": "FINISHED", "killed": "KILLED"}  # any other ending is FAILED
 CURVE_POINTS = 500
 PARAM_LENGTH = 6000
+NOTE_LENGTH = 4900
 QUIET_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -67,10 +70,16 @@ def track(run: StoredRun, tracking: Tracking, sweep: Mapping[str, str] | None = 
         )
 
 
-def track_sweep(
-    sweep_id: str, tracking: Tracking, counts: Mapping[str, int], summary: Path, status: str
-) -> None:
-    """Close the parent of a sweep's runs. `status` is a run's, such as `finished`."""
+@dataclass(frozen=True)
+class SweepReport:
+    status: str  # as a run's, such as `finished`
+    counts: Mapping[str, int]  # of the jobs, by how they ended
+    means: Mapping[tuple[str, str], float]  # by metric and row of its table
+    files: Sequence[Path]
+
+
+def track_sweep(sweep: Mapping[str, str], tracking: Tracking, report: SweepReport) -> None:
+    """Close the parent of a sweep's runs, which is new if they were all fitted by others."""
     if not tracking.enabled:
         return
     try:
@@ -78,17 +87,44 @@ def track_sweep(
         _import_mlflow()
         with _exclusive(uri):
             client, experiment = _connect(uri, tracking.experiment)
-            for parent in _search(client, experiment, "parent_of", sweep_id):
-                run_id = parent.info.run_id
-                # A repeated sweep must not show the failures that it has made good.
-                metrics = dict.fromkeys(parent.data.metrics, 0) | {"jobs": sum(counts.values())}
-                metrics |= {f"jobs/{_metric_name(name)}": count for name, count in counts.items()}
-                for name, count in metrics.items():
-                    client.log_metric(run_id, name, count)
-                client.log_artifact(run_id, str(summary))
-                client.set_terminated(run_id, STATUS.get(status, "FAILED"))
+            parent = _sweep_parent(client, experiment, sweep, _milliseconds(sweep["started"]))
+            _log_report(client, parent, report)
     except Exception as error:
         log.warning("MLflow did not take the summary (%s).", brief(error), extra={"console": True})
+
+
+def _log_report(client: Any, parent: str, report: SweepReport) -> None:
+    from mlflow.entities import Metric
+
+    # A repeated sweep must not show the failures that it has made good, nor means that it has lost.
+    earlier = client.get_run(parent).data.metrics
+    values = {name: 0 if name.startswith("jobs/") else math.nan for name in earlier}
+    values |= {f"jobs/{_metric_name(name)}": count for name, count in report.counts.items()}
+    values["jobs"] = sum(report.counts.values())
+    values |= {_mean_name(metric, row): mean for (metric, row), mean in report.means.items()}
+    logged = _milliseconds(now())
+    client.log_batch(parent, [Metric(name, value, logged, 0) for name, value in values.items()])
+    for path in report.files:
+        client.log_artifact(parent, str(path))
+        if path.suffix == ".md":
+            client.set_tag(parent, "mlflow.note.content", _description(path))
+    client.set_terminated(parent, STATUS.get(report.status, "FAILED"))
+
+
+def _mean_name(metric: str, row: str) -> str:
+    """MLflow takes few signs, and reads a name as a path. A digest keeps altered names apart."""
+    typed = f"{metric}/{row}".replace("=", " ")
+    name = "/".join(re.sub(r"[^\w. -]", "_", part)[:100] for part in typed.split("/", 1))
+    return f"mean/{name}" + f" {zlib.crc32(typed.encode()):08x}" * (name != typed)
+
+
+def _description(table: Path) -> str:
+    """The table's first lines, without its picture, which the run's page cannot reach."""
+    text = table.read_text("utf-8").partition("\n## Against ")[0]
+    if len(text) <= NOTE_LENGTH:
+        return text
+    kept = text[:NOTE_LENGTH].rpartition("\n")[0]
+    return f"{kept}\n\nThe rest is in the artifact `{table.name}`."
 
 
 def brief(error: Exception) -> str:

@@ -1,1 +1,1 @@
-"""The papers' tables and figures: which runs they need, and how they are written."""
+"""`fantom-tables`, and the papers' tables."""

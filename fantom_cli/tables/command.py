@@ -1,112 +1,78 @@
-"""`make tables`: fit what is missing, then write every table."""
+"""`fantom-tables`: the papers' tables, or with folders those of the user's own sweeps."""
 
 import argparse
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from fantom_cli.command.console import printable
+from fantom_cli.comparison.files import write_table
+from fantom_cli.comparison.table import Wishes, tabulate
+from fantom_cli.comparison.trials import read_overrides, summaries_in
 from fantom_cli.core.errors import InputError
-from fantom_cli.store.csv_text import plain, write_csv
-from fantom_cli.store.identity import INCIDENTAL
-from fantom_cli.store.index import OUTPUTS
-from fantom_cli.tables import formats
-from fantom_cli.tables.cells import fill
-from fantom_cli.tables.document import full_document, summary_document
-from fantom_cli.tables.forecast import core_hours
-from fantom_cli.tables.launch import is_broken, launch, needs_launch, selected_runs
-from fantom_cli.tables.layouts import LAYOUTS
-from fantom_cli.tables.plan import REAL_DATA, Choices, Table, plan_tables
-from fantom_cli.tables.plots import save_plot
+from fantom_cli.tables.papers import FOLDER, paper_tables
+from fantom_cli.tables.plan import REAL_DATA
 from fantom_cli.tables.scales import SCALES
 
-FOLDER = OUTPUTS / "tables"
-SHARED = (*(key for key in INCIDENTAL if key != "check_only"), "hydra")
+OF_SWEEPS = ("against", "metrics", "plot", "into")
+OF_PAPERS = ("scale", "hardware", "only", "no_fit", *REAL_DATA)
 
 
 def tables_command(arguments: Sequence[str]) -> bool:
-    """False if a run failed."""
+    """False if a run that it fitted failed."""
     options = _parser().parse_intermixed_args(arguments)
-    choices = _choices(options)
-    tables = plan_tables(choices)
-    runs = selected_runs(tables)
-    for name in choices.only:
-        if not any(selected_runs([table]) for table in tables if table.name == name):
-            print(f"{name} has no run at this scale, or lacks its data.", file=sys.stderr)
-    missing = list(filter(needs_launch, runs))
-    print(
-        f"The {choices.scale} scale has {len(runs)} runs: {len(runs) - len(missing)} recorded, "
-        f"{len(missing)} to fit or check.",
-        flush=True,
-    )
-    if missing and choices.scale != "smoke":
-        print(f"Forecast: about {core_hours(missing):,.1f} core-hours without a GPU.", flush=True)
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    if options.fit and missing:
-        launch(missing, choices)
-    write_tables(tables, choices.scale, shlex.join(["scripts/make_tables.py", *arguments]))
-    print(f"Tables: {FOLDER.absolute() / 'tables.md'}, beside summary.md, the LaTeX and the CSV.")
-    if broken := sum(map(is_broken, runs)) * options.fit:
-        print(f"{broken} runs have no result: their tables say why.", file=sys.stderr)
-    return not broken
+    has_folders = any("=" not in word or Path(word).is_dir() for word in options.words)
+    for name in OF_PAPERS if has_folders else OF_SWEEPS:
+        if getattr(options, name) is not None:
+            need = "is for the papers' tables, and takes no" if has_folders else "needs a sweep's"
+            raise InputError(f"--{name.replace('_', '-')} {need} folder.")
+    if not has_folders:
+        return paper_tables(options, shlex.join(["fantom-tables", *arguments]))
+    _sweep_table(options)
+    return True
+
+
+def _sweep_table(options: argparse.Namespace) -> None:
+    found = (path.resolve() for word in options.words for path in summaries_in(Path(word)))
+    summaries = list(dict.fromkeys(found))
+    metrics = None if options.metrics is None else list(dict.fromkeys(options.metrics.split(",")))
+    table = tabulate(summaries, Wishes(_against(options.against), metrics, options.plot))
+    if options.against is not None and not table.references:
+        raise InputError("--against leaves no other row on the same data to compare.")
+    folders = {path.parent for path in summaries}
+    files = write_table(table, options.into or (folders.pop() if len(folders) == 1 else FOLDER))
+    print(*map(printable, files[0].read_text("utf-8").splitlines()), sep="\n")
+    print(printable(f"\nTable: {files[0].absolute()}, beside the LaTeX and the CSV."))
+
+
+def _against(text: str | None) -> dict[str, str] | None:
+    """A row's label: a method's name, overrides, or both."""
+    if text is None:
+        return None
+    return read_overrides(text if "=" in text.partition(" ")[0] else f"method={text}")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("make_tables.py", description=__doc__)
-    parser.add_argument("--scale", choices=SCALES, default="default")
-    parser.add_argument("--hardware", default="auto", help="auto, cpu, gpu or slurm")
-    parser.add_argument("--only", metavar="NAMES", help="fit only these, such as table1,figure14")
+    parser = argparse.ArgumentParser("fantom-tables", description=__doc__)
     parser.add_argument(
-        "--no-fit", dest="fit", action="store_false", help="write the tables from existing runs"
+        "words",
+        nargs="*",
+        metavar="FOLDER | KEY=VALUE",
+        help="the folders of sweeps; or for the papers' runs a setting such as tracking=none, "
+        "hardware.partition=long, time_limit=600 or rpcmci:method.max_memory_gb=25",
+    )
+    own = parser.add_argument_group("with folders, which fits nothing")
+    own.add_argument("--against", metavar="METHOD", help="take differences from this one")
+    own.add_argument("--metrics", metavar="NAMES", help="the columns, such as lag_f1,lag_shd")
+    own.add_argument("--plot", metavar="KEY", help="the swept number to plot against")
+    own.add_argument("--into", metavar="FOLDER", type=Path, help="where to write")
+    papers = parser.add_argument_group("without folders, which fits the papers' missing runs")
+    papers.add_argument("--scale", choices=SCALES)
+    papers.add_argument("--hardware", help="auto, cpu, gpu or slurm")
+    papers.add_argument("--only", metavar="NAMES", help="fit only these, such as table1,figure14")
+    papers.add_argument(
+        "--no-fit", action="store_const", const=True, help="write the tables from existing runs"
     )
     for name in REAL_DATA:
-        parser.add_argument(f"--{name}", metavar="PATH", help=f"your copy of dataset={name}")
-    parser.add_argument(
-        "overrides",
-        nargs="*",
-        help="such as hardware.partition=long, tracking=none, time_limit=600, or for one method "
-        "rpcmci:method.max_memory_gb=25",
-    )
+        papers.add_argument(f"--{name}", metavar="PATH", help=f"your copy of dataset={name}")
     return parser
-
-
-def _choices(options: argparse.Namespace) -> Choices:
-    only = tuple(options.only.split(",")) if options.only is not None else ()
-    if unknown := [name for name in only if name not in LAYOUTS]:
-        raise InputError(f"There is no table {unknown[0]!r}: choose from {', '.join(LAYOUTS)}.")
-    paths = {name: path for name in REAL_DATA if (path := getattr(options, name)) is not None}
-    for name, path in paths.items():
-        if not path or not Path(path).expanduser().exists():
-            raise InputError(f"--{name} is {path!r}, which does not exist.")
-    shared = []
-    by_method: dict[str, dict[str, str]] = {}
-    for line in options.overrides:
-        target, _, value = line.partition("=")
-        method, _, key = target.rpartition(":")
-        if method and key.startswith("method.") and value:
-            by_method.setdefault(method, {})[key] = value
-        elif not method and key.partition(".")[0] in SHARED and key != "hardware":
-            shared.append(line)
-        else:
-            raise InputError(
-                f"{line} is not open to make tables: set SCALE, HARDWARE, hardware.<key>, "
-                "tracking, time_limit, force or <method>:method.<key>."
-            )
-    return Choices(options.scale, options.hardware, only, paths, tuple(shared), by_method)
-
-
-def write_tables(tables: Sequence[Table], scale: str, command: str) -> None:
-    filled = [fill(table) for table in tables]
-    about = (SCALES[scale].description, f"Written by: {command}")
-    document = full_document(filled, about)
-    texts = {
-        "tables.md": formats.markdown(document),
-        "tables.tex": formats.latex(document, f"Scale: {scale}"),
-        "summary.md": formats.markdown(summary_document(filled, about)),
-    }
-    for name, text in texts.items():
-        (FOLDER / name).write_text(text, "utf-8", errors="backslashreplace")
-    write_csv(plain(formats.frame(filled, scale)), FOLDER / "tables.csv")
-    for table in filled:
-        if table.table.layout.figure:
-            save_plot(table, scale, FOLDER)

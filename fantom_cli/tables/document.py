@@ -1,8 +1,9 @@
 """The tables as plain text in a grid, which Markdown and LaTeX then only mark up."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from fantom_cli.comparison.markup import Document, Grid, Section
 from fantom_cli.tables.cells import NO_DATA, Cell, FilledRow, FilledTable, partition
 from fantom_cli.tables.layouts import ACCURACY, INST_F1, LAG_F1, SUMMARY_F1, Metric, Panel
 
@@ -26,29 +27,6 @@ OUTDATED = (
     "it again."
 )
 WAVES = "cim_"  # these tables' methods know no partition
-
-
-@dataclass(frozen=True)
-class Grid:
-    heading: str
-    header: tuple[str, ...]
-    lines: tuple[tuple[str, ...], ...]
-    n_labels: int  # the leading columns, which name the row
-
-
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    notes: tuple[str, ...]
-    grids: tuple[Grid, ...]
-    picture: str | None  # a file's name without its suffix
-
-
-@dataclass(frozen=True)
-class Document:
-    title: str
-    notes: tuple[str, ...]
-    sections: tuple[Section, ...]
 
 
 def full_document(tables: Sequence[FilledTable], about: tuple[str, ...]) -> Document:
@@ -93,7 +71,7 @@ def _notes(filled: FilledTable) -> Iterator[str]:
             elif "dataset.path" in run.job:
                 yield f"The {dataset} data are read from {run.config['dataset']['path']}."
             if outcome.state == NO_DATA:
-                yield f"No data: give your copy of {dataset} with ARGS='--{dataset} PATH'."
+                yield f"No data: give your copy of {dataset} with --{dataset} PATH."
             elif outcome.reason:
                 yield f"{row.row.method}, {outcome.state}: {outcome.reason}"
 

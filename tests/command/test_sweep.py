@@ -88,6 +88,8 @@ def test_two_sweeps_at_once_in_one_folder_keep_all_runs_and_both_summaries(sweep
         for summary in Path("grid").glob("sweep_summary*.csv")
     ]
     assert sorted(seeds) == [[0, 1], [2, 3], [4]]
+    tables = Path("grid").glob("sweep_table*.csv")
+    assert sorted(pd.read_csv(table)["runs"][0] for table in tables) == [1, 2, 2]
 
 
 def test_a_damaged_run_is_named_and_fitted_again(sweep, fits, capsys):
@@ -108,6 +110,7 @@ def test_failed_jobs_stop_nothing_and_each_log_has_its_cause(sweep, fits, capsys
     assert "absent.csv" in Path("grid/1/fantom.log").read_text()
     output = capsys.readouterr()
     assert "1 failed, 2 refused, 1 finished" in output.out and "Traceback" not in output.err
+    assert "| fail | 0 of 1 (1 failed) |" in Path("grid/sweep_table.md").read_text("utf-8")
     assert sweep(*arguments) == 1
     assert len(fits()) == 3  # the failed one is tried again
 

@@ -48,9 +48,11 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, worksp
     assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {parent.info.run_id}
     assert parent.info.status == "FINISHED" and parent.data.metrics["jobs"] == 3
     assert parent.data.metrics["jobs/finished"] == 0  # the repeat skipped them all
-    assert [file.path for file in client.list_artifacts(parent.info.run_id)] == [
-        "sweep_summary.csv"
-    ]
+    files = {file.path for file in client.list_artifacts(parent.info.run_id)}
+    assert files == {"sweep_summary.csv", "sweep_table.md", "sweep_table.tex", "sweep_table.csv"}
+    mean = sum(run.data.metrics["lag_f1"] for run in runs) / 3
+    assert parent.data.metrics["mean/lag_f1/scripted"] == pytest.approx(mean)
+    assert f"{mean:.3f} ±" in parent.data.tags["mlflow.note.content"]
     info, data = runs[0].info, runs[0].data
     assert info.status == "FINISHED" and data.params["method"] == "scripted"
     assert {"inst_shd", "inst_f1", "inst_nhd", "regime_accuracy"} <= data.metrics.keys()
@@ -87,9 +89,17 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, worksp
         assert sweep("tracking=mlflow", "seed=7,8") == 1
     client, runs, (parent, _) = logged(uri)
     assert [*meanwhile, parent.info.status] == ["RUNNING", "FAILED"]
-    assert parent.data.metrics == {"jobs": 2, "jobs/finished": 1, "jobs/failed": 1}
+    counts = {name: count for name, count in parent.data.metrics.items() if "jobs" in name}
+    assert counts == {"jobs": 2, "jobs/finished": 1, "jobs/failed": 1}
     assert all(client.list_artifacts(run.info.run_id) for run in runs)
     assert not (workspace / "outputs").exists()
+
+    # A sweep that finds all its runs made has a parent too, whatever signs its rows are named with.
+    assert sweep("tracking=mlflow", "seed=7", "dataset.path=series.csv,../moved/series.csv") == 0
+    assert sweep("tracking=mlflow", "dataset.path=series.csv,../moved/series.csv", "seed=7") == 0
+    parent = logged(uri)[2][0]
+    assert parent.data.metrics["jobs/skipped as already finished"] == 2
+    assert sum(name.startswith("mean/heldout_loglik/") for name in parent.data.metrics) == 2
 
 
 def test_a_new_database_is_closed_when_it_gets_its_name(workspace):

@@ -39,7 +39,7 @@ def test_the_paper_scale_prints_its_forecast_before_any_fit(capsys, monkeypatch)
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("fantom_cli.tables.command.launch", stop)
+    monkeypatch.setattr("fantom_cli.tables.papers.launch", stop)
     assert cli.make_tables(["--scale", "paper", *QUICK]) == 130
     assert "core-hours" in capsys.readouterr().out
 
@@ -57,7 +57,7 @@ def test_an_experiment_runs_by_itself(capsys):
         (["--only", "table21"], "There is no table 'table21'"),
         (["--stard", "nowhere.csv"], "which does not exist"),
         (["--hardware", "tpu"], "There is no hardware 'tpu'"),
-        (["seed=4"], "seed=4 is not open to make tables"),
+        (["seed=4"], "seed=4 is not open to the papers' tables"),
         (["hardware.partition=long"], "hardware.partition"),
         (["casper:method.l1=1"], "No table runs 'casper'"),
         (["castor:method.l3=1"], "There is no setting method.l3"),

@@ -5,12 +5,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fantom_cli.tables import formats
+from fantom_cli.comparison import markup
+from fantom_cli.tables import spreadsheet
 from fantom_cli.tables.cells import fill
-from fantom_cli.tables.command import FOLDER, write_tables
 from fantom_cli.tables.document import full_document
 from fantom_cli.tables.launch import is_broken, needs_launch
 from fantom_cli.tables.layouts import ACCURACY, INST_F1, LAG_F1, TAILS
+from fantom_cli.tables.papers import FOLDER, write_tables
 from fantom_cli.tables.plan import Choices, plan_tables
 from fantom_cli.tables.plots import plot
 
@@ -31,7 +32,7 @@ def filled_row(table, method):
 
 
 def page(table):
-    return formats.markdown(full_document([fill(table)], ()))
+    return markup.markdown(full_document([fill(table)], ()))
 
 
 def test_a_cell_is_the_mean_deviation_and_count_beside_the_papers_figure(tables, record):
@@ -42,7 +43,7 @@ def test_a_cell_is_the_mean_deviation_and_count_beside_the_papers_figure(tables,
         table
     )
     assert "| fantom | found | 0 of 3 | not run |  | not run |  |" in page(table)
-    lines = formats.frame([fill(table)], "default").set_index(["method", "metric"]).sort_index()
+    lines = spreadsheet.frame([fill(table)], "default").set_index(["method", "metric"]).sort_index()
     line = lines.loc[[("fantom_paper", "inst_f1")]].iloc[0]
     numbers = line[["mean", "deviation", "runs", "paper_mean", "paper_deviation"]]
     assert list(numbers) == pytest.approx([70, 700**0.5, 3, 91.7, 3.2])
@@ -129,7 +130,7 @@ def test_a_figure_draws_the_means_and_the_bootstrap_interval(tables, record):
 
 
 def test_markdown_keeps_text_as_text():
-    assert formats.markdown_text("a_b _c_ | <i>\n*d*") == r"a_b \_c\_ \| \<i\> \*d\*"
+    assert markup.markdown_text("a_b _c_ | <i>\n*d*") == r"a_b \_c\_ \| \<i\> \*d\*"
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")

@@ -1,13 +1,7 @@
-"""Markdown, LaTeX and CSV. A path or a run's reason stays text in each."""
+"""Grids of plain text as Markdown and LaTeX. A path or a run's reason stays text in each."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-import pandas as pd
-
-from fantom_cli.tables.cells import FilledTable, partition
-from fantom_cli.tables.document import Document, Grid, has_partition
+from dataclasses import dataclass, replace
 
 # An underscore inside a word is no emphasis, and method names read better without a backslash.
 MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&$~]|(?<![a-z0-9])_|_(?![a-z0-9])")
@@ -19,7 +13,6 @@ LATEX_SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "'": r"\textquotesingle{}",
-    "-": "-{}",  # two would join into a dash
     "[": "{[}",  # after the end of a line, either would be read as its option
     "*": "{*}",
     "±": r"$\pm$",
@@ -35,6 +28,34 @@ PREAMBLE = r"""\documentclass{article}
   \ifdim\wd\grid>\linewidth\resizebox{\linewidth}{!}{\usebox{\grid}}\else\usebox{\grid}\fi}
 \begin{document}
 \raggedright"""
+LINES_A_PAGE = 30
+
+
+class Bold(str):
+    """A cell to emphasise."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    heading: str
+    header: tuple[str, ...]
+    lines: tuple[tuple[str, ...], ...]
+    n_labels: int  # the leading columns, which name the row
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    notes: tuple[str, ...]
+    grids: tuple[Grid, ...]
+    picture: str | None  # a file's name without its suffix
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    notes: tuple[str, ...]
+    sections: tuple[Section, ...]
 
 
 def markdown_text(text: str) -> str:
@@ -43,10 +64,12 @@ def markdown_text(text: str) -> str:
 
 def latex_text(text: str) -> str:
     """A letter outside ASCII becomes its code point, as pdflatex stops at most of them."""
-    return "".join(
+    escaped = "".join(
         LATEX_SIGNS.get(sign, sign if " " <= sign <= "~" else f"(U+{ord(sign):04X})")
         for sign in " ".join(text.split())
     )
+    # Two hyphens would join into a dash, and one before a number is too short for a minus.
+    return re.sub(r"(?<![^ (])-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", escaped))
 
 
 def markdown(document: Document) -> str:
@@ -63,11 +86,15 @@ def markdown(document: Document) -> str:
 
 def _markdown_grid(grid: Grid) -> str:
     rule = ["---"] * grid.n_labels + ["---:"] * (len(grid.header) - grid.n_labels)
-    lines = [list(map(markdown_text, line)) for line in (grid.header, *grid.lines)]
+    lines = [list(map(_markdown_cell, line)) for line in (grid.header, *grid.lines)]
     return "\n".join(f"| {' | '.join(line)} |" for line in (lines[0], rule, *lines[1:]))
 
 
-def latex(document: Document, header: str) -> str:
+def _markdown_cell(text: str) -> str:
+    return f"**{markdown_text(text)}**" if isinstance(text, Bold) else markdown_text(text)
+
+
+def latex(document: Document, header: str = "") -> str:
     """`header` stands on every page, so that no page is read without its scale."""
     blocks = [
         PREAMBLE,
@@ -77,7 +104,7 @@ def latex(document: Document, header: str) -> str:
     ]
     for section in document.sections:
         blocks.append(rf"\subsection*{{{latex_text(section.heading)}}}")
-        blocks += map(_latex_grid, section.grids)
+        blocks += (_latex_grid(part) for grid in section.grids for part in _pages(grid))
         blocks += map(latex_text, section.notes)
         if section.picture:
             size = r"width=\linewidth,height=0.8\textheight,keepaspectratio"
@@ -85,47 +112,22 @@ def latex(document: Document, header: str) -> str:
     return "\n\n".join([*blocks, "\\end{document}\n"])
 
 
+def _pages(grid: Grid) -> list[Grid]:
+    """A tabular cannot break, and would run off the foot of the page."""
+    starts = range(0, len(grid.lines), LINES_A_PAGE)
+    return [replace(grid, lines=grid.lines[start : start + LINES_A_PAGE]) for start in starts]
+
+
+def _latex_cell(text: str) -> str:
+    return rf"\textbf{{{latex_text(text)}}}" if isinstance(text, Bold) else latex_text(text)
+
+
 def _latex_grid(grid: Grid) -> str:
     header, *lines = (
-        " & ".join(map(latex_text, line)) + r" \\" for line in (grid.header, *grid.lines)
+        " & ".join(map(_latex_cell, line)) + r" \\" for line in (grid.header, *grid.lines)
     )
     columns = "l" * grid.n_labels + "r" * (len(grid.header) - grid.n_labels)
     heading = rf"\multicolumn{{{len(columns)}}}{{l}}{{\textbf{{{latex_text(grid.heading)}}}}} \\"
     opening = [rf"\fitted{{\begin{{tabular}}{{{columns}}}", *[heading] * bool(grid.heading)]
     body = [r"\toprule", header, r"\midrule", *lines, r"\bottomrule"]
     return "\n".join([*opening, *body, r"\end{tabular}}"])
-
-
-def frame(tables: Sequence[FilledTable], scale: str) -> pd.DataFrame:
-    """One line a cell, in the units of the printed tables."""
-    return pd.DataFrame({"scale": scale} | line for filled in tables for line in _lines(filled))
-
-
-def _lines(filled: FilledTable) -> Iterator[dict[str, Any]]:
-    layout = filled.table.layout
-    for row in filled.rows:
-        for metric in (metric for panel in layout.panels for metric in panel.metrics):
-            cell, printed = row.cell(metric), row.published.get(metric.key, "")
-            mean, _, deviation = printed.strip("-").partition("±")
-            low, high = cell.interval or (None, None)
-            yield {
-                "table": filled.table.name,
-                "dataset": row.row.runs[0].job["dataset"],
-                "case": " ".join(map("=".join, zip(layout.axes, row.row.case, strict=True))),
-                "method": row.row.method,
-                "partition": partition(row.row) if has_partition(filled) else "",
-                "metric": metric.key,
-                "unit": "%" if metric.factor == 100 else "",
-                "mean": cell.mean,
-                "deviation": cell.deviation,
-                "low": low,
-                "high": high,
-                "runs": cell.runs if cell.mean is not None else len(row.finished),
-                "planned_runs": len(row.outcomes),
-                "status": cell.state or ", ".join(row.gaps) or "finished",
-                "paper_mean": float(mean) if mean else None,
-                "paper_deviation": float(deviation) if deviation else None,
-                "paper_note": "not reported" * (printed == "-") or "bars only" * layout.figure,
-                "settings": row.row.settings,
-                "outdated_runs": row.n_outdated,
-            }

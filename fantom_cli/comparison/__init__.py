@@ -1,0 +1,1 @@
+"""A sweep's runs as a table over its seeds."""
