@@ -31,13 +31,16 @@ def links(result: Result) -> list[tuple[str, str, str]]:
 
 
 def graph_f1(found: Sequence[tuple[str, str, str]], truth: Truth) -> float:
-    """A link without a direction claims half of each. A wrong hidden cause is half a false link."""
+    """A link without a direction claims half of each. A wrong hidden cause is half a false link.
+
+    One with a single end settled claims that direction, and one whose tests conflict claims none.
+    """
     true = {(a, b): 1.0 for a, b in truth["edges"]}
     if truth.get("undirected"):
         true = {pair: 0.5 for a, b in true for pair in ((a, b), (b, a))}
-    unoriented = [(a, b) for a, b, kind in found if kind not in ("directed", "bidirected")]
+    unoriented = [(a, b) for a, b, kind in found if kind == "undirected"]
     claims = {pair: 0.5 for a, b in unoriented for pair in ((a, b), (b, a))}
-    claims |= {(a, b): 1.0 for a, b, kind in found if kind == "directed"}
+    claims |= {(a, b): 1.0 for a, b, kind in found if kind in ("directed", "partial")}
     for cause, effect in truth.get("unknown", ()):
         claims.pop((cause, effect), None)
     claimed = sum(claims.values())

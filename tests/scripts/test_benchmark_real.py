@@ -26,6 +26,7 @@ def questions(monkeypatch):
 def test_f1_gives_half_of_each_direction_to_an_open_link(questions):
     truth = {"edges": [["a", "b"], ["b", "c"]], "unknown": [["c", "d"]], "confounded": []}
     found = [("a", "b", "directed"), ("c", "b", "undirected"), ("c", "d", "directed")]
+    found.append(("a", "c", "conflict"))
     precision, recall = 1.5 / 2, 1.5 / 2
     assert questions.graph_f1(found, truth) == pytest.approx(200 / (1 / precision + 1 / recall))
     assert questions.graph_f1([*found, ("a", "d", "bidirected")], truth) == pytest.approx(300 / 4.5)
