@@ -3,7 +3,9 @@
 import dataclasses
 import sys
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from difflib import get_close_matches
+from functools import cache
 from importlib import import_module, resources
 from pathlib import Path
 from textwrap import shorten
@@ -32,7 +34,12 @@ def choices(group: Group) -> list[str]:
 
 def read_conf(*path: str) -> dict[str, Any]:
     """The content of one file in `conf/`."""
-    return yaml.safe_load(resources.files("fantom_cli.conf").joinpath(*path).read_text("utf-8"))
+    return deepcopy(_parsed(resources.files("fantom_cli.conf").joinpath(*path).read_text("utf-8")))
+
+
+@cache
+def _parsed(text: str) -> Any:
+    return yaml.safe_load(text)
 
 
 def make_importable(folder: Path) -> None:
@@ -110,13 +117,17 @@ def build_settings(kind: type, values: Mapping[str, Any], prefix: str = "") -> A
     for key in values:
         if key not in known:
             raise InputError(no_such_setting(key, known, prefix))
-    # A column may be called 2020. Pydantic takes a config for a dataclass only through a container.
-    config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
-    adapter = TypeAdapter(list[kind], config=config)  # type: ignore[valid-type]
     try:
-        return adapter.validate_python([dict(values)])[0]
+        return _adapter(kind).validate_python([dict(values)])[0]
     except ValidationError as error:
         raise _first_problem(error, prefix) from None
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    # A column may be called 2020. Pydantic takes a config for a dataclass only through a container.
+    config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
+    return TypeAdapter(list[kind], config=config)  # type: ignore[valid-type]
 
 
 def no_such_setting(key: str, known: Sequence[str], prefix: str = "") -> str:

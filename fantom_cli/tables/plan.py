@@ -154,13 +154,19 @@ def job_config(job: Job, shared: tuple[str, ...] = ()) -> dict[str, Any]:
 def _unseeded_config(items: frozenset[tuple[str, str]], shared: tuple[str, ...]) -> dict[str, Any]:
     settings = dict(items)
     chosen = {group: settings.pop(group) for group in GROUPS}
-    config = OmegaConf.create(_composed(*(f"{g}={name}" for g, name in chosen.items()), *shared))
+    groups = {group: _group_values(group, name) for group, name in chosen.items()}
+    config = OmegaConf.create(_composed(*shared) | groups)
     lines = [f"{key}={value}" for key, value in settings.items()]
     for override in OverridesParser.create().parse_overrides(lines):
         if override.is_sweep_override():
             raise InputError(f"{override.input_line} has several values: a table takes one.")
         OmegaConf.update(config, override.key_or_group, override.value())
     return read_job(cast(DictConfig, config), chosen).config()
+
+
+def _group_values(group: Any, name: str) -> dict[str, Any]:
+    defaults = registry.default_values(registry.entry(group, name)[0].settings)
+    return defaults | registry.read_conf(group, f"{name}.yaml")
 
 
 @cache
