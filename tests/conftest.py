@@ -63,6 +63,13 @@ def workspace(tmp_path, monkeypatch, frame):
     return tmp_path
 
 
+@pytest.fixture
+def no_reports(monkeypatch):
+    """Drawing is most of the time of a small run, and has its own tests."""
+    monkeypatch.setattr("fantom_cli.store.folder._write_views", lambda *_: None)
+    monkeypatch.setenv("NO_REPORTS_UNDER", str(os.getpid()))  # see the scripted method
+
+
 def command_line(arguments):
     typed = {argument.partition("=")[0] for argument in arguments}
     base = [line for line in BASE if line.partition("=")[0] not in typed]

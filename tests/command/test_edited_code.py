@@ -11,7 +11,6 @@ import pytest
 from fantom_cli import load_result
 from fantom_cli.cli import main
 from fantom_cli.command.launch import find_run
-from fantom_cli.store import folder
 
 PLUG_IN = """
 from scripted_method import METHOD
@@ -19,10 +18,7 @@ import {name}_part
 """
 FORMAT_1 = Path(__file__).parents[1] / "release" / "format_1"
 
-
-@pytest.fixture(autouse=True)
-def no_reports(monkeypatch):
-    monkeypatch.setattr(folder, "_write_views", lambda *_: None)
+pytestmark = pytest.mark.usefixtures("no_reports")
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import yaml
 from scipy.stats import linregress
@@ -19,7 +18,6 @@ from fantom_cli.contract import MethodUnderTest, SourceUnderTest
 from fantom_cli.contract.cases import promises_of
 from fantom_cli.core.graph import RegimeGraphs
 from fantom_cli.core.method import Fit, Method
-from fantom_cli.store import folder
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "plugin"
@@ -27,10 +25,9 @@ MINE = ["--config-dir", "my plug-ins", "dataset=ring", "tracking=none"]
 
 
 @pytest.fixture(autouse=True)
-def copy(tmp_path, monkeypatch):
+def copy(tmp_path, monkeypatch, no_reports):
     """Of the example, which nothing but `--config-dir` makes importable."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(folder, "_write_views", lambda *_: None)
     monkeypatch.setattr(sys, "path", [path for path in sys.path if path != str(EXAMPLE)])
     for name in ("granger", "ring"):
         monkeypatch.setitem(sys.modules, name, None)  # so that the earlier state is put back
@@ -122,10 +119,12 @@ def test_help_lists_a_plug_in_and_its_settings(capsys):
     assert "method.threshold=3.5" in said and "dataset.weight=0.3" in said
 
 
-def test_a_job_of_submitit_finds_the_plug_ins():
-    launcher = ["-m", "hydra/launcher=submitit_local", "hydra.sweep.dir=grid"]
-    assert main([*launcher, *MINE, "method=granger", "dataset.weight=0.6"]) == 0
-    assert pd.read_csv("grid/sweep_summary.csv")["lag_f1"].tolist() == [1]
+def test_a_job_of_submitit_finds_the_plug_in_and_knows_every_setting():
+    launcher = ["-m", "hydra/launcher=submitit_local", "hydra.sweep.dir=grid", "tracking=none"]
+    settings = ["method=granger", "method.threshold=2", "dataset.n_nodes=2"]
+    assert main([*MINE[:2], *launcher, *settings, "dataset.regime_lengths=40"]) == 0
+    result = load_result("grid/0")
+    assert result.run["threshold"] == 2 and len(result.variables) == 2
 
 
 @pytest.mark.parametrize(

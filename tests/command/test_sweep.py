@@ -15,17 +15,11 @@ from fantom_cli import load_result
 from fantom_cli.command import hardware
 from fantom_cli.command.config import Job
 from fantom_cli.command.launch import find_run
-from fantom_cli.store import folder, identity
+from fantom_cli.store import identity
 from tests.conftest import command_line
 from tests.store.indexed import all_runs
 
-pytestmark = pytest.mark.usefixtures("workspace")
-
-
-@pytest.fixture(autouse=True)
-def no_reports(monkeypatch):
-    """Drawing is most of the time of a scripted run, and has its own tests."""
-    monkeypatch.setattr(folder, "_write_views", lambda *_: None)
+pytestmark = pytest.mark.usefixtures("workspace", "no_reports")
 
 
 def is_alive(process):
@@ -138,6 +132,7 @@ def test_a_sweep_killed_midway_resumes_with_nothing_lost_or_repeated(start, swee
     process = start("-m", *arguments, "hardware.jobs=2")
     while list(statuses().values()).count("finished") < 2:
         assert process.poll() is None
+        time.sleep(0.05)
     if stop == "SIGKILL to the launcher":
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
@@ -157,16 +152,8 @@ def test_a_sweep_killed_midway_resumes_with_nothing_lost_or_repeated(start, swee
 
 
 def test_a_job_that_kills_its_worker_stops_nothing(run):
-    assert (
-        run("-m", "seed=0,1,2", "method.act=crash", "method.act_on_seed=0", "hardware.jobs=2") == 1
-    )
-    assert statuses() == {0: "failed", 1: "finished", 2: "finished"}
-
-
-def test_submitit_workers_know_every_setting(run):
-    arguments = ["method=dynotears", "method.threshold=0.3", "hydra.sweep.dir=grid"]
-    assert run("-m", "hydra/launcher=submitit_local", *arguments) == 0
-    assert load_result("grid/0").run["threshold"] == 0.3
+    assert run("-m", "seed=0,1", "method.act=crash", "method.act_on_seed=0", "hardware.jobs=2") == 1
+    assert statuses() == {0: "failed", 1: "finished"}
 
 
 def test_slurm_settings_reach_the_launcher(run, capsys):

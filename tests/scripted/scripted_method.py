@@ -13,6 +13,12 @@ from fantom_cli.core.errors import NotConverged
 from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.method import Fit, Method
 
+# The fixture `no_reports` cannot reach the processes that its test starts.
+if os.environ.get("NO_REPORTS_UNDER") not in (None, str(os.getpid())):
+    from fantom_cli.store import folder
+
+    folder._write_views = lambda *_: None
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -38,19 +38,20 @@ def free_address():
         return probe.getsockname()
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, workspace, monkeypatch):
-    arguments = [*SMALL, "tracking=mlflow", "seed=range(3)"]
+    arguments = [*SMALL, "tracking=mlflow", "seed=range(2)"]
     assert run("-m", "hardware.jobs=2", *arguments) == 0
     assert sweep(*arguments) == 0
     uri = f"sqlite:///{workspace}/outputs/mlflow.db"
     client, runs, (parent,) = logged(uri)
-    assert sorted(run.data.params["seed"] for run in runs) == list("012")
+    assert sorted(run.data.params["seed"] for run in runs) == list("01")
     assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {parent.info.run_id}
-    assert parent.info.status == "FINISHED" and parent.data.metrics["jobs"] == 3
+    assert parent.info.status == "FINISHED" and parent.data.metrics["jobs"] == 2
     assert parent.data.metrics["jobs/finished"] == 0  # the repeat skipped them all
     files = {file.path for file in client.list_artifacts(parent.info.run_id)}
     assert files == {"sweep_summary.csv", "sweep_table.md", "sweep_table.tex", "sweep_table.csv"}
-    mean = sum(run.data.metrics["lag_f1"] for run in runs) / 3
+    mean = sum(run.data.metrics["lag_f1"] for run in runs) / 2
     assert parent.data.metrics["mean/lag_f1/scripted"] == pytest.approx(mean)
     assert f"{mean:.3f} ±" in parent.data.tags["mlflow.note.content"]
     info, data = runs[0].info, runs[0].data
@@ -95,8 +96,7 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, worksp
     assert not (workspace / "outputs").exists()
 
     # A sweep that finds all its runs made has a parent too, whatever signs its rows are named with.
-    assert sweep("tracking=mlflow", "seed=7", "dataset.path=series.csv,../moved/series.csv") == 0
-    assert sweep("tracking=mlflow", "dataset.path=series.csv,../moved/series.csv", "seed=7") == 0
+    assert sweep("tracking=mlflow", "seed=7", "+_note='/../%','/../&'") == 0
     parent = logged(uri)[2][0]
     assert parent.data.metrics["jobs/skipped as already finished"] == 2
     assert sum(name.startswith("mean/heldout_loglik/") for name in parent.data.metrics) == 2

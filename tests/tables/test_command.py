@@ -8,6 +8,14 @@ from tests.store.indexed import all_runs
 
 QUICK = ["tracking=none", "hardware.jobs=1"]
 
+pytestmark = pytest.mark.usefixtures("no_reports")
+
+
+@pytest.fixture(autouse=True)
+def no_figures(monkeypatch):
+    """test_output.py draws them."""
+    monkeypatch.setattr("fantom_cli.tables.papers.save_plot", lambda *_: None)
+
 
 def test_shared_runs_are_fitted_once_and_a_second_call_fits_nothing(capsys):
     command = ["--scale", "smoke", "--only", "cim_figure6,cim_figure7", *QUICK]
