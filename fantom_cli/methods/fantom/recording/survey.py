@@ -28,6 +28,7 @@ class Survey:
     longest: int  # the longest delay that is looked for
     own_lags: int
     without: Collection[str]
+    followers: float = 0.0  # the share of the variables whose level follows a background
 
     def sketch(self, sample: Sample, variable: int) -> Sketch:
         candidates = self.candidates[variable]
@@ -40,7 +41,7 @@ def survey(
     """`rows` lists each regime's rows to fit."""
     longest = max(task.max_lag, NEAR_LAGS if "delays" in without else horizon(series.n_rows))
     excerpt = Excerpt.of(series, rows, max(longest, LONGEST_MEMORY))
-    lines = () if "cycles" in without else tuple(spectral_lines(series).tolist())
+    lines = () if "cycles" in without else tuple(spectral_lines(series).every.tolist())
     n_variables = series.n_variables
     own_lags = max(1, task.max_lag)
     alone: list[list[Parent]] = [[] for _ in range(n_variables)]
@@ -53,7 +54,8 @@ def survey(
             task.monitor.progress("surveying the recording", variable, n_variables)
             if len(sample.seen_rows(variable)) >= FEWEST_ROWS:
                 sketches.append(found.sketch(sample, variable))
-        return replace(found, excerpt=_predicted(sample, sketches)), sketches
+        followers = sum(own.background.moves_the_level for own in sketches) / max(1, len(sketches))
+        return replace(found, excerpt=_predicted(sample, sketches), followers=followers), sketches
 
     found, sketches = look_again(found)
     if "wild" not in without and (wild := _wild_readings(found.excerpt, sketches)).any():
