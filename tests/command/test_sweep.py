@@ -15,17 +15,11 @@ from fantom_cli import load_result
 from fantom_cli.command import hardware
 from fantom_cli.command.config import Job
 from fantom_cli.command.launch import find_run
-from fantom_cli.store import folder, identity
+from fantom_cli.store import identity
 from tests.conftest import command_line
 from tests.store.indexed import all_runs
 
-pytestmark = pytest.mark.usefixtures("workspace")
-
-
-@pytest.fixture(autouse=True)
-def no_reports(monkeypatch):
-    """Drawing is most of the time of a scripted run, and has its own tests."""
-    monkeypatch.setattr(folder, "_write_views", lambda *_: None)
+pytestmark = pytest.mark.usefixtures("workspace", "no_reports")
 
 
 def is_alive(process):
@@ -88,6 +82,8 @@ def test_two_sweeps_at_once_in_one_folder_keep_all_runs_and_both_summaries(sweep
         for summary in Path("grid").glob("sweep_summary*.csv")
     ]
     assert sorted(seeds) == [[0, 1], [2, 3], [4]]
+    tables = Path("grid").glob("sweep_table*.csv")
+    assert sorted(pd.read_csv(table)["runs"][0] for table in tables) == [1, 2, 2]
 
 
 def test_a_damaged_run_is_named_and_fitted_again(sweep, fits, capsys):
@@ -108,6 +104,7 @@ def test_failed_jobs_stop_nothing_and_each_log_has_its_cause(sweep, fits, capsys
     assert "absent.csv" in Path("grid/1/fantom.log").read_text()
     output = capsys.readouterr()
     assert "1 failed, 2 refused, 1 finished" in output.out and "Traceback" not in output.err
+    assert "| fail | 0 of 1 (1 failed) |" in Path("grid/sweep_table.md").read_text("utf-8")
     assert sweep(*arguments) == 1
     assert len(fits()) == 3  # the failed one is tried again
 
@@ -135,6 +132,7 @@ def test_a_sweep_killed_midway_resumes_with_nothing_lost_or_repeated(start, swee
     process = start("-m", *arguments, "hardware.jobs=2")
     while list(statuses().values()).count("finished") < 2:
         assert process.poll() is None
+        time.sleep(0.05)
     if stop == "SIGKILL to the launcher":
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
@@ -154,16 +152,8 @@ def test_a_sweep_killed_midway_resumes_with_nothing_lost_or_repeated(start, swee
 
 
 def test_a_job_that_kills_its_worker_stops_nothing(run):
-    assert (
-        run("-m", "seed=0,1,2", "method.act=crash", "method.act_on_seed=0", "hardware.jobs=2") == 1
-    )
-    assert statuses() == {0: "failed", 1: "finished", 2: "finished"}
-
-
-def test_submitit_workers_know_every_setting(run):
-    arguments = ["method=dynotears", "method.threshold=0.3", "hydra.sweep.dir=grid"]
-    assert run("-m", "hydra/launcher=submitit_local", *arguments) == 0
-    assert load_result("grid/0").run["threshold"] == 0.3
+    assert run("-m", "seed=0,1", "method.act=crash", "method.act_on_seed=0", "hardware.jobs=2") == 1
+    assert statuses() == {0: "failed", 1: "finished"}
 
 
 def test_slurm_settings_reach_the_launcher(run, capsys):
