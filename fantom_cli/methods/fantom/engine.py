@@ -13,10 +13,10 @@ from fantom_cli.methods.fantom.graph_stage import fit_graphs
 from fantom_cli.methods.fantom.graphs.findings import background_table, describe, late_warnings
 from fantom_cli.methods.fantom.regimes.finding import find_regimes
 from fantom_cli.methods.fantom.regimes.gaps import searchable
-from fantom_cli.methods.fantom.regimes.time_prior_search import search_time_prior
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import edge_stability
 from fantom_cli.methods.regime_rows import rows_by_regime
+from fantom_cli.methods.threads import limited_threads
 
 _FEWEST_ROWS = 30
 _MEANING = {
@@ -57,9 +57,13 @@ def _fit(
         if counts is not None and partitions is not None:
             tables |= {"regime_counts": counts, "regime_partitions": partitions}
     elif labels is None:
+        # Late, since it needs PyTorch, which takes seconds to load.
+        from fantom_cli.methods.fantom.regimes.time_prior_search import search_time_prior
+
         constraints = task.knowledge.constraints(series.names, task.max_lag)
         standard = series.standardised()
-        labels, probability, scores = search_time_prior(standard, constraints, task, settings)
+        with limited_threads():
+            labels, probability, scores = search_time_prior(standard, constraints, task, settings)
     assert labels is not None
     if task.partition is None:
         count = labels.max() + 1 if scores is None else len(scores)

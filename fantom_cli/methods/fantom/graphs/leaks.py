@@ -13,7 +13,7 @@ from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 _LEAK = 0.15  # of the strongest other link at the quieter end
-_DOUBT = 4.0  # nats on every term
+_DOUBT = 7.0  # nats on every term; at 4, unrelated recordings give a faint link half the time
 
 Odds = dict[Parent, float]
 

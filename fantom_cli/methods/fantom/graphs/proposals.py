@@ -53,5 +53,5 @@ def clusters(search: GraphSearch, lagged: bool) -> Iterator[list[Unit]]:
 
 
 def _is_nearly_linear(units: list[Unit]) -> bool:
-    """Whether a linear model stands a chance: it has none where parents set every noise's size."""
-    return any(unit.parents and unit.current.form in FORMS[:2] for unit in units)
+    """Whether a linear model stands a chance: it has none where most mechanisms are far from it."""
+    return 2 * sum(unit.current.form in FORMS[:2] for unit in units) >= len(units)

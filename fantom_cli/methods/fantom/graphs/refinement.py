@@ -44,7 +44,8 @@ def refine_graphs(
         ]
         for graph in guess
     ]
-    comparer, search = Comparer(survey, n_regimes, task), GraphSearch(rules, n_regimes)
+    search = GraphSearch(rules, n_regimes)
+    comparer = Comparer(survey, n_regimes, task, search.workers)
     # The first guess may hold false parents, so sharing is judged again on those that remain.
     for _ in range(2):
         apart: list[list[Group]] = [[(regime,) for regime in range(n_regimes)]] * n_variables

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -10,7 +11,8 @@ from fantom_cli.core.method import Table, Task
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
 from fantom_cli.methods.fantom.mechanisms.evidence import PARAMETER_COST, weigh
 from fantom_cli.methods.fantom.mechanisms.fitter import FLEXIBLE, LINEAR, Fitter, Mechanism
-from fantom_cli.methods.fantom.mechanisms.scoring import Problem, minimise
+from fantom_cli.methods.fantom.mechanisms.scoring import Problem
+from fantom_cli.methods.fantom.mechanisms.workers import Workers, fit_anywhere
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
@@ -20,6 +22,7 @@ _DECISIVE, _BEYOND_DOUBT = 15.0, 250.0  # nats
 _CHANCE_GAIN = 1.25  # nats a parameter; a network fitted apart gains about 1 by chance
 _ROWS = 1200  # of each regime
 _APART_ITERATIONS, _FURTHER_FITS = 6, 5
+_POLL = 6  # variables: if half of all have changed, the whole poll has once in 64 times
 _ALL_PAIRS_UP_TO = 5  # regimes; of more, the table compares each with the next to appear
 
 Group = tuple[int, ...]  # regimes
@@ -28,8 +31,8 @@ Parents = list[list[Sequence[Parent]]]  # [regime][variable]
 
 
 class Comparer:
-    def __init__(self, survey: Survey, n_regimes: int, task: Task) -> None:
-        self.survey, self.task = survey, task
+    def __init__(self, survey: Survey, n_regimes: int, task: Task, workers: Workers) -> None:
+        self.survey, self.task, self.workers = survey, task, workers
         self.rows = [survey.excerpt.rows_of([regime]) for regime in range(n_regimes)]
         self.variables = range(survey.excerpt.n_variables)
         self._samples: dict[Pair, Sample] = {}
@@ -44,7 +47,7 @@ class Comparer:
             waiting = set(self.variables)
             for leader in order[:place]:
                 asked = [variable for variable in sorted(waiting) if leader in groups[variable]]
-                gains = {v: self.gain_apart(v, (leader, regime), parents) for v in asked}
+                gains = self._gains_unless_all_changed(asked, (leader, regime), parents)
                 # Where most mechanisms have clearly changed, the rest probably have too.
                 changed = sum(gain > _DECISIVE for gain in gains.values()) / len(self.variables)
                 for variable, gain in gains.items():
@@ -59,9 +62,7 @@ class Comparer:
         """For pairs of regimes and each variable, the nats that two mechanisms gain over one."""
         order = sorted(range(len(self.rows)), key=lambda regime: self.rows[regime][0])
         pairs = list(combinations(order, 2) if len(order) <= _ALL_PAIRS_UP_TO else pairwise(order))
-        evidence = np.array(
-            [self.gain_apart(v, pair, parents, True) for pair in pairs for v in self.variables]
-        )
+        evidence = np.concatenate([self._each(self.variables, p, parents, True) for p in pairs])
         regime_a, regime_b = np.repeat(pairs, len(names), axis=0).T
         return {
             "regime_a": regime_a,
@@ -80,13 +81,31 @@ class Comparer:
 
         Both models have the parents of either regime, so the one nests the other.
         """
-        self.task.monitor.progress("comparing mechanisms", variable, len(self.variables))
         pair = (min(pair), max(pair))
         union = {parent for regime in pair for parent in parents[regime][variable]}
         key = (variable, pair, tuple(sorted(union)[:MAX_PARENTS]), whole)
         if key not in self._gains:
             self._gains[key] = self._measure(*key)
         return self._gains[key]
+
+    def _each(
+        self, variables: Sequence[int], pair: Pair, parents: Parents, whole: bool = False
+    ) -> list[float]:
+        gains: list[float] = []
+        work = partial(self.gain_apart, pair=pair, parents=parents, whole=whole)
+        for gain in self.workers.each(work, variables):
+            self.task.monitor.progress("comparing mechanisms", len(gains), len(variables))
+            gains.append(gain)
+        return gains
+
+    def _gains_unless_all_changed(
+        self, variables: list[int], pair: Pair, parents: Parents
+    ) -> dict[int, float]:
+        """By variable, and none if every one in a poll has clearly changed."""
+        poll = np.random.default_rng(self.task.seed).permutation(variables)[:_POLL].tolist()
+        if len(poll) == _POLL and min(self._each(poll, pair, parents)) > _DECISIVE:
+            return {}
+        return dict(zip(variables, self._each(variables, pair, parents), strict=True))
 
     def _measure(self, variable: int, pair: Pair, parents: Sequence[Parent], whole: bool) -> float:
         excerpt = self.survey.excerpt
@@ -122,8 +141,8 @@ class Comparer:
             own = Problem(
                 target[side], inputs[:, side], (level[:, side], scale[:, side]), bandwidth
             )
-            best, used = minimise(joint.networks, own, _APART_ITERATIONS)
-            gains[side] -= best.losses
+            _, losses, used = fit_anywhere(joint.networks, own, _APART_ITERATIONS)
+            gains[side] -= losses
             n_parameters += used
         evidence = weigh(gains, n_parameters, "blocks" not in self.survey.without)
         return evidence.raw / evidence.inflation - _CHANCE_GAIN * n_parameters

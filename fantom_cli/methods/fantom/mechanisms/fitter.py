@@ -10,7 +10,8 @@ import numpy as np
 
 from fantom_cli.methods.fantom.mechanisms.density import bandwidth_for, flow_losses, normal_losses
 from fantom_cli.methods.fantom.mechanisms.network import MAX_UNITS, Shape
-from fantom_cli.methods.fantom.mechanisms.scoring import Networks, Problem, evaluate, minimise
+from fantom_cli.methods.fantom.mechanisms.scoring import Networks, Problem, evaluate
+from fantom_cli.methods.fantom.mechanisms.workers import fit_anywhere
 from fantom_cli.methods.fantom.recording.background import Background, regime_levels
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
@@ -161,12 +162,12 @@ class Fitter:
         iterations: int,
         hopeless: float = math.inf,
     ) -> Mechanism:
-        best, n_parameters = minimise(start, problem, iterations, hopeless)
+        networks, losses, n_parameters = fit_anywhere(start, problem, iterations, hopeless)
         if self._has_gaps:  # or gaps in one variable would count against its being the cause
             n_parameters -= problem.backgrounds[1][-2:].any(1).sum()
         size = len(start[0].flat)
         self.work += size * (size + 100) * len(self.rows) * iterations
-        return Mechanism(parents, form, best.networks, best.losses, n_parameters)
+        return Mechanism(parents, form, networks, losses, n_parameters)
 
 
 def _regress(design: np.ndarray, target: np.ndarray, root_weights: np.ndarray) -> np.ndarray:

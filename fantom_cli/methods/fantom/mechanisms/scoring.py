@@ -40,6 +40,12 @@ class Point(NamedTuple):
     precisions: list[np.ndarray]
 
 
+class Fitted(NamedTuple):
+    networks: Networks
+    losses: np.ndarray  # (rows,)
+    n_parameters: float  # how many weights the data determine, and not the prior
+
+
 class Quadratic(NamedTuple):
     """The objective in one network's weights. Location and scale inform each other little."""
 
@@ -92,13 +98,8 @@ def expand(point: Point, problem: Problem) -> list[Quadratic]:
     return parts
 
 
-def minimise(
-    networks: Networks, problem: Problem, iterations: int, hopeless: float = math.inf
-) -> tuple[Point, float]:
-    """The best point reached, and how many of its weights the data determine, not the prior.
-
-    It stops early once it has converged, or cannot get its misfit under `hopeless`.
-    """
+def fitted(networks: Networks, problem: Problem, iterations: int, hopeless: float) -> Fitted:
+    """It stops early once it has converged, or cannot get its misfit under `hopeless`."""
     best, damping = evaluate(networks, problem), 3.0
     parts = expand(best, problem)
     for iteration in range(iterations):
@@ -119,4 +120,5 @@ def minimise(
             damping *= 0.3 if gain > 0.5 else 1.5
         else:
             damping = max(3.0, 8 * damping)
-    return best, float(sum(part.solve(part.information).trace() for part in parts))
+    n_parameters = float(sum(part.solve(part.information).trace() for part in parts))
+    return Fitted(best.networks, best.losses, n_parameters)

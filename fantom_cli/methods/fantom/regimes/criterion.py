@@ -14,6 +14,9 @@ from fantom_cli.methods.fantom.regimes.volatility import burst_gain, lingering, 
 # The profile's features overlap, so it counts for less than the mechanisms. At full weight a brief
 # flicker in many variables outranks a lasting change.
 _PROFILE_WEIGHT = 0.5
+# Times the nats that bursts still gain within the regimes. At 2, GARCH passes for regimes twice as
+# often, and up to 20 nothing else changes.
+_BURST_REACH = 5.0
 _COARSENESS = 0.3  # a third regime must raise the evidence by 13%, and a tenth by 3%
 
 
@@ -79,8 +82,8 @@ class Criterion:
         )
         explained = np.tile((self._bursts - (left := burst_gain(excess))).clip(min=0), n_kinds)
         explained /= wary.dispersion
-        # Bursts make a regime by chance, so each has a price where they would explain it too.
-        gain = gains.sum() - min(explained.sum(), labels.max() * math.log(len(labels)))
-        if left.mean() > 1:  # the noise comes in bursts even within the regimes
-            gain -= np.minimum(explained, gains.clip(min=0)).sum()
+        # What bursts explain too is no evidence, as far as they go on within the regimes.
+        void = min(np.minimum(explained, gains.clip(min=0)).sum(), _BURST_REACH * left.sum())
+        # They also make a regime by chance, so each has a price where they explain anything.
+        gain = gains.sum() - void - min(explained.sum(), 2 * labels.max() * math.log(len(labels)))
         return verdict._replace(evidence=verdict.evidence + float(gain), model=model)

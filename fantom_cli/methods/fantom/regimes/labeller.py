@@ -16,7 +16,7 @@ from fantom_cli.methods.fantom.regimes.gaps import bridged
 from fantom_cli.methods.fantom.regimes.innovations import Innovations
 from fantom_cli.methods.fantom.regimes.segmentation import label_probability, switch_prices, viterbi
 
-_CHUNK_VALUES = 2_000_000
+_CHUNK_ROWS = 2000  # few enough to stay in the processor's cache
 _PARTS = {"scaling": Scaling, "shared": Innovations, "departures": Departures}
 
 
@@ -93,7 +93,7 @@ class Labeller:
             return labels, probability
         values = self.scaling.apply(series.values[rows])
         baseline = running_baseline(without_cycles(values, rows, self.cycles), self.drift_spans)
-        n_chunks = 1 + len(rows) * len(names) * lags // _CHUNK_VALUES
+        n_chunks = max(1, len(rows) // _CHUNK_ROWS)
         densities = []
         for chunk in np.array_split(np.arange(len(rows)), n_chunks):
             windows = self.scaling.apply(series.windows(rows[chunk], lags))

@@ -10,6 +10,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.variational.fused.descent import fused_probabilities, is_fused
+from fantom_cli.methods.threads import limited_threads
 
 _CHECKPOINT = "learned graphs"
 
@@ -27,7 +28,7 @@ def learn_graphs(
     else:
         from fantom_cli.methods.fantom.variational import training  # PyTorch takes seconds to load
 
-        with training.seeded(task.seed, task.device):
+        with limited_threads(), training.seeded(task.seed, task.device):
             model = training.train_models(windows, constraints, task, settings)
             scores = training.edge_probabilities(model)
     if task.monitor.checkpoint_due():
