@@ -1,8 +1,9 @@
 """The regimes of a new recording, under the model of an earlier result."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -11,11 +12,14 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.methods.threads import limited_threads
+from fantom_cli.methods.threads import limited_threads, usable_cores
 from fantom_cli.pipeline import assemble
 from fantom_cli.pipeline.scoring import add_answer, finish, score_truth
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN, LEFT_OUT
 from fantom_cli.store.csv_text import plain
+
+if TYPE_CHECKING:
+    from fantom_cli.methods.fantom.diagnosis.watch import Watch
 
 INHERITED = ("method", "max_lag", "score_meaning", "threshold", "summary", "has_graph")
 OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the saved edges
@@ -24,6 +28,7 @@ OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the sav
 @limited_threads()
 def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> Result:
     """The graphs and the regimes' numbers stay those of `fitted`, so that the two compare."""
+    from fantom_cli.methods.fantom.diagnosis.watch import Watch
     from fantom_cli.methods.fantom.regimes.labeller import Labeller
 
     series = dataset.data
@@ -34,8 +39,11 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
     if not isinstance(series, Series):
         raise InputError("A saved model labels a time series, but these data are waves.")
     started = time.perf_counter()
-    labeller = Labeller.from_arrays(fitted.model)
-    labels, probability = labeller.label(series)
+    labeller, watch = Labeller.from_arrays(fitted.model), Watch.from_arrays(fitted.model)
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        labelled = threads.submit(labeller.label, series)
+        judged = threads.submit(_verdicts, watch, dataset.as_written or series) if watch else None
+    labels, probability = labelled.result()
     if not (labels >= 0).any():
         raise InputError("The recording has no complete row with a complete past to label.")
     # A graph's long delay costs no labels, except under a model of format 1, which is as it was.
@@ -56,28 +64,28 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
     if CHOSEN_AGAIN in fitted.run:
         run[CHOSEN_AGAIN] = True
     result.dataset = replace(dataset, data=series.select(known))
-    _monitor(result, dataset.as_written or series)
+    if watch and judged:
+        _add_verdicts(result, judged.result(), watch.threshold)
+    else:
+        run["warnings"].append(
+            "This model has no monitor: for the columns surprise, unfamiliar and suspect it must "
+            "be fitted again, with method=fantom and its default parts."
+        )
     score_truth(result)
     add_answer(result)
     return finish(result)
 
 
-def _monitor(result: Result, series: Series) -> None:
+def _verdicts(watch: "Watch", series: Series) -> pd.DataFrame:
     """`series` is as it was written, since a guess at missing values looks at later rows."""
-    from fantom_cli.methods.fantom.diagnosis.watch import Watch
-
-    watch = Watch.from_arrays(result.model or {})
-    if watch is None:
-        result.run["warnings"].append(
-            "This model has no monitor: for the columns surprise, unfamiliar and suspect it must "
-            "be fitted again, with method=fantom and its default parts."
-        )
-        return
     verdicts = pd.DataFrame(watch.judge(series)._asdict(), index=series.source_rows).sort_index()
-    columns = plain(verdicts.astype({"unfamiliar": "int64"}))
+    return plain(verdicts.astype({"unfamiliar": "int64"}))
+
+
+def _add_verdicts(result: Result, columns: pd.DataFrame, threshold: float) -> None:
     result.regimes = pd.concat([result.regimes, columns], axis=1)
     result.metrics["unfamiliar_share"] = float(columns["unfamiliar"].mean())
-    result.run["alarm_threshold"] = watch.threshold
+    result.run["alarm_threshold"] = threshold
     if result.dataset and result.dataset.as_written:
         result.run["warnings"].append(
             "The monitor took those values as readings, since only later rows show them to be "

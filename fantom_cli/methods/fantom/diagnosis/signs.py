@@ -25,6 +25,9 @@ _DRIFT_SWINGS, _MOST_DRIFT = 8, 0.98  # the slowest cosines count as drift, up t
 _CUT = 4.0  # deviations: one wild row must not move a running mean far
 _SIZE_SPAN = 3  # rows
 _SIZE_KNOTS = 25
+# Standard errors added to the kurtosis, since a short recording seldom shows its longest tails.
+# With none, heavy-tailed series had 3 times the false alarms asked for; with 1, others had a fifth.
+_TAIL_DOUBT = 0.5
 _TAIL_POWER, _TAIL_SHARE = 4, 0.02
 _LEAP_CAUTION = 4  # times too likely, so that leaps add few false alarms to those of the size
 
@@ -105,6 +108,7 @@ class Size(NamedTuple):
         usual = Wander.of(means, floor=0.1)
         freedom = 2 * usual.freedom  # squares lose their memory twice as fast
         kurtosis = np.mean(((means - usual.mean) / usual.deviation) ** 4) - 3
+        kurtosis += _TAIL_DOUBT * np.sqrt(24 / freedom)
         # Jolts that come in runs give longer tails, as Student's with this many degrees has.
         tails = 4 + 6 / max(kurtosis, 1e-3)
         error, freedom = usual.error(1) * np.sqrt(1 - 2 / tails), min(freedom, tails)

@@ -13,7 +13,7 @@ from fantom_cli.methods.fantom.graphs.ordering import propose_orders
 from fantom_cli.methods.fantom.graphs.precedence import reorient
 from fantom_cli.methods.fantom.graphs.rules import Rules, without_parents
 from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS, ROUNDS, GraphSearch
-from fantom_cli.methods.fantom.graphs.sharing import Comparer, Group, Parents
+from fantom_cli.methods.fantom.graphs.sharing import Comparer, Group, Parents, local_parents
 from fantom_cli.methods.fantom.mechanisms.fitter import Fitter
 from fantom_cli.methods.fantom.mechanisms.strength import Strength, strengths
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
@@ -46,8 +46,9 @@ def refine_graphs(
     ]
     search = GraphSearch(rules, n_regimes)
     comparer = Comparer(survey, n_regimes, task, search.workers)
-    # The first guess may hold false parents, so sharing is judged again on those that remain.
+    # The first guess may hold false parents and lack true ones, so sharing is judged twice.
     for _ in range(2):
+        _add_local_parents(search, survey, parents)
         apart: list[list[Group]] = [[(regime,) for regime in range(n_regimes)]] * n_variables
         groups = apart if "sharing" in survey.without else comparer.groups(parents)
         new = _regroup(search, survey, groups, parents, task)
@@ -84,6 +85,17 @@ def _climb(search: GraphSearch, new: list[Unit], parents: Parents, task: Task) -
     for unit in search.units:
         for regime in unit.regimes:
             parents[regime][unit.variable] = unit.parents
+
+
+def _add_local_parents(search: GraphSearch, survey: Survey, parents: Parents) -> None:
+    for unit in search.units:
+        delayed = [
+            p for p in survey.candidates[unit.variable] if search.rules.allows(p, unit.variable)
+        ]
+        listed = {*search.rules.candidates(unit.variable, unit.parents), *delayed} - {*unit.parents}
+        values = sorted(parent for parent in listed if not parent.noise)
+        for regime, parent in local_parents(unit, values).items():
+            parents[regime][unit.variable] = [*unit.parents, parent]
 
 
 def _regroup(

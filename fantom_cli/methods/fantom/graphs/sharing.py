@@ -12,6 +12,8 @@ from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
 from fantom_cli.methods.fantom.mechanisms.evidence import PARAMETER_COST, weigh
 from fantom_cli.methods.fantom.mechanisms.fitter import FLEXIBLE, LINEAR, Fitter, Mechanism
 from fantom_cli.methods.fantom.mechanisms.scoring import Problem
+from fantom_cli.methods.fantom.mechanisms.screening import promises
+from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.mechanisms.workers import Workers, fit_anywhere
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
@@ -146,6 +148,25 @@ class Comparer:
             n_parameters += used
         evidence = weigh(gains, n_parameters, "blocks" not in self.survey.without)
         return evidence.raw / evidence.inflation - _CHANCE_GAIN * n_parameters
+
+
+def local_parents(unit: Unit, candidates: Sequence[Parent]) -> dict[int, Parent]:
+    """By regime, the candidate that clearly acts in it alone.
+
+    A link that flips its sign cancels over the regimes of a shared mechanism, where the search
+    would never try it.
+    """
+    fitter, found = unit.fitter, {}
+    listed = [parent for parent in candidates if not fitter.sample.flat[parent.cause]]
+    if len(unit.regimes) < 2 or not listed or fitter.sample.flat[unit.variable]:
+        return {}
+    columns = fitter.sample.columns(listed, fitter.rows).astype(np.float32)
+    for regime in unit.regimes:
+        inside = fitter.sample.excerpt.regime[fitter.rows] == regime
+        _, straight = promises(fitter, unit.current, columns * inside)
+        if straight.max() > _DECISIVE:
+            found[regime] = listed[straight.argmax()]
+    return found
 
 
 def _cost(mechanism: Mechanism) -> float:

@@ -8,6 +8,7 @@ _CLIP = 3.0  # surprises are compressed beyond this many deviations
 _ROWS_PER_COLUMN = 25  # with fewer, or with too many columns, the nonlinear ones are left out
 _MAX_BENT_COLUMNS = 260
 _RIDGE = 1e-6
+_FARTHEST = 1e16  # the compression is flat long before, and a square cannot overflow
 
 
 @dataclass(frozen=True)
@@ -83,4 +84,5 @@ def _whitening(columns: np.ndarray) -> np.ndarray:
 
 def _compress(surprises: np.ndarray) -> np.ndarray:
     """Close to the identity near 0 and bounded, so that no wild value decides anything."""
-    return 2 * _CLIP * np.tanh(np.arcsinh(surprises / _CLIP) / 2)
+    ratio = (surprises / _CLIP).clip(-_FARTHEST, _FARTHEST)
+    return 2 * _CLIP * ratio / (1 + np.sqrt(1 + ratio * ratio))  # tanh(arcsinh(ratio) / 2), faster
