@@ -12,6 +12,7 @@ from fantom_cli.core.result import Result
 
 _MOST_NAMES, _MOST_KINDS, _MOST_SWITCHES = 3, 2, 2
 _CLOSE_SECOND = 0.75  # of the top score, from which the runner-up is a fair reading too
+_PLAIN_SWING = 1.5  # the ratio of two deviations that a reader would see in the plot
 _JOINED_WITHIN = 10  # rows between two alarms that count as one
 
 
@@ -144,7 +145,10 @@ def _opening(result: Result, lines: pd.DataFrame, most_kinds: int) -> str:
     # Beside a larger change, a slope that is summed over lags says little.
     is_told = (lines["rank"] == 1) | lines["kind"].isin(["level", "noise"])
     own = lines[(lines["variable"] == top["variable"]) & is_told].head(most_kinds)
-    what = ", and ".join(_change(result, line) for line in own.itertuples())
+    changes = [_change(result, line) for line in own.itertuples()]
+    if most_kinds > 1 and top["kind"] in ("link", "memory") and "noise" not in {*own["kind"]}:
+        changes[1:] = _swings(result, top) or changes[1:]
+    what = ", and ".join(changes)
     if top["against"] > top["regime"]:  # a brief opening is judged against what came after it
         return (
             f"in the opening rows the mechanism of {top['variable']} differed from later: {what}."
@@ -166,12 +170,27 @@ def _change(result: Result, line: Any) -> str:
     return f"its {line.kind} {way}"
 
 
+def _swings(result: Result, line: Any) -> list[str]:
+    """What a changed slope did, since a slight one can set a smooth variable ringing."""
+    if result.series is None:
+        return []
+    old, new = (np.nanstd(_readings(result, line.variable, k)) for k in (line.against, line.regime))
+    if max(old, new) <= _PLAIN_SWING * min(old, new):
+        return []
+    before, after = two_values(old, new)
+    return [f"its usual swing {'grew' if new > old else 'shrank'} from {before} to {after}"]
+
+
+def _readings(result: Result, variable: str, regime: int) -> np.ndarray:
+    assert result.series is not None
+    return result.series.select([variable]).values[in_time_order(result)["regime"] == regime]
+
+
 def _is_plain_mean(result: Result, line: Any) -> bool:
     """Whether the level that its causes give is about the one that it had, as they stood still."""
     if result.series is None:
         return False
-    rows = in_time_order(result)["regime"].to_numpy() == line.against
-    earlier = np.nanmean(result.series.select([line.variable]).values[rows])
+    earlier = np.nanmean(_readings(result, line.variable, line.against))
     return bool(abs(earlier - line.before) < 0.1 * abs(line.after - line.before))
 
 

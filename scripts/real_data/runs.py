@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from joblib.externals.loky import get_reusable_executor
+from loky import get_reusable_executor
 
 from fantom_cli import discover, registry
 from fantom_cli.command.job import ending

@@ -19,6 +19,7 @@ from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.variational.learning import chosen_edges, first_guess, learn_graphs
 
 Rows = Sequence[np.ndarray]  # each regime's
+_MISLEADING = 0.5  # of the variables: with a background in more, the first guess is left out
 
 
 def fit_graphs(
@@ -62,7 +63,7 @@ def _first_stage(
     """(draws * regimes, lags, cause, effect) edge probabilities."""
     regimes = range(len(draws[0]))
     # The guess knows of no background, and takes one for links that the search cannot all undo.
-    is_misled = settings.refine and all(found.followers > 0.5 for found in surveys)
+    is_misled = settings.refine and all(found.followers > _MISLEADING for found in surveys)
     if is_misled or "variational" in settings.without:
         return np.zeros((len(draws) * len(regimes), *near.allowed.shape))
     if settings.regime_search == "time_prior":  # as the paper's search hands them over

@@ -10,7 +10,7 @@ LEVEL_SPAN = 10  # rows: the time constant of the level's running mean
 SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
 # How much faster it follows, for the square of its distance from the mean; down to these rows.
 _LEARNING, _QUICKEST_LEARNT = 20, 30
-_RELEASE = 0.5  # an alarm ends within the limit, once the level is back to this share of its peak
+_RELEASE = 0.5  # of the limit: an alarm stands until the level is back within this
 # These rows and rounds change only the time, and their best values are unmeasured.
 _STEPPED_ROWS, _PAYING_LEAP, _FIRST_LEAP, _LONGEST_LEAP = 64, 256, 2048, 16_384
 _MOST_ROUNDS = 8
@@ -28,7 +28,6 @@ class Follower:
     def __init__(self, cut: float, limit: float, span: float) -> None:
         self.cut, self.limit, self.span = float(cut), float(limit), float(span)
         self.mean, self.baseline, self.alarm = 0.0, 0.0, False
-        self.peak = 0.0  # the farthest distance of the standing alarm
 
     def distances(self, values: np.ndarray) -> np.ndarray:
         """(rows,) of the running mean from both 0 and the baseline, widened during an alarm."""
@@ -49,24 +48,19 @@ class Follower:
     def step(self, values: np.ndarray) -> np.ndarray:
         cut, limit, found, farthest = self.cut, self.limit, [], -1.0
         mean, baseline, span, alarm = self.mean, self.baseline, self.span, self.alarm
-        peak = self.peak
         for value in values.tolist():
             low, high = (baseline, 0.0) if baseline < 0 else (0.0, baseline)
             if not low - cut < value < high + cut:
                 value = high + cut if value > 0 else low - cut
             mean += (value - mean) / LEVEL_SPAN
             distance = mean - high if mean > high else low - mean if mean < low else 0.0
-            peak = max(peak, distance) if alarm else distance
-            found.append(
-                distance := distance / min(1, _RELEASE * peak / limit) if alarm else distance
-            )
+            found.append(distance := distance / _RELEASE if alarm else distance)
             if not (alarm := distance > limit):
                 baseline += (mean - baseline) / span
                 if abs(baseline) > farthest:
                     farthest = abs(baseline)
                     span = min(span, max(self._shown_span(baseline), _QUICKEST_LEARNT))
         self.mean, self.baseline, self.span, self.alarm = mean, baseline, span, alarm
-        self.peak = peak
         return np.array(found)
 
     def leap(self, values: np.ndarray) -> np.ndarray:
@@ -74,16 +68,14 @@ class Follower:
         means, baselines = self._paths(values)
         low, high = np.minimum(baselines[:-1], 0), np.maximum(baselines[:-1], 0)
         distances = np.abs(means - np.minimum(np.maximum(means, low), high))
-        peaks = np.maximum.accumulate(distances).clip(self.peak) if self.alarm else distances
         if self.alarm:
-            distances /= np.minimum(1, _RELEASE * peaks / self.limit)
+            distances /= _RELEASE
         changes = (distances > self.limit) != self.alarm
         if not self.alarm and self.span > _QUICKEST_LEARNT:
             changes |= self._shown_span(baselines[1:]) < self.span
         count = int(changes.argmax()) if changes.any() else len(means)
         if count:
             self.mean, self.baseline = float(means[count - 1]), float(baselines[count])
-            self.peak = float(peaks[count - 1])
         return distances[:count]
 
     def _paths(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,8 @@ _ALONE_SECONDS = 1.0  # about what starting the processes takes, which so never 
 _MOST_PROCESSES = 4  # the steering is a quarter of the work, and cannot feed more
 _IDLE_SECONDS = 10
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _steering = threading.local()
 
 

@@ -15,6 +15,7 @@ from fantom_cli.methods.fantom.regimes.search import RegimeSearch
 from fantom_cli.methods.fantom.regimes.segmentation import place_switches, shortest_stay, viterbi
 
 _FINALISTS = 3  # of the profile's proposals for a count, whose mechanisms are weighed too
+_SETTLING_ROUNDS = 3
 
 _by_score = attrgetter("score")
 
@@ -95,7 +96,7 @@ class Choice:
         contrasts = self.criterion.contrasts
         size, cells = contrasts.cell_rows, contrasts.cells + contrasts.centre
         cell = (np.arange(self.n_rows) // size).clip(max=len(cells) - 1)
-        for _ in range(_FINALISTS):
+        for _ in range(_SETTLING_ROUNDS):
             stay = max(self.shortest, shortest_stay(guess.labels) // 2)
             density = size * (cells @ guess.contrast.slopes + guess.contrast.offsets)
             prices = np.full(len(cells), guess.switch_price / guess.contrast.redundancy)

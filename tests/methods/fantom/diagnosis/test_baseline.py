@@ -19,11 +19,3 @@ def test_leaps_give_what_single_steps_give(level, monkeypatch):
     monkeypatch.setattr(Follower, "step", lambda own, v: stepped.append(len(v)) or step(own, v))
     np.testing.assert_allclose(Follower(4, 2, 400).distances(values), expected, atol=1e-7)
     assert sum(stepped) < len(values) * (0.5 if level in ("calm", "faults") else 1)
-
-
-@pytest.mark.parametrize(("fault", "stands"), [(2.4, True), (4.0, False)])
-def test_an_alarm_ends_under_the_limit_once_the_level_is_halfway_back(fault, stands):
-    values = np.repeat([0, fault, 1.7], [50, 100, 100])
-    alarms = Follower(4, 2, 1e9).distances(values) > 2
-    assert alarms[149]
-    assert alarms[-1] == stands
