@@ -1,5 +1,7 @@
 """The commands. Imports come late, so that help is instant and Ctrl-C is always answered."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -7,9 +9,14 @@ from collections.abc import Callable, Sequence
 
 from fantom_cli.core.version import __version__
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, the imports alone take a second longer
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """`fantom-run`. The exit code is 0, 1 for any failure, or 128 plus a signal's number."""
+    if arguments is None:  # the process is the command's own
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # and the last collection would free nothing that matters
     return _guarded(_run, arguments)
 
 

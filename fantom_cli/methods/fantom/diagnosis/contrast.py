@@ -48,7 +48,7 @@ class Contrast:
     @cached_property
     def departures(self) -> np.ndarray:
         """(all rows,) from the old equation. NaN outside the two regimes and where unread."""
-        both = np.union1d(self.before, self.after)
+        both = np.sort(np.concatenate([self.before, self.after]), kind="stable")
         found = np.full(len(self.readings.start), np.nan)
         found[both] = self.old.departures(self.readings, both)
         found[self.before] = self.old.departures(self.readings, self.before)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.graphs.rules import Rules, without_parents
+from fantom_cli.methods.fantom.mechanisms.fitter import Mechanism
 from fantom_cli.methods.fantom.mechanisms.unit import Unit
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
@@ -45,6 +46,19 @@ def links(parents: Sequence[Parent]) -> list[list[Parent]]:
     return list(links.values())
 
 
+def _with_links(
+    present: np.ndarray,
+    units: Sequence[Unit],
+    regimes: frozenset[int],
+    after: Mapping[Unit, Sequence[Parent]],
+) -> np.ndarray:
+    for unit in units:
+        if not regimes.isdisjoint(unit.regimes):
+            parents = after.get(unit, unit.parents)
+            present[[p.cause for p in parents if not p.lag], unit.variable] = True
+    return present
+
+
 class Graphs:
     """Every regime's graph, as the parents of the units."""
 
@@ -52,17 +66,22 @@ class Graphs:
         self.rules, self.n_regimes, self.n_variables = rules, n_regimes, len(rules.beyond)
         self.units: list[Unit] = []
         self.leads: dict[tuple[int, int], float] = {}  # log-odds that a cause precedes an effect
+        self._present: dict[frozenset[int], tuple[list[Mechanism], np.ndarray]] = {}
 
     def present(
         self, regimes: Sequence[int], after: Mapping[Unit, Sequence[Parent]] | None = None
     ) -> np.ndarray:
         """(cause, effect) the links within a row, if some units had the parents in `after`."""
-        present = np.zeros((self.n_variables, self.n_variables), dtype=bool)
-        for unit in self.units:
-            if not set(unit.regimes).isdisjoint(regimes):
-                parents = (after or {}).get(unit, unit.parents)
-                present[[p.cause for p in parents if not p.lag], unit.variable] = True
-        return present
+        key, now = frozenset(regimes), [unit.current for unit in self.units]
+        # Every move that is weighed asks, and few are made.
+        if key not in self._present or self._present[key][0] != now:
+            blank = np.zeros((self.n_variables, self.n_variables), dtype=bool)
+            self._present[key] = now, _with_links(blank, self.units, key, {})
+        present = self._present[key][1].copy()
+        if not after:
+            return present
+        present[:, list(effects := {unit.variable for unit in after})] = False
+        return _with_links(present, [u for u in self.units if u.variable in effects], key, after)
 
     def units_of(self, variable: int, regimes: Sequence[int]) -> list[Unit]:
         return [u for u in self.units if u.variable == variable and set(u.regimes) & set(regimes)]

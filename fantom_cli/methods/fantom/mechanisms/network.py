@@ -62,14 +62,13 @@ class Network(NamedTuple):
         A unit's inputs have a heavy-tailed prior, since a near-step needs very large weights.
         """
         length = np.sqrt(1 + (self.inner**2).sum(1))
-        precision = [
-            (_UNIT_PRECISION / length).repeat(self.inner.shape[1]),
-            np.full(len(self.outer), _OUTPUT_PRECISION),
-            np.full(len(self.linear) + len(self.background), FREE),
-        ]
+        precision = np.empty(sum(part.size for part in self))
+        first, second = self.inner.size, self.inner.size + len(self.outer)
+        precision[:first].reshape(self.inner.shape)[:] = (_UNIT_PRECISION / length)[:, None]
+        precision[first:second], precision[second:] = _OUTPUT_PRECISION, FREE
         free = self.linear @ self.linear + self.background @ self.background
         squares = FREE * free + _OUTPUT_PRECISION * self.outer @ self.outer
-        return _UNIT_PRECISION * (length - 1).sum() + squares / 2, np.concatenate(precision)
+        return _UNIT_PRECISION * (length - 1).sum() + squares / 2, precision
 
 
 class Shape(NamedTuple):

@@ -71,6 +71,8 @@ class Contrasts:
         """(features,) log-likelihoods, and their columns: a level's with or without its cycles."""
         fits, used = log_likelihood(cosines), np.arange(len(self.views))
         fits[used] -= np.count_nonzero(2 * self.turns < len(cosines)) * math.log(len(cosines))
+        levels = [*self._levels, *range(len(used), len(fits))]
+        fits[levels] = np.logaddexp(fits[levels], _about_a_ramp(cosines[:, levels]))
         twins = len(used) + np.arange(len(self._levels))
         used[self._levels] = np.where(fits[twins] > fits[self._levels], twins, self._levels)
         return fits[used], used
@@ -92,6 +94,14 @@ def log_likelihood(cosines: np.ndarray) -> np.ndarray:
     """(features,) of `cosines` (count, features) as noise of any size, white or else wandering."""
     fits = -len(cosines) / 2 * np.log(_precisions(len(cosines)) @ np.square(cosines) + 1e-6)
     return np.logaddexp(fits[0], fits[1:].max(0) - _WANDER_PRICE)
+
+
+def _about_a_ramp(cosines: np.ndarray) -> np.ndarray:
+    """As `log_likelihood`, for white noise about a straight line, which costs only its slope."""
+    order = np.arange(1, len(cosines) + 1)
+    ramp = order % 2 / order**2
+    rest = cosines - np.outer(ramp, ramp @ cosines / (ramp @ ramp))
+    return -len(order) / 2 * np.log(np.square(rest).sum(0) + 1e-6) - math.log(len(order))
 
 
 def _cosines(cells: np.ndarray) -> np.ndarray:

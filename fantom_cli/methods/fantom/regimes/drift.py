@@ -19,12 +19,12 @@ _CLEAR_LEAD = 2.0  # nats
 
 
 def wanders(level: np.ndarray) -> bool:
-    """Whether a random walk under noise explains `level` (rows,) better than any steps do."""
+    """Whether a ramp or a random walk explains `level` (rows,) better than any steps do."""
     # Plain autocorrelation looks like a walk at close range, and like noise from afar.
-    return all(_is_walk(_cells(level, count).mean(1)) for count in (_COARSE_CELLS, _CELLS))
+    return all(_drifts(_cells(level, count).mean(1)) for count in (_COARSE_CELLS, _CELLS))
 
 
-def _is_walk(means: np.ndarray) -> bool:
+def _drifts(means: np.ndarray) -> bool:
     n_cells = len(means)
 
     def misfit(squares: np.ndarray | float) -> np.ndarray:
@@ -37,7 +37,9 @@ def _is_walk(means: np.ndarray) -> bool:
     )
     waves, variances = _walk_spectrum(n_cells)
     walks = misfit(((waves @ means) ** 2 / variances).sum(1)) + np.log(variances).sum(1) / 2
-    return bool(walks.min() + _CLEAR_LEAD < stepped)
+    _, (squares,), *_ = np.linalg.lstsq(np.vander(np.arange(n_cells), 2), means)
+    ramp = misfit(squares) + math.log(n_cells) / 2
+    return bool(min(walks.min(), ramp) + _CLEAR_LEAD < stepped)
 
 
 def running_baseline(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
