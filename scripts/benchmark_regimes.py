@@ -24,7 +24,7 @@ from fantom_cli.methods.fantom.settings import EngineSettings, Part
 from fantom_cli.methods.lag_choice import choose_max_lag
 from fantom_cli.pipeline.assemble import complete_labels
 
-SEEDS = range(700, 720)
+SEEDS = range(800, 820)
 NO_REGIMES = ("cycle", "ramp", "random walk", "GARCH", "wild readings")
 
 
