@@ -39,7 +39,7 @@ def _drifts(means: np.ndarray) -> bool:
     walks = misfit(((waves @ means) ** 2 / variances).sum(1)) + np.log(variances).sum(1) / 2
     _, (squares,), *_ = np.linalg.lstsq(np.vander(np.arange(n_cells), 2), means)
     ramp = misfit(squares) + math.log(n_cells) / 2
-    return bool(min(walks.min(), ramp) + _CLEAR_LEAD < stepped)
+    return bool(min(walks.min() + _CLEAR_LEAD, ramp) < stepped)
 
 
 def running_baseline(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
