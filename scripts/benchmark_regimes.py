@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 from whole_run import print_header, print_row, reference
 
 from fantom_cli import discover
+from fantom_cli.core.errors import FitError
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.data.frame import dataset_from_frame
@@ -62,16 +63,20 @@ METHODS: dict[str, Callable[[pd.DataFrame, int | None], np.ndarray]] = {
 }
 
 
+def agreement(name: str, frame: pd.DataFrame, truth: np.ndarray, count: int | None) -> float:
+    try:
+        return 100 * adjusted_rand_score(truth, METHODS[name](frame, count))
+    except FitError:  # without a part, the given count may be out of reach
+        return 0.0
+
+
 def labelled(names: list[str]) -> None:
     """The adjusted Rand index with the count inferred and given. A part's name leaves it out."""
     data = list(recordings())
     print_header("Method", *dict.fromkeys(f"`{source}`" for source, *_ in data), "Mean")
     for name in names:
         scores = [
-            [
-                100 * adjusted_rand_score(truth, METHODS[name](frame, n))
-                for n in (None, len(set(truth)))
-            ]
+            [agreement(name, frame, truth, count) for count in (None, len(set(truth)))]
             for _, frame, truth in data
         ]
         means = pd.DataFrame(scores).groupby([source for source, *_ in data]).mean()
