@@ -6,6 +6,7 @@ from fantom_cli.methods.fantom.diagnosis.contrast import Contrast
 from fantom_cli.methods.fantom.diagnosis.equation import Equation
 
 _TAIL_FREEDOM = 4
+_FAR = 10  # usual deviations, from which a row cannot speak for the earlier mechanism
 
 
 def switch_rows(contrast: Contrast) -> tuple[np.ndarray, np.ndarray]:
@@ -34,8 +35,11 @@ def onset(contrast: Contrast) -> int:
     gains -= _losses(departures - strayed.mean(), max(usual.deviation, strayed.std()))
     gains /= usual.span  # neighbouring departures repeat each other
     if contrast.new is not None:
-        gains += _misfit(contrast, contrast.old, contrast.before, rows)
-        gains -= _misfit(contrast, contrast.new, contrast.after, rows)
+        by_step = _misfit(contrast, contrast.old, contrast.before, rows)
+        by_step -= _misfit(contrast, contrast.new, contrast.after, rows)
+        # At rest on a far level, a smooth variable's steps look as they did before.
+        is_far = np.abs(departures - usual.mean) > _FAR * usual.deviation
+        gains += np.where(is_far, by_step.clip(min=0), by_step)
     return int(rows[gains[::-1].cumsum()[::-1].argmax()])
 
 

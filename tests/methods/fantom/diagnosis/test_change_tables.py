@@ -91,3 +91,12 @@ def test_a_gross_change_at_the_very_end_of_the_stay_is_not_the_origin():
     changes = tables(values)["changes"].drop_duplicates("variable")
     assert changes["variable"].tolist() == ["flow", "pressure"]
     assert changes["score"].is_monotonic_increasing
+
+
+def test_a_stepped_gauge_that_rests_on_a_far_level_left_at_its_leap():
+    values, rng = chain(), np.random.default_rng(1)
+    steps = 0.1 * (rng.random(1600) < 0.01)
+    steps[800], steps[-6:] = 5, 30 * rng.normal(size=6)
+    values[:, 2] = steps.cumsum()
+    top = tables(values)["changes"].iloc[0]
+    assert (top["variable"], top["onset_row"]) == ("pressure", 800)
