@@ -40,8 +40,8 @@ def check_text(plan: Plan) -> str:
         seconds, memory = estimate_cost(plan.data.n_rows, plan.data.n_variables, plan.task.max_lag)
         lines.append(
             f"Estimate for method=fantom at its defaults, on two cores: about {seconds:,.0f} s "
-            f"and {memory / 1e9:.1f} GB of memory. An older processor or a dense graph takes "
-            "several times as long."
+            f"and {memory / 1e9:.1f} GB of memory. An older processor takes about twice as long, "
+            "and a dense graph up to ten times."
         )
     return printable("\n".join(filter(None, lines)))
 

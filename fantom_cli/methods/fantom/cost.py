@@ -9,5 +9,5 @@ def estimate_cost(n_rows: int, n_variables: int, max_lag: int) -> tuple[float, f
     """Seconds on two fast cores with a sparse graph, and bytes at the peak."""
     candidates = _REGIMES * (max_lag + 1) * n_variables**2
     values, fitted = n_rows * n_variables, min(n_rows, _REGIMES * EngineSettings.max_rows)
-    seconds = 4 + 1.6e-6 * values + 4e-5 * fitted * n_variables + 2.3e-4 * candidates
+    seconds = 5 + 2.5e-6 * values + 1.4e-4 * fitted * n_variables + 2.9e-4 * candidates
     return seconds, 5e8 + 110 * values + 800 * candidates
