@@ -39,6 +39,8 @@ def _drifts(means: np.ndarray) -> bool:
     walks = misfit(((waves @ means) ** 2 / variances).sum(1)) + np.log(variances).sum(1) / 2
     _, (squares,), *_ = np.linalg.lstsq(np.vander(np.arange(n_cells), 2), means)
     ramp = misfit(squares) + math.log(n_cells) / 2
+    if ramp + _CLEAR_LEAD > misfit(means.var() * n_cells):  # noise has a slight slope by chance
+        ramp = np.asarray(np.inf)
     return bool(min(walks.min() + _CLEAR_LEAD, ramp) < stepped)
 
 
