@@ -7,11 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from fantom_cli.methods.fantom.recording.cycles import without_cycles
+from fantom_cli.methods.fantom.recording.leaps import local_median, usual_leap
 
 LEVEL, RHYTHM, SHAPE = range(3)
 _MOST_BANDS = 7  # the slowest holds swings of about 250 rows
 _FLOOR = 0.03  # of a band's mean energy, or the log would make much of the depth of a silence
-_WILD = 3.0  # times the leap from the local median that one row in 20 exceeds
+_FURTHEST = 3.0  # times the usual leap, or one shock would fill a band's energy
 _MOST_FEATURES = 400
 _HARMONICS = 4  # of as many of the clearest cycles: a wave's energy and skew repeat at these
 
@@ -32,7 +33,7 @@ class Profile:
         `lines` are the frequencies of its cycles, the clearest first.
         """
         n_bands = int(np.clip(np.log2(len(values) / 64), 1, _MOST_BANDS))
-        leaps = _WILD * np.quantile(np.abs(values - _local_median(values)), 0.95, axis=0)
+        leaps = _FURTHEST * usual_leap(values)
         sizes = [
             [(band.std(), np.gradient(band).std()) for band in _bands(column, n_bands)]
             for column in _tamed(values, leaps).T
@@ -83,12 +84,8 @@ class Profile:
             yield np.array(features)[self.kept[variable]]
 
 
-def _local_median(values: np.ndarray) -> np.ndarray:
-    return np.array([ndimage.median_filter(column, 5, mode="mirror") for column in values.T]).T
-
-
 def _tamed(values: np.ndarray, leaps: np.ndarray) -> np.ndarray:
-    median = _local_median(values)
+    median = local_median(values)
     return median + (values - median).clip(-leaps, leaps)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from fantom_cli.core.errors import FitError, InputError
 from fantom_cli.core.method import Table, Task
 from fantom_cli.core.series import Series, standardised
+from fantom_cli.methods.fantom.recording.leaps import wild_limits, without_wild_readings
 from fantom_cli.methods.fantom.regimes.choice import Choice
 from fantom_cli.methods.fantom.regimes.criterion import Criterion, Verdict
 from fantom_cli.methods.fantom.regimes.evidence import Evidence
@@ -47,7 +48,9 @@ def find_regimes(series: Series, task: Task, settings: EngineSettings) -> Regime
     series = _roughest_first(series, searched)
     columns = min(_MAX_COLUMNS, len(searched) // _ROWS_PER_COLUMN)
     lags = min(task.max_lag, max(1, columns // series.n_variables - 1))
-    evidence = Evidence.gather(series, searched, lags, _window(len(searched), stride, settings))
+    limits = np.array(np.inf) if "wild" in settings.without else wild_limits(series.values[rows])
+    tame = without_wild_readings(series, limits)
+    evidence = Evidence.gather(tame, searched, lags, _window(len(searched), stride, settings))
     criterion = Criterion(evidence, settings.without)
 
     def labeller(verdict: Verdict) -> Labeller:
@@ -68,6 +71,7 @@ def find_regimes(series: Series, task: Task, settings: EngineSettings) -> Regime
             np.arange(verdict.n_regimes),
             reader=None if "profile" in settings.without else reader,
             cycles=evidence.cycles,
+            wild_limits=limits,
         )
 
     if task.partition is not None:

@@ -9,6 +9,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.profile.features import Profile
 from fantom_cli.methods.fantom.recording.cycles import calm_windows, without_cycles
+from fantom_cli.methods.fantom.recording.leaps import without_wild_readings
 from fantom_cli.methods.fantom.recording.scaling import Scaling
 from fantom_cli.methods.fantom.regimes.departures import Departures
 from fantom_cli.methods.fantom.regimes.drift import running_baseline
@@ -58,6 +59,7 @@ class Labeller:
     bridges_gaps: np.ndarray = field(default_factory=lambda: np.array(True))  # ()
     reader: ProfileReader | None = None  # a model of format 1 has none
     cycles: np.ndarray = field(default_factory=lambda: np.empty(0))  # (lines,) turns a row
+    wild_limits: np.ndarray = field(default_factory=lambda: np.array(np.inf))  # (variables,)
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Labeller":
@@ -65,11 +67,10 @@ class Labeller:
             name: kind(*(arrays[f"{name}_{own.name}"] for own in fields(kind)))
             for name, kind in _PARTS.items()
         }
-        # A model of format 1 has no such flag, and labels as it did.
-        values: dict[str, Any] = {"bridges_gaps": np.array(False), "cycles": np.empty(0)}
-        values |= arrays | parts
+        # A model of format 1 lacks the fields that have defaults, and labels as it did.
+        values: dict[str, Any] = {"bridges_gaps": np.array(False)} | arrays | parts
         values["reader"] = ProfileReader.from_arrays(arrays) if "profile_kept" in arrays else None
-        return cls(**{own.name: values[own.name] for own in fields(cls)})
+        return cls(**{own.name: values[own.name] for own in fields(cls) if own.name in values})
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {name: value for name, value in vars(self).items() if name not in _PARTS}
@@ -91,6 +92,7 @@ class Labeller:
         rows = series.usable_rows(lags)
         if not len(rows):
             return labels, probability
+        series = without_wild_readings(series, self.wild_limits)
         values = self.scaling.apply(series.values[rows])
         baseline = running_baseline(without_cycles(values, rows, self.cycles), self.drift_spans)
         n_chunks = max(1, len(rows) // _CHUNK_ROWS)

@@ -92,6 +92,16 @@ def test_faint_ramps_in_many_variables_seldom_add_up_to_a_step():
     assert splits <= 1
 
 
+def test_wild_readings_split_a_short_series_only_when_their_part_is_left_out():
+    splits = {(): 0, ("wild",): 0}
+    for rng in map(np.random.default_rng, range(8)):
+        values = smooth(rng, (400, 3), 0.7)
+        values += 40 * rng.choice([-1, 1], values.shape) * (rng.random(values.shape) < 0.01)
+        for without in splits:
+            splits[without] += search(values, without=without).labels.max() > 0
+    assert splits[()] == 0 < splits["wild",]
+
+
 @pytest.mark.parametrize("kind", NO_REGIME)
 def test_what_is_no_regime_gives_one(kind):
     rng = np.random.default_rng(0)
