@@ -133,7 +133,7 @@ def _parsed(content: bytes) -> tuple[str, tuple[tuple[str, str], ...]]:
     except (SyntaxError, ValueError):
         return hashlib.sha256(content).hexdigest()[:12], ()
     imports = []
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             imports += [(alias.name, "") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -141,3 +141,11 @@ def _parsed(content: bytes) -> tuple[str, tuple[tuple[str, str], ...]]:
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
     return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:12], tuple(imports)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, without the expressions, which are most of a tree."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)

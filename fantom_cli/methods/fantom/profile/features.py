@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 
 import numpy as np
 from scipy import ndimage
@@ -44,7 +45,7 @@ class Profile:
         whole = cls(leaps, np.array(sizes) + 1e-6, kept, np.append(lines, overtones))
         if kept.size <= _MOST_FEATURES:
             return whole
-        promise = np.array([_lasting_share(own) for own in whole._by_variable(values)])
+        promise = np.array([_lasting_share(np.array(own)) for own in whole._by_variable(values)])
         return replace(whole, kept=promise >= np.sort(promise, axis=None)[-_MOST_FEATURES])
 
     @property
@@ -59,29 +60,34 @@ class Profile:
         The features are without the cycles. The levels follow again with them, since regimes that
         take turns fairly evenly look like a cycle too.
         """
-        features = np.vstack(list(self._by_variable(values)), dtype=np.float32).T
-        calm = without_cycles(features, times, self.cycles)
+        count, levels = len(self.views), np.flatnonzero(self.views == LEVEL)
+        features = np.empty((len(values), count + len(levels)), np.float32, order="F")
+        for feature, column in enumerate(chain.from_iterable(self._by_variable(values))):
+            features[:, feature] = column
+        features[:, count:] = features[:, levels]
         if len(self.cycles):
+            calm = features[:, :count]
+            calm[:] = without_cycles(calm, times, self.cycles)
             # Near either end, a band sees a mirrored wave, which would remain as a brief regime.
             reach = np.append(0, 4 * 2 ** np.arange(self.sizes.shape[1]).repeat(3))
             for feature, rows in enumerate(reach[self.kept.nonzero()[1]]):
                 if 0 < 4 * rows < len(calm):
                     calm[:rows, feature] = calm[rows : 2 * rows, feature].mean()
                     calm[-rows:, feature] = calm[-2 * rows : -rows, feature].mean()
-        return np.ascontiguousarray(np.hstack([calm, features[:, self.views == LEVEL]]))
+        return features
 
-    def _by_variable(self, values: np.ndarray) -> Iterator[np.ndarray]:
-        """Each is (the variable's kept features, rows)."""
-        tame = _tamed(values, self.leaps)
+    def _by_variable(self, values: np.ndarray) -> Iterator[list[np.ndarray]]:
+        """The variable's kept features, each (rows,)."""
+        tame = _tamed(values.astype(np.float32, order="F"), self.leaps.astype(np.float32))
         for variable in np.flatnonzero(self.kept.any(1)):
             features = [tame[:, variable]]
             bands = _bands(tame[:, variable], self.sizes.shape[1])
             for index, band in enumerate(bands):
-                size, slope = self.sizes[variable, index]
+                size, slope = self.sizes[variable, index].tolist()
                 energy = _mean_over(np.square(band / size), 4 * 2**index + 1)
                 rise = np.gradient(band) if len(band) > 1 else band
                 features += [np.log(energy + _FLOOR), np.tanh(band / size), np.tanh(rise / slope)]
-            yield np.array(features)[self.kept[variable]]
+            yield list(compress(features, self.kept[variable]))
 
 
 def _tamed(values: np.ndarray, leaps: np.ndarray) -> np.ndarray:

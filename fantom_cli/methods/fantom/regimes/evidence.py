@@ -51,7 +51,7 @@ class Evidence:
             shared,
             shared.transform(windows, baseline),
             profile,
-            profile.features(values, rows),
+            np.ascontiguousarray(profile.features(values, rows)),
             profile.cycles * np.ptp(rows),
             switch_prices(rows, series.breaks, 1.0),
         )

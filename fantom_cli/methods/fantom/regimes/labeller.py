@@ -41,7 +41,8 @@ class ProfileReader:
         """(rows, regimes) for `values` (rows, variables), standardised."""
         stride = int(self.stride)
         features = self.profile.features(values[::stride], rows[::stride])
-        return (features @ self.slopes + self.offsets).repeat(stride, axis=0)[: len(rows)]
+        density = features @ self.slopes.astype(features.dtype) + self.offsets
+        return density.repeat(stride, axis=0)[: len(rows)]
 
 
 @dataclass(frozen=True)
