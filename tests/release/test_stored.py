@@ -14,8 +14,12 @@ from fantom_cli.cli import main
 from fantom_cli.runs.command import find_run
 from fantom_cli.runs.record import FORMAT_VERSION
 
-FINISHED = ["default", "rival", "waves", "simulated", "flawed"]
-RUNS = {"format_1": [*FINISHED[:4], "interrupted"], "format_2": ["flawed"]}
+FINISHED = ["default", "rival", "waves", "simulated", "flawed", "mill"]
+RUNS = {
+    "format_1": [*FINISHED[:4], "interrupted"],
+    "format_2_without_answers": ["flawed"],
+    "format_2": ["flawed", "mill"],
+}
 
 
 def stored(*names):
@@ -32,7 +36,7 @@ def expected(request, tmp_path, monkeypatch):
 
 
 def test_every_format_is_pinned():
-    assert list(RUNS) == [f"format_{number}" for number in range(1, FORMAT_VERSION + 1)]
+    assert set(RUNS) >= {f"format_{number}" for number in range(1, FORMAT_VERSION + 1)}
 
 
 @stored(*FINISHED)

@@ -1,6 +1,6 @@
 """Writes a working folder as a user of the installed release would leave it.
 
-Run it once for each `format_version`, with the release that introduces the format:
+Run it for each `format_version`, with a release that writes the format:
 
     python tests/release/write_folders.py tests/release/format_<number> [run ...]
 
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from fantom_cli import load_result
 from fantom_cli.cli import main
@@ -35,6 +36,7 @@ COMMANDS = {
     ],
     "simulated": ["dataset.n_nodes=3", "dataset.regime_lengths=100", "method=kcp", *PUMP[2:]],
     "flawed": ["dataset=file", "dataset.path=flawed.csv", *PUMP[2:], "max_lag=auto"],
+    "mill": ["dataset=file", "dataset.path=mill.csv", *PUMP[2:], "max_lag=auto"],
     "interrupted": [
         *(*PUMP, "method=fantom_paper_gauss", "n_regimes=1", "method.iterations=1"),
         *("method.rounds=1", "method.round_steps=120", "method.hidden=4", "method.batch_size=16"),
@@ -58,6 +60,27 @@ def flawed(order, seed):
     return frame.assign(left=left, right=left + right, room=room).round(2)
 
 
+def mill(order, seed):
+    """With a memory, a delay, a curve and a cycle. State 2 is a fault of `heat`."""
+    state = np.repeat(order, 300)
+    noise = np.random.default_rng(seed).normal(size=(4, len(state)))
+    feed = lfilter([1], [1, -0.7], noise[0])
+    load = np.where(state == 1, -1.0, 1.0) * np.roll(feed, 2) + 0.5 * noise[1]
+    heat = 3 * np.tanh(load) + 0.4 * noise[2] + 4 * (state == 2)
+    room = 2 * np.sin(np.arange(len(state)) * 2 * np.pi / 20) + noise[3]
+    return pd.DataFrame({"feed": feed, "load": load, "heat": heat, "room": room}).round(3)
+
+
+def write_answers(result):
+    """What a program could ask of the model, and what this release answered."""
+    mill((1, 0, 2), 1).to_csv("mill_today.csv", index=False)
+    labelled = result.label(pd.read_csv("mill_today.csv"))
+    labelled.regimes.drop(columns=["row", "time"]).to_csv("mill_labels.csv", index=False)
+    effects = {k: result.effect("feed", "heat", steps=4, regime=k) for k in (0, 1)}
+    pd.concat(effects, names=["regime", None]).droplevel(1).to_csv("mill_effects.csv")
+    result.simulate(5000, do={"load": 1.0}).agg(["mean", "std"]).to_csv("mill_simulated.csv")
+
+
 def interrupt_at_the_first_checkpoint():
     save = RunMonitor.save_checkpoint
 
@@ -73,6 +96,8 @@ def write(folder, names):
     folder.mkdir()
     os.chdir(folder)
     commands = {name: command for name, command in COMMANDS.items() if name in names}
+    if "mill" in names:
+        mill((0, 1), 0).to_csv("mill.csv", index=False)
     labeller, draw = ("flawed", flawed) if "flawed" in names else ("default", pump)
     if any("dataset.path=pump.csv" in command for command in commands.values()):
         pump((0, 1), 0).to_csv("pump.csv", index=False)
@@ -91,6 +116,8 @@ def write(folder, names):
             }
     labelled = load_result(f"runs/{labeller}").label(pd.read_csv("today.csv"))
     labelled.regimes[["regime", "probability"]].to_csv("today_labels.csv", index=False)
+    if "mill" in names:
+        write_answers(load_result("runs/mill"))
     Path("expected.json").write_text(json.dumps(expected, indent=1) + "\n")
     # Logs name this machine's paths. The pages are large, and nothing reads them back.
     for log in Path("runs").glob("*/fantom.log"):
