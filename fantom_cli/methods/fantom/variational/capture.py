@@ -1,6 +1,7 @@
 """A step as one CUDA graph: its kernels are too small to repay being launched one by one."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -22,14 +23,13 @@ def captured(
                 step()
             graph = _capture(step, side, monitor)
         main.wait_stream(side)
-    if graph is None:
-        return step
+    return step if graph is None else partial(_replay, graph, device, step)
 
-    def replay() -> None:
-        with torch.cuda.device(device):
-            graph.replay()
 
-    return replay
+def _replay(graph: torch.cuda.CUDAGraph, device: torch.device, step: Callable[[], None]) -> None:
+    """Holding `step` keeps alive the tensors that the graph writes to, such as Adam's moments."""
+    with torch.cuda.device(device):
+        graph.replay()
 
 
 def _capture(

@@ -10,11 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from fantom_cli.methods.fantom.variational.noise import AffineNormal
+from fantom_cli.methods.fantom.variational.recipe import SPLINE_FLOOR
 from fantom_cli.methods.fantom.variational.shared_network import TemporalGraphNetwork
-
-MIN_BIN = 1e-3  # as a share of the spline's range
-MIN_SLOPE = 1e-3
-_UNIT_SLOPE = math.log(math.expm1(1 - MIN_SLOPE))  # so that an output of 0 is a slope of 1
 
 
 class ConditionalSplineNoise(nn.Module):
@@ -65,7 +62,7 @@ class FindBin(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, logits: Tensor, position: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         bins = logits.shape[-1]
-        least = min(MIN_BIN, 0.5 / bins)
+        least = min(SPLINE_FLOOR, 0.5 / bins)
         free = 1 - least * bins
         shares = logits.softmax(-1)
         right_ends = (shares[..., 0, :] + least / free).cumsum_(-1)
@@ -98,7 +95,8 @@ def _slopes_at_ends(features: Tensor, weight: Tensor, bias: Tensor, index: Tenso
         return table.index_select(0, knots.flatten()).view(*knots.shape, -1)
 
     outputs = (of_knots(weight) * features[:, :, None]).sum(3) + of_knots(bias)[..., 0]
-    return MIN_SLOPE + nn.functional.softplus(outputs + _UNIT_SLOPE)
+    unit = math.log(math.expm1(1 - SPLINE_FLOOR))  # so that an output of 0 is a slope of 1
+    return SPLINE_FLOOR + nn.functional.softplus(outputs + unit)
 
 
 def _rational_quadratic(

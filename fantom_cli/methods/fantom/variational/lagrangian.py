@@ -1,4 +1,4 @@
-"""The paper's training: rounds of Adam, with cycles priced by an augmented Lagrangian."""
+"""The paper's training: rounds of Adam, with cycles penalised by an augmented Lagrangian."""
 
 import ctypes
 import platform
@@ -12,12 +12,13 @@ from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.variational.batches import Batches
 from fantom_cli.methods.fantom.variational.model import StructuralModel
+from fantom_cli.methods.fantom.variational.optimiser import Adam
 
 _BLOCK = 10  # steps over which the loss is averaged
 _PATIENCE = 500  # steps without gain, after which the rate falls tenfold
 _FALLS = 2  # falls of the rate that end a model's round
 _ENOUGH_PROGRESS = 0.65  # h must shrink to this share of the last round's, or rho grows tenfold
-_MAX_PRICE = 1e13
+_MAX_PENALTY = 1e13
 _DENSE_START_LIMIT = 40  # variables; the paper's largest graphs
 
 
@@ -52,37 +53,6 @@ def train_lagrangian(
         monitor.progress("learning graphs", done, settings.rounds * settings.round_steps)
 
 
-class Adam(nn.Module):
-    """Adam with a rate for each model, which `torch.optim` has only for separate tensors."""
-
-    def __init__(self, model: StructuralModel) -> None:
-        super().__init__()
-        self.targets = list(model.parameters())
-        self.n_models = len(model.posterior.logits)
-        # The paper also learns the logit of "no edge", so their difference moves twice as fast.
-        pace = [
-            torch.full((target.numel() // self.n_models,), 1.0 + (target is model.posterior.logits))
-            for target in self.targets
-        ]
-        self.sizes = [len(part) for part in pace]
-        self.pace = nn.Buffer(torch.cat(pace), persistent=False)
-        self.mean = nn.Buffer(torch.zeros(self.n_models, sum(self.sizes)))
-        self.square = nn.Buffer(torch.zeros_like(self.mean))
-        self.count = nn.Buffer(torch.zeros(()))
-
-    def step(self, loss: Tensor, rates: Tensor) -> None:
-        """`rates` is (models,)."""
-        gradients = torch.autograd.grad(loss, self.targets)
-        gradient = torch.cat([part.reshape(self.n_models, -1) for part in gradients], dim=1)
-        self.count.add_(1)
-        self.mean.lerp_(gradient, 0.1)
-        self.square.lerp_(gradient.square(), 0.001)
-        spread = (self.square / (1 - 0.999**self.count)).sqrt_().add_(1e-8)
-        moves = self.mean / spread * self.pace * (rates[:, None] / (1 - 0.9**self.count))
-        for target, move in zip(self.targets, moves.split(self.sizes, dim=1), strict=True):
-            target.data.view(self.n_models, -1).sub_(move)
-
-
 class Training(nn.Module):
     """Everything that changes is a buffer or a parameter, so `state_dict` is a checkpoint.
 
@@ -112,7 +82,7 @@ class Training(nn.Module):
         losses = torch.stack([self._take_step(rates, sparsity) for _ in range(n_steps)]).mean(0)
         self.step.add_(n_steps)
         self.waited.copy_((self.waited + n_steps) * (losses >= self.best_loss))
-        if sparsity == self.settings.sparsity:  # a loss under a lower price is no mark to beat
+        if sparsity == self.settings.sparsity:  # a loss under a lower penalty is no mark to beat
             self.best_loss.copy_(losses.minimum(self.best_loss))
         self.falls += self.waited >= _PATIENCE
         self.waited %= _PATIENCE
@@ -121,7 +91,7 @@ class Training(nn.Module):
         return losses.mean()
 
     def sparsity(self) -> float:
-        """An edge's price now. Paid in full at once, it removes edges before they are learned."""
+        """An edge's penalty now. In full at once, it removes edges before they are learned."""
         rising = self.settings.sparsity_warmup * self.settings.round_steps
         if self.round == 0 and self.step < rising:
             return self.settings.sparsity * int(self.step) / rising
@@ -129,8 +99,8 @@ class Training(nn.Module):
 
     def close_round(self) -> None:
         stalled = self.h > _ENOUGH_PROGRESS * self.last_h
-        self.alpha.add_(self.rho * self.h * ~stalled).clamp_(max=_MAX_PRICE)
-        self.rho.mul_(1 + 9 * stalled).clamp_(max=_MAX_PRICE)
+        self.alpha.add_(self.rho * self.h * ~stalled).clamp_(max=_MAX_PENALTY)
+        self.rho.mul_(1 + 9 * stalled).clamp_(max=_MAX_PENALTY)
         self.last_h.copy_(self.h)
         self.best_loss.fill_(torch.inf)
         for counter in (self.step, self.waited, self.falls):
@@ -165,7 +135,8 @@ class Training(nn.Module):
         h = cyclicity(graph[:, 0])
         prior = self.model.posterior.divergence(sparsity)
         losses = misfit + (prior + self.alpha * h + self.rho * h.square() / 2) / self.batches.n_rows
-        self.adam.step(losses.sum(), rates)
+        # The paper also learns the logit of "no edge", so their difference moves twice as fast.
+        self.adam.step(losses.sum(), rates[:, None], 2 * rates[:, None])
         self.h.lerp_(h.detach(), 0.02)  # one sampled graph says little, so keep a running mean
         return losses.detach()
 

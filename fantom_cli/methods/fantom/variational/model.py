@@ -5,11 +5,7 @@ from torch import Tensor, nn
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.variational.conditional_flow import ConditionalSplineNoise
-from fantom_cli.methods.fantom.variational.noise import (
-    AffineSplineNoise,
-    GaussianNoise,
-    SplineNoise,
-)
+from fantom_cli.methods.fantom.variational.noise import GaussianNoise, SplineNoise
 from fantom_cli.methods.fantom.variational.per_variable_network import PerVariableNetwork
 from fantom_cli.methods.fantom.variational.posterior import GraphPosterior
 from fantom_cli.methods.fantom.variational.shared_network import SharedNetwork
@@ -20,7 +16,8 @@ class StructuralModel(nn.Module):
         super().__init__()
         n_lags, n_variables, _ = constraints.allowed.shape
         self.posterior = GraphPosterior(n_models, constraints)
-        self.mechanism = _mechanism(n_models, n_lags, n_variables, settings)
+        network = SharedNetwork if settings.mechanism == "shared" else PerVariableNetwork
+        self.mechanism = network(n_models, n_lags, n_variables, settings.hidden)
         self.noise = _noise(n_models, n_lags, n_variables, settings)
 
     def log_density(self, windows: Tensor, graph: Tensor) -> Tensor:
@@ -33,18 +30,11 @@ class StructuralModel(nn.Module):
         return self.noise(residuals, windows, graph) - log_scale
 
 
-def _mechanism(n_models: int, n_lags: int, n_variables: int, settings: EngineSettings) -> nn.Module:
-    network = SharedNetwork if settings.mechanism == "shared" else PerVariableNetwork
-    return network(n_models, n_lags, n_variables, settings.hidden)
-
-
 def _noise(n_models: int, n_lags: int, n_variables: int, settings: EngineSettings) -> nn.Module:
     if settings.noise == "gaussian":
         return GaussianNoise()
     bins, bound = settings.spline_shape()
-    if settings.noise == "spline":
-        return SplineNoise(n_models, n_variables, bins, bound)
-    if settings.noise == "affine_spline":
-        return AffineSplineNoise(n_models, n_variables, bins, bound)
+    if settings.noise in ("spline", "affine_spline"):
+        return SplineNoise(n_models, n_variables, bins, bound, settings.noise == "affine_spline")
     first_lag = 1 if settings.noise == "lagged_spline" else 0
     return ConditionalSplineNoise((n_models, n_lags, n_variables), bins, bound, first_lag)

@@ -52,30 +52,22 @@ class RowSharedSpline(MonotonicRQSTransform):
 
 
 class SplineNoise(nn.Module):
-    """A rational-quadratic spline per variable, which maps the residual to a standard normal."""
+    """A rational-quadratic spline per variable, which maps the residual to a standard normal.
 
-    def __init__(self, n_models: int, n_variables: int, bins: int, bound: float) -> None:
+    With `affine` it is the paper's non-Gaussian noise, whose first map is the mechanism's own.
+    """
+
+    def __init__(self, n_models: int, n_variables: int, bins: int, bound: float, affine: bool):
         super().__init__()
         self.bins, self.bound = bins, bound
         self.knots = nn.Parameter(torch.zeros(n_models, n_variables, 3 * bins - 1))
+        self.base = AffineNormal(n_models, n_variables) if affine else normal_log_density
 
     def forward(self, residuals: Tensor, windows: Tensor, graph: Tensor) -> Tensor:
         normal, log_slope = self.transform(residuals, windows, graph)
-        return normal_log_density(normal) + log_slope
+        return self.base(normal) + log_slope
 
     def transform(self, residuals: Tensor, windows: Tensor, graph: Tensor) -> tuple[Tensor, Tensor]:
         """The spline and the log of its slope."""
         spline = RowSharedSpline(*self.knots.split(self.bins, dim=-1), bound=self.bound)
         return spline.call_and_ladj(residuals)
-
-
-class AffineSplineNoise(SplineNoise):
-    """The paper's non-Gaussian noise. The mechanism's location and scale are its first map."""
-
-    def __init__(self, n_models: int, n_variables: int, bins: int, bound: float) -> None:
-        super().__init__(n_models, n_variables, bins, bound)
-        self.base = AffineNormal(n_models, n_variables)
-
-    def forward(self, residuals: Tensor, windows: Tensor, graph: Tensor) -> Tensor:
-        values, log_slope = self.transform(residuals, windows, graph)
-        return self.base(values) + log_slope

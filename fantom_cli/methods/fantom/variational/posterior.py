@@ -13,14 +13,11 @@ class GraphPosterior(nn.Module):
     Graphs are (models, max_lag + 1, cause, effect).
     """
 
-    offset: Tensor
-
-    def __init__(self, n_models: int, constraints: Constraints, initial_logit: float = 0.0) -> None:
+    def __init__(self, n_models: int, constraints: Constraints) -> None:
         super().__init__()
-        offset = torch.as_tensor(logit_offsets(constraints))
-        self.register_buffer("offset", offset)
+        self.offset = nn.Buffer(torch.as_tensor(logit_offsets(constraints)))
         # Relative to "no edge", whose logit is 0.
-        self.logits = nn.Parameter(torch.full((n_models, *offset.shape), initial_logit))
+        self.logits = nn.Parameter(torch.zeros(n_models, *self.offset.shape))
 
     def probabilities(self) -> Tensor:
         return self._normalise(self.logits + self.offset)

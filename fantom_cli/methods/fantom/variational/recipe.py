@@ -10,8 +10,9 @@ from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.settings import EngineSettings
 
 LOG_SCALE_BOUND = 5.0
+SPLINE_FLOOR = 1e-3  # the least slope and share of a bin, as in Durkan et al. (2019) and zuko
 WEIGHT_DECAY = 0.3  # of the networks alone
-ADAM_BETAS, ADAM_EPSILON = (0.9, 0.99), 1e-8
+ADAM_BETAS = (0.9, 0.99)
 _IMPOSSIBLE = -1e4  # a logit that no Gumbel draw overcomes, yet keeps the entropy finite
 _FROZEN_GRAPH = 0.1  # share of the steps in which only the networks learn
 _FREE_CYCLES = 0.3  # share of the steps before cycles cost anything

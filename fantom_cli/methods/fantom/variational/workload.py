@@ -8,7 +8,6 @@ _GPU_START_SECONDS = 20.0
 # A step on one 2 GHz core, for each hidden unit and row of a batch: fixed, and for each input.
 # docs/hardware.md has the steps that these were fitted to.
 _UNIT_SECONDS = {"per_variable": (4e-8, 3e-10), "shared": (6e-7, 9e-9)}
-_REGIMES = 2  # where they are not known before the fit
 
 
 def gains_from_gpu(n_variables: int, task: Task, settings: EngineSettings) -> bool:
@@ -23,7 +22,7 @@ def cpu_seconds(n_variables: int, task: Task, settings: EngineSettings) -> float
     if task.partition is not None:
         regimes = int(task.partition.max()) + 1
     else:
-        regimes = task.n_regimes or _REGIMES
+        regimes = task.n_regimes or 2  # the fewest that a search is run for
         passes += (settings.iterations - 1) * (settings.regime_search == "time_prior")
     ramp = settings.acyclicity == "ramp"
     steps = passes * (settings.steps if ramp else settings.rounds * settings.round_steps)

@@ -3,6 +3,7 @@
 A tensor on the meta device has no values, so a step that waits for the host fails there.
 """
 
+import weakref
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -97,6 +98,15 @@ def cuda(monkeypatch):
 def test_capture_and_replay_select_the_steps_own_gpu(cuda):
     captured(lambda: None, torch.device("cuda:1"), Monitor())()
     assert (cuda.events, cuda.current) == ([("capture", 1, 1), ("replay", 1)], 0)
+
+
+def test_a_replay_keeps_the_steps_tensors_alive(cuda):
+    state = torch.zeros(3)
+    alive, replay = weakref.ref(state), captured(state.zero_, torch.device("cuda:1"), Monitor())
+    del state
+    assert alive() is not None
+    del replay
+    assert alive() is None
 
 
 def test_a_failed_capture_warns_and_steps_eagerly(cuda):

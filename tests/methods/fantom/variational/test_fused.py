@@ -8,13 +8,13 @@ from fantom_cli.core.errors import FitError
 from fantom_cli.core.knowledge import EdgeRule, Knowledge
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.variational.acyclicity import log_cyclicity
 from fantom_cli.methods.fantom.variational.fused import descent
 from fantom_cli.methods.fantom.variational.fused.edges import Edges, cyclicity_gradient
 from fantom_cli.methods.fantom.variational.fused.weights import Weights
 from fantom_cli.methods.fantom.variational.learning import learn_graphs
 from fantom_cli.methods.fantom.variational.model import StructuralModel
 from fantom_cli.methods.fantom.variational.posterior import GraphPosterior
+from fantom_cli.methods.fantom.variational.ramp import log_cyclicity
 
 KNOWLEDGE = Knowledge(forbid=(EdgeRule("a", "d", 1),), require=(EdgeRule("d", "c", 1),))
 CONSTRAINTS = KNOWLEDGE.constraints("abcd", 1)

@@ -10,8 +10,9 @@ from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.paper import PaperSettings
 from fantom_cli.methods.fantom.variational.batches import Batches
-from fantom_cli.methods.fantom.variational.lagrangian import Adam, Training, cyclicity
+from fantom_cli.methods.fantom.variational.lagrangian import Training, cyclicity
 from fantom_cli.methods.fantom.variational.model import StructuralModel
+from fantom_cli.methods.fantom.variational.optimiser import Adam
 from fantom_cli.methods.fantom.variational.training import edge_probabilities, train_models
 
 SMALL = {"noise": "gaussian", "hidden": 4, "batch_size": 8}
@@ -50,7 +51,7 @@ def test_adam_is_torchs_with_a_rate_for_each_model():
         return sum((parameter - 3).pow(4).sum() for parameter in model.parameters())
 
     for _ in range(5):
-        adam.step(loss(ours), rates=torch.tensor([0.01, 0.0]))
+        adam.step(loss(ours), torch.tensor([[0.01], [0.0]]), torch.tensor([[0.02], [0.0]]))
         reference.zero_grad()
         loss(theirs).backward()
         reference.step()

@@ -5,16 +5,12 @@ import torch
 from torch.nn.functional import layer_norm, leaky_relu, pad, softplus
 from zuko.transforms import MonotonicRQSTransform
 
-from fantom_cli.methods.fantom.variational.conditional_flow import (
-    MIN_BIN,
-    MIN_SLOPE,
-    ConditionalSplineNoise,
-    FindBin,
-)
+from fantom_cli.methods.fantom.variational.conditional_flow import ConditionalSplineNoise, FindBin
 from fantom_cli.methods.fantom.variational.noise import RowSharedSpline
 from fantom_cli.methods.fantom.variational.shared_network import SharedNetwork
 
 MODELS, ROWS, LAGS, VARIABLES = 2, 5, 2, 3
+MIN_BIN = MIN_SLOPE = 1e-3
 
 
 @pytest.fixture(autouse=True)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -6,28 +8,34 @@ from fantom_cli.core.errors import FitError
 from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.variational.acyclicity import log_cyclicity
-from fantom_cli.methods.fantom.variational.optimiser import AdamW
+from fantom_cli.methods.fantom.variational.model import StructuralModel
+from fantom_cli.methods.fantom.variational.optimiser import Adam
 from fantom_cli.methods.fantom.variational.posterior import GraphPosterior
+from fantom_cli.methods.fantom.variational.ramp import log_cyclicity
 from fantom_cli.methods.fantom.variational.training import train_models
 
 CONSTRAINTS = Knowledge().constraints("abc", 1)
 
 
-def test_adamw_equals_the_library():
-    torch.manual_seed(0)
-    ours = torch.randn(5, requires_grad=True)
-    theirs = ours.detach().clone().requires_grad_()
-    optimisers = (
-        AdamW([ours], torch.tensor(0.1), 0.3),
-        torch.optim.AdamW([theirs], 0.1, (0.9, 0.99), weight_decay=0.3),
-    )
+def test_with_decay_a_step_is_adamws():
+    ours = StructuralModel(2, CONSTRAINTS, EngineSettings(hidden=3))
+    theirs, adam = copy.deepcopy(ours), Adam(ours, (0.9, 0.99))
+    groups = [
+        {"params": theirs.mechanism.parameters(), "weight_decay": 0.3},
+        {"params": theirs.noise.parameters()},
+        {"params": theirs.posterior.parameters(), "lr": 0.2},
+    ]
+    reference = torch.optim.AdamW(groups, 0.1, (0.9, 0.99), weight_decay=0)
+
+    def loss(model):
+        return sum((parameter - 3).pow(4).sum() for parameter in model.parameters())
+
     for _ in range(5):
-        theirs.grad = None
-        for weights, optimiser in zip((ours, theirs), optimisers, strict=True):
-            weights.sin().sum().backward()
-            optimiser.step()
-    torch.testing.assert_close(ours, theirs)
+        adam.step(loss(ours), torch.tensor(0.1), torch.tensor(0.2), 0.3)
+        reference.zero_grad()
+        loss(theirs).backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @pytest.mark.parametrize("size", [5, 400])

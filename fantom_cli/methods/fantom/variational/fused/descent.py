@@ -11,15 +11,10 @@ import numpy as np
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.variational import recipe
 from fantom_cli.methods.fantom.variational.fused.edges import Edges, cyclicity_gradient
 from fantom_cli.methods.fantom.variational.fused.networks import Networks
 from fantom_cli.methods.fantom.variational.fused.spline import Splines
-from fantom_cli.methods.fantom.variational.recipe import (
-    LOG_SCALE_BOUND,
-    ramp_schedule,
-    report,
-    report_due,
-)
 from fantom_cli.methods.threads import usable_cores
 
 # In one array of a block of networks. Half to four times as many take the same time at 40 and 400
@@ -46,13 +41,14 @@ def fused_probabilities(
     n_weights = len(windows) * constraints.allowed.size * settings.hidden
     with _running(usable_cores() if n_weights > _MANY_WEIGHTS else 1) as run:
         descent = Descent(n_rows, constraints, settings, rng, run)
-        for done, values in enumerate(ramp_schedule(settings).tolist(), start=1):
+        for done, values in enumerate(recipe.ramp_schedule(settings).tolist(), start=1):
             drawn = first_rows + rng.integers(n_rows, size=(settings.batch_size, len(n_rows)))
             with np.errstate(all="ignore"):  # the report names a loss that is not finite
-                prior = descent.prior(values[2]) if report_due(done, settings.steps) else None
+                due = recipe.report_due(done, settings.steps)
+                prior = descent.prior(values[2]) if due else None
                 misfit = descent.step(rows[drawn.T], descent.edges.gumbel_noise(rng), *values)
             if prior is not None:
-                report(float((misfit + prior).mean()), done, settings.steps, task.monitor)
+                recipe.report(float((misfit + prior).mean()), done, settings.steps, task.monitor)
     return descent.edges.probabilities()
 
 
@@ -134,8 +130,8 @@ class Descent:
 
     def _misfit(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of `targets` (networks, rows), and its mean's gradient by `outputs`."""
-        squashed = np.tanh(outputs[:, 1] / LOG_SCALE_BOUND)
-        log_scale = LOG_SCALE_BOUND * squashed
+        squashed = np.tanh(outputs[:, 1] / recipe.LOG_SCALE_BOUND)
+        log_scale = recipe.LOG_SCALE_BOUND * squashed
         precision = np.exp(-log_scale)
         residuals = (targets - outputs[:, 0]) * precision
         misfit, slope = self.splines.misfit(residuals)

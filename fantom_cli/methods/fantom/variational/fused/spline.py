@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from fantom_cli.methods.fantom.variational.fused.weights import Weights
-
-_LOG_RANGE = -math.log(1e-3)  # zuko keeps slopes, and the ratios of bins, within a thousandfold
+from fantom_cli.methods.fantom.variational.recipe import SPLINE_FLOOR
 
 
 class Splines:
@@ -23,8 +22,9 @@ class Splines:
         The weights' gradients are set to those of its mean over the rows.
         """
         logits, log_slopes = self.weights.values
-        size_squeeze = 1 / (1 + np.abs(logits) * (2 / _LOG_RANGE))
-        slope_squeeze = 1 / (1 + np.abs(log_slopes) / _LOG_RANGE)
+        log_range = -math.log(SPLINE_FLOOR)
+        size_squeeze = 1 / (1 + np.abs(logits) * (2 / log_range))
+        slope_squeeze = 1 / (1 + np.abs(log_slopes) / log_range)
         shares = np.exp(logits * size_squeeze)
         shares /= shares.sum(2, keepdims=True)
         inner = np.exp(log_slopes * slope_squeeze)

@@ -1,11 +1,11 @@
-"""Arrays that AdamW moves as one."""
+"""AdamW in NumPy. The one copy of it: without PyTorch, a default step takes a quarter as long."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from fantom_cli.methods.fantom.variational.recipe import ADAM_BETAS, ADAM_EPSILON
+from fantom_cli.methods.fantom.variational.recipe import ADAM_BETAS
 
 
 class Weights:
@@ -15,12 +15,9 @@ class Weights:
         self.decay, self.count = decay, 0
         self._value = np.concatenate([part.ravel() for part in initial], dtype=np.float32)
         self._gradient, self._sum, self._squares = np.zeros((3, self._value.size), np.float32)
-        ends = np.cumsum([part.size for part in initial])
+        ends = np.cumsum([part.size for part in initial])[:-1]
         self.values, self.gradients = (
-            [
-                flat[end - p.size : end].reshape(p.shape)
-                for p, end in zip(initial, ends, strict=True)
-            ]
+            [own.reshape(p.shape) for own, p in zip(np.split(flat, ends), initial, strict=True)]
             for flat in (self._value, self._gradient)
         )
 
@@ -36,7 +33,7 @@ class Weights:
         to_mean = (1 - slow) / (1 - slow**self.count)
         to_spread = math.sqrt((1 - slower) / (1 - slower**self.count))
         np.sqrt(self._squares, out=scratch)
-        scratch += ADAM_EPSILON / to_spread
+        scratch += 1e-8 / to_spread  # Adam's usual epsilon
         np.divide(self._sum, scratch, out=scratch)
         scratch *= rate * to_mean / to_spread
         if self.decay:
