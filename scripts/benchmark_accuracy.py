@@ -21,7 +21,7 @@ from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data.synthetic import SyntheticSettings, generate
 from fantom_cli.evaluation.metrics import score_series
-from fantom_cli.methods.fantom.regimes.finding import find_regimes
+from fantom_cli.methods.fantom.segmentation.finding import find_regimes
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.pipeline.assemble import series_result
 

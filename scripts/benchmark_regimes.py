@@ -20,7 +20,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.synthetic import SyntheticSettings, generate
-from fantom_cli.methods.fantom.regimes.finding import find_regimes
+from fantom_cli.methods.fantom.segmentation.finding import find_regimes
 from fantom_cli.methods.fantom.settings import EngineSettings, Part
 from fantom_cli.methods.lag_choice import choose_max_lag
 from fantom_cli.pipeline.assemble import complete_labels

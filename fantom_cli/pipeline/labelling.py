@@ -29,7 +29,7 @@ OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the sav
 def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> Result:
     """The graphs and the regimes' numbers stay those of `fitted`, so that the two compare."""
     from fantom_cli.methods.fantom.diagnosis.watch import Watch
-    from fantom_cli.methods.fantom.regimes.labeller import Labeller
+    from fantom_cli.methods.fantom.segmentation.labeller import Labeller
 
     series = dataset.data
     if fitted.model is None:

@@ -23,7 +23,7 @@ METHODS = {
 EDITS = {
     "methods/baselines/kcp.py": {"kcp"},
     "methods/baselines/linear_model.py": {"dynotears", "castor"},
-    "methods/fantom/graphs/search.py": {"fantom"},  # imported inside a function
+    "methods/fantom/structure/search.py": {"fantom"},  # imported inside a function
     "methods/fantom/rhino.py": set(),
     "methods/cim/edges.py": {"cim"},
     "evaluation/metrics.py": set(METHODS),

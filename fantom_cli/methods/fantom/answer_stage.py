@@ -7,8 +7,8 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.brief_regimes import StandIns
 from fantom_cli.methods.fantom.diagnosis.changes import Structure, change_tables
 from fantom_cli.methods.fantom.diagnosis.watch import Watch
-from fantom_cli.methods.fantom.graphs.refinement import Refined
-from fantom_cli.methods.fantom.mechanisms.fitter import LINEAR
+from fantom_cli.methods.fantom.fitting.fitter import LINEAR
+from fantom_cli.methods.fantom.structure.refinement import Refined
 from fantom_cli.methods.fantom.whatif.export import laws
 from fantom_cli.methods.fantom.whatif.system import law_arrays
 

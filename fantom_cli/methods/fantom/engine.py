@@ -10,11 +10,11 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.answer_stage import answer_arrays, answer_tables
 from fantom_cli.methods.fantom.brief_regimes import StandIns
 from fantom_cli.methods.fantom.graph_stage import fit_graphs
-from fantom_cli.methods.fantom.graphs.findings import background_table, describe, late_warnings
-from fantom_cli.methods.fantom.regimes.finding import find_regimes
-from fantom_cli.methods.fantom.regimes.gaps import searchable
+from fantom_cli.methods.fantom.segmentation.finding import find_regimes
+from fantom_cli.methods.fantom.segmentation.gaps import searchable
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import edge_stability
+from fantom_cli.methods.fantom.structure.findings import background_table, describe, late_warnings
 from fantom_cli.methods.regime_rows import rows_by_regime
 from fantom_cli.methods.threads import limited_threads
 
@@ -58,7 +58,7 @@ def _fit(
             tables |= {"regime_counts": counts, "regime_partitions": partitions}
     elif labels is None:
         # Late, since it needs PyTorch, which takes seconds to load.
-        from fantom_cli.methods.fantom.regimes.time_prior_search import search_time_prior
+        from fantom_cli.methods.fantom.segmentation.time_prior_search import search_time_prior
 
         constraints = task.knowledge.constraints(series.names, task.max_lag)
         standard = series.standardised()

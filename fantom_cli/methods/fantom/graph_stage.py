@@ -9,13 +9,13 @@ from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.graphs.refinement import Refined, refine_graphs
-from fantom_cli.methods.fantom.graphs.rules import Rules
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import Survey, survey
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.structure.refinement import Refined, refine_graphs
+from fantom_cli.methods.fantom.structure.rules import Rules
 from fantom_cli.methods.fantom.variational.learning import chosen_edges, first_guess, learn_graphs
 
 Rows = Sequence[np.ndarray]  # each regime's

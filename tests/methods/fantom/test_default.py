@@ -11,7 +11,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom import default
-from fantom_cli.methods.fantom.regimes import finding
+from fantom_cli.methods.fantom.segmentation import finding
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import block_resample
 

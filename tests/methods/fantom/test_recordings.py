@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from fantom_cli import discover
 from fantom_cli.core.errors import InputError
-from fantom_cli.methods.fantom.graphs import search
+from fantom_cli.methods.fantom.structure import search
 
 N = 2000
 ROWS = np.arange(N)[:, None]

@@ -11,7 +11,7 @@ from scipy import stats
 from fantom_cli.methods.fantom.diagnosis.equation import Equation
 from fantom_cli.methods.fantom.diagnosis.readings import Readings
 from fantom_cli.methods.fantom.diagnosis.wander import Wander, student_surprise
-from fantom_cli.methods.fantom.mechanisms.evidence import block_sums
+from fantom_cli.methods.fantom.fitting.evidence import block_sums
 
 Kind = Literal["level", "noise", "link", "memory"]
 

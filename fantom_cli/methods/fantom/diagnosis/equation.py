@@ -59,7 +59,7 @@ class Equation(NamedTuple):
         regression = Regression(_whitened(design), (target - target.mean()) / target.std(), 0)
         own = list(range(1, longest + 1))
         gains = regression.gains([0, *range(longest + 1, len(design))], own)
-        length = int((gains - regression.term_price * np.arange(longest + 1)).argmax())
+        length = int((gains - regression.term_penalty * np.arange(longest + 1)).argmax())
         return with_memory(max(length, min(1, longest))).refitted(readings, rows)
 
     @property

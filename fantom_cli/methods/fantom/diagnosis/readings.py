@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.recording.scaling import Scaling, quantisation_step
+from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step
 
 _FARTHEST = 1e9  # units; the squares of a wilder value could overflow
 _FINEST = 1e-4  # units: what stands in for the noise of a regime in which a variable is flat

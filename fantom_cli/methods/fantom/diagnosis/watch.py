@@ -12,7 +12,7 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.diagnosis.equation import MOST_ROWS, Equation
 from fantom_cli.methods.fantom.diagnosis.gauge import Gauge
 from fantom_cli.methods.fantom.diagnosis.readings import Readings
-from fantom_cli.methods.fantom.packing import pack, unpack
+from fantom_cli.methods.fantom.model.packing import pack, unpack
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 _SWITCH_PRICE = 15.0  # nats by which another regime must fit the latest rows better

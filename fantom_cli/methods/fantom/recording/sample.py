@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
-from fantom_cli.methods.fantom.recording.scaling import Scaling, quantisation_step
+from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step
 
 _NOISE_FLOOR = 1e-3  # keeps the likelihood of an exact relation finite
 

@@ -15,7 +15,7 @@ from fantom_cli.methods.fantom.recording.sample import Sample
 LONGEST_MEMORY = 24
 _ROWS_PER_COSINE, _MOST_COSINES = 50, 64
 _ROWS_PER_TERM = 12  # for each of memory, cycles and parents
-_SWITCH_PRICE = 4.0  # nats that a part of the background must gain beyond its terms' BIC price
+_SWITCH_PENALTY = 4.0  # nats that a part of the background must gain beyond its terms' BIC penalty
 _KEPT = 9.0  # the squared t of a parent that the nonlinear search is to look at
 _TAIL_FREEDOM = 5.0
 _LOCAL_ROWS = 51
@@ -78,7 +78,7 @@ def sketch(
     ):  # of two that sparse readings confuse, the clearer stays
         rest = [at for at in waves if at not in cycles[frequency]]
         gain = fit.gains(levels + chosen + near + far + trend + rest, cycles[frequency])[-1]
-        if gain < fit.term_price * 2:
+        if gain < fit.term_penalty * 2:
             waves = rest
             del cycles[frequency]
     base = levels + (near + far if far else []) + trend + waves
@@ -107,14 +107,14 @@ def _has_bursts(residual: np.ndarray, levels: np.ndarray, recent: np.ndarray) ->
     fit = Regression(np.vstack([levels, recent]), np.log(size + 0.5 * size.mean() + 1e-12), 0)
     terms = list(range(len(levels) + len(recent)))
     gain = fit.gains(terms[: len(levels)], terms[len(levels) :])[-1]
-    return bool(gain > len(recent) * fit.term_price + _SWITCH_PRICE)
+    return bool(gain > len(recent) * fit.term_penalty + _SWITCH_PENALTY)
 
 
 class Regression:
     """Weighted least squares on any of the columns. Stormy stretches and wild rows weigh less."""
 
     def __init__(self, design: np.ndarray, target: np.ndarray, reweightings: int = 2) -> None:
-        self.n_rows, self.term_price = len(target), math.log(len(target)) / 2
+        self.n_rows, self.term_penalty = len(target), math.log(len(target)) / 2
         columns = np.vstack([design, target])
         self._weigh(columns)
         for _ in range(reweightings):
@@ -139,7 +139,7 @@ class Regression:
     def leading(self, base: list[int], further: list[int]) -> list[int]:
         """None unless some are clearly needed, and then as many as predict best."""
         gains, counts = self.gains(base, further), np.arange(len(further) + 1)
-        if (gains - self.term_price * counts).max() < _SWITCH_PRICE:
+        if (gains - self.term_penalty * counts).max() < _SWITCH_PENALTY:
             return []
         return further[: int((gains - counts).argmax())]
 

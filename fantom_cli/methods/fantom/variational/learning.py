@@ -7,8 +7,8 @@ import numpy as np
 from fantom_cli.core.graph import leads_to, strongest_acyclic
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
-from fantom_cli.methods.fantom.graphs.search import MAX_PARENTS
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.structure.search import MAX_PARENTS
 from fantom_cli.methods.fantom.variational.fused.descent import fused_probabilities, is_fused
 from fantom_cli.methods.threads import limited_threads
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.mechanisms.evidence import block_sums
-from fantom_cli.methods.fantom.mechanisms.scoring import bounded_log_scale, evaluate
-from fantom_cli.methods.fantom.mechanisms.strength import location_doubt
-from fantom_cli.methods.fantom.mechanisms.unit import Unit
+from fantom_cli.methods.fantom.fitting.evidence import block_sums
+from fantom_cli.methods.fantom.fitting.node import Node
+from fantom_cli.methods.fantom.fitting.scoring import bounded_log_scale, evaluate
+from fantom_cli.methods.fantom.fitting.strength import location_doubt
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.whatif.law import LEVELS, SCORES, Law
 
@@ -16,7 +16,7 @@ DRAWS = 40  # of each law's errors: an interval's width is then known to about a
 _FEWEST_ROWS = 5
 
 
-def laws(series: Series, labels: np.ndarray, units: Iterable[Unit]) -> list[Law]:
+def laws(series: Series, labels: np.ndarray, units: Iterable[Node]) -> list[Law]:
     """One for each regime and variable, unless it was hardly read there. `labels` is (rows,)."""
     found = [law for unit in units for law in _laws(unit)]
     for place, law in enumerate(found):
@@ -26,7 +26,7 @@ def laws(series: Series, labels: np.ndarray, units: Iterable[Unit]) -> list[Law]
     return sorted(found, key=lambda law: law[:2])
 
 
-def _laws(unit: Unit) -> Iterator[Law]:
+def _laws(unit: Node) -> Iterator[Law]:
     """A trend is held at its mean. Bursts and hidden drivers become part of the noise."""
     fitter, (location, scale) = unit.fitter, unit.current.networks
     sample, own = fitter.sample, fitter.background
@@ -77,7 +77,7 @@ def _laws(unit: Unit) -> Iterator[Law]:
         )
 
 
-def _errors(unit: Unit) -> np.ndarray:
+def _errors(unit: Node) -> np.ndarray:
     """(draws, weights + 1) by Laplace's approximation, widened as far as blocks of time ask."""
     problem = unit.fitter.problem(unit.parents)
     quadratic, pulls = location_doubt(evaluate(unit.current.networks, problem), problem)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from fantom_cli.methods.fantom.mechanisms.network import Network
-from fantom_cli.methods.fantom.mechanisms.scoring import LOG_SCALE_BOUND
+from fantom_cli.methods.fantom.fitting.scoring import LOG_SCALE_BOUND
+from fantom_cli.methods.fantom.model.network import Network
 
 # The noise is stored as its quantiles at these normal scores, which reach further into the tails.
 SCORES = np.linspace(-3.3, 3.3, 133)

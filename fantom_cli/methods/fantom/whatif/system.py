@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.methods.fantom.packing import pack, unpack
+from fantom_cli.methods.fantom.model.packing import pack, unpack
 from fantom_cli.methods.fantom.whatif.law import Law
 
 _BURN_IN = 100  # rows, beyond twice the longest lag

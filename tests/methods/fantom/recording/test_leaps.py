@@ -1,7 +1,7 @@
 import numpy as np
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.recording.leaps import wild_limits, without_wild_readings
+from fantom_cli.methods.fantom.stats.outliers import wild_limits, without_wild_readings
 
 
 def test_only_a_lone_leap_gives_way_to_the_median_of_its_neighbours():

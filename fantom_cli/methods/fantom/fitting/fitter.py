@@ -1,0 +1,177 @@
+"""One variable's mechanism over the regimes that share it, fitted for any set of parents."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.methods.fantom.fitting.density import bandwidth_for, flow_losses, normal_losses
+from fantom_cli.methods.fantom.fitting.scoring import Networks, Problem, evaluate
+from fantom_cli.methods.fantom.fitting.workers import fit_anywhere
+from fantom_cli.methods.fantom.model.network import MAX_UNITS, Shape
+from fantom_cli.methods.fantom.recording.background import Background, regime_levels
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.recording.sample import Sample
+
+
+class Form(NamedTuple):
+    location: Shape
+    scale: Shape
+
+
+_CONSTANT, _LINEAR, _ONE_UNIT = Shape(0, False), Shape(0, True), Shape(1, False)
+_MEDIUM, _LARGE = Shape(2, True), Shape(MAX_UNITS, True)
+# From simple to flexible. A simple form pays few parameters for an edge, and so finds weak ones.
+FORMS = (
+    Form(_LINEAR, _CONSTANT),
+    Form(_ONE_UNIT, _CONSTANT),
+    Form(_ONE_UNIT, _ONE_UNIT),
+    Form(_MEDIUM, _ONE_UNIT),
+    Form(_LARGE, _ONE_UNIT),
+)
+LINEAR, FLEXIBLE = FORMS[0], FORMS[3]
+COLD_ITERATIONS, WARM_ITERATIONS = 20, 10
+_MAX_WEIGHTS = 130  # of a location: the cost of a fit grows with their square
+_ROWS_PER_WEIGHT = 4
+_COMPLETE = 0.97  # share of its cells, from which a column's gaps do not widen anyone's noise
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    parents: tuple[Parent, ...]
+    form: Form
+    networks: Networks
+    losses: np.ndarray  # (rows,) negative log-likelihoods
+    n_parameters: float  # effective
+
+
+class Fitter:
+    """Holds a variable's rows and background.
+
+    `levels` gives each regime its own level and size of noise. `drivers` (1, rows) is what the
+    past says of unrecorded causes.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        variable: int,
+        background: Background,
+        levels: bool = True,
+        drivers: np.ndarray | None = None,
+    ) -> None:
+        self.sample, self.variable, self.background = sample, variable, background
+        self.rows = rows = sample.seen_rows(variable)
+        self.target = sample.target(variable, rows)
+        steps = regime_levels(sample, rows)[1:] if levels else np.empty((0, len(rows)))
+        self._has_gaps = bool(sample.excerpt.seen.mean(1).min() < _COMPLETE)
+        doubts = np.zeros((2 * self._has_gaps, len(rows)))  # filled in for each set of parents
+        scale = np.vstack([background.scale(sample, variable, rows), steps, doubts])
+        self.drivers = np.empty((0, len(rows))) if drivers is None else drivers
+        self.backgrounds = (
+            np.vstack([background.location(sample, variable, rows), steps, self.drivers]),
+            scale - scale.mean(1, keepdims=True),
+        )
+        self.rng = np.random.default_rng([sample.seed, variable])
+        self.work = 0.0  # roughly the multiplications so far
+        self._columns: dict[Parent, np.ndarray] = {}
+        self._unread: dict[Parent, np.ndarray] = {}
+
+    @cached_property
+    def regimes(self) -> tuple[int, ...]:
+        return tuple(np.unique(self.sample.excerpt.regime[self.sample.rows]).tolist())
+
+    def problem(self, parents: Sequence[Parent]) -> Problem:
+        new = [parent for parent in parents if parent not in self._columns]
+        self._columns.update(zip(new, self.sample.columns(new, self.rows), strict=True))
+        inputs = np.array([np.ones(len(self.rows)), *(self._columns[p] for p in parents)])
+        level, scale = self.backgrounds
+        if self._has_gaps:
+            scale = np.vstack([scale[:-2], self._doubts(parents)])
+        return Problem(self.target, inputs, (level, scale), bandwidth_for(len(self.rows)))
+
+    def _doubts(self, parents: Sequence[Parent]) -> np.ndarray:
+        """(2, rows) how many present and past parents are filled in, which widens the noise."""
+        doubts = np.zeros((2, len(self.rows)))
+        for parent in parents:
+            if parent not in self._unread:
+                self._unread[parent] = ~self.sample.excerpt.known(parent, self.rows)
+            doubts[min(1, parent.lag)] += self._unread[parent]
+        return doubts
+
+    def affordable(self, n_parents: int) -> list[Form]:
+        most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0
+        return [LINEAR, *(form for form in FORMS[1:] if form.location.size(n_parents + 1) <= most)]
+
+    def fresh(self, parents: Iterable[Parent], form: Form) -> Estimate:
+        """From least squares in the linear terms, and small random weights elsewhere."""
+        parents = tuple(parents)
+        problem = self.problem(parents)
+        location, scale = (
+            shape.fresh(len(problem.inputs), len(background), self.rng)
+            for shape, background in zip(form, self.backgrounds, strict=True)
+        )
+        n_linear = len(location.linear)
+        design = np.vstack([problem.inputs[:n_linear], self.backgrounds[0]])
+        rest = self.target - location.evaluate(problem.inputs, self.backgrounds[0])[0]
+        solved = _regress(design, rest, np.ones(len(rest)))
+        location = location._replace(linear=solved[:n_linear], background=solved[n_linear:])
+        return self._fit(parents, form, (location, scale), problem, COLD_ITERATIONS)
+
+    def refit(
+        self, old: Estimate, parents: Iterable[Parent] | None = None, slack: float = math.inf
+    ) -> Estimate:
+        """Onwards from `old`. A fit that is sure to lose more than `slack` nats stops early."""
+        parents = old.parents if parents is None else tuple(parents)
+        sources = [0, *(old.parents.index(p) + 1 if p in old.parents else -1 for p in parents)]
+        location, scale = (
+            shape.carried(network, sources)
+            for shape, network in zip(old.form, old.networks, strict=True)
+        )
+        problem = self.problem(parents)
+        if not set(old.parents) <= set(parents):
+            # What a lost parent gave is first made up for by the linear terms that remain.
+            point = evaluate(old.networks, before := self.problem(old.parents))
+            lost = old.networks[0].evaluate(before.inputs, self.backgrounds[0])[0]
+            lost -= location.evaluate(problem.inputs, self.backgrounds[0])[0]
+            n_linear = len(location.linear)
+            design = np.vstack([problem.inputs[:n_linear], self.backgrounds[0]])
+            solved = _regress(design, lost, point.outputs[0].root_information)
+            location = location._replace(
+                linear=location.linear + solved[:n_linear],
+                background=location.background + solved[n_linear:],
+            )
+        bar = old.losses.sum() + slack
+        return self._fit(parents, old.form, (location, scale), problem, WARM_ITERATIONS, bar)
+
+    def losses_by_shape(self, mechanism: Estimate) -> np.ndarray:
+        """(3, rows) with normal noise, its kernel estimate, and its flow."""
+        point = evaluate(mechanism.networks, self.problem(mechanism.parents))
+        normal, flow = (f(point.residuals) + point.log_scale for f in (normal_losses, flow_losses))
+        return np.array([normal, mechanism.losses, flow])
+
+    def _fit(
+        self,
+        parents: tuple[Parent, ...],
+        form: Form,
+        start: Networks,
+        problem: Problem,
+        iterations: int,
+        hopeless: float = math.inf,
+    ) -> Estimate:
+        networks, losses, n_parameters = fit_anywhere(start, problem, iterations, hopeless)
+        if self._has_gaps:  # or gaps in one variable would count against its being the cause
+            n_parameters -= problem.backgrounds[1][-2:].any(1).sum()
+        size = len(start[0].flat)
+        self.work += size * (size + 100) * len(self.rows) * iterations
+        return Estimate(parents, form, networks, losses, n_parameters)
+
+
+def _regress(design: np.ndarray, target: np.ndarray, root_weights: np.ndarray) -> np.ndarray:
+    weighted = design * root_weights
+    gram = weighted @ weighted.T
+    gram += 1e-9 * (gram.diagonal().max() + 1) * np.eye(len(gram))
+    return np.linalg.solve(gram, weighted @ (target * root_weights))

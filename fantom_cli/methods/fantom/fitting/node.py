@@ -1,0 +1,79 @@
+"""A mechanism in the search: where it stands, and the neighbours fitted from there."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from fantom_cli.methods.fantom.fitting.evidence import Change, compare
+from fantom_cli.methods.fantom.fitting.fitter import FLEXIBLE, FORMS, LINEAR, Estimate, Fitter
+from fantom_cli.methods.fantom.fitting.scoring import evaluate
+from fantom_cli.methods.fantom.recording.background import Background
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+
+_POLISHES, _POLISHED = 10, 1.5  # further warm fits, while each gains this many nats
+
+
+class Node:
+    def __init__(self, fitter: Fitter, parents: Iterable[Parent], blocks: bool) -> None:
+        self.fitter, self.blocks = fitter, blocks
+        self.variable, self.regimes = fitter.variable, fitter.regimes
+        self.current = fitter.fresh(parents, LINEAR)
+        self.visited = [frozenset(self.parents)]
+        self.promises: dict[Parent, float] = {}
+        self.hints: list[Parent] = []  # candidates with some sign of a straight effect
+        self._neighbours: dict[frozenset[Parent], tuple[Estimate, float]] = {}
+
+    @property
+    def parents(self) -> tuple[Parent, ...]:
+        return self.current.parents
+
+    @property
+    def has_background(self) -> bool:
+        return self.fitter.background != Background() or bool(len(self.fitter.drivers))
+
+    def residuals(self) -> np.ndarray:
+        """(rows,) over their scale."""
+        return evaluate(self.current.networks, self.fitter.problem(self.parents)).residuals
+
+    def burst_size(self) -> float:
+        """The deviation of the log of the noise's size that its earlier sizes explain."""
+        recent = self.fitter.background.scale(self.fitter.sample, self.variable, self.fitter.rows)
+        return float(np.std(self.current.networks[1].background[: len(recent)] @ recent))
+
+    def change(self, parents: Iterable[Parent], slack: float = math.inf) -> Change:
+        """To these parents. With endless `slack` the fit is full, and may take a freer form."""
+        parents = tuple(parents)
+        key = frozenset(parents)
+        if key not in self._neighbours or self._neighbours[key][1] < slack:
+            new = self.fitter.refit(self.current, parents, slack)
+            gains_one = not key <= set(self.parents)
+            freer = FLEXIBLE in self.fitter.affordable(len(parents)) and new.form in FORMS[:3]
+            if slack == math.inf and gains_one and freer:
+                new = self._better(new, self.fitter.fresh(parents, FLEXIBLE))
+            self._neighbours[key] = new, slack
+        return Change(self.fitter, self.current, self._neighbours[key][0])
+
+    def accept(self, mechanism: Estimate) -> None:
+        self.visited.append(frozenset(mechanism.parents))
+        self.current, self._neighbours = self._polished(mechanism), {}
+
+    def choose_form(self) -> None:
+        """Refit in each form, and keep the best."""
+        best = self.current
+        for form in self.fitter.affordable(len(self.parents)):
+            # The largest form costs as much as all others, and pays only where the one before did.
+            if form != self.current.form and (form != FORMS[-1] or best.form == FORMS[-2]):
+                best = self._better(best, self.fitter.fresh(self.parents, form))
+        self.current, self._neighbours = self._polished(best), {}
+
+    def _better(self, one: Estimate, other: Estimate) -> Estimate:
+        return other if compare([Change(self.fitter, one, other)], self.blocks).gain > 0 else one
+
+    def _polished(self, mechanism: Estimate) -> Estimate:
+        """Fit on to convergence, or any new parent would be credited with the progress left."""
+        for _ in range(_POLISHES):
+            before, mechanism = mechanism, self.fitter.refit(mechanism)
+            if before.losses.sum() - mechanism.losses.sum() < _POLISHED:
+                break
+        return mechanism

@@ -1,1 +1,0 @@
-"""Regimes as they show over tens of rows: in the level, rhythm and shape of each variable."""

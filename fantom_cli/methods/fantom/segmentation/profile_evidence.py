@@ -1,0 +1,118 @@
+"""The evidence that a partition's regimes differ in their profile, and do not merely wander.
+
+Only a feature's slowest cosines are judged. Under any steady noise their weights are nearly
+independent, so a random walk, a ramp and a long memory are each just a list of variances.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+from scipy.special import expit, logsumexp
+
+from fantom_cli.methods.fantom.segmentation.profile import LEVEL
+
+_CELLS = 1024  # means of consecutive rows, or up to twice as many
+_COSINES = 64  # so a difference counts by its size and duration, and not by the number of rows
+_COSINES_PER_SWITCH = 4
+_WANDER_PENALTY = 20.0  # nats; cheaper, and steps that are not quite sharp pass for wandering
+_VIEW_WEIGHTS = np.array([2.0, 1.0, 0.5])  # a variable has one level, but many energies and skews
+_SHARES = np.array([0.003, 0.05, 0.5])  # equally likely: of a view's features, those that differ
+
+
+class ProfileEvidence(NamedTuple):
+    gain: float  # nats, against one regime
+    redundancy: float  # how many times over the features tell the same thing; at least 1
+    fineness: float  # what many switches divide a gain by, as they bring more cosines; at least 1
+    slopes: np.ndarray  # (features, regimes); with `offsets`, a row's log-density in each regime
+    offsets: np.ndarray  # (regimes,)
+
+
+class ProfileTest:
+    def __init__(self, features: np.ndarray, views: np.ndarray, turns: np.ndarray) -> None:
+        """`features` and `views` are a profile's, and `turns` (lines,) count each cycle's."""
+        self.features, self.views, self.turns = features, views, turns
+        self._levels = np.flatnonzero(views == LEVEL)
+        self.weights = _VIEW_WEIGHTS[views]
+        self.cell_rows = max(1, len(features) // _CELLS)
+        cells = cell_means(features, self.cell_rows)
+        self.centre = cells.mean(0)
+        self.cells = cells - self.centre
+        self._cosines = _cosines(self.cells)
+        self._undivided: dict[int, np.ndarray] = {}
+
+    def of(self, labels: np.ndarray) -> ProfileEvidence:
+        n_regimes, n_switches = labels.max() + 1, int(np.count_nonzero(np.diff(labels)))
+        count = min(len(self._cosines), max(_COSINES, _COSINES_PER_SWITCH * n_switches))
+        members = cell_means(labels[:, None] == np.arange(n_regimes), self.cell_rows)
+        sizes = members.sum(0).clip(min=1e-9)
+        means = members.T @ self.cells / sizes[:, None]
+        rest = self._cosines[:count] - _cosines(members)[:count] @ means
+        if count not in self._undivided:
+            self._undivided[count] = self._likelier(self._cosines[:count])[0]
+        fits, used = self._likelier(rest)
+        means, rest = means[:, used], rest[:, used]
+        gains = (fits - self._undivided[count]) * (1 - (n_regimes - 1) / count)
+        gains -= (n_regimes - 1) / 2 * math.log(count)  # for each further mean
+
+        weighed = means * self.weights * expit(gains) / (np.square(rest).mean(0) + 1e-9)
+        leads = (weighed * means).sum(1)
+        # A calibrated log-density would vary by just as much as it leads.
+        redundancy = max(1.0, sizes @ np.square(rest @ weighed.T).mean(0) / (sizes @ leads + 1e-9))
+        slopes = np.zeros((len(self.centre), n_regimes))
+        slopes[used] = weighed.T / (self.cell_rows * redundancy)
+        offsets = -leads / (2 * self.cell_rows * redundancy) - self.centre @ slopes
+        fineness = math.sqrt(max(1, count / _COSINES))
+        return ProfileEvidence(self._total(gains) / fineness, redundancy, fineness, slopes, offsets)
+
+    def _likelier(self, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(features,) log-likelihoods, and their columns: a level's with or without its cycles."""
+        fits, used = log_likelihood(cosines), np.arange(len(self.views))
+        fits[used] -= np.count_nonzero(2 * self.turns < len(cosines)) * math.log(len(cosines))
+        levels = [*self._levels, *range(len(used), len(fits))]
+        fits[levels] = np.logaddexp(fits[levels], _about_a_ramp(cosines[:, levels]))
+        twins = len(used) + np.arange(len(self._levels))
+        used[self._levels] = np.where(fits[twins] > fits[self._levels], twins, self._levels)
+        return fits[used], used
+
+    def _total(self, gains: np.ndarray) -> float:
+        """Of `gains` (features,), given that few, some or half of each view's features differ."""
+        either = np.logaddexp(gains + np.log(_SHARES)[:, None], np.log1p(-_SHARES)[:, None])
+        by_view = either @ (self.views[:, None] == np.arange(len(_VIEW_WEIGHTS)))
+        return float(logsumexp(by_view, axis=0, b=1 / len(_SHARES)) @ _VIEW_WEIGHTS)
+
+
+def cell_means(values: np.ndarray, rows: int) -> np.ndarray:
+    """(cells, columns) of `values` (rows, columns). A last cell that is not full is left out."""
+    count = len(values) // rows
+    return values[: count * rows].reshape(count, rows, values.shape[1]).mean(1, dtype=float)
+
+
+def log_likelihood(cosines: np.ndarray) -> np.ndarray:
+    """(features,) of `cosines` (count, features) as noise of any size, white or else wandering."""
+    fits = -len(cosines) / 2 * np.log(_precisions(len(cosines)) @ np.square(cosines) + 1e-6)
+    return np.logaddexp(fits[0], fits[1:].max(0) - _WANDER_PENALTY)
+
+
+def _about_a_ramp(cosines: np.ndarray) -> np.ndarray:
+    """As `log_likelihood`, for white noise about a straight line, which costs only its slope."""
+    order = np.arange(1, len(cosines) + 1)
+    ramp = order % 2 / order**2
+    rest = cosines - np.outer(ramp, ramp @ cosines / (ramp @ ramp))
+    return -len(order) / 2 * np.log(np.square(rest).sum(0) + 1e-6) - math.log(len(order))
+
+
+def _cosines(cells: np.ndarray) -> np.ndarray:
+    return fft.dct(cells, axis=0, norm="ortho")[1:]
+
+
+@cache
+def _precisions(count: int) -> np.ndarray:
+    """(spectra, count), each with a product of 1: white, then walks, ramps and long memories."""
+    frequency = np.arange(1, count + 1)
+    slow = np.geomspace(2, 4 * count, 8)[:, None] / frequency
+    fast = frequency / np.geomspace(4, count, 8)[:, None]
+    spectra = np.vstack([np.ones(count), 1 + slow**2, 1 + slow**4, 1 / (1 + fast**2) + 0.02])
+    return np.exp(np.log(spectra).mean(1, keepdims=True)) / spectra

@@ -1,0 +1,68 @@
+"""What the regimes are read from: each searched row's surprises, and its profile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.segmentation.departures import PLAIN_KINDS, Departures, Moments
+from fantom_cli.methods.fantom.segmentation.dispersion import measure_dispersion
+from fantom_cli.methods.fantom.segmentation.drift import running_baseline, wanders
+from fantom_cli.methods.fantom.segmentation.innovations import Innovations
+from fantom_cli.methods.fantom.segmentation.profile import Profile
+from fantom_cli.methods.fantom.stats.fourier import calm_windows, spectral_lines
+from fantom_cli.methods.fantom.stats.paths import switch_penalties
+from fantom_cli.methods.fantom.stats.scaling import Scaling
+
+
+@dataclass(frozen=True)
+class Views:
+    scaling: Scaling
+    window: int  # searched rows over which slow change counts as drift
+    cycles: np.ndarray  # (lines,) frequencies that the mechanisms are fitted without
+    wandering: np.ndarray  # (variables,) whether the level lost its running median
+    shared: Innovations
+    innovations: np.ndarray  # (rows, columns)
+    profile: Profile
+    features: np.ndarray  # (rows, features + levels)
+    turns: np.ndarray  # (lines,) of each of the profile's cycles
+    switch_shares: np.ndarray  # (rows,) of its penalty, that a switch into the row pays
+
+    @classmethod
+    def gather(cls, series: Series, rows: np.ndarray, lags: int, window: int) -> "Views":
+        scaling = Scaling.fit(series.values[rows])
+        step = int(np.diff(rows).min())  # between the rows of a thinned series
+        lines = spectral_lines(Series(series.values[::step], series.names))
+        windows = scaling.apply(series.windows(rows, lags))
+        values = windows[:, 0]
+        # A shared cycle is a hidden cause, whereas one variable's own wave may be its mechanism.
+        windows = calm_windows(windows, rows, cycles := lines.shared / step)
+        wandering = np.array([wanders(level) for level in windows[:, 0].T])
+        baseline = running_baseline(windows[:, 0], window * wandering)
+        shared = Innovations.fit(windows, baseline)
+        # A rare event is no regime.
+        values = np.where(np.isinf(scaling.low), 0, values)
+        profile = Profile.fit(values, lines.every / step, step)
+        return cls(
+            scaling,
+            window,
+            cycles,
+            wandering,
+            shared,
+            shared.transform(windows, baseline),
+            profile,
+            np.ascontiguousarray(profile.features(values, rows)),
+            profile.cycles * np.ptp(rows),
+            switch_penalties(rows, series.breaks, 1.0),
+        )
+
+    def departures(self, window: int, labels: np.ndarray | None = None) -> Departures:
+        """With drift judged between neighbouring stretches of `window` rows."""
+        targets = self.shared.targets
+        muted = np.tile(np.isinf(self.scaling.low), (len(targets), 1))
+        muted[-PLAIN_KINDS] |= self.wandering  # the profile can tell its steps from its drift
+        dispersion = measure_dispersion(self.innovations, targets, window, labels)
+        return Departures(targets, dispersion * np.where(muted.ravel(), len(self.innovations), 1))
+
+    def moments(self, labels: np.ndarray) -> Moments:
+        return Moments.by_regime(self.innovations, labels)

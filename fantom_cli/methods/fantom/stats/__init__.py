@@ -1,0 +1,1 @@
+"""Statistical tools, each written once. None knows of graphs or regimes."""

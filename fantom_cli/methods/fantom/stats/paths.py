@@ -1,0 +1,80 @@
+"""The best sequence of regimes for given densities, with a penalty on each switch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def viterbi(log_density: np.ndarray, penalty: np.ndarray, min_length: int) -> np.ndarray:
+    """(steps,) the path that maximises `log_density` (steps, regimes) less its switches.
+
+    A switch into step t costs `penalty[t]`, and every segment lasts `min_length` steps or more.
+    That minimum lets a whole run of `min_length` steps be solved at once.
+    """
+    n_steps, n_regimes = log_density.shape
+    totals = np.vstack([np.zeros(n_regimes), log_density.cumsum(0)])
+    penalty = np.append(penalty, 0.0)
+    # opening[t, k]: the best score of a path that opens a segment of k at t, less totals[t, k].
+    opening = np.full((n_steps + 1, n_regimes), -np.inf)
+    opening[0] = 0
+    best_opening = np.full((n_steps + 1, n_regimes), -np.inf)  # over segments that may end here
+    for first in range(min_length, n_steps + 1, min_length):
+        ends = slice(first, min(first + min_length, n_steps + 1))
+        ready = np.maximum.accumulate(opening[first - min_length : ends.stop - min_length])
+        best_opening[ends] = np.maximum(ready, best_opening[first - 1])
+        closed = (best_opening[ends] + totals[ends]).max(1)
+        opening[ends] = (closed - penalty[ends])[:, None] - totals[ends]
+
+    path, end = np.zeros(n_steps, dtype=int), n_steps
+    while end >= min_length:
+        regime = int((best_opening[end] + totals[end]).argmax())
+        start = int(best_opening[: end + 1, regime].searchsorted(best_opening[end, regime]))
+        path[start - min_length : end], end = regime, start - min_length
+    return path
+
+
+def segment_edges(labels: np.ndarray) -> list[int]:
+    """The first step of each segment, then the number of steps."""
+    return [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
+
+
+def label_probability(log_density: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(steps,) the probability of each label, from the posterior over where each switch lies."""
+    probability, edges = np.ones(len(labels)), segment_edges(labels)
+    for start, switch, end in zip(edges, edges[1:], edges[2:], strict=False):
+        lead = log_density[start:end, labels[start]] - log_density[start:end, labels[switch]]
+        place = lead.cumsum()[:-1]  # [s]: the switch comes just after step start + s
+        weights = np.exp(place - place.max())
+        switched = np.concatenate([[0], weights.cumsum() / weights.sum()])
+        probability[start:switch] *= 1 - switched[: switch - start]
+        probability[switch:end] *= switched[switch - start :]
+    return probability.clip(0, 1)
+
+
+def switch_penalties(rows: np.ndarray, breaks: Sequence[int], penalty: float) -> np.ndarray:
+    """(len(rows),) nats for a switch into each row.
+
+    `penalty` pays for naming one row of all, so one of the few rows after a gap or join costs less.
+    """
+    after_break = np.diff(np.searchsorted(sorted(breaks), rows, side="right"), prepend=0) > 0
+    share = np.log(2 + after_break.sum()) / np.log(2 + len(rows))
+    return np.where(after_break, share * penalty, penalty)
+
+
+def shortest_stay(labels: np.ndarray) -> int:
+    return int(np.diff(segment_edges(labels)).min())
+
+
+def place_switches(
+    log_density: np.ndarray, penalty: np.ndarray, labels: np.ndarray, min_length: int
+) -> np.ndarray:
+    """`labels` (steps,) with each switch at its best step, within a quarter of either stay."""
+    placed, edges = labels.copy(), segment_edges(labels)
+    for start, switch, end in zip(edges, edges[1:], edges[2:], strict=False):
+        back, on = (min(n // 4, (n - min_length) // 2) for n in (switch - start, end - switch))
+        near = slice(switch - back, switch + on)
+        lead = log_density[near, labels[start]] - log_density[near, labels[switch]]
+        gains = np.append(0, lead.cumsum()) - penalty[near.start : near.stop + 1]
+        before = np.arange(back + on) < gains.argmax()
+        placed[near] = np.where(before, labels[start], labels[switch])
+    return placed

@@ -1,0 +1,46 @@
+"""How sure the direction of each lag-0 edge is."""
+
+import math
+
+from fantom_cli.methods.fantom.fitting.evidence import compare
+from fantom_cli.methods.fantom.fitting.node import Node
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.structure.moves import OPEN, Move
+from fantom_cli.methods.fantom.structure.search import SETTLED, GraphSearch
+
+Edge = tuple[Node, Parent]
+
+
+def direction_odds(search: GraphSearch) -> dict[Edge, float]:
+    """The log-odds of each edge against its best reversal.
+
+    In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
+    the next, so an edge is also tried together with the open edges that lead up to it.
+    """
+    odds: dict[Edge, float] = {}
+    turns: dict[Edge, Move] = {}
+    for node in search.nodes:
+        for parent in node.parents:
+            if not parent.lag and not parent.noise:
+                odds[node, parent] = math.inf
+                if move := search.reversal(node, parent):
+                    if (pair := (parent.cause, node.variable)) in search.leads:
+                        odds[node, parent] = search.leads[pair]
+                    else:
+                        turns[node, parent] = move
+    waiting: list[tuple[Edge, Move]] = [(edge, ()) for edge in turns]
+    while waiting:
+        edge, before = waiting.pop(0)
+        move = before + turns[edge]
+        if odds[edge] < OPEN or search.closes_a_cycle(move):
+            continue
+        known = search.measured.get(move)
+        if known is None or known.log_odds > -SETTLED:
+            known = compare(
+                search.changes(move), edge[0].blocks, "flow" not in search.rules.without
+            )
+        odds[edge] = min(odds[edge], -known.log_odds)
+        if odds[edge] < OPEN:
+            touched = {step.node.variable for step in move}
+            waiting += [(other, move) for other in turns if other[1].cause in touched]
+    return odds

@@ -1,0 +1,82 @@
+"""The direction of a lag-0 edge whose noises stay tied, so that their shapes cannot tell it.
+
+Time then decides: a cause's past predicts its effect far better than the other way round.
+"""
+
+import math
+
+import numpy as np
+from scipy.stats import rankdata
+
+from fantom_cli.methods.fantom.fitting.node import Node
+from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.recording.sketch import Regression
+from fantom_cli.methods.fantom.structure.leaks import roughness
+from fantom_cli.methods.fantom.structure.moves import Step
+from fantom_cli.methods.fantom.structure.search import GraphSearch
+
+_TIED = 3.5  # standard errors of the rank correlation between two noises' sizes
+_OWN_LAGS = 8
+_IDLE_GAIN = 10.0  # nats added to both sides, so that two small gains decide nothing
+_FEWEST_ROWS = 100
+
+
+def reorient(search: GraphSearch) -> list[Node]:
+    """Record in `search.leads` what time says of each tied pair, and make the edges agree.
+
+    Returns the nodes that changed.
+    """
+    changed = []
+    driven = search.penalties().driven  # their ties are explained
+    for node in search.nodes if roughness(search.nodes) else ():
+        for parent in node.parents:
+            cause, effect = parent.cause, node.variable
+            if parent.lag or search.rules.needs(cause, effect) or {cause, effect} <= set(driven):
+                continue
+            if (cause, effect) not in search.leads and _stay_tied(search, node, cause):
+                odds = _lead(node, cause)
+                search.leads |= {(cause, effect): odds, (effect, cause): -odds}
+            if parent in node.parents and search.is_against_time(parent, effect):
+                changed += _replace(search, node, parent)
+    return list(dict.fromkeys(changed))
+
+
+def _replace(search: GraphSearch, node: Node, parent: Parent) -> list[Node]:
+    """By an edge from the variable that leads, where that closes no cycle."""
+    first, followers = parent.cause, [node]
+    if search.leads[parent.cause, node.variable] < 0:
+        first, followers = node.variable, search.nodes_of(parent.cause, node.regimes)
+    edge = Parent(first, 0)
+    if not search.rules.allows(edge, followers[0].variable):
+        del search.leads[parent.cause, node.variable], search.leads[node.variable, parent.cause]
+        return []
+    for step in (Step(node, frozenset([parent])), *(Step(u, gained=edge) for u in followers)):
+        if not search.closes_a_cycle((step,)):
+            step.node.accept(step.node.change(step.parents()).new)
+    return [node, *followers]
+
+
+def _stay_tied(search: GraphSearch, node: Node, cause: int) -> bool:
+    for other in search.nodes_of(cause, node.regimes):
+        rows, *places = np.intersect1d(node.fitter.rows, other.fitter.rows, return_indices=True)
+        if len(rows) >= _FEWEST_ROWS:
+            noises = (one.residuals()[at] for one, at in zip((node, other), places, strict=True))
+            sizes = [rankdata(np.abs(noise - np.median(noise))) for noise in noises]
+            if np.corrcoef(sizes)[0, 1] * math.sqrt(len(rows)) > _TIED:
+                return True
+    return False
+
+
+def _lead(node: Node, cause: int) -> float:
+    """Log-odds that `cause` comes first, from the ratio of what the two pasts add."""
+    sample, gains = node.fitter.sample, []
+    for first, second in ((cause, node.variable), (node.variable, cause)):
+        rows = sample.seen_rows(second)
+        past = [Parent(second, lag + 1) for lag in range(_OWN_LAGS)]
+        past += [Parent(first, lag + 1) for lag in range(NEAR_LAGS)]
+        design = np.vstack([np.ones(len(rows)), sample.columns(past, rows)])
+        terms = list(range(len(design)))
+        fit = Regression(design, sample.target(second, rows))
+        gains.append(fit.gains(terms[:-NEAR_LAGS], terms[-NEAR_LAGS:])[-1] + _IDLE_GAIN)
+    return 2 * math.log(gains[0] / gains[1])

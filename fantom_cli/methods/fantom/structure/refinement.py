@@ -1,0 +1,153 @@
+"""The graph stage, from a surveyed recording and a first guess to every regime's edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.core.graph import RegimeGraphs, leads_to
+from fantom_cli.core.method import Task
+from fantom_cli.methods.fantom.fitting.fitter import Fitter
+from fantom_cli.methods.fantom.fitting.node import Node
+from fantom_cli.methods.fantom.fitting.strength import Strength, strengths
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
+from fantom_cli.methods.fantom.structure.drivers import propose_drivers
+from fantom_cli.methods.fantom.structure.edges import presence_odds, regime_graphs
+from fantom_cli.methods.fantom.structure.leaks import Odds, less_leaks
+from fantom_cli.methods.fantom.structure.ordering import propose_orders
+from fantom_cli.methods.fantom.structure.precedence import reorient
+from fantom_cli.methods.fantom.structure.rules import Rules, without_parents
+from fantom_cli.methods.fantom.structure.search import MAX_PARENTS, ROUNDS, GraphSearch
+from fantom_cli.methods.fantom.structure.sharing import Comparer, Group, Parents, local_parents
+
+_REORIENTATIONS = 3  # the search that follows one may add further edges
+
+
+class Refined(NamedTuple):
+    graphs: RegimeGraphs
+    odds: dict[Node, Odds]
+    strengths: dict[Node, dict[Parent, Strength]]
+    comparer: Comparer
+    parents: Parents
+
+
+def refine_graphs(
+    survey: Survey, guess: np.ndarray, rules: Rules, task: Task, threshold: float
+) -> Refined:
+    """`guess` (regimes, lags, cause, effect) holds the edges that the search starts from."""
+    n_regimes, n_variables = len(guess), survey.excerpt.n_variables
+    parents: Parents = [
+        [
+            [Parent(c, lag) for lag, c in np.argwhere(own).tolist()]
+            for own in graph.transpose(2, 0, 1)
+        ]
+        for graph in guess
+    ]
+    search = GraphSearch(rules, n_regimes)
+    comparer = Comparer(survey, n_regimes, task, search.workers)
+    # The first guess may hold false parents and lack true ones, so sharing is judged twice.
+    for _ in range(2):
+        _add_local_parents(search, survey, parents)
+        apart: list[list[Group]] = [[(regime,) for regime in range(n_regimes)]] * n_variables
+        groups = apart if "sharing" in survey.without else comparer.groups(parents)
+        new = _regroup(search, survey, groups, parents, task)
+        _climb(search, new, parents, task)
+    for propose, needs in ((propose_orders, {"order"}), (propose_drivers, {"hidden", "drivers"})):
+        for proposal in () if needs & set(survey.without) else propose(search):
+            task.monitor.progress("trying other structures", 0, 1)
+            if proposal.is_better(search):
+                search.nodes = [u for u in search.nodes if u not in proposal.old] + proposal.new
+                _climb(search, proposal.new, parents, task)
+    for _ in range(0 if "precedence" in survey.without else _REORIENTATIONS):
+        _climb(search, reorient(search), parents, task)
+    if search.cut_short:
+        task.monitor.warn(
+            "A graph was still changing when its refinement reached the limit of work, as "
+            "happens when nearly everything depends on everything. Trust its strong edges only."
+        )
+    sizes = {node: strengths(node) for node in search.nodes}
+    penalties = search.penalties()
+    odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
+    if "leaks" not in survey.without:
+        odds = less_leaks(odds)
+    max_lag = task.max_lag
+    if task.open_lag:
+        max_lag = max([_longest_delay(odds), *(rule.lag or 0 for rule in task.knowledge.require)])
+    graphs = regime_graphs(search, odds, sizes, max_lag, threshold)
+    return Refined(graphs, odds, sizes, comparer, parents)
+
+
+def _climb(search: GraphSearch, new: list[Node], parents: Parents, task: Task) -> None:
+    """Search on from the `new` nodes, and bring `parents` up to date."""
+    for done in search.climb(new) if new else ():
+        task.monitor.progress("refining graphs", done, ROUNDS)
+    for node in search.nodes:
+        for regime in node.regimes:
+            parents[regime][node.variable] = node.parents
+
+
+def _add_local_parents(search: GraphSearch, survey: Survey, parents: Parents) -> None:
+    for node in search.nodes:
+        delayed = [
+            p for p in survey.candidates[node.variable] if search.rules.allows(p, node.variable)
+        ]
+        listed = {*search.rules.candidates(node.variable, node.parents), *delayed} - {*node.parents}
+        values = sorted(parent for parent in listed if not parent.noise)
+        for regime, parent in local_parents(node, values).items():
+            parents[regime][node.variable] = [*node.parents, parent]
+
+
+def _regroup(
+    search: GraphSearch, survey: Survey, groups: list[list[Group]], parents: Parents, task: Task
+) -> list[Node]:
+    """Give the search a node for each variable and group, and return those that are new."""
+    wanted = [(variable, group) for variable, own in enumerate(groups) for group in own]
+    is_first = not search.nodes
+    search.nodes = [node for node in search.nodes if (node.variable, node.regimes) in wanted]
+    kept = {(node.variable, node.regimes) for node in search.nodes}
+    samples = {node.regimes: node.fitter.sample for node in search.nodes}
+    new: list[Node] = []
+    for variable, group in wanted:
+        task.monitor.progress("fitting mechanisms", len(new), len(wanted))
+        rows = survey.excerpt.rows_of(group)
+        sample = samples.setdefault(group, Sample(survey.excerpt, rows, task.seed))
+        if (variable, group) in kept or len(sample.seen_rows(variable)) < FEWEST_ROWS:
+            continue
+        sketch = survey.sketch(sample, variable)
+        inherited = [parent for regime in group for parent in parents[regime][variable]]
+        start = _start(search, sample, variable, group, [*inherited, *sketch.parents * is_first])
+        fitter = Fitter(sample, variable, sketch.background)
+        new.append(Node(fitter, start, "blocks" not in survey.without))
+        search.nodes.append(new[-1])
+    return new
+
+
+def _start(
+    search: GraphSearch, sample: Sample, variable: int, group: Group, offered: list[Parent]
+) -> tuple[Parent, ...]:
+    """Those of the `offered` parents that the rules allow and that close no cycle."""
+    rules, present = search.rules, search.present(group)
+    present |= rules.constraints.required[0]
+    kept: list[Parent] = []
+    for parent in sorted(dict.fromkeys(offered), key=lambda p: not rules.needs(p.cause, variable)):
+        is_live = not (sample.flat[parent.cause] or sample.flat[variable])
+        is_open = is_live and len(kept) < MAX_PARENTS
+        if not parent.lag:
+            is_open &= not leads_to(present, variable, parent.cause)
+            is_open &= parent._replace(noise=not parent.noise) not in kept
+        if rules.allows(parent, variable) and (is_open or rules.needs(parent.cause, variable)):
+            kept.append(parent)
+    return without_parents(kept, ())
+
+
+def _longest_delay(odds: dict[Node, Odds]) -> int:
+    """Of the links between variables, and of a variable's own past where it is no long memory."""
+    lags = [
+        parent.lag
+        for node, own in odds.items()
+        for parent in node.parents
+        if own[parent] > 0 and not parent.noise
+        if parent.cause != node.variable or not node.fitter.background.memory
+    ]
+    return max([1, *lags])

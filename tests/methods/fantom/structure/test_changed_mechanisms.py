@@ -1,0 +1,43 @@
+"""Which mechanisms differ between regimes, given their true parents."""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from fantom_cli import discover
+from fantom_cli.core.method import Task
+from fantom_cli.data.synthetic import SyntheticSettings, generate
+from fantom_cli.methods.fantom.fitting.workers import Workers
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.recording.survey import survey
+from fantom_cli.methods.fantom.structure.sharing import Comparer
+
+
+def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
+    settings = SyntheticSettings(
+        mechanism="signed", n_regimes=3, length_range=(1800, 2200), changed_variables=1
+    )
+    dataset = generate(settings, 0)
+    series, truth = dataset.data, dataset.truth
+    parents = [[set() for _ in series.names] for _ in range(3)]
+    for regime, cause, effect, lag in truth.edges:
+        parents[regime][series.names.index(effect)].add(Parent(series.names.index(cause), lag))
+    rows = [np.flatnonzero(truth.regimes == regime)[1:] for regime in range(3)]
+    comparer = Comparer(survey(series, rows, Task(), ()), 3, Task(), Workers())
+    for line in pd.DataFrame(comparer.table(series.names, parents)).itertuples():
+        at = series.names.index(line.variable)
+        assert line.changed == (parents[line.regime_a][at] != parents[line.regime_b][at])
+
+
+def test_a_link_that_flips_its_sign_is_found_although_it_cancels_over_the_regimes():
+    rng, regime = np.random.default_rng(0), np.repeat([0, 1], 1000)
+    cause, noise, other = lfilter([1], [1, -0.7], rng.normal(size=(3, 2000)))
+    drive = np.where(regime, -0.3, 0.3) * np.roll(cause, 1)
+    effect = noise + lfilter([1], [1, -0.7], drive)
+    frame = pd.DataFrame({"cause": cause, "effect": effect, "other": other, "regime": regime})
+    edges = discover(
+        frame, label_column="regime", known_regimes=True, without=["variational"]
+    ).edges
+    found = edges.query("cause != effect").sort_values("regime")
+    assert found[["cause", "effect"]].to_numpy().tolist() == [["cause", "effect"]] * 2
+    np.testing.assert_allclose(found["strength"], [0.3, -0.3], atol=0.07)
