@@ -54,7 +54,7 @@ class Labeller:
     shared: Innovations
     departures: Departures
     filters: np.ndarray  # (regimes, columns, targets)
-    switch_penalty: np.ndarray  # () nats
+    switch_price: np.ndarray  # () nats
     min_length: np.ndarray  # () rows
     regime_numbers: np.ndarray  # (regimes,) what each is called in the results
     bridges_gaps: np.ndarray = field(default_factory=lambda: np.array(True))  # ()
@@ -106,7 +106,7 @@ class Labeller:
         density = np.concatenate(densities)
         if self.reader:
             density += self.reader.log_density(values, rows)
-        penalties = switch_penalties(rows, series.breaks, float(self.switch_penalty))
+        penalties = switch_penalties(rows, series.breaks, float(self.switch_price))
         path = viterbi(density, penalties, min(int(self.min_length), len(rows)))
         labels[rows] = self.regime_numbers[path]
         probability[rows] = label_probability(density, path)

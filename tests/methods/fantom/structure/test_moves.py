@@ -27,15 +27,15 @@ def test_the_remembered_links_equal_those_read_afresh():
 
     graphs = Graphs(SimpleNamespace(beyond=np.eye(N)), 2)
     groups = [[(0, 1)], [(0,), (1,)]]
-    graphs.units = [StandIn(v, group) for v in range(N) for group in groups[v % 2]]
+    graphs.nodes = [StandIn(v, group) for v in range(N) for group in groups[v % 2]]
     for _ in range(200):
-        moved, tried = rng.choice(graphs.units, 2)
+        moved, tried = rng.choice(graphs.nodes, 2)
         if rng.random() < 0.3:
             moved.parents, moved.current = drawn(), object()
         after, regimes = {tried: drawn()} if rng.random() < 0.5 else {}, rng.choice(2, 2).tolist()
         expected = {
             (parent.cause, unit.variable)
-            for unit in graphs.units
+            for unit in graphs.nodes
             for parent in after.get(unit, unit.parents)
             if not parent.lag and {*unit.regimes} & {*regimes}
         }
