@@ -2,14 +2,15 @@ PYTHON ?= python3
 SCALE ?= default
 HARDWARE ?= auto
 BIN := .venv/bin
+LOWEST ?= .venv-lowest
 
-.PHONY: install run test lint tables
+.PHONY: install run test test-lowest lint docs tables
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,optuna]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 run: install
@@ -18,11 +19,22 @@ run: install
 test: install
 	$(BIN)/pytest -q -n 2 $(ARGS)
 
+# On Linux, the oldest PyTorch brings some gigabytes of CUDA libraries with it.
+test-lowest:
+	test -x $(LOWEST)/bin/python || $(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--editable . --requirements pyproject.toml --extra test
+	$(LOWEST)/bin/pytest -q $(ARGS)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+docs: install
+	$(BIN)/mkdocs build --strict
 
 tables: install
 	$(BIN)/python scripts/make_tables.py --scale $(SCALE) --hardware $(HARDWARE) $(ARGS)

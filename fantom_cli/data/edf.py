@@ -1,7 +1,6 @@
 """`dataset=edf`: one or more EDF files as one series."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -169,10 +168,10 @@ def _find_labels(
         beside = [path for path in map(eeg_labels.tusz_file_beside, paths) if path]
         if len(beside) == len(paths):
             return list(map(eeg_labels.read_tusz_file, beside)), "the label files"
-        with suppress(InputError):  # absent, or about other recordings
-            return eeg_labels.read_label_table(
-                paths[0].with_name("labels.csv"), paths
-            ), "labels.csv"
+        table = paths[0].with_name("labels.csv")
+        # It may be about other recordings in the folder.
+        if table.exists() and any(listed := eeg_labels.read_label_table(table, paths)):
+            return listed, table.name
     annotated = [_annotations(file, encoding) for file in files]
     if not any(annotated) and choice == "annotations":
         raise InputError("dataset.labels=annotations, but no file has one with a duration.")
@@ -181,7 +180,9 @@ def _find_labels(
 
 def _read_label_file(path: Path, recordings: list[Path]) -> list[list[Stretch]]:
     if not eeg_labels.is_tusz_file(path):
-        return eeg_labels.read_label_table(path, recordings)
+        if not any(listed := eeg_labels.read_label_table(path, recordings)):
+            raise InputError(f"{path.name} has no row for {recordings[0].name}.")
+        return listed
     if len(recordings) > 1:
         raise InputError(f"{path.name} labels one file: put each beside its EDF file instead.")
     return [eeg_labels.read_tusz_file(path)]

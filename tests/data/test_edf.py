@@ -197,3 +197,14 @@ def test_annotations_are_utf_8_unless_another_encoding_is_set(tmp_path):
         read(path)
     assert "anfällen" in read(path, encoding="latin1").notes[-1]
     assert read(path, labels="none").data.n_rows == 2560
+
+
+def test_a_malformed_label_table_is_named_and_one_of_other_files_is_passed_over(tmp_path):
+    path, table = write(tmp_path / "a.edf", noise()), tmp_path / "labels.csv"
+    table.write_text("file,start_s,stop_s,label\na.edf,1,2,seiz\na.edf,8,5,seiz\n")
+    with pytest.raises(InputError, match=r"row 2 of labels\.csv"):
+        read(path)
+    table.write_text("file,start_s,stop_s,label\nb.edf,5,8,seiz\n")
+    assert read(path).truth.regimes is None
+    with pytest.raises(InputError, match=r"no row for a\.edf"):
+        read(path, labels=str(table))

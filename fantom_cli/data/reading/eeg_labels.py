@@ -72,7 +72,10 @@ def read_label_table(path: Path, files: Sequence[Path]) -> list[list[Stretch]]:
         table["stop"] = parse_numbers(table[min(onset)])[0] + parse_numbers(table["duration"])[0]
     found = [next((n for n in names if n in table), None) for names in _TABLE_COLUMNS.values()]
     if None in found or ("file" not in table and len(files) > 1):
-        raise InputError(f"{path.name} needs the columns file, start_s, stop_s and label.")
+        raise InputError(
+            f"The header of {path.name} needs the columns file, start_s, stop_s and label: "
+            "correct it, or set dataset.labels=none."
+        )
     starts, stops = (parse_numbers(table[name])[0] for name in found[:2])
     labels = as_text(table[found[2]]).str.lower()
     wrong = ~(starts <= stops).to_numpy() | (labels == "").to_numpy(dtype=bool)
@@ -84,8 +87,6 @@ def read_label_table(path: Path, files: Sequence[Path]) -> list[list[Stretch]]:
     if "file" not in table:
         return [stretches]
     owners = [_stem(name) for name in as_text(table["file"])]
-    if not {_stem(file.name) for file in files} & set(owners):
-        raise InputError(f"{path.name} has no row for {files[0].name}.")
     return [
         [row for row, owner in zip(stretches, owners, strict=True) if owner == _stem(file.name)]
         for file in files

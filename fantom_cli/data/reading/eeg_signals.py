@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
+from fantom_cli.core.extras import needs
 from fantom_cli.data.reading import limits
 from fantom_cli.data.reading.edf_records import read_records
 
@@ -58,7 +59,8 @@ class EdfFile:
             ) from None
 
     def _open(self, exclude: Sequence[str]) -> Any:
-        import mne
+        with needs("mne", "An EDF file"):
+            import mne
 
         read = mne.io.read_raw_bdf if self.path.suffix.lower() == ".bdf" else mne.io.read_raw_edf
         try:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
+from fantom_cli.core.extras import needs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.baselines.common import library_failures
@@ -31,6 +32,8 @@ class HmmSettings:
 
 
 def fit(series: Series, task: Task, settings: HmmSettings) -> Fit:
+    with needs("hmmlearn", "method=hmm"):
+        import hmmlearn  # noqa: F401
     if task.n_regimes is not None and settings.max_regimes != HmmSettings.max_regimes:
         raise InputError("The HMM takes either n_regimes or method.max_regimes, not both.")
     (rows,) = rows_by_regime(series, task, history=0)

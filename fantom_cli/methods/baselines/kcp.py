@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
+from fantom_cli.core.extras import needs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.baselines.common import library_failures, thin
@@ -28,6 +29,8 @@ class KcpSettings:
 
 
 def fit(series: Series, task: Task, settings: KcpSettings) -> Fit:
+    with needs("ruptures", "method=kcp"):
+        import ruptures  # noqa: F401
     if task.n_regimes is not None and settings.penalty is not None:
         raise InputError("KCP takes either n_regimes or method.penalty, not both.")
     (complete,) = rows_by_regime(series, task, history=0)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fantom_cli.core.errors import InputError, NotConverged, require_between, require_positive
+from fantom_cli.core.extras import needs
 from fantom_cli.core.graph import RegimeGraphs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
@@ -42,6 +43,8 @@ def fit(series: Series, task: Task, settings: RpcmciSettings) -> Fit:
         raise InputError("RPCMCI cannot infer the number of regimes: give it, as in n_regimes=2.")
     if task.max_lag < 1:
         raise InputError("RPCMCI finds lagged edges only, so max_lag must be 1 or more.")
+    with needs("ortools", "method=rpcmci"):
+        import ortools  # noqa: F401  (tigramite's solver)
     stretch = _longest_stretch(series, task)
     values = series.standardised().values[stretch]
     _check_cost(len(values), task.n_regimes, task, settings)

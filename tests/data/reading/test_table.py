@@ -4,6 +4,7 @@ import lzma
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -120,6 +121,7 @@ def test_a_row_of_nan_is_kept_as_missing(tmp_path):
         ("a.csv", "", "no rows"),
         ("a.csv", "a,b\n", "no rows"),
         ("a.csv", CLEAN + "1,2,3,4\n", "line 5 has more than 2 cells"),
+        ("a.csv", CLEAN * 200 + '1,"2\n3,4\n', "never closed"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         ("a.parquet", "text", "cannot be read"),
         ("a.xlsx", "text", "cannot be read"),
@@ -226,3 +228,18 @@ def test_the_only_sheet_with_a_series_is_taken_and_several_are_named(tmp_path):
     pd.testing.assert_frame_equal(read_table(tmp_path / "1.xlsx"), series)
     with pytest.raises(InputError, match=r"dataset\.sheet to one of north, south"):
         read_table(tmp_path / "2.xlsx")
+
+
+def test_a_sheet_reads_as_its_text_would_and_keeps_its_own_numbers(tmp_path):
+    days = pd.date_range("2024-01-01", periods=4)
+    lines = [["Pump 7"], ["day", "flow", "power", "id"], [days[0], 0.5, "1200,25", 1]]
+    lines += [[days[1], "n/a", 1.125, 1], [], [days[2], 3, "980,5", 2], ["Total", 3.5]]
+    book = openpyxl.Workbook()
+    for line in lines:
+        book.active.append(line)
+    book.save(tmp_path / "a.xlsx")
+    table = load_table(tmp_path / "a.xlsx", Spelling(text_columns=["id"]))
+    np.testing.assert_array_equal(table.frame["flow"], [0.5, np.nan, 3])
+    assert table.frame["power"].tolist() == [1200.25, 1.125, 980.5]
+    assert table.frame["id"].tolist() == ["1", "1", "2"] and table.after_empty == (2,)
+    assert pd.to_datetime(table.frame["day"]).tolist() == list(days[:3])

@@ -31,7 +31,13 @@ def find_layout(lines: list[str], separator: str | None, header_row: int | None)
     choices = SEPARATORS.values() if separator is None else [_character(separator)]
     splits = {choice: _split(lines, choice) for choice in choices}
     separator = max(splits, key=lambda candidate: _merit(splits[candidate], candidate))
-    rows = splits[separator]
+    return layout_of(splits[separator], separator, header_row)
+
+
+def layout_of(rows: Rows, separator: str, header_row: int | None) -> Layout:
+    """From the cells of the opening lines."""
+    above = max((header_row or 0) - 1, 0)
+    rows = [[]] * above + rows[above:]
     body = _body(rows)
     header = find_header(rows, body) if header_row is None else above if header_row else None
     if header_row and not any(_cells(rows[above : above + 1])):

@@ -1,4 +1,4 @@
-"""Reads a spreadsheet. A sheet goes through the text reader, which knows about titles."""
+"""Reads a spreadsheet. Its titles, header and totals are found as those of a text file are."""
 
 import zipfile
 from dataclasses import replace
@@ -7,14 +7,23 @@ from pathlib import Path
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
+from fantom_cli.core.extras import needs
 from fantom_cli.data.reading import limits
-from fantom_cli.data.reading.cells import as_text, is_number
+from fantom_cli.data.reading.cells import as_text, is_number, unvoted_mark, voted_mark
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.data.reading.formats.text import SAMPLE_LINES, Spelling, Table, read_text
+from fantom_cli.data.reading.formats.layout import layout_of
+from fantom_cli.data.reading.formats.text import (
+    SAMPLE_LINES,
+    Spelling,
+    Table,
+    as_table,
+    numeric_fields,
+)
 
 
 def read_spreadsheet(path: Path, spelling: Spelling) -> Table:
-    from python_calamine import CalamineError
+    with needs("python-calamine", "A spreadsheet"):
+        from python_calamine import CalamineError
 
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
@@ -65,7 +74,18 @@ def _holds_series(book: pd.ExcelFile, sheet: str) -> bool:
 
 def _read_sheet(book: pd.ExcelFile, sheet: str, spelling: Spelling) -> Table:
     grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
-    content = grid.to_csv(sep="\t", header=False, index=False).encode()
-    return read_text(
-        content, replace(spelling, encoding="utf-8", trusts_points=True), from_sheet=True
+    opening = grid.head((spelling.header_row or 0) + SAMPLE_LINES).to_numpy().tolist()
+    rows = [[str(cell).strip() for cell in row] for row in opening]
+    layout = layout_of(rows, "", spelling.header_row)
+    if not any(map(any, layout.sample)):
+        return Table(pd.DataFrame())
+    body = grid[layout.data_line :].reset_index(drop=True)
+    body, numeric = body.mask(body == ""), numeric_fields(layout, spelling)
+    # A number stays one. Any other cell is text, as in a file, with a date in ISO form.
+    frame = body.apply(
+        lambda own: own.infer_objects() if own.name in numeric else own.map(str, na_action="ignore")
     )
+    mixed = [frame[field] for field in numeric if frame[field].dtype.kind == "O"]
+    typed = [as_text(own[own.map(type).eq(str)]) for own in mixed]
+    decimal = spelling.decimal or voted_mark(typed) or unvoted_mark(typed, "", True)
+    return as_table(frame, frame.isna().all(axis=1).to_numpy(), layout, spelling, decimal)

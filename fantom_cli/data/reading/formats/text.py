@@ -1,9 +1,11 @@
 """Reads a table of text, with whatever stands above and below it."""
 
+import csv
 import io
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -44,22 +46,35 @@ class Table:
     after_empty: tuple[int, ...] = ()  # rows that follow a dropped row of empty cells
 
 
-def read_text(content: bytes, spelling: Spelling, from_sheet: bool = False) -> Table:
+def read_text(content: bytes, spelling: Spelling) -> Table:
     lines = _opening_lines(content, spelling.encoding, spelling.header_row or 0)
     layout = find_layout(lines, spelling.separator, spelling.header_row)
     if not any(map(any, layout.sample)):
         return Table(pd.DataFrame())
-    limits.require_width(len(layout.names))
-    as_written = {name.casefold() for name in spelling.text_columns}
-    numeric = [
-        field for field in layout.numeric if layout.names[field].casefold() not in as_written
-    ]
-    frame, decimal = _parse_numbers(content, spelling, layout, numeric)
+    frame, decimal = _parse_numbers(content, spelling, layout, numeric_fields(layout, spelling))
     empty = frame.isna().all(axis=1).to_numpy(copy=True)
     if empty.any():  # a row of NaN is a missing observation, and only a blank one is nothing
         written = _parse(content, spelling.encoding, layout, dtype=str, na_filter=False)
         empty[empty] = written[empty].apply(cells.as_text).eq("").all(axis=1).to_numpy(dtype=bool)
-    empty |= _repeated_headers(frame, layout.names)
+    return as_table(frame, empty, layout, spelling, decimal)
+
+
+def numeric_fields(layout: Layout, spelling: Spelling) -> list[int]:
+    limits.require_width(len(layout.names))
+    as_written = {name.casefold() for name in spelling.text_columns}
+    return [field for field in layout.numeric if layout.names[field].casefold() not in as_written]
+
+
+def as_table(
+    frame: pd.DataFrame,
+    empty: np.ndarray,
+    layout: Layout,
+    spelling: Spelling,
+    decimal: cells.Decimal,
+) -> Table:
+    """`frame` has the cells below the header, and `empty` (rows,) marks its blank rows."""
+    as_written = {name.casefold() for name in spelling.text_columns}
+    empty = empty | _repeated_headers(frame, layout.names)
     after_empty = np.unique(np.cumsum(~empty)[empty])
     frame = frame[~empty].reset_index(drop=True) if empty.any() else frame
     n_footer = _footer_rows(frame)
@@ -70,7 +85,7 @@ def read_text(content: bytes, spelling: Spelling, from_sheet: bool = False) -> T
     frame.columns = [name or f"Unnamed: {field}" for field, name in enumerate(layout.names)]
     keep = [bool(name) or frame.iloc[:, i].notna().any() for i, name in enumerate(layout.names)]
     inside = tuple(int(row) for row in after_empty if 0 < row < len(frame))
-    notes = _layout_notes(layout, None if from_sheet else decimal, n_footer)
+    notes = _layout_notes(layout, decimal, n_footer)
     return Table(frame.loc[:, keep], notes, inside)
 
 
@@ -144,15 +159,26 @@ def _parse(content: bytes, encoding: str, layout: Layout, **options: Any) -> pd.
                 keep_default_na=False,
                 **options,
             )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        if "EOF inside string" in str(error):
-            raise ValueError("a quotation mark is never closed") from None
-        found = re.search(r"in line (\d+)", str(error))
-        line = layout.data_line + (int(found[1]) if found else 1)
-        raise ValueError(
-            f"line {line} has more than {len(layout.names)} cells; correct it, or set "
-            "dataset.separator or dataset.header_row"
-        ) from None
+    except (pd.errors.ParserError, pd.errors.ParserWarning):
+        raise ValueError(_first_fault(_text_stream(content, encoding), layout)) from None
+
+
+def _first_fault(stream: IO[str], layout: Layout) -> str:
+    """pandas has one exception for both faults, and counts its lines from the data's first."""
+    lines: Iterable[str] = islice(stream, layout.data_line, None)
+    if layout.separator == " ":
+        lines = (" ".join(line.split()) for line in lines)
+    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
+    width, padded = len(layout.names), None
+    with suppress(csv.Error):  # an endless cell
+        for row in reader:
+            padded = len(row) > width and not row[-1] if padded is None else padded
+            if any(row[width:]) or len(row) > width + padded:
+                return (
+                    f"line {layout.data_line + reader.line_num} has more than {width} cells; "
+                    "correct it, or set dataset.separator or dataset.header_row"
+                )
+    return "a quotation mark is never closed"
 
 
 def _repeated_headers(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
@@ -187,20 +213,19 @@ def _numbers_if_all(column: pd.Series, decimal: cells.Decimal) -> pd.Series:
     written = column
     if decimal == ",":  # in a long column, pandas has parsed some stretches already
         written = column.map(lambda x: str(x).replace(".", ",") if isinstance(x, float) else x)
-    numbers, is_text = cells.parse_numbers(written, decimal)
-    if is_text.any():  # a column may have come from elsewhere, with the other mark throughout
-        other = cells.parse_numbers(column, "." if decimal == "," else ",")
-        numbers, is_text = (numbers, is_text) if other[1].any() else other
+    # A column may have come from elsewhere, with the other mark throughout.
+    own_mark = cells.voted_mark([cells.as_text(written)]) or decimal
+    numbers, is_text = cells.parse_numbers(written, own_mark)
     if not is_text.any():
         return numbers if numbers.notna().any() else column
     return column.astype(object).mask(numbers.notna(), numbers)
 
 
-def _layout_notes(layout: Layout, decimal: cells.Decimal | None, n_footer: int) -> tuple[str, ...]:
-    """Each guess, as the setting that overrides it. A sheet has no `decimal` to tell of."""
+def _layout_notes(layout: Layout, decimal: cells.Decimal, n_footer: int) -> tuple[str, ...]:
+    """Each guess, as the setting that overrides it. A sheet has no separator."""
     line = layout.header_line
     guesses = [f"header_row={NO_HEADER if line is None else line + 1}"]
-    if decimal:
+    if layout.separator:
         words = {sign: word for word, sign in SEPARATORS.items()}
         separator = words.get(layout.separator, repr(layout.separator))
         guesses = [f"separator={separator}", f"decimal={decimal!r}", *guesses]
