@@ -60,12 +60,15 @@ def _scores(
     wrong = [found ^ true for found, true in sides]
     differing = sum(map(len, wrong))
     ratio = differing / max(1, sum(len(found) + len(true) for found, true in sides))
-    return {
+    scores = {
         f"{prefix}_shd": sum(len(set(map(place, edges))) for edges in wrong),
         f"{prefix}_f1": 1 - ratio,
         f"{prefix}_nhd": min(1.0, differing / max(1, cells)),
         f"{prefix}_ratio": ratio,
     }
+    if not any(true for _, true in sides):  # F1 would reward a method that can find no such edge
+        del scores[f"{prefix}_f1"], scores[f"{prefix}_ratio"]
+    return scores
 
 
 def _keep(sides: Sides, wanted: Callable[[Edge], bool]) -> Sides:

@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,14 @@ def with_threshold(result: Result, threshold: float) -> Result:
         raise InputError(f"method={result.run['method']} gives no edges to choose from.")
     if result.has_waves:
         raise InputError("An edge's marks depend on the other edges: fit again with another alpha.")
-    if not math.isfinite(threshold):
-        raise InputError(f"The threshold must be a number, but is {threshold}.")
+    if not isinstance(threshold, Real) or not math.isfinite(threshold):
+        raise InputError(f"The threshold must be a number, such as 0.9, but is {threshold!r}.")
+    scores = result.scores["score"]
+    if threshold > max(1, scores.max()):
+        raise InputError(
+            f"The threshold is {threshold:g}, but the scores run from {scores.min():.3g} to "
+            f"{scores.max():.3g}: each is {result.run['score_meaning']}."
+        )
     tables = dict(result.tables)
     known = _joined(result.edges, tables.pop(LEFT_OUT, result.edges[:0]))
     if result.run["threshold"] is not None:

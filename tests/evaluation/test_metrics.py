@@ -46,12 +46,14 @@ def stacked(graphs, order):
 
 def matrix_scores(prefix, found, true, by_pair):
     wrong = found ^ true
-    return {
+    scores = {
         f"{prefix}_shd": np.triu(wrong | wrong.T).sum() if by_pair else wrong.sum(),
-        f"{prefix}_f1": 2 * (found & true).sum() / (found.sum() + true.sum()),
         f"{prefix}_nhd": wrong.mean(),
-        f"{prefix}_ratio": wrong.sum() / (found.sum() + true.sum()),
     }
+    if true.any():
+        scores[f"{prefix}_f1"] = 2 * (found & true).sum() / (found.sum() + true.sum())
+        scores[f"{prefix}_ratio"] = wrong.sum() / (found.sum() + true.sum())
+    return scores
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -88,8 +90,10 @@ def random_case_with_unoriented_edges(seed):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_scores_stay_in_range(seed):
-    metrics = score(*random_case_with_unoriented_edges(seed), max_lag=2)
-    assert len(metrics) == 13
+    case = random_case_with_unoriented_edges(seed)
+    metrics, true = score(*case, max_lag=2), case[1]
+    kinds = [(lag == 0, lag > 0, cause != effect) for _, cause, effect, lag in true]
+    assert len(metrics) == 7 + 2 * np.any(kinds, axis=0).sum()
     assert all(0 <= value <= 1 for name, value in metrics.items() if "shd" not in name)
 
 
@@ -133,9 +137,12 @@ def test_a_reversed_lagged_edge_is_two_mistakes():
     assert score([(0, "b", "a", 1)], [(0, "a", "b", 1)])["lag_shd"] == 2
 
 
-def test_two_empty_graphs_agree():
-    metrics = score([], [])
-    assert (metrics["inst_f1"], metrics["lag_ratio"], metrics["summary_nhd"]) == (1, 0, 0)
+def test_without_a_true_edge_there_is_no_f1_and_false_edges_count_in_shd():
+    true = [(0, "a", "b", 1)]
+    for false, shd in ([], 0), ([(0, "b", "c", 0)], 1):
+        metrics = score(true + false, true)
+        assert (metrics["inst_shd"], metrics["lag_f1"]) == (shd, 1)
+        assert not {"inst_f1", "inst_ratio"} & metrics.keys()
 
 
 def test_a_stationary_method_is_matched_to_the_longest_regime_and_misses_the_rest():

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fantom_cli import discover, load_result
+from fantom_cli import InputError, discover, load_result
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.pipeline.assemble import graph_tables
 
@@ -41,6 +41,15 @@ def test_the_residuals_are_those_of_the_new_graph(frame):
     fitted = discover(frame, "dynotears")
     bare = discover(frame, "dynotears", threshold=1e6).tables["residuals"]
     assert not fitted.tables["residuals"].equals(bare)
-    pd.testing.assert_frame_equal(fitted.with_threshold(1e6).tables["residuals"], bare)
+    pd.testing.assert_frame_equal(fitted.with_threshold(1).tables["residuals"], bare)
     fitted.dataset = None
-    assert "residuals" not in fitted.with_threshold(1e6).tables
+    assert "residuals" not in fitted.with_threshold(1).tables
+
+
+@pytest.mark.parametrize(
+    ("threshold", "words"),
+    [(90, "scores run from 0.3 to 0.99"), ("0.9", "a number"), (None, "a number")],
+)
+def test_a_threshold_that_is_no_score_is_refused(result, threshold, words):
+    with pytest.raises(InputError, match=words):
+        result.with_threshold(threshold)
