@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from fantom_cli.cli import main
 # Tests run side by side on small problems, where more threads only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+gc.set_threshold(200_000)  # as the command does: collecting would take a tenth of the time
 
 SCRIPTED = Path(__file__).parent / "scripted"
 BASE = ["method=scripted", "dataset=file", "dataset.path=series.csv", "tracking=none"]

@@ -11,7 +11,6 @@ from fantom_cli import discover, load_result
 from fantom_cli.core import errors
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import is_acyclic
-from fantom_cli.core.result import Result as ResultData
 from fantom_cli.core.series import Series
 from fantom_cli.pipeline.assemble import complete_labels
 from fantom_cli.pipeline.graph_warnings import instantaneous_matrix
@@ -44,16 +43,6 @@ def test_the_package_lists_its_functions_and_errors():
     assert {"discover", "load_result"} <= set(dir(fantom_cli))
     for name in ("InputError", "FitError", "NotConverged", "TimedOut"):
         assert getattr(fantom_cli, name) is getattr(errors, name)
-
-
-def test_a_result_built_from_the_released_class_has_every_verb(frame):
-    fitted = discover(frame, "dynotears", threshold=0.3)
-    built = ResultData(**vars(fitted))
-    assert isinstance(fitted, ResultData) and load_result(built.save("out")) == fitted
-    assert built.plot().axes and built.to_networkx().has_edge("a", "b")
-    assert built.with_threshold(9).edges.empty
-    with pytest.raises(InputError, match="no model"):
-        built.label(frame)
 
 
 def test_an_array_gets_names(frame):

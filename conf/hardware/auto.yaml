@@ -5,4 +5,4 @@ defaults:
 
 hardware:
   device: auto
-  jobs: null # runs of a sweep at once; null is one for each GPU, or for each core
+  jobs: null # runs of a sweep at once; null is one for each core, and no two on one GPU

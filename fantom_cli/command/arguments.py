@@ -22,13 +22,22 @@ SWITCHES = ("-m", "--multirun", "-r", "--run", "--resolve", "-sc", "--shell-comp
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """The overrides, and the flags with their values. `+experiment=` means `experiment=`."""
     overrides, flags = [], []
-    for before, word in pairwise(["", *arguments]):
+    for before, word in pairwise(["", *map(_at_home, arguments)]):
         is_switch = any(switch.startswith(before) for switch in SWITCHES)  # or its abbreviation
         if word.startswith("-") or (before.startswith("-") and "=" not in before and not is_switch):
             flags.append(word)
         else:
             overrides.append(add_or_set(re.sub(r"^\+experiment=", "experiment=", word)))
     return overrides, flags
+
+
+def _at_home(word: str) -> str:
+    """A shell leaves the `~` of `dataset.path=~/pump.csv` as it is, and Hydra cannot read it."""
+    found = re.fullmatch(r"""([\w.+-]+)=(?:(['"])(~/[^'"]*)\2|(~/[^'",]*))""", word)
+    if not found:
+        return word
+    path = os.path.expanduser(found[3] or found[4])
+    return f"{found[1]}={path}" if word.startswith("-") else f'{found[1]}="{path}"'
 
 
 def add_or_set(override: str) -> str:
@@ -39,7 +48,7 @@ def add_or_set(override: str) -> str:
 def config_folder(flags: Sequence[str]) -> Path | None:
     """The folder of the user's own methods, data sets and experiments."""
     parser = argparse.ArgumentParser("fantom-run", add_help=False)
-    parser.add_argument("--config-dir", "-cd", type=Path)
+    parser.add_argument("--config-dir", "-cd", type=lambda name: Path(name).expanduser())
     parser.add_argument("--cfg", "-c")  # or it would pass for an abbreviation of -cd
     folder = parser.parse_known_args(flags)[0].config_dir
     if folder and not folder.is_dir():

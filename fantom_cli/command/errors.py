@@ -1,15 +1,11 @@
 """Hydra's and OmegaConf's errors, each as one sentence."""
 
-import re
-
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 from yaml import YAMLError
 
 from fantom_cli import registry
 from fantom_cli.core.errors import FantomError
-
-MISSING = re.compile("Could not find '(.*)/(.*)'")
 
 
 class Escaping(BaseException):
@@ -20,9 +16,9 @@ def sentence(error: BaseException) -> str | None:
     """None for an error that no input explains, which deserves its traceback."""
     if isinstance(error, FantomError):
         return str(error)
-    if isinstance(error, MissingConfigException) and (lost := MISSING.search(str(error))):
-        options = ", ".join(re.findall(r"^\t([\w.-]+)$", str(error), re.MULTILINE))
-        return f"There is no {lost[1]} {lost[2]!r}{f': choose from {options}' if options else ''}."
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return f"There is no {group} {name!r}: choose from {', '.join(sorted(error.options))}."
     if isinstance(error, OverrideParseException):
         return (
             f"Cannot read {error.override!r}: write key=value, and put a name with spaces or signs "
@@ -36,15 +32,12 @@ def sentence(error: BaseException) -> str | None:
 
 
 def _composition_sentence(error: BaseException) -> str:
-    text, cause = str(error), error.__cause__
+    cause = error.__cause__
     if isinstance(cause, FantomError):
         return str(cause)
-    if ambiguous := re.match("Ambiguous value for argument '(.*)'", text):
-        return f"{ambiguous[1]} has several values: add -m to sweep, or write a list in brackets."
-    if (key := re.match("Could not override '(.*)'\\.\n", text)) and cause is not None:
-        prefix = str(getattr(cause, "full_key", "")).removesuffix(str(getattr(cause, "key", "")))
-        known = [str(name) for name in getattr(cause, "parent_node", None) or ()]
-        known = [name for name in known if name not in ("module", "hydra")]
-        return registry.no_such_setting(key[1].removeprefix(prefix), known, prefix)
+    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.key is not None:
+        key, known = str(cause.key), map(str, cause.parent_node or ())
+        known_settings = [name for name in known if name not in ("module", "hydra")]
+        return registry.no_such_setting(key, known_settings, str(cause.full_key).removesuffix(key))
     lines = [str(part).strip().partition("\n")[0] for part in (error, cause) if part]
     return ": ".join(line.rstrip(".") for line in lines if line) + "."

@@ -18,6 +18,9 @@ from fantom_cli.methods.threads import THREAD_VARIABLES
 from fantom_cli.pipeline.options import Request
 from fantom_cli.pipeline.planning import Plan
 
+# Set by a sweep that runs a job on each core: those that want a GPU then wait for a free one.
+ONE_JOB_A_GPU = "FANTOM_ONE_JOB_A_GPU"
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -87,7 +90,7 @@ def parallel_jobs(hardware: Hardware, runs: int) -> int:
 
     if hardware.device == "gpu":
         require_gpu()
-    gpus = 0 if hardware.device == "cpu" else gpu_count()
+    gpus = gpu_count() if hardware.device == "gpu" else 0
     return max(1, min(runs, hardware.jobs or gpus or cpu_count()))
 
 
@@ -106,9 +109,10 @@ def claimed(device: str, locks: Path | None) -> Iterator[str]:
     if device != "cuda" or locks is None:
         yield device
         return
-    for slot in itertools.count():
+    waits = ONE_JOB_A_GPU in os.environ
+    for slot in itertools.cycle(range(gpu_count())) if waits else itertools.count():
         try:
-            held = FileLock(locks / f"gpu-slot-{slot}.lock").acquire(timeout=0)
+            held = FileLock(locks / f"gpu-slot-{slot}.lock").acquire(timeout=0.1 * waits)
         except Timeout:
             continue
         with held:

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool
 
 import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import ConfigCompositionException
 
 from fantom_cli.command.arguments import as_process, config_folder, split_arguments
 from fantom_cli.command.choices import hidden_files
-from fantom_cli.command.config import compose, read_job
 from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
 from fantom_cli.command.signals import kill_reason, raising_on_sigterm
@@ -20,7 +21,7 @@ from fantom_cli.command.sweep import Sweep, SweepSetup, sweep_of
 from fantom_cli.command.task import run_task
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.fitting import ISOLATE
-from fantom_cli.store.index import StoredRun, attempts
+from fantom_cli.store.index import take_in_old_runs
 
 
 def run_command(arguments: Sequence[str]) -> bool:
@@ -45,14 +46,28 @@ def _launch(arguments: Sequence[str]) -> None:
         text = f"{file} is not used, since the package has a {file.parent.name} of that name."
         print(f"Warning: {printable(text)}", file=sys.stderr)
     register_plugins(folder)
+    take_in_old_runs()  # before a run replaces one of their records
     command = hydra.main(f"pkg://{PACKAGE}", "config", version_base="1.3")(run_task)
     if not flags and any(re.match(r"experiment=(?!null$)", line) for line in overrides):
         flags = ["--multirun"]
     with as_process(overrides + flags, {"HYDRA_FULL_ERROR": "1"}), SweepSetup.until_the_end:
         try:
             command()
+        except ConfigCompositionException:
+            if not any(flag.startswith(("-m", "--m")) for flag in flags):
+                _refuse_a_sweep(overrides)
+            raise
         finally:
             _stop_workers()
+
+
+def _refuse_a_sweep(overrides: list[str]) -> None:
+    for override in OverridesParser.create().parse_overrides(overrides):
+        if override.is_sweep_override() and SweepSetup.current is None:
+            raise InputError(
+                f"{override.input_line} has several values: add -m to sweep, or write a list in "
+                "brackets."
+            )
 
 
 def _stop_workers() -> None:
@@ -80,30 +95,15 @@ def _after_break(sweep: Sweep, error: BaseException, arguments: Sequence[str]) -
             return run_command(again)
     if type(error).__module__.startswith("submitit"):
         if not sweep.submitted():
-            said = re.findall(r"sbatch: error: (.*)", str(error)) or [str(error).strip()]
-            raise InputError(f"Slurm refused the sweep: {said[-1].splitlines()[0]}.") from error
+            said = " ".join(str(error).split()).rstrip(".")
+            raise InputError(f"Slurm refused the sweep: {said}.") from error
         if sweep.on_slurm:
             sweep.wait_for_slurm()
     elif not isinstance(error, BrokenProcessPool):
-        if sweep.outcomes() and not sweep.report() and "No trials are completed" in str(error):
-            return False
+        scored = [outcome["objective"] is not None for outcome in sweep.outcomes()]
+        if scored and not sweep.report() and isinstance(error, ValueError) and not any(scored):
+            return False  # Optuna has no best trial to name
         raise error
     sweep.close_running("failed", "The job's process ended without a word.")
     sweep.report()
     return False
-
-
-def find_run(overrides: Sequence[str]) -> StoredRun | None:
-    """What became of `fantom-run <overrides>` in this working folder; None if it never ran.
-
-    An attempt with a result comes before any without, then one of today's code before any other,
-    and a newer before an older. The data are not read, so a file that has changed since goes
-    unnoticed until the sweep is repeated.
-    """
-    settings, flags = split_arguments(overrides)
-    config = compose(settings, with_hydra=True, folder=config_folder(flags))
-    job = read_job(config, config.hydra.runtime.choices)
-    found, code = attempts(job.config()), job.code()
-    return max(
-        found, key=lambda r: (r.status == "finished", r.record.get("code") == code), default=None
-    )

@@ -25,7 +25,7 @@ from fantom_cli.command.config import plain_values
 from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
 from fantom_cli.command.grids import expand
-from fantom_cli.command.hardware import Hardware, parallel_jobs, share_threads
+from fantom_cli.command.hardware import ONE_JOB_A_GPU, Hardware, parallel_jobs, share_threads
 from fantom_cli.command.sweep_folder import claim_jobs_folder, write_summary, write_sweep_table
 from fantom_cli.command.watchdog import watching_over_workers
 from fantom_cli.comparison.scores import LOWER_IS_BETTER
@@ -171,6 +171,8 @@ def _start(config: DictConfig) -> Sweep:
         if hydra.launcher.n_jobs == -1:
             at_once = hydra.sweeper.n_jobs if searching else runs or sys.maxsize
             hydra.launcher.n_jobs = parallel_jobs(hardware, at_once)
+            if hardware.jobs is None:
+                os.environ[ONE_JOB_A_GPU] = "1"
         hydra.launcher.batch_size = "1"  # quick skips would otherwise bundle long fits together
         os.environ.update(share_threads(max(1, hydra.launcher.n_jobs)))
         if hydra.launcher.n_jobs != 1:

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -49,26 +47,6 @@ class Result:
         """Every table, under the name of its file."""
         main = {name: getattr(self, name) for name in ("edges", "scores", "regimes", "segments")}
         return main | self.tables
-
-    # These five were released on this class, so they work on one that a program builds itself.
-    # The package hands out the subclass that defines them, and never comes this way.
-    def plot(self) -> Any:
-        return self._full().plot()
-
-    def save(self, folder: str | Path, figures: bool = False) -> Path:
-        return self._full().save(folder, figures)
-
-    def to_networkx(self, regime: int = 0) -> Any:
-        return self._full().to_networkx(regime)
-
-    def with_threshold(self, threshold: float) -> "Result":
-        return self._full().with_threshold(threshold)
-
-    def label(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> "Result":
-        return self._full().label(frame, **columns)
-
-    def _full(self) -> Any:
-        return resolve_name("fantom_cli.result:Result").of(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Result):

@@ -91,7 +91,7 @@ def _memory_advice(cause: str, device: str) -> str:
 def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor, starts_clock: bool) -> Fit:
     # Loky starts a fresh interpreter, which is safe beside OpenMP and CUDA, and unlike "spawn" it
     # does not run the user's script again.
-    from joblib.externals.loky.backend import get_context
+    from loky.backend import get_context
 
     pipe, far_end = Pipe()
     child = get_context("loky").Process(target=_child, args=(far_end, monitor.time_limit))

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -102,10 +101,6 @@ class RunMonitor(Monitor):
             self.warn(
                 "The checkpoint is of steps that this fit does not take, so it started afresh."
             )
-
-    def discard_checkpoints(self) -> None:
-        if self.checkpoints is not None:
-            shutil.rmtree(self.checkpoints, ignore_errors=True)
 
     def _file(self, name: str) -> Path:
         assert self.checkpoints is not None

@@ -1,1 +1,1 @@
-"""Released import paths, whose code lives in `command`, `pipeline` and `store`."""
+"""Looking up earlier runs."""

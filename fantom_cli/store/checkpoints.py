@@ -6,16 +6,13 @@ from pathlib import Path
 
 from fantom_cli.store.code import Code
 from fantom_cli.store.identity import code_key
-from fantom_cli.store.index import OUTPUTS
-
-CHECKPOINTS = OUTPUTS / "checkpoints"
+from fantom_cli.store.index import CHECKPOINTS
 
 
 def checkpoint_folder(key: str, code: Code) -> tuple[Path, bool]:
     """The folder for this run and method's code, and whether only other code has left one."""
     own = CHECKPOINTS / f"{key}-{code_key(code)}"
-    # Format 1 did not record its code, so there the method judges whether the state still fits.
-    with suppress(OSError):
+    with suppress(OSError):  # where `legacy` has left those of an earlier release
         (CHECKPOINTS / key).rename(own)
     return own, not own.exists() and any(CHECKPOINTS.glob(f"{key}-*"))
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from fantom_cli.store.legacy import ends_whole
 from fantom_cli.store.record import Record
 
 METRICS_FILE, SERIES_FILE, MODEL_FILE = "metrics.json", "series.parquet", "model.npz"
@@ -36,16 +37,6 @@ def _problem(path: Path, checksum: str | None) -> str | None:
             return "is empty"
         if checksum:
             return None if _digest(path) == checksum else "was cut short or changed"
-        return None if _ends_whole(path) else "was cut short"
+        return None if ends_whole(path) else "was cut short"
     except OSError as error:
         return f"cannot be read ({error.strerror})"
-
-
-def _ends_whole(path: Path) -> bool:
-    """Format 1 has no checksums, and a cut between two lines of a table goes unnoticed there."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 64))
-        end = file.read()
-    if path.suffix == ".npz":
-        return b"PK\x05\x06" in end
-    return end.endswith(b"\n") if path.suffix == ".csv" else end.rstrip().endswith((b"}", b"PAR1"))

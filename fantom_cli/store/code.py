@@ -1,7 +1,7 @@
 """Which code computes a run: a digest of each module that its method or its scoring imports.
 
 Imports are read from the source, so that those inside functions count, and nothing is imported
-for it. Libraries are left out.
+for it. A library that those modules import counts by its version.
 """
 
 import ast
@@ -12,34 +12,50 @@ import sysconfig
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from importlib import metadata
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from pkgutil import get_importer
 
-Code = dict[str, str]  # a module's name, and its digest
+Code = dict[str, str]  # a module's name and its digest, or a library's and its version
 
 PACKAGE = "fantom_cli"
 STAGES = tuple(f"{PACKAGE}.pipeline.{name}" for name in ("planning", "assemble", "scoring"))
 LABELLING = f"{PACKAGE}.pipeline.labelling"
 # The other layers store or show an answer, and leave it as it is.
 COMPUTING_LAYERS = ("core", "data", "methods", "evaluation", "pipeline")
+# Searching for a module's distribution reads every installed one's list of files.
+DISTRIBUTIONS = {"causallearn": "causal-learn", "sklearn": "scikit-learn"}
 NAMES_SHOWN = 3
 _STARTED = time.time()
 
 
 def method_code(module: str) -> Code:
     """The method's module with all that it imports, of ours or of a plug-in's own."""
-    return _reached([module], lambda name: _is_own(name, module))
+    return _reached([module], lambda name: _is_own(name, module))[0]
 
 
 def run_code(module: str, labelling: bool = False) -> Code:
-    """The method's code, and that of the stages around every fit."""
+    """The method's code and that of the stages around every fit, with their libraries."""
     if labelling:  # a saved model stands in for the method
-        return _reached([LABELLING], _computes)
-    # The stages import a few helpers from the methods' folders, which count for those alone.
-    around = _reached(STAGES, lambda name: _computes(name) and not _in_a_methods_folder(name))
-    return around | method_code(module)
+        parts = [_reached([LABELLING], _computes)]
+    else:  # the stages import a few helpers from the methods' folders, which count for those alone
+        around = _reached(STAGES, lambda name: _computes(name) and not _in_a_methods_folder(name))
+        parts = [around, _reached([module], lambda name: _is_own(name, module))]
+    code = {name: digest for own, _ in parts for name, digest in own.items()}
+    libraries = sorted({name for _, others in parts for name in others})
+    return code | {name: version for name in libraries if (version := _version(name))}
+
+
+@cache
+def _version(library: str) -> str:
+    if library in (PACKAGE, *sys.stdlib_module_names) or _spec(library) is None:
+        return ""
+    try:
+        return metadata.version(DISTRIBUTIONS.get(library, library))
+    except metadata.PackageNotFoundError:
+        return " ".join(map(metadata.version, metadata.packages_distributions().get(library, ())))
 
 
 def what_changed(then: Mapping[str, str] | None, now: Code) -> str:
@@ -51,16 +67,20 @@ def what_changed(then: Mapping[str, str] | None, now: Code) -> str:
     return f"had other code in {', '.join(names[:NAMES_SHOWN])}{more}"
 
 
-def _reached(roots: Iterable[str], counts: Callable[[str], bool]) -> Code:
-    code, waiting = {}, list(roots)
+def _reached(roots: Iterable[str], counts: Callable[[str], bool]) -> tuple[Code, set[str]]:
+    """The modules that count, and the top-level names of the others that they import."""
+    code, others, waiting = {}, set(), list(roots)
     while waiting:
         name = waiting.pop()
-        if name in code or not counts(name) or not (spec := _spec(name)) or not spec.has_location:
+        if not counts(name):
+            others.add(name.partition(".")[0])
+            continue
+        if name in code or not (spec := _spec(name)) or not spec.has_location:
             continue
         code[name], imports = _read(spec)
         for module, member in imports:
             waiting.append(f"{module}.{member}" if _spec(f"{module}.{member}") else module)
-    return dict(sorted(code.items()))
+    return dict(sorted(code.items())), others
 
 
 def _computes(name: str) -> bool:

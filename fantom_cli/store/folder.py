@@ -64,6 +64,7 @@ def _foreign(folder: Path, names: Iterable[str]) -> Path | None:
 
 
 def save_result(result: Result, folder: Path, figures: bool = False) -> Path:
+    folder = folder.expanduser()
     check_folder(folder, figures)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
@@ -152,6 +153,7 @@ def _read_series(path: Path, names: tuple[str, ...]) -> Series:
 
 
 def read_result(folder: Path) -> Result:
+    folder = folder.expanduser()
     record = read_record(folder / RUN_FILE)
     if record is None and (folder / RUN_FILE).is_file():
         raise InputError(f"{folder} is damaged, or is not a run folder: {RUN_FILE} cannot be read.")

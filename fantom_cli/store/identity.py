@@ -7,14 +7,10 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import cache
-from importlib import resources
 from typing import Any
 
 import numpy as np
-import yaml
 
-from fantom_cli import registry
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.version import __version__
 
@@ -39,36 +35,7 @@ def data_hash(dataset: Dataset) -> str:
 
 
 def settings_key(config: Mapping[str, Any]) -> str:
-    """A setting added since a release counts only off its default, so old runs keep their key."""
-    kept = _without({key: config[key] for key in config if key not in INCIDENTAL}, _added_shared())
-    for group in ("method", "dataset"):
-        kept[group] = _without(config[group], _added(group, config[group]["name"]))
-    return _digest(kept)[:20]
-
-
-def _without(values: Mapping[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if defaults.get(key, ...) != value}
-
-
-@cache
-def first_settings() -> dict[str, Any]:
-    return yaml.safe_load(resources.files(__package__).joinpath("first_settings.yaml").read_text())
-
-
-@cache
-def _added_shared() -> dict[str, Any]:
-    defaults = registry.read_conf("config.yaml")
-    return {key: defaults[key] for key in defaults if key not in first_settings()["shared"]}
-
-
-@cache
-def _added(group: registry.Group, name: str) -> dict[str, Any]:
-    """The later settings of a choice, with their defaults. A plug-in has none that we know of."""
-    if name not in first_settings()[group]:
-        return {}
-    choice, preset = registry.entry(group, name)
-    defaults = registry.default_values(choice.settings) | preset
-    return {key: defaults[key] for key in defaults if key not in first_settings()[group][name]}
+    return _digest({key: config[key] for key in config if key not in INCIDENTAL})[:20]
 
 
 def code_key(code: Mapping[str, str]) -> str:

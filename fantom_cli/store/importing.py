@@ -23,7 +23,7 @@ def import_command(arguments: Sequence[str] | None) -> bool:
     from fantom_cli.store.tracking import Tracking, brief, log_run
 
     runs: dict[str, StoredRun] = {}
-    for folder in options.folders or [OUTPUTS]:
+    for folder in map(Path.expanduser, options.folders or [OUTPUTS]):
         paths = [p for p in sorted(folder.rglob(RUN_FILE)) if "mlflow-artifacts" not in p.parts]
         found = [StoredRun(path.parent, record) for path in paths if (record := read_record(path))]
         if not found:
@@ -41,7 +41,7 @@ def import_command(arguments: Sequence[str] | None) -> bool:
     try:
         new = sum(log_run(run, tracking) for run in wanted)
     except Exception as error:
-        raise FantomError(f"MLflow did not take the runs ({brief(error)}).") from error
+        raise FantomError(f"MLflow did not take the runs ({brief(error, tracking)}).") from error
     print(f"Imported {new} of {len(wanted)} runs; MLflow had the other {len(wanted) - new}.")
     if damaged:
         raise InputError(f"Not imported: {' '.join(damaged.values())}")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fantom_cli.core.version import __version__
-from fantom_cli.store import checksums
+from fantom_cli.store import checksums, legacy
 from fantom_cli.store.code import Code
 from fantom_cli.store.identity import settings_key
 from fantom_cli.store.record import Record, records_in
@@ -21,16 +21,24 @@ from fantom_cli.store.record import Record, records_in
 log = logging.getLogger(__name__)
 
 OUTPUTS = Path("outputs")
-INDEX = OUTPUTS / "index"
+INDEX, CHECKPOINTS = OUTPUTS / "index", OUTPUTS / "checkpoints"
 
 
 @dataclass(frozen=True)
 class StoredRun:
+    """An attempt at a run, finished or not.
+
+    Attributes:
+        folder: Its run folder, which `load_result` opens once it has finished.
+        record: The content of its `run.json`.
+    """
+
     folder: Path
-    record: Record  # the content of run.json
+    record: Record
 
     @property
     def status(self) -> str:
+        """Such as `finished`, `failed` or `timed_out`."""
         return self.record["status"]
 
     @property
@@ -45,6 +53,7 @@ class StoredRun:
 
     @property
     def metrics(self) -> dict[str, float]:
+        """The content of `metrics.json`; empty without a result."""
         if self.status != "finished":
             return {}
         return json.loads((self.folder / checksums.METRICS_FILE).read_text("utf-8"))
@@ -65,19 +74,37 @@ def remember(config: dict[str, Any], folder: Path) -> None:
 
 
 def attempts(config: dict[str, Any]) -> list[StoredRun]:
-    """This version's attempts at these settings: those with a result first, then the newest."""
+    """The attempts at these settings: those with a result first, then the newest."""
     return [run for run in _recorded(config) if not run.damage]
 
 
-def _recorded(config: dict[str, Any]) -> list[StoredRun]:
-    listing = INDEX / settings_key(config)
+def take_in_old_runs() -> None:
+    """Once after an upgrade, since a release with more settings gives them other keys."""
+    done = INDEX / f"{__version__}.done"
+    if done.exists():
+        return
+    for run in [run for listing in INDEX.glob("?" * 20) for run in _listed(listing)]:
+        if legacy.is_old(run.record):
+            remember(legacy.upgraded(run.record)["config"], run.folder)
+            legacy.move_checkpoints(run.record, CHECKPOINTS)
+    with suppress(OSError):
+        done.touch()
+
+
+def _listed(listing: Path) -> list[StoredRun]:
     lines = listing.read_text("utf-8").splitlines() if listing.is_file() else []
+    folders = map(Path, dict.fromkeys(lines))
+    return [StoredRun(folder, record) for folder in folders for record in records_in(folder)]
+
+
+def _recorded(config: dict[str, Any]) -> list[StoredRun]:
+    take_in_old_runs()
+    key = settings_key(config)
     runs = [
-        StoredRun(folder, record)
-        for folder in map(Path, dict.fromkeys(lines))
-        for record in records_in(folder)
-        if record["versions"]["fantom"] == __version__ and record.get("key", "") is not None
-        if settings_key(record["config"]) == listing.name
+        StoredRun(run.folder, record)
+        for run in _listed(INDEX / key)
+        for record in [legacy.upgraded(run.record)]
+        if record.get("key", "") is not None and settings_key(record["config"]) == key
     ]
     return sorted(runs, key=lambda r: (r.status == "finished", r.record["started"]), reverse=True)
 
@@ -87,7 +114,7 @@ def settled(config: dict[str, Any], key: str, code: Code, since: str = "") -> St
     for run in _recorded(config):
         earlier = run.record["config"]
         same = (run.record.get("key"), run.record.get("code")) == (key, code)
-        if not same or run.record["started"] < since:
+        if not same or legacy.is_old(run.record) or run.record["started"] < since:
             continue
         if problem := run.damage:
             log.warning("%s It does not count as a result.", problem, extra={"console": True})

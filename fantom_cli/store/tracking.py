@@ -5,18 +5,21 @@ import logging
 import math
 import os
 import re
+import shlex
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
+from urllib.request import url2pathname
 
 from filelock import FileLock
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.store.database import ARTIFACTS, SQLITE, create_database, follow_move
+from fantom_cli.store.database import ARTIFACTS, SQLITE, create_database
 from fantom_cli.store.index import OUTPUTS, StoredRun
 from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, now, read_record
 
@@ -47,8 +50,8 @@ class Tracking:
     def address(self) -> str:
         default = f"{SQLITE}{OUTPUTS / 'mlflow.db'}"
         uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI") or default
-        relative = uri.startswith(SQLITE)
-        return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).absolute()}" if relative else uri
+        file = Path(uri.removeprefix(SQLITE))
+        return f"{SQLITE}{file.expanduser().absolute()}" if uri.startswith(SQLITE) else uri
 
 
 def track(run: StoredRun, tracking: Tracking, sweep: Mapping[str, str] | None = None) -> None:
@@ -64,7 +67,7 @@ def track(run: StoredRun, tracking: Tracking, sweep: Mapping[str, str] | None = 
     except Exception as error:
         log.warning(
             "MLflow did not take the run (%s). `fantom-import %s` logs it later.",
-            brief(error),
+            brief(error, tracking),
             run.folder,
             extra={"console": True},
         )
@@ -90,7 +93,8 @@ def track_sweep(sweep: Mapping[str, str], tracking: Tracking, report: SweepRepor
             parent = _sweep_parent(client, experiment, sweep, _milliseconds(sweep["started"]))
             _log_report(client, parent, report)
     except Exception as error:
-        log.warning("MLflow did not take the summary (%s).", brief(error), extra={"console": True})
+        cause = brief(error, tracking)
+        log.warning("MLflow did not take the summary (%s).", cause, extra={"console": True})
 
 
 def _log_report(client: Any, parent: str, report: SweepReport) -> None:
@@ -127,9 +131,11 @@ def _description(table: Path) -> str:
     return f"{kept}\n\nThe rest is in the artifact `{table.name}`."
 
 
-def brief(error: Exception) -> str:
-    text = re.sub(r"//[^/@\s]+@", "//", " ".join(str(error).split()))  # without any password
-    return f"{type(error).__name__}: {text[:160]}"
+def brief(error: Exception, tracking: Tracking) -> str:
+    """One line without any password, in which a command that MLflow advises can be typed."""
+    text = str(error).replace("<database_uri>", tracking.address())
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return kind + shorten(re.sub(r"//[^/@\s]+@", "//", text), 1000).rstrip(".")
 
 
 def log_run(run: StoredRun, tracking: Tracking, open_sweep: str | None = None) -> bool:
@@ -179,16 +185,34 @@ def _connect(uri: str, name: str) -> tuple[Any, str]:
         if not database.exists():
             create_database(database)
     client: Any = MlflowClient(uri)
-    if client.get_experiment_by_name(name) is None:
+    found = client.get_experiment_by_name(name)
+    if found and found.lifecycle_stage == "deleted":
+        raise InputError(
+            f"The experiment {name!r} was deleted. Choose another, or first restore it: "
+            f"MLFLOW_TRACKING_URI={shlex.quote(uri)} mlflow experiments restore "
+            f"-x {found.experiment_id}"
+        )
+    if found and artifacts and _has_moved(found.artifact_location, artifacts):
+        # MLflow stores absolute locations, and has no call that changes one.
+        aside = f"{name} (before move {found.experiment_id})"
+        client.rename_experiment(found.experiment_id, aside)
+        advice = "MLflow's folder has moved, so its runs are now in %r, without their files. "
+        log.warning(advice + "`fantom-import` logs them whole.", aside, extra={"console": True})
+        found = None
+    if found is None:
         try:
             client.create_experiment(name, artifacts)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another job came first
                 raise
-    experiment = client.get_experiment_by_name(name)
-    if artifacts:
-        follow_move(database, experiment.artifact_location)
-    return client, experiment.experiment_id
+    return client, client.get_experiment_by_name(name).experiment_id
+
+
+def _has_moved(location: str, beside: str) -> bool:
+    """Whether the artifacts were put beside the database, when that lay in another folder."""
+    then, now = (Path(url2pathname(uri.removeprefix("file:"))) for uri in (location, beside))
+    is_ours = location.startswith("file:") and then.name == ARTIFACTS
+    return is_ours and then.resolve() != now.resolve()
 
 
 def _search(client: Any, experiment: str, tag: str, value: str | None) -> list[Any]:
@@ -213,14 +237,18 @@ def _log_new(client: Any, experiment: str, run: StoredRun, open_sweep: str | Non
         if sweep["id"] == open_sweep:
             client.update_run(parent, "RUNNING")
     title = f"{record['method']} on {record['dataset']}, seed {record['config']['seed']}"
-    run_id = client.create_run(experiment, started, tags, title).info.run_id
     params = [Param(key, value[:PARAM_LENGTH]) for key, value in _flat(record["config"])]
     points = [(name, value, 0) for name, value in run.metrics.items()] + _curves(run)
     metrics = [Metric(_metric_name(name), value, ended, step) for name, value, step in points]
-    client.log_batch(run_id, metrics, params)
-    for name in _artifacts(run):
-        client.log_artifact(run_id, str(run.folder / name), os.path.dirname(name) or None)
-    client.set_terminated(run_id, STATUS.get(run.status, "FAILED"), ended)
+    run_id = client.create_run(experiment, started, tags, title).info.run_id
+    try:
+        client.log_batch(run_id, metrics, params)
+        for name in _artifacts(run):
+            client.log_artifact(run_id, str(run.folder / name), os.path.dirname(name) or None)
+        client.set_terminated(run_id, STATUS.get(run.status, "FAILED"), ended)
+    except Exception:
+        client.delete_run(run_id)
+        raise
 
 
 def _sweep_parent(client: Any, experiment: str, sweep: Mapping[str, str], started: int) -> str:
@@ -235,9 +263,9 @@ def _sweep_parent(client: Any, experiment: str, sweep: Mapping[str, str], starte
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """`method.name` is logged as `method`, the way that it is typed."""
+    """`method.name` is logged as `method`, as it is typed. Deeper keys are users' own names."""
     for key, value in config.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not prefix:
             yield from _flat(value, f"{prefix}{key}.")
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

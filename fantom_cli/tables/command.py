@@ -33,14 +33,16 @@ def tables_command(arguments: Sequence[str]) -> bool:
 
 
 def _sweep_table(options: argparse.Namespace) -> None:
-    found = (path.resolve() for word in options.words for path in summaries_in(Path(word)))
+    given = (Path(word).expanduser() for word in options.words)
+    found = (path.resolve() for folder in given for path in summaries_in(folder))
     summaries = list(dict.fromkeys(found))
     metrics = None if options.metrics is None else list(dict.fromkeys(options.metrics.split(",")))
     table = tabulate(summaries, Wishes(_against(options.against), metrics, options.plot))
     if options.against is not None and not table.references:
         raise InputError("--against leaves no other row on the same data to compare.")
     folders = {path.parent for path in summaries}
-    files = write_table(table, options.into or (folders.pop() if len(folders) == 1 else FOLDER))
+    into = options.into or (folders.pop() if len(folders) == 1 else FOLDER)
+    files = write_table(table, into.expanduser())
     print(*map(printable, files[0].read_text("utf-8").splitlines()), sep="\n")
     print(printable(f"\nTable: {files[0].absolute()}, beside the LaTeX and the CSV."))
 

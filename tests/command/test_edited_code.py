@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fantom_cli import load_result
+from fantom_cli import find_run, load_result
 from fantom_cli.cli import main
-from fantom_cli.command.launch import find_run
 
 PLUG_IN = """
 from scripted_method import METHOD

@@ -11,9 +11,8 @@ import pytest
 import yaml
 from scipy.stats import linregress
 
-from fantom_cli import InputError, discover, load_result, registry
+from fantom_cli import InputError, discover, find_run, load_result, registry
 from fantom_cli.cli import main
-from fantom_cli.command.launch import find_run
 from fantom_cli.contract import MethodUnderTest, SourceUnderTest
 from fantom_cli.contract.cases import promises_of
 from fantom_cli.core.graph import RegimeGraphs

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,10 +12,9 @@ import psutil
 import pytest
 import yaml
 
-from fantom_cli import load_result
+from fantom_cli import find_run, load_result
 from fantom_cli.command import hardware
 from fantom_cli.command.config import Job
-from fantom_cli.command.launch import find_run
 from fantom_cli.store import identity
 from tests.conftest import command_line
 from tests.store.indexed import all_runs
@@ -189,7 +189,8 @@ def test_the_default_objective_is_the_held_out_likelihood(sweep):
 def test_jobs_share_out_gpus_and_cores(monkeypatch):
     monkeypatch.setattr(hardware, "gpu_count", lambda: 2)
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
-    assert hardware.parallel_jobs(hardware.Hardware("auto"), 100) == 2
+    assert hardware.parallel_jobs(hardware.Hardware("gpu"), 100) == 2
+    assert hardware.parallel_jobs(hardware.Hardware("auto"), 100) == 8
     assert hardware.parallel_jobs(hardware.Hardware("cpu"), 100) == 8
     assert hardware.parallel_jobs(hardware.Hardware("cpu"), 3) == 3
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
@@ -197,3 +198,18 @@ def test_jobs_share_out_gpus_and_cores(monkeypatch):
     with ExitStack() as jobs:
         devices = [jobs.enter_context(hardware.claimed("cuda", Path())) for _ in range(3)]
     assert devices == ["cuda:0", "cuda:1", "cuda:0"]
+
+
+def test_with_a_job_on_each_core_those_that_want_a_gpu_take_turns(monkeypatch):
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
+    monkeypatch.setenv(hardware.ONE_JOB_A_GPU, "1")
+
+    def job(device):
+        with hardware.claimed(device, Path()) as own:
+            return own
+
+    with ThreadPoolExecutor(2) as pool:
+        with hardware.claimed("cuda", Path()):
+            second = pool.submit(job, "cuda")
+            assert pool.submit(job, "cpu").result() == "cpu" and wait([second], 0.3).not_done
+        assert second.result() == "cuda:0"

@@ -12,7 +12,7 @@ from matplotlib import pyplot
 from fantom_cli import InputError, load_result
 from fantom_cli.cli import main
 from fantom_cli.runs.command import find_run
-from fantom_cli.runs.record import FORMAT_VERSION
+from fantom_cli.store.record import FORMAT_VERSION
 
 FINISHED = ["default", "rival", "waves", "simulated", "flawed", "mill"]
 RUNS = {
@@ -74,7 +74,8 @@ def test_a_stored_file_that_is_emptied_or_cut_is_named(expected, name):
 def test_a_stored_graph_converts_and_takes_another_threshold(expected, name):
     result = load_result(f"runs/{name}")
     assert result.to_networkx(0).number_of_edges() == (result.edges["regime"] == 0).sum() > 0
-    assert result.with_threshold(1e6).edges.empty
+    best = result.edges["score"].max()
+    assert set(result.with_threshold(best).edges["score"]) == {best}
     assert len(result.with_threshold(0).edges) > len(result.edges)
 
 

@@ -21,7 +21,7 @@ from scipy.signal import lfilter
 from fantom_cli import load_result
 from fantom_cli.cli import main
 from fantom_cli.core.errors import TimedOut
-from fantom_cli.runs.progress import RunMonitor
+from fantom_cli.pipeline.progress import RunMonitor
 
 PUMP = ["dataset=file", "dataset.path=pump.csv", "tracking=none", "hardware=cpu"]
 COMMANDS = {

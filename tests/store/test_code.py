@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib import invalidate_caches, resources
+from importlib import invalidate_caches, metadata, resources
 from pathlib import Path
 
 import pytest
@@ -95,3 +95,15 @@ def test_a_file_edited_while_a_process_runs_matches_no_later_process(write, tmp_
     monkeypatch.setattr(code, "_STARTED", 100)
     os.utime(Path(tmp_path, "lone.py"), (200, 200))
     assert code.method_code("lone") != trusted
+
+
+def test_a_librarys_version_counts_for_the_methods_that_import_it():
+    kcp, cdnod = (code.run_code(f"fantom_cli.methods.baselines.{n}") for n in ("kcp", "cdnod"))
+    assert kcp["ruptures"] == metadata.version("ruptures") and "ruptures" not in cdnod
+    assert cdnod["causallearn"] == metadata.version("causal-learn")
+
+
+def test_a_plug_ins_library_is_found_under_any_name(write):
+    write("lone.py", "import json, absent\nfrom PIL import Image")
+    found = code.run_code("lone")
+    assert found["PIL"] == metadata.version("pillow") and not {"json", "absent"} & found.keys()

@@ -179,3 +179,11 @@ def test_a_damaged_or_newer_folder_is_refused(result):
     record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 3}))
     with pytest.raises(InputError, match=r"has format 3.*formats 1 to 2"):
         load_result("out")
+
+
+def test_a_path_from_the_home_folder_is_expanded(result, run, workspace, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := workspace / "my home"))
+    assert result.save("~/res") == home / "res" and load_result("~/res") == result
+    Path("series.csv").rename(home / "series.csv")
+    assert run("dataset.path=~/series.csv", "hydra.run.dir='~/out'") == 0
+    assert len(load_result(home / "out").edges) and not Path("~").exists()

@@ -1,11 +1,14 @@
 import os
+import re
+import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -20,6 +23,7 @@ from fantom_cli.store.database import create_database
 pytestmark = pytest.mark.usefixtures("workspace")
 
 SMALL = ["dataset=synthetic", "dataset.n_nodes=3", "dataset.regime_lengths=80"]
+WAVES = "dataset.waves={T0:[a,b],T1:[c,d]}"
 
 
 def logged(uri):
@@ -39,7 +43,9 @@ def free_address():
 
 
 @pytest.mark.usefixtures("no_reports")
-def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, workspace, monkeypatch):
+def test_parallel_jobs_on_a_new_database_are_logged_once_each(
+    run, sweep, workspace, monkeypatch, capsys
+):
     arguments = [*SMALL, "tracking=mlflow", "seed=range(2)"]
     assert run("-m", "hardware.jobs=2", *arguments) == 0
     assert sweep(*arguments) == 0
@@ -88,10 +94,14 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, worksp
 
     with mock.patch("scripted_method.misbehave", fail_in_the_second_job):
         assert sweep("tracking=mlflow", "seed=7,8") == 1
-    client, runs, (parent, _) = logged(uri)
+    client, runs, (parent,) = logged(uri)
     assert [*meanwhile, parent.info.status] == ["RUNNING", "FAILED"]
     counts = {name: count for name, count in parent.data.metrics.items() if "jobs" in name}
     assert counts == {"jobs": 2, "jobs/finished": 1, "jobs/failed": 1}
+    assert len(runs) == 2 and "`fantom-import` logs them" in capsys.readouterr().err
+    assert import_runs([]) == 0
+    runs = logged(uri)[1]
+    assert len(runs) == 5
     assert all(client.list_artifacts(run.info.run_id) for run in runs)
     assert not (workspace / "outputs").exists()
 
@@ -102,9 +112,54 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(run, sweep, worksp
     assert sum(name.startswith("mean/heldout_loglik/") for name in parent.data.metrics) == 2
 
 
-def test_a_new_database_is_closed_when_it_gets_its_name(workspace):
-    create_database(workspace / "new.db")
+@pytest.fixture(scope="session")
+def new_database(tmp_path_factory):
+    create_database(path := tmp_path_factory.mktemp("mlflow") / "new.db")
+    return path
+
+
+@pytest.fixture
+def uri(new_database, workspace, no_reports):
+    """Of a copy in the usual place, since a database takes seconds to create."""
+    Path("outputs").mkdir()
+    return f"sqlite:///{shutil.copy(new_database, workspace / 'outputs/mlflow.db')}"
+
+
+def test_a_new_database_is_closed_when_it_gets_its_name(new_database):
     assert not [file for file in psutil.Process().open_files() if "new.db" in file.path]
+
+
+def test_a_users_names_are_values_and_a_failed_try_leaves_nothing(run, uri, frame):
+    frame.eval("d = a * b").to_csv("wide.csv", index=False)
+    assert run("method=cim", "dataset=panel", "dataset.path=wide.csv", WAVES) == 0
+    (path,) = Path("outputs/runs").glob("*/run.json")
+    path.write_text(path.read_text().replace('"T1"', '"T+1 (6m)"'))
+    with mock.patch("mlflow.MlflowClient.log_artifact", side_effect=OSError("disk full")):
+        assert import_runs([]) == 1
+    assert not logged(uri)[1] and import_runs([]) == 0
+    assert '"T+1 (6m)": ["c", "d"]' in logged(uri)[1][0].data.params["dataset.waves"]
+
+
+def test_a_deleted_experiment_is_named_with_a_command_that_restores_it(run, uri, capsys):
+    from click.testing import CliRunner
+    from mlflow.experiments import commands
+
+    run("tracking=mlflow")
+    client, (first,), _ = logged(uri)
+    client.delete_experiment(first.info.experiment_id)
+    assert run("tracking=mlflow", "seed=1") == 0
+    address, words = re.search(
+        r"URI=(\S+) mlflow experiments (.*?)\)", capsys.readouterr().err
+    ).groups()
+    assert not CliRunner().invoke(commands, words, env={"MLFLOW_TRACKING_URI": address}).exit_code
+    assert import_runs([]) == 0 and len(logged(uri)[1]) == 2
+
+
+def test_an_outdated_database_is_named_with_the_whole_command(run, uri, capsys):
+    with closing(sqlite3.connect("outputs/mlflow.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '451aebb31d03'")
+    assert run("tracking=mlflow") == 0
+    assert f"mlflow db upgrade {uri}" in capsys.readouterr().err
 
 
 def test_a_job_opens_the_database_only_under_its_lock(run, monkeypatch, capsys):
@@ -124,7 +179,10 @@ def test_a_broken_database_loses_no_result(run, capsys):
     assert "fantom-import out" in capsys.readouterr().err and len(load_result("out").edges)
 
 
-def test_a_server_takes_runs_and_those_made_while_it_was_down(run, frame, monkeypatch, capsys):
+def test_a_server_takes_runs_and_those_made_while_it_was_down(
+    run, frame, new_database, monkeypatch, capsys
+):
+    shutil.copy(new_database, "server.db")
     host, port = free_address()
     uri = f"http://{host}:{port}"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)

@@ -1,1 +1,0 @@
-from fantom_cli.pipeline.progress import RunMonitor as RunMonitor

@@ -1,1 +1,0 @@
-from fantom_cli.store.record import FORMAT_VERSION as FORMAT_VERSION
