@@ -17,7 +17,7 @@ run: install
 	$(BIN)/fantom-run $(ARGS)
 
 test: install
-	$(BIN)/pytest -q -n 2 $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
 # On Linux, the oldest PyTorch brings some gigabytes of CUDA libraries with it.
 test-lowest:
@@ -34,7 +34,7 @@ lint: install
 	$(BIN)/mypy
 
 docs: install
-	$(BIN)/mkdocs build --strict
+	$(BIN)/python -m mkdocs build --strict
 
 tables: install
 	$(BIN)/python scripts/make_tables.py --scale $(SCALE) --hardware $(HARDWARE) $(ARGS)

@@ -5,13 +5,13 @@ defaults:
 
 hardware:
   device: auto
-  partition: null
+  partition: null # null is the cluster's default
   account: null
-  gpus: 0
+  gpus: 0 # for each job, as are cpus and memory_gb
   cpus: 2
   memory_gb: 8
   minutes: 240 # a job that reaches this is requeued, and goes on from its checkpoint
-  requeues: 5
+  requeues: 5 # how often it may
   array_width: 64 # jobs running at once
 
 hydra:

@@ -1,4 +1,4 @@
-"""Variables in a ring, each of which drives the next one row later."""
+"""Variables in a ring, each of which drives the next. Halfway, the ring turns round."""
 
 from dataclasses import dataclass
 
@@ -15,12 +15,17 @@ class RingSettings:
 
 
 def load(settings: RingSettings, seed: int) -> Dataset:
-    names = ("a", "b", "c", "d")
-    values = np.random.default_rng(seed).laplace(size=(settings.rows, len(names)))
+    names, shifts = ("a", "b", "c", "d"), (1, -1)
+    regimes = 2 * np.arange(settings.rows) // settings.rows
+    values = np.random.default_rng(seed).laplace(size=(settings.rows, 4))
     for row in range(1, settings.rows):
-        values[row] += settings.weight * np.roll(values[row - 1], 1)
-    edges = tuple(TrueEdge(None, names[i - 1], name, 1) for i, name in enumerate(names))
-    return Dataset(Series(values, names), Truth(edges), "A simulated ring.")
+        values[row] += settings.weight * np.roll(values[row - 1], shifts[regimes[row]])
+    edges = tuple(
+        TrueEdge(regime, names[(i - shift) % 4], names[i], 1)
+        for regime, shift in enumerate(shifts)
+        for i in range(4)
+    )
+    return Dataset(Series(values, names), Truth(edges, regimes), "A simulated ring.")
 
 
 SOURCE = Source(RingSettings, load)

@@ -32,27 +32,31 @@ def first_comment(file: Path) -> str:
     return next(iter(re.findall(r"^# ([^@].*)", file.read_text("utf-8"), re.MULTILINE)), "")
 
 
+def choice_file(group: str, name: str, folder: Path | None) -> Path:
+    files = choice_files(group, folder)
+    if name not in files:
+        raise InputError(f"There is no {group} {name!r}: choose from {', '.join(files)}.")
+    return files[name]
+
+
 def choice(group: Any, name: str, folder: Path | None) -> tuple[Any, dict[str, Any]]:
     """As `registry.entry`, among the user's choices too."""
     from fantom_cli import registry
 
-    files = choice_files(group, folder)
-    if name not in files:
-        raise InputError(f"There is no {group} {name!r}: choose from {', '.join(files)}.")
+    preset = _preset(choice_files(group, folder), choice_file(group, name, folder))
     if folder:
         registry.make_importable(folder)
-    preset = _preset(files, name)
     return registry.exported(group, str(preset.pop("module", None))), preset
 
 
 def module_of(group: str, name: str, folder: Path | None) -> str:
-    return str(_preset(choice_files(group, folder), name).get("module"))
+    return str(_preset(choice_files(group, folder), choice_file(group, name, folder)).get("module"))
 
 
-def _preset(files: dict[str, Path], name: str) -> dict[str, Any]:
+def _preset(files: dict[str, Path], file: Path) -> dict[str, Any]:
     """A user's file may build on others of its group, which it lists under `defaults`."""
-    own = yaml.safe_load(files[name].read_text("utf-8")) or {}
+    own = yaml.safe_load(file.read_text("utf-8")) or {}
     if not isinstance(own, dict):
-        raise InputError(f"{files[name]} must hold lines such as 'module: mine'.")
-    bases = [_preset(files, base) for base in map(str, own.pop("defaults", ())) if base in files]
+        raise InputError(f"{file} must hold lines such as 'module: mine'.")
+    bases = [_preset(files, files[n]) for n in map(str, own.pop("defaults", ())) if n in files]
     return {key: value for part in (*bases, own) for key, value in part.items()}

@@ -1,8 +1,10 @@
 """The text of `fantom-run --help`, read from the config files without starting Hydra."""
 
+import inspect
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from textwrap import fill, indent
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 import yaml
 
 from fantom_cli.command.arguments import config_folder, split_arguments
-from fantom_cli.command.choices import CONF, choice, choice_files, first_comment
+from fantom_cli.command.choices import CONF, choice, choice_file, choice_files, first_comment
 
 OPENING = """\
 fantom-run finds the regimes of a time series and a causal graph for each, or ancestry in waves.
@@ -31,13 +33,14 @@ CLOSING = """\
   fantom-tables <folder> ...                      compare the runs of sweeps
   fantom-import [folder ...]                      copy earlier runs into MLflow"""
 GROUPS = ("dataset", "method", "hardware", "tracking")
+Setting = tuple[str, str, str]  # its key, default and meaning
 
 
 def help_text(arguments: Sequence[str]) -> str:
     overrides, flags = split_arguments(arguments)
     folder = config_folder(flags)
     chosen = [line.partition("=")[::2] for line in overrides]
-    details = [_settings(group, name, folder) for group, name in chosen if group in GROUPS[:2]]
+    details = [_choice_text(group, name, folder) for group, name in chosen if group in GROUPS]
     return "\n\n".join(details) or "\n".join([OPENING, *_overview(folder), CLOSING])
 
 
@@ -49,21 +52,45 @@ def _overview(folder: Path | None) -> Iterator[str]:
         yield from (f"  {name:<{width}}{first_comment(file)}" for name, file in files.items())
     experiments = indent(fill(", ".join(choice_files("experiment", folder)), 98), "  ")
     yield from ("experiment=", experiments, "", "Settings and their defaults:")
+    yield from _lines(shared_settings())
+
+
+def _choice_text(group: Any, name: str, folder: Path | None) -> str:
+    lines = list(_lines(settings_of(group, name, folder)))
+    if group == "method":
+        honours = sorted(choice(group, name, folder)[0].honours)
+        lines.append(f"  It honours: {', '.join(honours) or 'no shared option'}.")
+    about = first_comment(choice_files(group, folder)[name])
+    return "\n".join([f"{group}={name}: {about}", *lines])
+
+
+def _lines(settings: list[Setting]) -> Iterator[str]:
+    return (f"  {f'{key}={value}':<30}  {meaning}".rstrip() for key, value, meaning in settings)
+
+
+def shared_settings() -> list[Setting]:
     text = (CONF / "config.yaml").read_text("utf-8")
-    comments = dict(re.findall(r"^(\w+):.*? # (.*)", text, re.MULTILINE))  # which YAML drops
-    for key, value in (yaml.safe_load(text) | {"max_lag": 1}).items():
-        if key not in ("defaults", "hydra"):
-            shown = f"{key}={value if isinstance(value, str) else json.dumps(value)}"
-            yield f"  {shown:<26}{comments.get(key, '')}".rstrip()
+    values = yaml.safe_load(text) | {"max_lag": 1}
+    return _described("", {k: values[k] for k in values if k not in ("defaults", "hydra")}, text)
 
 
-def _settings(group: Any, name: str, folder: Path | None) -> str:
+def settings_of(group: Any, name: str, folder: Path | None) -> list[Setting]:
+    if group in ("hardware", "tracking"):
+        text = choice_file(group, name, folder).read_text("utf-8")
+        values = yaml.safe_load(text)
+        return _described(f"{group}.", values.get(group, values), text)
     from fantom_cli import registry
 
     chosen, preset = choice(group, name, folder)
-    values = registry.default_values(chosen.settings) | preset
-    lines = [f"  {group}.{key}={json.dumps(value)}" for key, value in values.items()]
-    if group == "method":
-        lines.append(f"  It honours: {', '.join(sorted(chosen.honours)) or 'no shared option'}.")
-    about = first_comment(choice_files(group, folder)[name])
-    return "\n".join([f"{group}={name}: {about}", *lines])
+    source = ""
+    for kind in chosen.settings.__mro__[-2::-1]:
+        with suppress(OSError, TypeError):  # a class that was made without a file
+            source += inspect.getsource(kind)
+    return _described(f"{group}.", registry.default_values(chosen.settings) | preset, source)
+
+
+def _described(prefix: str, values: dict[str, Any], source: str) -> list[Setting]:
+    """A setting's meaning is the comment beside it, in a YAML file or a dataclass."""
+    comments = dict(re.findall(r"^ *(\w+):.*? # (.*)", source, re.MULTILINE))
+    typed = {key: v if isinstance(v, str) else json.dumps(v) for key, v in values.items()}
+    return [(prefix + key, value, comments.get(key, "")) for key, value in typed.items()]

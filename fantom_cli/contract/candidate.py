@@ -17,13 +17,25 @@ from fantom_cli.result import Result
 
 @dataclass
 class MethodUnderTest:
+    """A method, for `parametrize_with_promises`.
+
+    Attributes:
+        method: What its module exposes as `METHOD`.
+        settings: Enough for short, easy series.
+        exempt: Each promise that it does not make, with the reason.
+        finds_graph: False for a method that finds regimes only.
+        acyclic: It never returns a cycle at lag 0, not even with a warning.
+        only: The promises to test; by default all that apply.
+        name: In the tests' ids.
+    """
+
     method: Method
-    settings: Mapping[str, Any] = field(default_factory=dict)  # enough for short, easy series
-    exempt: Mapping[str, str] = field(default_factory=dict)  # a promise it does not make, and why
-    finds_graph: bool = True  # False for a method that finds regimes only
-    acyclic: bool = False  # it never returns a cycle at lag 0, not even with a warning
-    only: Collection[str] | None = None  # the promises to test; by default all that apply
-    name: str = ""  # in the tests' ids
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    exempt: Mapping[str, str] = field(default_factory=dict)
+    finds_graph: bool = True
+    acyclic: bool = False
+    only: Collection[str] | None = None
+    name: str = ""
 
     def __post_init__(self) -> None:
         self.name = self.name or registry.name_of(self.method)
@@ -43,6 +55,8 @@ class MethodUnderTest:
 
 @dataclass
 class SourceUnderTest:
+    """A module's `SOURCE`, with the other fields as in `MethodUnderTest`."""
+
     source: Source
     settings: Mapping[str, Any] = field(default_factory=dict)
     exempt: Mapping[str, str] = field(default_factory=dict)

@@ -14,7 +14,20 @@ Candidate = MethodUnderTest | SourceUnderTest
 
 
 def parametrize_with_promises(*candidates: Candidate) -> pytest.MarkDecorator:
-    """Decorates `def test_contract(promise): promise()`. An exempt promise is skipped."""
+    """Make a test of each promise that applies. An exempt one is skipped.
+
+    Args:
+        *candidates: The methods and data sets.
+
+    Returns:
+        A decorator for `def test_contract(promise): promise()`.
+
+    Examples:
+        >>> from fantom_cli.data.mixture import SOURCE
+        >>> mark = parametrize_with_promises(SourceUnderTest(SOURCE, name="mixture"))
+        >>> [case.id for case in mark.args[1]]
+        ['mixture-repeatable', 'mixture-named_columns', 'mixture-truth_fits_the_data']
+    """
     return pytest.mark.parametrize("promise", [case for c in candidates for case in _cases(c)])
 
 

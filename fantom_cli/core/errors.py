@@ -16,10 +16,14 @@ class FitError(FantomError):
 
 
 class NotConverged(FitError):
+    """The method stopped without an answer that it can stand by."""
+
     status = "not_converged"
 
 
 class TimedOut(FitError):
+    """`time_limit` passed."""
+
     status = "timed_out"
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 
 class Kind(IntEnum):
+    """What an edge of a series is. `edges.csv` has the name in lower case."""
+
     NONE = 0
     DIRECTED = 1
     UNDIRECTED = 2
@@ -17,6 +19,8 @@ class Kind(IntEnum):
 
 
 class Mark(IntEnum):
+    """The end of an edge between waves: a tail is an ancestor, and an arrow is none."""
+
     NONE = 0
     CIRCLE = 1
     ARROW = 2
@@ -24,39 +28,63 @@ class Mark(IntEnum):
 
 
 class EdgeStrengths(NamedTuple):
-    """Each is shaped like the scores, and NaN where an edge has none."""
+    """Each is shaped like the scores, and NaN where an edge has none.
 
-    strength: np.ndarray  # the effect's mean change for one unit of the cause, in the data's units
-    strength_low: np.ndarray  # its 95% interval
+    Attributes:
+        strength: The effect's mean change for one unit of the cause, in the data's units.
+        strength_low: The lower end of its 95% interval.
+        strength_high: The upper end.
+        share: The part of the effect's variance that the edge explains.
+    """
+
+    strength: np.ndarray
+    strength_low: np.ndarray
     strength_high: np.ndarray
-    share: np.ndarray  # of the effect's variance
+    share: np.ndarray
 
 
 @dataclass(frozen=True)
 class RegimeGraphs:
-    """Arrays are (regimes, max_lag + 1, cause, effect); a summary graph has one lag slot.
+    """A graph for each regime. Arrays are (regimes, max_lag + 1, cause, effect).
 
     An edge without a direction is stored once, with cause < effect.
+
+    Attributes:
+        kinds: `Kind` values.
+        scores: Larger is stronger; NaN where the edge was no candidate.
+        threshold: The score under which edges were left out.
+        summary: The graph has no lags, and its arrays one slot for them.
+        stability: The share of restarts or resamples that found the edge.
+        strengths: In the data's units.
     """
 
-    kinds: np.ndarray  # Kind values
-    scores: np.ndarray  # larger is stronger; NaN where the edge was no candidate
-    threshold: float | None = None  # the score under which edges were left out
+    kinds: np.ndarray
+    scores: np.ndarray
+    threshold: float | None = None
     summary: bool = False
-    stability: np.ndarray | None = None  # share of restarts or resamples that found the edge
+    stability: np.ndarray | None = None
     strengths: EdgeStrengths | None = None
 
 
 @dataclass(frozen=True)
 class AncestralGraph:
-    """`marks[i, j]` is the mark at j on the edge between columns i and j."""
+    """What a method for waves finds.
+
+    Attributes:
+        panel_names: The columns.
+        waves: Each column's wave.
+        marks: (columns, columns) `Mark` values; at row i and column j, the mark at j's end.
+        scores: (columns, columns).
+        resampled_marks: (bootstraps, columns, columns).
+        merged_marks: (fits, columns, columns), with the last two waves merged.
+    """
 
     panel_names: tuple[str, ...]
     waves: tuple[int, ...]
-    marks: np.ndarray  # (columns, columns) Mark values
-    scores: np.ndarray  # (columns, columns)
-    resampled_marks: np.ndarray | None = None  # (bootstraps, columns, columns)
-    merged_marks: np.ndarray | None = None  # (fits, columns, columns), last two waves merged
+    marks: np.ndarray
+    scores: np.ndarray
+    resampled_marks: np.ndarray | None = None
+    merged_marks: np.ndarray | None = None
 
 
 def reachable(adjacency: np.ndarray) -> np.ndarray:

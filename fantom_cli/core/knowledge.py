@@ -30,19 +30,42 @@ class EdgeRule:
 
 @dataclass(frozen=True)
 class Constraints:
-    allowed: np.ndarray  # (max_lag + 1, cause, effect); never a variable to itself at lag 0
-    required: np.ndarray  # (max_lag + 1, cause, effect)
-    required_at_some_lag: np.ndarray  # (cause, effect)
+    """Prior knowledge as booleans.
+
+    Attributes:
+        allowed: (max_lag + 1, cause, effect); never a variable to itself at lag 0.
+        required: (max_lag + 1, cause, effect).
+        required_at_some_lag: (cause, effect).
+    """
+
+    allowed: np.ndarray
+    required: np.ndarray
+    required_at_some_lag: np.ndarray
 
 
 @dataclass(frozen=True)
 class Knowledge:
+    """The settings `forbid`, `require` and `instantaneous`."""
+
     forbid: tuple[EdgeRule, ...] = ()
     require: tuple[EdgeRule, ...] = ()
     instantaneous: bool = True
 
     def constraints(self, names: Sequence[str], max_lag: int) -> Constraints:
-        """The rules as masks. Rules that cannot hold together are refused."""
+        """The rules as masks. Rules that cannot hold together are refused.
+
+        Args:
+            names: The variables, in the order of the masks.
+            max_lag: Their last lag.
+
+        Returns:
+            Which edges are allowed, and which required.
+
+        Examples:
+            >>> rules = Knowledge(forbid=(EdgeRule("a", "b"),)).constraints(["a", "b"], 1)
+            >>> rules.allowed[1].tolist()
+            [[True, False], [True, True]]
+        """
         for rule in self.forbid + self.require:
             if rule.lag is not None and not 0 <= rule.lag <= max_lag:
                 raise InputError(f"Prior knowledge names lag {rule.lag}, but max_lag is {max_lag}.")

@@ -10,7 +10,6 @@ from fantom_cli.core.graph import AncestralGraph, RegimeGraphs
 from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.monitor import Monitor
 
-# With "gaps" a method fits rows that have empty cells. With "delays" it finds its own longest lag.
 Option = Literal[
     "n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu", "gaps", "delays"
 ]
@@ -19,38 +18,80 @@ Table = dict[str, Any]  # column name to its values
 
 @dataclass(frozen=True)
 class Task:
-    """What the user asks of any method."""
+    """What the user asks of any method.
+
+    Attributes:
+        max_lag: The longest delay, in rows.
+        n_regimes: Their number, or None to infer it.
+        partition: (rows,) the given regimes from 0, with -1 for an unlabelled row; or None.
+        knowledge: Forbidden and required edges.
+        seed: Of all the method's randomness.
+        device: As PyTorch names it.
+        monitor: Takes progress, warnings and checkpoints.
+        open_lag: `max_lag` is only a guess, and the graph's shape gives the run's.
+    """
 
     max_lag: int = 1
     n_regimes: int | None = None
-    partition: np.ndarray | None = None  # (rows,) regimes from 0 when given; -1 is unlabelled
+    partition: np.ndarray | None = None
     knowledge: Knowledge = field(default_factory=Knowledge)
     seed: int = 0
     device: str = "cpu"
     monitor: Monitor = field(default_factory=Monitor)
-    open_lag: bool = False  # `max_lag` is only a guess, and the graph may have more lags or fewer
+    open_lag: bool = False
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Regimes may be numbered in any order, the same in `labels`, `graph`, `tables` and `model`."""
+    """What a method returns. Regimes may be numbered in any order, the same in every field.
 
-    graph: RegimeGraphs | AncestralGraph | None  # None from a method that finds regimes only
+    Attributes:
+        graph: None from a method that finds regimes only.
+        score_meaning: What an edge's score is, in a few words.
+        labels: (rows,) regimes, with -1 for no answer. None is one regime.
+        probability: (rows,) of each row's label.
+        tables: Further findings, one CSV file each.
+        metrics: Further numbers for `metrics.json`.
+        model: What labelling a new recording needs.
+        notes: Findings in sentences, for the console and the report.
+        device: Set by the pipeline, where the fit left the task's device.
+    """
+
+    graph: RegimeGraphs | AncestralGraph | None
     score_meaning: str
-    labels: np.ndarray | None = None  # (rows,) -1 where the method has no answer; None: one regime
-    probability: np.ndarray | None = None  # (rows,) of the row's label
-    tables: dict[str, Table] = field(default_factory=dict)  # further findings, one CSV each
+    labels: np.ndarray | None = None
+    probability: np.ndarray | None = None
+    tables: dict[str, Table] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
-    model: dict[str, np.ndarray] | None = None  # what labelling a new recording needs
-    notes: tuple[str, ...] = ()  # findings in plain words, for the console and the report
-    device: str | None = None  # set by the pipeline, where the fit left the task's device
+    model: dict[str, np.ndarray] | None = None
+    notes: tuple[str, ...] = ()
+    device: str | None = None
 
 
 @dataclass(frozen=True)
 class Method:
-    """A choice of `method=`. Its module exposes it as `METHOD`, and imports its library late."""
+    """A choice of `method=`. Its module exposes it as `METHOD`, and imports its library late.
 
-    settings: type  # a dataclass with every default
-    fit: Callable[[Any, Task, Any], Fit]  # (series or panel, task, settings)
+    Attributes:
+        settings: A dataclass with every default.
+        fit: Takes the series or panel, the task and the settings.
+        takes: The kinds of data.
+        honours: The options that it applies; any other is refused before the fit. With "gaps" it
+            fits rows that have empty cells, and with "delays" it finds its own longest lag.
+
+    Examples:
+        >>> from fantom_cli import discover
+        >>> @dataclass
+        ... class Settings:
+        ...     level: float = 0.0
+        >>> def fit(series, task, settings):
+        ...     return Fit(None, "no graph", labels=(series.values[:, 0] > settings.level) * 1)
+        >>> values = np.random.default_rng(0).random((100, 2)) + 9 * (np.c_[:100] >= 25)
+        >>> discover(values, Method(Settings, fit), level=5).segments["rows"].tolist()
+        [25, 75]
+    """
+
+    settings: type
+    fit: Callable[[Any, Task, Any], Fit]
     takes: frozenset[Literal["series", "panel"]] = frozenset({"series"})
-    honours: frozenset[Option] = frozenset()  # any other option is refused before the fit
+    honours: frozenset[Option] = frozenset()

@@ -7,6 +7,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Panel:
-    values: np.ndarray  # (subjects, columns); NaN only where incomplete subjects are kept
-    names: tuple[str, ...]  # "<column>@<wave>"
-    waves: tuple[int, ...]  # each column's wave; a larger number is later
+    """A row for each subject, and a column for each variable at a wave.
+
+    Attributes:
+        values: (subjects, columns); NaN only where incomplete subjects are kept.
+        names: Each as `column@wave`.
+        waves: Each column's wave; a larger number is later.
+    """
+
+    values: np.ndarray
+    names: tuple[str, ...]
+    waves: tuple[int, ...]

@@ -17,30 +17,46 @@ log = logging.getLogger(__name__)
 
 @dataclass(eq=False, repr=False)
 class Result:
-    """Regimes are numbered by first appearance in time, in every table."""
+    """Regimes are numbered by first appearance in time, in every table.
+
+    Attributes:
+        variables: Their names.
+        edges: `regime, cause, effect, lag, kind, score`, and the strength with its interval.
+        scores: `regime, cause, effect, lag, score` of every candidate edge.
+        regimes: `row, time, regime, probability`, in the input's order.
+        segments: `regime, start_row, end_row, start_time, end_time, rows`.
+        metrics: The content of `metrics.json`.
+        run: The content of `run.json`.
+        tables: Further tables, by name.
+        model: The arrays that label new rows and answer what if.
+        dataset: The data. A saved result keeps the series, but no truth and no panel.
+    """
 
     variables: tuple[str, ...]
-    edges: pd.DataFrame  # regime, cause, effect, lag, kind, score, strength, ...: see docs/runs.md
-    scores: pd.DataFrame  # regime, cause, effect, lag, score: every candidate edge
-    regimes: pd.DataFrame  # row, time, regime, probability [, recording]
-    segments: pd.DataFrame  # regime, start_row, end_row, start_time, end_time, rows [, recording]
+    edges: pd.DataFrame
+    scores: pd.DataFrame
+    regimes: pd.DataFrame
+    segments: pd.DataFrame
     metrics: dict[str, float] = field(default_factory=dict)
-    run: dict[str, Any] = field(default_factory=dict)  # the content of run.json
+    run: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     model: dict[str, np.ndarray] | None = None
-    dataset: Dataset | None = None  # a saved result keeps the series, but no truth and no panel
+    dataset: Dataset | None = None
 
     @property
     def series(self) -> Series | None:
+        """The fitted series, if the result still has it."""
         data = self.dataset and self.dataset.data
         return data if isinstance(data, Series) else None
 
     @property
     def warnings(self) -> list[str]:
+        """What to settle before trusting the result."""
         return self.run.get("warnings", [])
 
     @property
     def has_waves(self) -> bool:
+        """Whether it is an ancestral graph of waves."""
         return "cause_mark" in self.edges
 
     def frames(self) -> dict[str, pd.DataFrame]:

@@ -15,14 +15,14 @@ _MAX_VALUES = 20_000_000
 
 @dataclass(frozen=True)
 class MixtureSettings:
-    n_subjects: int = 2000
+    n_subjects: int = 2000  # after the selection
     n_variables: int = 8  # in each wave
     n_waves: int = 3
     neighbours: float = 2.0  # expected for each variable, besides itself in the adjacent waves
-    min_switches: int = 5
-    max_switches: int = 15
-    max_hidden: int = 2
-    max_selection: int = 2
+    min_switches: int = 5  # hidden switches, each of which turns a block of edges on or off
+    max_switches: int = 15  # their number is drawn between the two
+    max_hidden: int = 2  # hidden variables; drawn from 0 to this
+    max_selection: int = 2  # variables whose low values drop a subject; drawn from 0 to this
     cycles: int = 0  # pairs within a wave whose edge turns round when its switch is off
     sampler: Literal["paper", "author"] = "paper"  # author: only the last switch that is off acts
 

@@ -19,9 +19,9 @@ from fantom_cli.data.reading.truth import read_edges
 class VisitFile:
     """The settings that every file of visits has."""
 
-    path: str | None = None
-    columns: tuple[Name, ...] | Name | None = None
-    exclude: tuple[Name, ...] | Name = ()
+    path: str | None = None  # the file
+    columns: tuple[Name, ...] | Name | None = None  # bp means all its waves
+    exclude: tuple[Name, ...] | Name = ()  # columns to leave out
     decimal: Decimal | None = None
     encoding: str = Spelling.encoding
     sheet: Name | None = None
@@ -48,11 +48,11 @@ class VisitFile:
 
 @dataclass(frozen=True)
 class PanelSettings(VisitFile):
-    id_column: Name | None = None
+    id_column: Name | None = None  # the subject
     wave_column: Name | None = None  # for one row a visit
     wave_order: tuple[Name | float, ...] | None = None  # the waves to use, from first to last
     waves: dict[Name, tuple[Name, ...]] | None = None  # each wave's columns, in a wide table
-    truth: str | None = None
+    truth: str | None = None  # a folder with edges.csv
     truth_complete: bool = True  # False when the truth lists only some known relations
 
     def __post_init__(self) -> None:

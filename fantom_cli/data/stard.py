@@ -42,7 +42,7 @@ _LAYOUT = "The STAR*D layout"
 
 @dataclass(frozen=True)
 class StardSettings(VisitFile):
-    weeks: tuple[int, ...] = (0, 2, 4)
+    weeks: tuple[int, ...] = (0, 2, 4)  # the waves
 
     def __post_init__(self) -> None:
         if len(self.weeks) < 2 or list(self.weeks) != sorted(set(self.weeks)):

@@ -29,21 +29,21 @@ STABLE_RADIUS = 0.9
 
 @dataclass(frozen=True)
 class SyntheticSettings(Flaws):
-    n_nodes: int = 10
+    n_nodes: int = 10  # variables
     max_lag: int = 1
     n_regimes: int | None = None  # None: as the order or the lengths imply, else 2
     regime_order: tuple[int, ...] | None = None  # the regime of each segment, such as [0, 1, 0]
     regime_lengths: tuple[int, ...] | int | None = None  # rows of each segment, or of all
     length_range: tuple[int, int] | None = None  # draw each segment's rows from this range
     changed_variables: int | None = None  # later regimes differ from the first in this many
-    mechanism: Mechanism = "paper"
+    mechanism: Mechanism = "paper"  # paper, signed or linear
     noise: Noise | None = None  # None: gaussian for linear, else heteroscedastic
-    activation: Activation = "tanh"
-    inst_graph: GraphModel = "ba"
-    lag_graph: GraphModel = "er"
+    activation: Activation = "tanh"  # or exp
+    inst_graph: GraphModel = "ba"  # Barabási-Albert (ba) or Erdős-Rényi (er), at lag 0
+    lag_graph: GraphModel = "er"  # the same, at the lags
     inst_degree: int = 2  # edges a node
-    lag_degree: int = 2
-    standardise: bool = False
+    lag_degree: int = 2  # edges a node, over all lags
+    standardise: bool = False  # to mean 0 and standard deviation 1
 
     def __post_init__(self) -> None:
         require_between(self, 2, limits.MAX_VARIABLES, "n_nodes")

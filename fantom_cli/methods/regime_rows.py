@@ -10,9 +10,21 @@ MIN_ROWS = 10
 
 
 def rows_by_regime(series: Series, task: Task, history: int | None = None) -> list[np.ndarray]:
-    """The usable rows of each given regime, or of the whole series as one regime.
+    """Find the complete rows whose lags cross no gap and no switch of regime.
 
-    Each has `history` rows before it (by default `max_lag`) with no gap or switch between.
+    Args:
+        series: The data.
+        task: Gives the regimes, if they are known.
+        history: The rows needed before each; by default `task.max_lag`.
+
+    Returns:
+        The rows of each given regime, or of the whole series as one.
+
+    Examples:
+        >>> series = Series(np.zeros((40, 1)), ("a",))
+        >>> groups = rows_by_regime(series, Task(max_lag=2, partition=np.repeat([0, 1], 20)))
+        >>> [int(rows[0]) for rows in groups]
+        [2, 22]
     """
     rows = series.usable_rows(task.max_lag if history is None else history, task.partition)
     if task.partition is None:

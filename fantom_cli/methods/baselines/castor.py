@@ -23,12 +23,12 @@ Model = LinearModel | Networks
 
 @dataclass(frozen=True)
 class CastorSettings:
-    linear: bool = True
+    linear: bool = True  # False fits a network for each variable
     window: int | None = None  # None: 1,000 rows, or a quarter of a series under 4,000
     min_length: int | None = None  # None: nine tenths of the window
-    iterations: int = 10
+    iterations: int = 10  # of EM
     merge: bool = True  # join neighbours that one model explains as well; False is as published
-    standardise: Standardise = "auto"
+    standardise: Standardise = "auto"  # auto keeps the noises' ratios
     l1: float | None = None  # None: that of DYNOTEARS if linear, else 0.01
     threshold: float | None = None  # None: that of DYNOTEARS if linear, else 0.3
     steps: int | None = None  # of L-BFGS-B a round; None: that of DYNOTEARS if linear, else 60

@@ -26,8 +26,8 @@ TAIL, ARROW = -1, 1
 
 @dataclass(frozen=True)
 class CdnodSettings:
-    test: Literal["fisherz", "rcit", "kci"] = "fisherz"
-    alpha: float = 0.01
+    test: Literal["fisherz", "rcit", "kci"] = "fisherz"  # fisherz, rcit or kci
+    alpha: float = 0.01  # the level of the tests
     max_conditioning: int | None = 3  # the largest conditioning set; None: no limit
     max_rows: int | None = None  # None: all for fisherz, 2,000 for rcit, 500 for kci
 

@@ -17,9 +17,9 @@ from fantom_cli.methods.threads import limited_threads
 
 @dataclass(frozen=True)
 class DynotearsSettings:
-    l1: float = 0.05
-    threshold: float = 0.1
-    standardise: Standardise = "auto"
+    l1: float = 0.05  # the penalty on the weights
+    threshold: float = 0.1  # the least weight of an edge
+    standardise: Standardise = "auto"  # auto keeps the noises' ratios
     steps: int = 1000  # of L-BFGS-B, at most, in each round of the augmented Lagrangian
 
     def __post_init__(self) -> None:

@@ -20,7 +20,7 @@ MEMORY_LAGS = 30  # how far autocorrelation is followed
 class KcpSettings:
     penalty: float | None = None  # the cost of a change; None: from the length and autocorrelation
     gamma: float | None = None  # of the kernel exp(-gamma |x - y|^2); None: the median heuristic
-    min_length: int = 20
+    min_length: int = 20  # of a segment, in rows
     max_rows: int = 10_000  # the search is quadratic in rows
 
     def __post_init__(self) -> None:

@@ -17,8 +17,8 @@ from fantom_cli.methods.regime_rows import rows_by_regime
 
 @dataclass(frozen=True)
 class PcmciPlusSettings:
-    test: adapter.Test = "parcorr"
-    alpha: float = 0.01
+    test: adapter.Test = "parcorr"  # or robust_parcorr, parcorr_wls, and the nonlinear rcot
+    alpha: float = 0.01  # the level of the tests
     max_conditioning: int | None = None  # the largest conditioning set in the search for parents
 
     def __post_init__(self) -> None:

@@ -27,11 +27,11 @@ LONG_SECONDS = 600
 class RpcmciSettings:
     test: adapter.LinearTest = "parcorr"  # its regime step is linear
     max_transitions: int = 4  # into and out of any one regime
-    iterations: int = 20
-    restarts: int = 10
-    pc_alpha: float = 0.2
-    alpha: float = 0.01
-    max_memory_gb: float = 4.0
+    iterations: int = 20  # of each restart
+    restarts: int = 10  # from random regimes
+    pc_alpha: float = 0.2  # the level of the search for parents
+    alpha: float = 0.01  # the level of the final tests
+    max_memory_gb: float = 4.0  # a series that needs more is refused
 
     def __post_init__(self) -> None:
         require_positive(self, "max_transitions", "iterations", "restarts", "max_memory_gb")

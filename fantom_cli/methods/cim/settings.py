@@ -9,12 +9,12 @@ from fantom_cli.core.errors import InputError, require_between
 @dataclass(frozen=True)
 class SearchSettings:
     alpha: float = 0.01  # a p-value of at least this counts as independence
-    test: Literal["gcm", "fisherz", "rcit", "kci", "chisq", "gsq"] = "gcm"
-    regressor: Literal["linear", "spline", "trees"] = "spline"
-    ties: Literal["average", "random"] = "average"
-    max_conditioning: int | None = None  # None: as many variables as the test budget allows
+    test: Literal["gcm", "fisherz", "rcit", "kci", "chisq", "gsq"] = "gcm"  # or causal-learn's
+    regressor: Literal["linear", "spline", "trees"] = "spline"  # of gcm: linear, spline or trees
+    ties: Literal["average", "random"] = "average"  # in rank; random is the author's way
+    max_conditioning: int | None = None  # the largest set; None: within 250,000 tests a size
     earlier_waves: bool = False  # also condition on waves before both variables
-    bootstraps: int = 0
+    bootstraps: int = 0  # resamples of the subjects, the same for every method
     merged_check: bool = True  # search again with the last two waves merged
 
     def __post_init__(self) -> None:

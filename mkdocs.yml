@@ -1,0 +1,23 @@
+site_name: fantom
+use_directory_urls: false # so that site/index.html can be opened as a file
+theme: {name: readthedocs, highlightjs: false}
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+validation: {anchors: warn, unrecognized_links: warn, absolute_links: warn, omitted_files: warn}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            members_order: source
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+nav:
+  - Start: [index.md, install.md, tutorial.md]
+  - Use: [data.md, runs.md, answers.md, sweeps.md, tables.md, hardware.md, extending.md]
+  - Methods: [fantom.md, paper.md, methods.md, cim.md, metrics.md, benchmarks.md]
+  - Reference: [api.md, settings.md, changelog.md, architecture.md]
