@@ -20,11 +20,12 @@ test: install
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
 # On Linux, the oldest PyTorch brings some gigabytes of CUDA libraries with it.
+# The oldest MLflow fails with a SQLAlchemy newer than itself, which it does not rule out.
 test-lowest:
 	test -x $(LOWEST)/bin/python || $(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
-		--editable . --requirements pyproject.toml --extra test
+		--editable . --requirements pyproject.toml --extra test 'sqlalchemy~=2.0.36'
 	$(LOWEST)/bin/pytest -q $(ARGS)
 
 lint: install

@@ -110,7 +110,10 @@ def test_the_index_still_leads_to_a_run(expected, name):
 
 
 @stored("interrupted")
-def test_a_checkpoint_of_the_published_model_resumes(expected, name):
+@pytest.mark.parametrize("code", ["", "-0123456789ab"], ids=["as in format 1", "as in format 2"])
+def test_a_checkpoint_of_the_published_model_resumes(expected, name, code):
+    (folder,) = Path("outputs/checkpoints").iterdir()
+    folder.rename(f"{folder}{code}")
     assert main([*expected["commands"]["interrupted"], "hydra.run.dir=runs/interrupted"]) == 0
     result = load_result("runs/interrupted")
     assert result.run["resumed"] and not any("checkpoint" in text for text in result.warnings)

@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.request
 from contextlib import closing, suppress
+from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
@@ -66,7 +67,8 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(
     assert [m.value for m in client.get_metric_history(info.run_id, "curve/loss")] == [3, 2, 1.5]
     copy = client.download_artifacts(info.run_id, "", str(workspace))
     assert load_result(copy) == load_result(data.tags["fantom.folder"])
-    assert not Path("mlruns").exists()
+    stray = "mlruns/*" if version("mlflow").startswith("2.") else "mlruns"  # 2 leaves it empty
+    assert not list(Path().glob(stray))
 
     # On the same database, which takes seconds to create: a killed run, and then its second try.
     def waiting():
