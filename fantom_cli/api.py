@@ -22,6 +22,7 @@ from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options, bu
 from fantom_cli.pipeline.planning import Plan, prepare
 from fantom_cli.pipeline.progress import RunMonitor
 from fantom_cli.pipeline.scoring import score_fit
+from fantom_cli.pipeline.user_terms import in_user_terms
 from fantom_cli.result import Result, load_result
 
 __all__ = ["discover", "label", "load_result"]
@@ -31,7 +32,7 @@ __all__ = ["discover", "label", "load_result"]
 def discover(
     frame: pd.DataFrame | np.ndarray,
     method: str | Method = "fantom",
-    max_lag: int | Literal["auto"] = 1,
+    max_lag: int | Literal["auto"] = "auto",
     *,
     columns: Sequence[str] | None = None,
     exclude: Sequence[str] = (),
@@ -44,6 +45,12 @@ def discover(
     gap_factor: float | None = None,
     missing: Sequence[float | str] | float | str | None = None,
     resample: str | float | None = None,
+    totals: Sequence[str] | None = None,
+    angles: Sequence[str] | None = None,
+    states: Sequence[str] | None = None,
+    derived: Sequence[str] | None = None,
+    held: Sequence[str] | None = None,
+    baselines: Sequence[str] | None = None,
     wave_column: str | None = None,
     wave_order: Sequence[object] | None = None,
     waves: Mapping[Any, Sequence[object]] | None = None,
@@ -57,7 +64,7 @@ def discover(
     Args:
         frame: A row for each time step, or for each subject. An array's columns are x0, x1, ...
         method: The name of one of the package's methods, or a `Method` of your own.
-        max_lag: The longest delay between cause and effect, in rows.
+        max_lag: The longest delay between cause and effect, in rows; "auto" finds it.
         columns, exclude: Which columns are variables.
         time_column, id_column: Time stamps; the recording or subject of each row.
         label_column: The true regimes, for scoring and for `known_regimes`.
@@ -66,6 +73,8 @@ def discover(
         gap_factor: A step of more than this many usual ones is a gap.
         missing: The numbers and words that stand for a missing value; `[]` says that none does.
         resample: The step of a grid to average the readings on, such as "1min".
+        totals, angles, states, derived, held, baselines: The columns of each kind, in place of the
+            guess; `[]` says that there is none. docs/data.md describes the kinds.
         wave_column: For a panel in long form, with `id_column`. A wide one has columns such as
             `bp@1`; without either, a wave method cuts a time series into waves.
         wave_order, waves: The order of waves that are named by words; each wave's columns.
@@ -92,6 +101,12 @@ def discover(
             time_format=time_format,
             gap_factor=gap_factor,
             resample=resample,
+            totals=totals,
+            angles=angles,
+            states=states,
+            derived=derived,
+            held=held,
+            baselines=baselines,
         ),
         of_waves={"wave_column": wave_column, "wave_order": wave_order, "waves": waves}
         | ({"keep_incomplete": True} if keep_incomplete else {}),
@@ -102,7 +117,7 @@ def discover(
     with placed(plan) as plan, closing(RunMonitor(request.options.time_limit, bar)) as monitor:
         fit = run_fit(_sendable(plan) if monitor.time_limit else plan, monitor)
     result = assemble_result(plan, fit, monitor, record)
-    return Result.of(score_fit(result, plan, fit))
+    return Result.of(in_user_terms(score_fit(result, plan, fit), dataset))
 
 
 def _request(method: str | Method, values: Mapping[str, Any]) -> Request:

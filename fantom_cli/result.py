@@ -12,8 +12,7 @@ from networkx import DiGraph
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result as ResultData
-from fantom_cli.data.frame import dataset_from_frame
-from fantom_cli.pipeline.frames import as_frame, frame_record
+from fantom_cli.pipeline.frames import frame_record, read_for_model
 from fantom_cli.pipeline.labelling import label_dataset
 from fantom_cli.pipeline.threshold import with_threshold
 from fantom_cli.report.findings import Findings
@@ -100,10 +99,7 @@ class Result(ResultData):
         `columns` are `time_column` and the other options for a series, as in `discover`. Columns of
         the frame that the model does not know are left aside.
         """
-        table = as_frame(frame)
-        known = [str(name) for name in table.columns if str(name) in self.variables]
-        roles: dict[str, Any] = {"columns": known or None} | columns
-        dataset = dataset_from_frame(table, **roles)
+        dataset = read_for_model(self, frame, columns)
         record = frame_record(self.run["config"], columns, dataset)
         return self.of(label_dataset(self, dataset, record))
 

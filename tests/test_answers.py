@@ -136,7 +136,7 @@ def test_a_guess_at_dropouts_does_not_reach_back_into_the_monitor(result):
     today = pump(300, 3)
     today.loc[[50, 150, 200, 250], FLOW] = 0.0
     whole, early = (result.label(rows) for rows in (today, today[:100]))
-    assert "Taken as missing" in whole.warnings[0] and not early.warnings
+    assert not whole.warnings and not early.warnings
     columns = ["surprise", "unfamiliar", "suspect"]
     assert whole.regimes[columns][:100].equals(early.regimes[columns])
     assert (

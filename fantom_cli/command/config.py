@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+import numpy as np
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
@@ -13,12 +14,18 @@ from fantom_cli.command.hardware import Hardware
 from fantom_cli.command.sources import PACKAGE, register_plugins
 from fantom_cli.core.dataset import Dataset, Source
 from fantom_cli.core.errors import InputError
+from fantom_cli.core.result import Result
+from fantom_cli.core.series import Series
+from fantom_cli.data import file
+from fantom_cli.data.preparation.dataset import prepared
+from fantom_cli.data.preparation.model import Preparation
+from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
 from fantom_cli.store.code import Code, run_code
 from fantom_cli.store.tracking import Tracking
 
 # These hold users' column names, in which ${...} is text and not an interpolation.
-NAME_KEYS = ("columns", "exclude", "channels", "waves", "wave_order", "forbid", "require")
+NAME_KEYS = ("columns", "exclude", "channels", "waves", "wave_order", "forbid", "require", *KINDS)
 
 
 def compose(
@@ -52,8 +59,18 @@ class Job:
     tracking: Tracking
     handling: Handling
 
-    def load(self) -> Dataset:
-        return self.source.load(self.source_settings, self.request.options.seed)
+    def load(self, fitted: Result | None = None) -> Dataset:
+        """For a `fitted` model, the columns are read as they were in its fit."""
+        seed, how = (
+            self.request.options.seed,
+            Preparation.from_arrays(fitted.model if fitted else None),
+        )
+        if fitted and self.source is file.SOURCE:
+            return file.load(self.source_settings, seed, how)
+        dataset = self.source.load(self.source_settings, seed)
+        if how == Preparation() or not isinstance(dataset.data, Series):
+            return dataset
+        return prepared(dataset, how, np.isfinite(dataset.data.values))
 
     def code(self) -> Code:
         return run_code(self.method_module, labelling=self.handling.model is not None)

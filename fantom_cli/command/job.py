@@ -25,6 +25,7 @@ from fantom_cli.pipeline.planning import Plan, prepare
 from fantom_cli.pipeline.progress import RunMonitor
 from fantom_cli.pipeline.rehearsal import rehearse
 from fantom_cli.pipeline.scoring import score_fit
+from fantom_cli.pipeline.user_terms import in_user_terms
 from fantom_cli.store import identity, index
 from fantom_cli.store.checkpoints import checkpoint_folder, discard_checkpoints
 from fantom_cli.store.code import method_code, what_changed
@@ -52,7 +53,7 @@ def run_job(attempt: "Attempt") -> StoredRun:
     with attempt.recording_a_bad_end(), ExitStack() as held:
         device = choose_device(job.hardware.device, job.request)
         fitted = _saved_model(job, attempt.folder)
-        dataset = job.load()
+        dataset = job.load(fitted)
         key = attempt.identify(dataset, fitted)
         if sweep:  # a second sweep that meets the same run waits, and then finds it finished
             held.enter_context(FileLock(index.INDEX / f"{key}.lock"))
@@ -67,7 +68,8 @@ def run_job(attempt: "Attempt") -> StoredRun:
                 fit = run_fit(plan, monitor)
             result = assemble_result(plan, fit, monitor, attempt.record)
             result.run["resumed"] = monitor.resumed
-            run = attempt.save(score_fit(result, plan, fit), logged=plan.warnings)
+            result = in_user_terms(score_fit(result, plan, fit), dataset)
+            run = attempt.save(result, logged=plan.warnings)
             discard_checkpoints(key)
     if not sweep:
         print(summary.closing_text(run), flush=True)
@@ -80,7 +82,7 @@ def check_job(job: Job, folder: Path) -> str:
     """What `check_only` prints."""
     device = choose_device(job.hardware.device, job.request)
     if fitted := _saved_model(job, folder):
-        labelled = label_dataset(fitted, job.load(), {})
+        labelled = label_dataset(fitted, job.load(fitted), {})
         verdict = f"The saved model can label these {len(labelled.regimes):,} rows."
         return "\n".join([verdict, *(f"Warning: {text}" for text in labelled.warnings)])
     plan = prepare(job.request, job.load(), device)
@@ -96,7 +98,7 @@ def _saved_model(job: Job, own_folder: Path) -> Result | None:
         raise InputError("The labels would replace the model's own run: choose another folder.")
     fitted = read_result(Path(job.handling.model))
     ignored: list[str] = [*options.asked(), *["time_limit"] * bool(options.time_limit)]
-    ignored += ["max_lag"] * (options.max_lag not in (1, fitted.run["max_lag"]))
+    ignored += ["max_lag"] * (options.max_lag not in (1, "auto", fitted.run["max_lag"]))
     ignored += ["method"] * (request.name not in ("fantom", fitted.run["method"]))
     usual, saved = (
         build_request(request.name, {}).config()["method"],

@@ -1,7 +1,7 @@
 """What a reader or generator returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,13 @@ class Truth:
     complete: bool = True  # False when `edges` lists only some known relations
 
 
+class OnGrid(NamedTuple):
+    """A series at equal steps of time, where the input's rows are not."""
+
+    series: Series
+    places: np.ndarray  # (rows of the data set's own series,) each one's row here
+
+
 @dataclass(frozen=True)
 class Dataset:
     data: Series | Panel
@@ -35,8 +42,18 @@ class Dataset:
     description: str = ""  # one line for the report; says "simulated" when it is
     notes: tuple[str, ...] = ()  # what the reader did, such as the columns it used
     warnings: tuple[str, ...] = ()
-    # `data` with the values that the reader only guessed to be missing, where there are any.
-    as_written: Series | None = None
+    as_written: Series | None = None  # `data` before totals became rates, and so on
+    preparation: dict[str, np.ndarray] | None = None  # how it was read, to store with a model
+    grid: OnGrid | None = None
+
+    def on_grid(self) -> "Dataset":
+        """What a method gets. A row that was lost has the true regime of the next."""
+        if self.grid is None:
+            return self
+        (series, places), true = self.grid, self.truth.regimes
+        true = None if true is None else true[np.searchsorted(places, np.arange(series.n_rows))]
+        truth = replace(self.truth, regimes=true)
+        return replace(self, data=series, truth=truth, grid=None)
 
 
 @dataclass(frozen=True)

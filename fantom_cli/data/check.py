@@ -27,8 +27,13 @@ class Findings:
     warnings: tuple[str, ...] = ()
 
 
-def check_series(series: Series, max_lag: int, fits_gaps: bool = False) -> Findings:
-    """With `fits_gaps`, for a method that does not lose a row to an empty cell."""
+def check_series(
+    series: Series, max_lag: int, fits_gaps: bool = False, as_written: Series | None = None
+) -> Findings:
+    """With `fits_gaps`, for a method that does not lose a row to an empty cell.
+
+    It is then warned only of the cells that are empty `as_written`.
+    """
     limits.require_size(series.n_rows, series.n_variables)
     if not 0 <= max_lag <= limits.MAX_LAG:
         raise InputError(f"max_lag must be between 0 and {limits.MAX_LAG}, but is {max_lag}.")
@@ -40,7 +45,7 @@ def check_series(series: Series, max_lag: int, fits_gaps: bool = False) -> Findi
         raise InputError(f"Every column is constant, so there is nothing to fit: {listing(flat)}.")
     varying = series.select([name for name in series.names if name not in flat]) if flat else series
     usable = (varying.without_gaps() if fits_gaps else varying).usable_rows(max_lag)
-    missing = _missing(varying)
+    missing = _missing(as_written if fits_gaps and as_written else varying)
     if fits_gaps and (most := np.isfinite(varying.values).sum(axis=0).max()) < limits.MIN_ROWS:
         raise InputError(
             f"Too few rows: no column has more than {most} values, and a fit needs "
@@ -58,7 +63,7 @@ def check_series(series: Series, max_lag: int, fits_gaps: bool = False) -> Findi
     duplicate = tuple((name, others[0]) for name, others in relations.items() if len(others) == 1)
     dependent = tuple((name, others) for name, others in relations.items() if len(others) > 1)
     warnings = [
-        *_column_warnings(flat, discrete, duplicate, dependent),
+        *_column_warnings(flat, () if fits_gaps else discrete, duplicate, dependent),
         *_stuck_warnings({name: columns[name] for name in varying.names if name not in discrete}),
         *_row_warnings(varying, max_lag, len(usable), missing, fits_gaps),
     ]
@@ -126,15 +131,15 @@ def _column_warnings(
     duplicate: tuple[tuple[str, str], ...],
     dependent: tuple[tuple[str, tuple[str, ...]], ...],
 ) -> list[str]:
-    advice = "Their edges cannot be told apart; exclude one column of each"
+    advice = "Their edges are hard to tell apart"
     found = {
         "Constant (flat) columns are left without edges: {}.": flat,
-        f"Discrete columns, with at most {DISCRETE_LEVELS} values: {{}}. The methods assume "
+        f"Discrete columns, with at most {DISCRETE_LEVELS} values: {{}}. This method assumes "
         "continuous values, so edges into them are less certain.": discrete,
-        f"Duplicate columns, linearly dependent up to scale and offset: {{}}. {advice} pair.": [
+        f"Duplicate columns, linearly dependent up to scale and offset: {{}}. {advice}.": [
             f"{name} repeats {other}" for name, other in duplicate
         ],
-        f"Linearly dependent columns: {{}}. {advice} set.": [
+        f"Linearly dependent columns: {{}}. {advice}.": [
             f"{name} follows from ({listing(others, 30)})" for name, others in dependent
         ],
     }

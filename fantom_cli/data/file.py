@@ -1,12 +1,14 @@
 """`dataset=file`: a user's own table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from fantom_cli.core.dataset import Dataset, Source
 from fantom_cli.core.errors import InputError, require_between
 from fantom_cli.core.series import Series
 from fantom_cli.data.frame import dataset_from_frame
+from fantom_cli.data.preparation.guess import Kinds
+from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.cells import Decimal
 from fantom_cli.data.reading.clock.timeline import GAP_FACTOR
 from fantom_cli.data.reading.columns import find_column
@@ -14,6 +16,7 @@ from fantom_cli.data.reading.table import Spelling, load_table
 from fantom_cli.data.reading.truth import encode_labels, with_truth
 
 Name = str | int  # the command line turns a column named 7 into a number
+Names = tuple[Name, ...] | Name | None
 Missing = tuple[float | str, ...] | float | str | None
 
 
@@ -37,16 +40,32 @@ class FileSettings:
     missing: Missing = None  # None: recognise codes; []: there are none
     name_column: Name | None = None  # of a long table. None: recognise one; "none": use none
     resample: float | str | None = None  # such as 1min
+    # Each lists the columns of its kind. None: guess them; []: there are none.
+    totals: Names = None
+    angles: Names = None
+    states: Names = None
+    derived: Names = None
+    held: Names = None
+    baselines: Names = None
+    max_lag: int | str = "auto"
 
     def __post_init__(self) -> None:
         require_between(self, 1, float("inf"), "gap_factor")
+
+    def how(self, fitted: Preparation | None) -> Kinds | Preparation:
+        """How the columns are read: as for a `fitted` model, if there is one."""
+        listed = {own.name: getattr(self, own.name) for own in fields(Kinds)}
+        stated = {kind: as_names(names) for kind, names in listed.items() if names is not None}
+        if fitted and stated:
+            raise InputError(f"dataset.{min(stated)} cannot change a saved model: leave it out.")
+        return fitted or Kinds(**stated)
 
 
 def as_names(given: tuple[Name, ...] | Name) -> list[str]:
     return [str(given)] if isinstance(given, str | int) else [str(name) for name in given]
 
 
-def load(settings: FileSettings, seed: int = 0) -> Dataset:
+def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = None) -> Dataset:
     if not settings.path:
         raise InputError("dataset=file needs a file: add dataset.path=your_data.csv.")
     time, ids, labels, keys = (
@@ -80,9 +99,11 @@ def load(settings: FileSettings, seed: int = 0) -> Dataset:
         time_format=settings.time_format,
         missing=settings.missing,
         resample=settings.resample,
+        how=settings.how(fitted),
+        breaks=table.after_empty,
     )
     dataset = replace(
-        _break_at_empty_rows(dataset, table.after_empty),
+        _warn_of_empty_rows(dataset, table.after_empty),
         description=Path(settings.path).name,
         notes=dataset.notes + table.notes,
     )
@@ -96,7 +117,7 @@ def load(settings: FileSettings, seed: int = 0) -> Dataset:
     return with_truth(dataset, Path(settings.truth).expanduser(), label_names)
 
 
-def _break_at_empty_rows(dataset: Dataset, after_empty: tuple[int, ...]) -> Dataset:
+def _warn_of_empty_rows(dataset: Dataset, after_empty: tuple[int, ...]) -> Dataset:
     """Without time stamps, nothing tells a row of empty cells from a lost observation."""
     series = dataset.data
     assert isinstance(series, Series)
@@ -106,9 +127,7 @@ def _break_at_empty_rows(dataset: Dataset, after_empty: tuple[int, ...]) -> Data
         f"Empty rows or repeated headers are left out at {len(after_empty):,} place(s), first "
         f"before data row {after_empty[0] + 1}; as rows may be lost there, no lag crosses them."
     )
-    written = dataset.as_written and replace(dataset.as_written, breaks=after_empty)
-    series = replace(series, breaks=after_empty)
-    return replace(dataset, data=series, as_written=written, warnings=(*dataset.warnings, warning))
+    return replace(dataset, warnings=(*dataset.warnings, warning))
 
 
 SOURCE = Source(FileSettings, load)

@@ -9,10 +9,15 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
-from fantom_cli.data.check import SAMPLE_ROWS
+from fantom_cli.data.preparation.dataset import prepared
+from fantom_cli.data.preparation.guess import Kinds, guess
+from fantom_cli.data.preparation.missing import find_missing
+from fantom_cli.data.preparation.model import Preparation
+from fantom_cli.data.preparation.states import State, is_state
+from fantom_cli.data.preparation.step import parse_interval, stated_grid
 from fantom_cli.data.reading import long_form
+from fantom_cli.data.reading.cells import parse_numbers
 from fantom_cli.data.reading.clock.choice import Clock
-from fantom_cli.data.reading.clock.grid import parse_interval, resampled
 from fantom_cli.data.reading.clock.stamps import Spelt
 from fantom_cli.data.reading.clock.timeline import GAP_FACTOR, arrange
 from fantom_cli.data.reading.codes import Codes, StatedCodes
@@ -50,15 +55,29 @@ def dataset_from_frame(
     gap_factor: float = GAP_FACTOR,
     missing: Codes | None = None,
     resample: str | float | None = None,
+    how: Kinds | Preparation | None = None,
+    breaks: tuple[int, ...] = (),
 ) -> Dataset:
-    """The arguments are the settings of `dataset=file`. What is left at None is recognised."""
+    """Most arguments are the settings of `dataset=file`. What is left at None is recognised.
+
+    Args:
+        how: The kinds that a user states, beside which the rest is guessed; or the preparation of
+            a fitted model. With None, every column stays as it is written.
+        breaks: Rows that follow lost ones, for a table without stamps or recordings.
+    """
+    model = how if isinstance(how, Preparation) else Preparation()
+    kinds = how if isinstance(how, Kinds) else Kinds(states=())
+    usual = {k: name for k, name in model.roles.items() if name == "none" or name in frame}
+    time_column = usual.get("time_column") if time_column is None else time_column
+    id_column = usual.get("id_column") if id_column is None else id_column
+    name_column = usual.get("name_column") if name_column is None else name_column
     if not gap_factor >= 1:
         raise InputError(f"gap_factor must be 1 or more, but is {gap_factor}.")
     if resample is not None:
         parse_interval(resample)
     columns, exclude = None if columns is None else _as_list(columns), _as_list(exclude)
     spelt = Spelt(day_first, time_format)
-    roles = Roles(frame, None if missing is None else StatedCodes.of(missing))
+    roles = Roles(frame, model.stated_codes if missing is None else StatedCodes.of(missing))
     rows = _Rows(*roles.take_recordings(id_column), roles.take_labels(label_column))
     excluded = roles.find_all([name for name in exclude if roles.has(name)], "dataset.exclude")
 
@@ -71,14 +90,21 @@ def dataset_from_frame(
     elif name_column is not None and not roles.declines(name_column):
         key = find_column(list(free), name_column, "dataset.name_column")
         form = long_form.named_long_form(free, key, rows.recordings, find_clock)
+    named = {"id_column": id_column, "time_column": time_column}
     if form:
+        named["name_column"] = " and ".join(form.keys)
         exclude = [name for name in exclude if not roles.has(name)]
         roles, rows = _widened(roles, rows, form, free)
+    stated = [name for own in vars(kinds).values() for name in own or ()]
+    roles.kept = {*roles.find_all([name for name in stated if roles.has(name)], "")}
+    roles.kept |= {name for name in roles.names if name in model.missing}
     chosen = None if columns is None else roles.find_all(columns, "dataset.columns")
     excluded, sorts = roles.find_all(exclude, "dataset.exclude"), False
     if not form:
         numeric = [name for name in chosen or () if roles.frame[name].dtype.kind in "iuf"]
-        choice = roles.find_clock(time_column, [*excluded, *numeric], rows.recordings, spelt)
+        choice = roles.find_clock(
+            time_column, [*excluded, *numeric, *roles.kept], rows.recordings, spelt
+        )
         roles.warnings += choice.warnings
         rows = replace(rows, time=roles.take_time(choice.clock, rows.recordings))
         sorts = choice.clock is not None and choice.clock.sorts
@@ -86,13 +112,20 @@ def dataset_from_frame(
     order = timeline.order
     # With no time column wanted, a column that counts is a variable like any other.
     counted = None if roles.declines(time_column) else rows.recordings
-    variables = roles.take_variables(chosen, excluded, order, counted)
+    free_names = [n for n in chosen or roles.names if n not in (*excluded, *roles.taken)]
+    states = model.states if how is model else _states(roles, free_names, kinds, order)
+    roles.encoded = {
+        name: state.encode(roles.cells(name))
+        for name, state in states.items()
+        if state.words and name in free_names
+    }
+    variables = roles.take_variables(chosen, excluded, order, counted, keeps_empty=how is model)
     rows = rows.at(order)
     series = Series(
         values=np.column_stack(list(variables.values())),
         names=tuple(variables),
         time=rows.time,
-        breaks=timeline.breaks,
+        breaks=timeline.breaks if rows.time is not None or rows.ids is not None else breaks,
         recording=rows.ids,
         source_rows=order if (np.diff(order) != 1).any() else None,
     )
@@ -103,21 +136,42 @@ def dataset_from_frame(
         (*roles.notes, *timeline.notes),
         tuple(roles.warnings),
     )
-    if roles.as_written:
-        written = np.column_stack([roles.as_written[name] for name in variables])
-        dataset = replace(dataset, as_written=replace(series, values=written))
-    if resample is not None:  # the grid has its own gaps
-        return _resampled(dataset, resample, gap_factor)
-    return replace(dataset, warnings=(*dataset.warnings, *timeline.warnings, *_unaligned(series)))
+    logged = roles.frame[list(variables)].notna().to_numpy()[order]
+    known = replace(model, stated_codes=roles.codes, states=states)
+    if resample is not None:
+        grid, remark = stated_grid(series, resample, gap_factor)
+        if model.grid and not np.isclose(grid.step, model.grid.step):
+            raise InputError(
+                f"resample is {grid.text()}, but the model was fitted on a row every "
+                f"{model.grid.text()}: leave it out."
+            )
+        known = replace(known, grid=grid)
+        dataset = replace(dataset, notes=(*dataset.notes, *filter(None, [remark])))
+    if how is not model:
+        codes = dict(zip(series.names, find_missing(series.values), strict=True))
+        given = {role: str(name) for role, name in named.items() if name is not None}
+        known = replace(known, missing=codes, roles=given)
+    if isinstance(how, Kinds):
+        known = guess(known, known.without_codes(series), logged, how, gap_factor)
+    dataset = prepared(dataset, known, logged, pivoted=bool(form))
+    assert isinstance(dataset.data, Series)
+    if dataset.data.time is not series.time or series.time is None:
+        return dataset
+    gaps = timeline.gap_warning(dataset.data.breaks, gap_factor)
+    return replace(dataset, warnings=(*dataset.warnings, *gaps, *timeline.warnings))
 
 
-def _resampled(dataset: Dataset, step: str | float, gap_factor: float) -> Dataset:
-    on_grid = resampled(dataset, step, gap_factor)
-    if dataset.as_written is None:
-        return on_grid
-    written = resampled(Dataset(dataset.as_written), step, gap_factor).data
-    assert isinstance(written, Series)
-    return replace(on_grid, as_written=written)
+def _states(roles: Roles, names: list[str], kinds: Kinds, order: np.ndarray) -> dict[str, State]:
+    """Of the columns that hold words."""
+    stated = None if kinds.states is None else roles.find_all(kinds.states, "dataset.states")
+    states = {}
+    for name in (name for name in names if roles.frame[name].dtype.kind == "O"):
+        cells = roles.cells(name)
+        if is_state(cells.iloc[order]) if stated is None else name in stated:
+            numbers, is_text = parse_numbers(cells)
+            if is_text.sum() > numbers.count():
+                states[name] = State.fit(cells, roles.frame[names].select_dtypes("number"))
+    return states
 
 
 def _as_list(names: Sequence[str]) -> list[str]:
@@ -129,15 +183,14 @@ def _widened(
 ) -> tuple[Roles, _Rows]:
     time = long.take_time(form.clock, rows.recordings)
     assert time is not None
-    parsed = {name: long.numbers(name, asked_for=True) for name in form.values}
-    values = {name: numbers for name, numbers in parsed.items() if numbers is not None}
+    values = {name: long.cells(name) for name in form.values}
     table, sources = long_form.pivot(form, time, rows.recordings, values)
     wide = Roles(table, long.codes)
     wide.warnings += long.warnings
     wide.notes = [
         *long.notes,
         f"The table is long, and was pivoted: {' and '.join(form.keys)} names the variables, "
-        f"{listing(form.values)} holds them, and results count the {len(table):,} stamps as rows; "
+        f"{listing(form.values)} holds them, and each of the {len(table):,} stamps is a row; "
         "dataset.name_column=none reads it as it stands.",
     ]
     if rare := [repr(name) for name, count in form.names.value_counts().items() if count < 3]:
@@ -145,15 +198,3 @@ def _widened(
     if unused := [name for name in free if name not in (*long.taken, *form.keys, *form.values)]:
         wide.notes.append(f"Left out in pivoting: {listing(unused)}.")
     return wide, replace(rows, time=time).at(sources)
-
-
-def _unaligned(series: Series) -> list[str]:
-    if series.time is None or series.n_variables < 2:
-        return []
-    read = np.isfinite(series.values[:SAMPLE_ROWS])
-    if (read.sum(axis=1) == 1).mean() < 0.5 or read.mean(axis=0).max() > 0.95:
-        return []
-    return [
-        "The variables are mostly read at different times, and a lag counts rows: "
-        "dataset.resample, such as 1min, puts them on one grid."
-    ]

@@ -166,7 +166,7 @@ class _Reader:
             else:
                 groups.setdefault(stems.get(name, name), []).append(name)
         found = {name: v for group in groups.values() for name, v in self._numbers(group).items()}
-        found, warnings = without_codes(found, self.codes, in_time=False)
+        found, warnings = without_codes(found, self.codes)
         self.warnings += warnings
         return found
 

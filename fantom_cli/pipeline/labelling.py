@@ -3,8 +3,9 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fantom_cli.core.dataset import Dataset
@@ -16,10 +17,8 @@ from fantom_cli.methods.threads import limited_threads, usable_cores
 from fantom_cli.pipeline import assemble
 from fantom_cli.pipeline.scoring import add_answer, finish, score_truth
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN, LEFT_OUT
+from fantom_cli.pipeline.user_terms import modelled, to_input_rows
 from fantom_cli.store.csv_text import plain
-
-if TYPE_CHECKING:
-    from fantom_cli.methods.fantom.diagnosis.watch import Watch
 
 INHERITED = ("method", "max_lag", "score_meaning", "threshold", "summary", "has_graph")
 OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the saved edges
@@ -28,10 +27,7 @@ OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the sav
 @limited_threads()
 def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> Result:
     """The graphs and the regimes' numbers stay those of `fitted`, so that the two compare."""
-    from fantom_cli.methods.fantom.diagnosis.watch import Watch
-    from fantom_cli.methods.fantom.segmentation.labeller import Labeller
-
-    series = dataset.data
+    series = dataset.on_grid().data
     if fitted.model is None:
         raise InputError(
             f"method={fitted.run['method']} leaves no model to label with: fit with method=fantom."
@@ -39,17 +35,8 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
     if not isinstance(series, Series):
         raise InputError("A saved model labels a time series, but these data are waves.")
     started = time.perf_counter()
-    labeller, watch = Labeller.from_arrays(fitted.model), Watch.from_arrays(fitted.model)
-    with ThreadPoolExecutor(usable_cores()) as threads:
-        labelled = threads.submit(labeller.label, series)
-        judged = threads.submit(_verdicts, watch, dataset.as_written or series) if watch else None
-    labels, probability = labelled.result()
-    if not (labels >= 0).any():
-        raise InputError("The recording has no complete row with a complete past to label.")
-    # A graph's long delay costs no labels, except under a model of format 1, which is as it was.
-    unlabelled = int(labeller.lags) if labeller.bridges_gaps else fitted.run["max_lag"]
-    answers = assemble.complete_labels(labels, probability, series, unlabelled)
-    regimes, segments = assemble.regime_tables(*answers, series)
+    labels, probability, verdicts, threshold = _ask_engine(fitted, modelled(fitted, series))
+    regimes, segments = assemble.regime_tables(labels, probability, series)
     note = "The graphs and the regimes' numbers are those of a saved model: nothing was fitted."
     run = record | {name: fitted.run[name] for name in INHERITED}
     run |= {"notes": [*dataset.notes, note], "warnings": list(dataset.warnings)}
@@ -63,31 +50,48 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
         run["notes"].append(f"Left aside, as the model does not know them: {listing(unknown)}.")
     if CHOSEN_AGAIN in fitted.run:
         run[CHOSEN_AGAIN] = True
-    result.dataset = replace(dataset, data=series.select(known))
-    if watch and judged:
-        _add_verdicts(result, judged.result(), watch.threshold)
+    if verdicts is not None:
+        by_row = (
+            verdicts.set_axis(series.source_rows).sort_index()
+            if series.source_rows is not None
+            else verdicts
+        )
+        result.regimes = pd.concat([regimes, plain(by_row.astype({"unfamiliar": "int64"}))], axis=1)
+        run["alarm_threshold"] = threshold
     else:
         run["warnings"].append(
             "This model has no monitor: for the columns surprise, unfamiliar and suspect it must "
             "be fitted again, with method=fantom and its default parts."
         )
+    if dataset.grid:
+        to_input_rows(result, dataset)
+    assert isinstance(dataset.data, Series)
+    result.dataset = replace(dataset, data=dataset.data.select(known), grid=None)
+    if verdicts is not None:
+        metrics["unfamiliar_share"] = float(result.regimes["unfamiliar"].mean())
     score_truth(result)
     add_answer(result)
     return finish(result)
 
 
-def _verdicts(watch: "Watch", series: Series) -> pd.DataFrame:
-    """`series` is as it was written, since a guess at missing values looks at later rows."""
-    verdicts = pd.DataFrame(watch.judge(series)._asdict(), index=series.source_rows).sort_index()
-    return plain(verdicts.astype({"unfamiliar": "int64"}))
+def _ask_engine(
+    fitted: Result, series: Series
+) -> tuple[np.ndarray, np.ndarray, pd.DataFrame | None, float | None]:
+    """Each row's regime and its probability; if there is a monitor, its verdicts and threshold."""
+    from fantom_cli.methods.fantom.diagnosis.watch import Watch
+    from fantom_cli.methods.fantom.segmentation.labeller import Labeller
 
-
-def _add_verdicts(result: Result, columns: pd.DataFrame, threshold: float) -> None:
-    result.regimes = pd.concat([result.regimes, columns], axis=1)
-    result.metrics["unfamiliar_share"] = float(columns["unfamiliar"].mean())
-    result.run["alarm_threshold"] = threshold
-    if result.dataset and result.dataset.as_written:
-        result.run["warnings"].append(
-            "The monitor took those values as readings, since only later rows show them to be "
-            "missing: list them in dataset.missing."
-        )
+    assert fitted.model is not None
+    labeller, watch = Labeller.from_arrays(fitted.model), Watch.from_arrays(fitted.model)
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        labelled = threads.submit(labeller.label, series)
+        judged = threads.submit(watch.judge, series) if watch else None
+    labels, probability = labelled.result()
+    if not (labels >= 0).any():
+        raise InputError("The recording has no complete row with a complete past to label.")
+    # A graph's long delay costs no labels, except under a model of format 1, which is as it was.
+    unlabelled = int(labeller.lags) if labeller.bridges_gaps else fitted.run["max_lag"]
+    labels, probability = assemble.complete_labels(labels, probability, series, unlabelled)
+    if not watch or not judged:
+        return labels, probability, None, None
+    return labels, probability, pd.DataFrame(judged.result()._asdict()), watch.threshold

@@ -12,6 +12,7 @@ from fantom_cli.core.method import Method, Task
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
 from fantom_cli.data.check import check_series
+from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.methods.lag_choice import choose_max_lag
 from fantom_cli.pipeline.options import Request
 
@@ -24,7 +25,7 @@ class Plan:
 
     request: Request
     dataset: Dataset
-    data: Series | Panel  # what the method sees: no flat column, no truth
+    data: Series | Panel  # what the method sees: no flat or derived column, no truth
     task: Task
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -37,6 +38,7 @@ def _methods_that(can: Callable[[Method], bool]) -> str:
 
 
 def prepare(request: Request, dataset: Dataset, device: str) -> Plan:
+    dataset = dataset.on_grid()
     kind, options = "panel" if isinstance(dataset.data, Panel) else "series", request.options
     if kind not in request.method.takes:
         raise InputError(
@@ -52,7 +54,7 @@ def prepare(request: Request, dataset: Dataset, device: str) -> Plan:
     plan = Plan(request, dataset, dataset.data, task, dataset.notes, dataset.warnings)
     if isinstance(dataset.data, Series):
         return _prepare_series(plan, dataset.data)
-    if options.max_lag != task.max_lag:
+    if options.max_lag not in (task.max_lag, "auto"):
         raise InputError("max_lag has no meaning for waves of subjects: leave it out.")
     return plan
 
@@ -62,21 +64,26 @@ def _prepare_series(plan: Plan, series: Series) -> Plan:
     partition = _true_partition(plan) if options.known_regimes else None
     max_lag = options.max_lag if isinstance(options.max_lag, int) else 1
     honours = plan.request.method.honours
-    findings = check_series(series, max_lag, "gaps" in honours)
+    how = Preparation.from_arrays(plan.dataset.preparation)
+    series = series if "gaps" in honours else how.filled(series)
+    if how.derived:
+        series = series.select([name for name in series.names if name not in how.derived])
+    written = plan.dataset.as_written
+    findings = check_series(series, max_lag, "gaps" in honours, written)
     varying = series.select([name for name in series.names if name not in findings.flat])
     open_lag = options.max_lag == "auto" and "delays" in honours
     if options.max_lag == "auto":
-        max_lag = int(choose_max_lag(varying))
-        if open_lag:
-            max_lag = max([max_lag, *(rule.lag or 0 for rule in options.forbid + options.require)])
-        else:
-            notes += (f"max_lag=auto chose {max_lag}.",)
-        findings = check_series(series, max_lag, "gaps" in honours)
+        named = (rule.lag or 0 for rule in options.forbid + options.require)
+        max_lag = max([int(choose_max_lag(varying)), *named])
+        notes += (f"max_lag=auto chose {max_lag}.",) * (not open_lag)
+        findings = check_series(series, max_lag, "gaps" in honours, written)
 
+    idle = dict.fromkeys(findings.flat, "never changes")
+    idle |= dict.fromkeys(how.derived, "is derived from other columns, unless dataset.derived=[]")
     for rule in options.require:
-        if flat := sorted({rule.cause, rule.effect} & set(findings.flat)):
-            raise InputError(f"An edge is required at {flat[0]!r}, which never changes.")
-    forbid = [rule for rule in options.forbid if not {rule.cause, rule.effect} & set(findings.flat)]
+        if ends := sorted({rule.cause, rule.effect} & set(idle)):
+            raise InputError(f"An edge is required at {ends[0]!r}, which {idle[ends[0]]}.")
+    forbid = [rule for rule in options.forbid if not {rule.cause, rule.effect} & set(idle)]
     knowledge = replace(options.knowledge, forbid=tuple(forbid))
     if "panel" not in plan.request.method.takes:  # a wave method reads the names in its own way
         knowledge.constraints(varying.names, max_lag)  # refuses rules that cannot hold

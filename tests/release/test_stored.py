@@ -35,6 +35,13 @@ def expected(request, tmp_path, monkeypatch):
     return json.loads(Path("expected.json").read_text())
 
 
+def command(expected, name):
+    """With the upgrade step for a file's `max_lag`, whose default was 1."""
+    typed = expected["commands"][name]
+    is_default = "dataset=file" in typed and not any("max_lag=" in word for word in typed)
+    return [*typed, *["max_lag=1"] * is_default]
+
+
 def test_every_format_is_pinned():
     assert set(RUNS) >= {f"format_{number}" for number in range(1, FORMAT_VERSION + 1)}
 
@@ -103,10 +110,10 @@ def test_format_2_keeps_its_kinds_strengths_and_background(expected, name):
 
 @stored(*FINISHED, "interrupted")
 def test_the_index_still_leads_to_a_run(expected, name):
-    run = find_run(expected["commands"][name])
+    run = find_run(command(expected, name))
     assert run.folder == Path("runs", name)
     assert run.status == ("finished" if name in FINISHED else "timed_out")
-    assert find_run([*expected["commands"][name], "seed=1"]) is None
+    assert find_run([*command(expected, name), "seed=1"]) is None
 
 
 @stored("interrupted")
@@ -114,6 +121,6 @@ def test_the_index_still_leads_to_a_run(expected, name):
 def test_a_checkpoint_of_the_published_model_resumes(expected, name, code):
     (folder,) = Path("outputs/checkpoints").iterdir()
     folder.rename(f"{folder}{code}")
-    assert main([*expected["commands"]["interrupted"], "hydra.run.dir=runs/interrupted"]) == 0
+    assert main([*command(expected, name), "hydra.run.dir=runs/interrupted"]) == 0
     result = load_result("runs/interrupted")
     assert result.run["resumed"] and not any("checkpoint" in text for text in result.warnings)

@@ -12,6 +12,8 @@ Decimal = Literal[".", ","]
 
 _MISSING_WORDS = (
     *("NaN", "-NaN", "NaT", "NA", "N/A", "n.a.", "<NA>", "Null", "None", "nil", "Missing"),
+    # What home automation and plant historians write during an outage.
+    *("Unavailable", "Unknown", "No Data", "Bad Input", "I/O Timeout", "Comm Fail"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"),
 )
 MISSING = frozenset(

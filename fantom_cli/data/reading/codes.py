@@ -67,6 +67,10 @@ def find_well_known(values: np.ndarray) -> np.ndarray:
     return np.isin(values, [code for code in codes if _stands_out(code, known)])
 
 
+def is_code_beside(value: float, readings: np.ndarray) -> bool:
+    return _is_code(value) and _stands_out(value, readings)
+
+
 def _is_code(value: float) -> bool:
     digits = f"{value:.0f}" if value % 1 == 0 else f"{value:.7g}"
     return abs(value) >= FILL_VALUE or bool(_WELL_KNOWN.fullmatch(digits))
@@ -113,30 +117,31 @@ def _scattered(at_value: np.ndarray) -> np.ndarray:
     return scattered
 
 
-def _has_suspect_end(values: np.ndarray) -> bool:
+def has_suspect_end(values: np.ndarray) -> bool:
     """A quick look, which clears most columns."""
     ends = (np.fmin.reduce(values), np.fmax.reduce(values))
     return any(_is_code(end) or np.count_nonzero(values == end) >= MIN_DROPOUTS for end in ends)
 
 
 def without_codes(
-    columns: dict[str, np.ndarray], stated: StatedCodes | None, in_time: bool = True
+    columns: dict[str, np.ndarray], stated: StatedCodes | None
 ) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The columns with NaN for each code, and a warning. Dropouts show only in rows `in_time`."""
-    cleaned, found = {}, []
-    for name, values in columns.items():
-        if not stated and not _has_suspect_end(values):
-            cleaned[name] = values
-            continue
-        coded = stated.find(values) if stated else find_well_known(values)
-        if in_time and not stated:
-            coded |= find_dropouts(np.where(coded, np.nan, values))
-        cleaned[name] = np.where(coded, np.nan, values) if coded.any() else values
-        if coded.any():
-            codes = " and ".join(f"{code:.10g}" for code in np.unique(values[coded]))
-            found.append(f"{codes} in {name!r} ({coded.sum():,})")
-    if not found:
-        return cleaned, []
+    """The columns with NaN for each code, and a warning, for rows that are in no order of time."""
+    find = stated.find if stated else find_well_known
+    coded = {name: find(values) for name, values in columns.items()}
+    cleaned = {name: np.where(coded[name], np.nan, values) for name, values in columns.items()}
+    return cleaned, codes_warning(
+        {name: columns[name][coded[name]] for name in columns}, bool(stated)
+    )
+
+
+def codes_warning(coded: dict[str, np.ndarray], stated: bool) -> list[str]:
+    """`coded` holds the cells of each column that were taken as missing."""
+    found = [
+        " and ".join(f"{code:.10g}" for code in np.unique(cells)) + f" in {name!r} ({len(cells):,})"
+        for name, cells in coded.items()
+        if len(cells)
+    ]
     why = "as dataset.missing says" if stated else "being codes or far outside the other values"
     advice = "" if stated else " dataset.missing lists the codes instead, and [] keeps every value."
-    return cleaned, [f"Taken as missing, {why}: {listing(found, 50)}.{advice}"]
+    return [f"Taken as missing, {why}: {listing(found, 50)}.{advice}"] * bool(found)

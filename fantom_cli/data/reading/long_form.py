@@ -26,7 +26,7 @@ _NAMES = re.compile(
     r"(?i)_?(?:(?:sensor|tag|variable|metric|channel|signal|parameter|series|field|entity|item)"
     r"[ _]?(?:name|id|no)?|name|key|topic|id)"
 )
-_VALUES = re.compile(r"(?i)_?(?:value|val|reading|wert|valeur|valor)")
+_VALUES = re.compile(r"(?i)_?(?:value|val|state|reading|wert|valeur|valor)")
 
 
 @dataclass(frozen=True)
@@ -122,8 +122,9 @@ def _value_columns(
     levels: dict[str, int] = {}
     for name in frame.columns.difference([*keys, *clock.names, *clock.echoes], sort=False):
         numbers, is_text = parse_numbers(frame[name].iloc[:: -(-len(frame) // SAMPLE_ROWS) | 1])
-        varies = numbers.groupby(groups[numbers.index]).nunique().max() > 1
-        if varies and numbers.count() > is_text.sum():
+        cells = frame[name][numbers.index] if _VALUES.fullmatch(name) else numbers
+        varies = cells.groupby(groups[numbers.index]).nunique().max() > 1
+        if varies and (numbers.count() > is_text.sum() or _VALUES.fullmatch(name)):
             counts = frame[name].dtype.kind in "iu" and is_counter(frame[name], groups * 0)
             levels |= {} if counts else {name: numbers.nunique()}
     if any(map(_VALUES.fullmatch, levels)):
@@ -155,19 +156,27 @@ def _take_turns(
 
 
 def pivot(
-    form: LongForm, time: np.ndarray, recordings: np.ndarray, values: dict[str, np.ndarray]
+    form: LongForm, time: np.ndarray, recordings: np.ndarray, values: dict[str, pd.Series]
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The wide table in time order, and for each of its rows a row of the long one."""
+    """The wide table in time order, and for each of its rows a row of the long one.
+
+    An entry without a reading becomes `unavailable`, so that it differs from no entry.
+    """
     column, names = pd.factorize(form.names)
     keys = pd.DataFrame({"recording": recordings, "time": time})
     # A stamp that a name repeats gets a row of its own, so that no reading is lost.
     keys["repeat"] = keys.groupby(["recording", "time", column]).cumcount()
     row = keys.groupby(list(keys)).ngroup().to_numpy()
     limits.require_size(int(row.max()) + 1, len(names) * len(values))
-    parts = []
-    for name, numbers in values.items():
-        table = np.full((row.max() + 1, len(names)), np.nan)
-        table[row, column] = numbers
-        suffix = f" {name}" if len(values) > 1 else ""
-        parts.append(pd.DataFrame(table, columns=[f"{own}{suffix}" for own in names]))
-    return pd.concat(parts, axis=1), np.unique(row, return_index=True)[1]
+    parts = {}
+    for value, cells in values.items():
+        numbers, is_text = parse_numbers(cells)
+        for place, own in pd.Series(row).groupby(column):
+            entries, text = numbers[own.index], is_text[own.index]
+            if text.sum() > entries.count():
+                entries = cells[own.index]
+            if entries.hasnans:
+                entries = entries.astype(object).fillna("unavailable")
+            name = f"{names[place]} {value}" if len(values) > 1 else names[place]
+            parts[name] = entries.set_axis(own).reindex(range(row.max() + 1))
+    return pd.DataFrame(parts), np.unique(row, return_index=True)[1]

@@ -11,7 +11,7 @@ from fantom_cli.data.reading.cells import as_text, parse_numbers
 from fantom_cli.data.reading.clock.candidates import is_counter
 from fantom_cli.data.reading.clock.choice import Choice, Clock, named_clock, recognise_clock
 from fantom_cli.data.reading.clock.stamps import Spelt
-from fantom_cli.data.reading.codes import StatedCodes, without_codes
+from fantom_cli.data.reading.codes import StatedCodes, find_well_known
 from fantom_cli.data.reading.columns import find_column, is_row_number, listing, unique_names
 from fantom_cli.data.reading.truth import encode_labels
 
@@ -29,7 +29,8 @@ class Roles:
             if not isinstance(dtype, np.dtype):
                 self.frame[name] = _plain(self.frame[name])
         self.codes = codes
-        self.as_written: dict[str, np.ndarray] | None = None  # before codes were guessed
+        self.encoded: dict[str, np.ndarray] = {}  # the columns of words that are variables
+        self.kept: set[str] = set()  # said to be variables, though they may look like counters
         self.taken: dict[str, str] = {}
         self.notes: list[str] = []
         self.warnings: list[str] = []
@@ -126,6 +127,7 @@ class Roles:
         excluded: list[str],
         order: np.ndarray,
         recordings: np.ndarray | None,
+        keeps_empty: bool = False,
     ) -> dict[str, np.ndarray]:
         """Each in `order`. Counters are looked for where the rows' `recordings` are given."""
         for name in chosen or ():
@@ -141,14 +143,12 @@ class Roles:
         parsed = {name: self.numbers(name, asked_for) for name in names}
         variables = {name: values[order] for name, values in parsed.items() if values is not None}
         recordings = None if recordings is None else recordings[order]
-        for name in [] if asked_for else list(variables):
+        for name in [] if asked_for else [name for name in variables if name not in self.kept]:
             if self._counts(name, variables[name], recordings):
                 del variables[name]
-        written = variables
-        variables, warnings = without_codes(variables, self.codes)
-        self.as_written = written if warnings and not self.codes else None
-        self.warnings += warnings
-        for name in [name for name, values in variables.items() if np.isnan(values).all()]:
+        for name in [
+            name for name in variables if not keeps_empty and self._is_empty(variables[name])
+        ]:
             if asked_for:
                 raise InputError(f"Column {name!r} holds no number.")
             self.warnings.append(f"Left out {name!r}, which is empty.")
@@ -160,6 +160,11 @@ class Roles:
             )
         self.notes.insert(0, f"Variables ({len(variables)}): {listing(list(variables), 50)}.")
         return variables
+
+    def _is_empty(self, values: np.ndarray) -> bool:
+        known = values[~np.isnan(values)]
+        find = self.codes.find if self.codes else find_well_known
+        return bool(find(known[:100]).all() and find(known).all())
 
     def _counts(self, name: str, ordered: np.ndarray, recordings: np.ndarray | None) -> bool:
         column = self.frame[name]
@@ -175,9 +180,14 @@ class Roles:
             )
         return counts
 
+    def cells(self, name: str) -> pd.Series:
+        return self.codes.blank(self.frame[name]) if self.codes else self.frame[name]
+
     def numbers(self, name: str, asked_for: bool) -> np.ndarray | None:
         """(rows,) floats, or None for a column of text."""
-        column = self.codes.blank(self.frame[name]) if self.codes else self.frame[name]
+        if name in self.encoded:
+            return self.encoded[name]
+        column = self.cells(name)
         numbers, is_text = parse_numbers(column)
         if is_text.any():
             example = str(column[is_text].iloc[0])[:60]

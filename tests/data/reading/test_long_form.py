@@ -4,6 +4,7 @@ import pytest
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.data.frame import dataset_from_frame
+from fantom_cli.data.preparation.guess import Kinds
 
 TIMES = pd.date_range("2024-03-01 23:30", periods=60, freq="min")
 WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["p", "q", "r"])
@@ -59,13 +60,12 @@ def test_states_and_weekdays_beside_one_series_are_no_names(words):
     assert dataset_from_frame(frame).data.names == ("x",)
 
 
-def test_sensors_that_report_apart_meet_on_a_grid_only_when_asked():
+def test_sensors_that_report_apart_meet_on_a_grid():
     rng = np.random.default_rng(0)
     seconds = np.sort(rng.choice(3600, 400, replace=False))
     frame = pd.DataFrame({"when": TIMES[0] + pd.to_timedelta(seconds, unit="s")})
     frame = frame.assign(what=rng.choice(list("pq"), 400), x=rng.normal(size=400))
-    apart = dataset_from_frame(frame)
-    assert apart.data.n_rows == 400 and "dataset.resample" in apart.warnings[-1]
+    assert len(set(np.diff(dataset_from_frame(frame, how=Kinds()).data.time))) == 1
     frame.loc[5, "x"] = -9999  # a code must not enter a mean
     series = dataset_from_frame(frame, resample="1min").data
     wide = frame.drop(5).pivot(index="when", columns="what", values="x").resample("1min").mean()

@@ -10,6 +10,7 @@ import pandas as pd
 MAJORITY = 3
 # Of the usual step. A thirtieth of a second, rounded to hundredths, is off by a third.
 JITTER = 0.35
+SLIGHT_JITTER = 0.04  # as a deviation; a loop that sleeps between readings stays under it
 RESTART_SHARE = 0.02  # of the steps; the hour of the day starts again on 4%, and is a variable
 MIN_STEPS = 20  # fewer can be even by chance
 
@@ -90,6 +91,8 @@ def ticks_steadily(steps: np.ndarray) -> bool:
     on_beat = np.abs(ratio - 1) <= JITTER
     if on_beat.mean() < 0.7 or (ratio < 1 - JITTER).mean() > 0.05:  # it may stall, but not hurry
         return False
-    # A clock's jitter is tiny or has no memory, while a meter's steps follow what it measures.
+    # A clock's jitter is slight, or made up for by the next step, while a meter's steps follow
+    # what it measures.
     jitter = ratio[on_beat] - ratio[on_beat].mean()
-    return bool(jitter.std() < 1e-3 or jitter[1:] @ jitter[:-1] < 0.3 * (jitter @ jitter))
+    memory = 0.3 if jitter.std() < SLIGHT_JITTER else -0.3
+    return bool(jitter.std() < 1e-3 or jitter[1:] @ jitter[:-1] < memory * (jitter @ jitter))

@@ -15,6 +15,16 @@ class Timeline:
     breaks: tuple[int, ...]
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    restarts: tuple[int, ...] = ()  # the breaks that are no gap in time
+
+    def gap_warning(self, breaks: tuple[int, ...], gap_factor: float) -> tuple[str, ...]:
+        """Of the `breaks` that remain once lost rows are put back."""
+        if not (gaps := sorted(set(breaks) - set(self.restarts))):
+            return ()
+        return (
+            f"Time has {len(gaps):,} gap(s) of over {gap_factor:g} usual steps, the first before "
+            f"data row {self.order[gaps[0]] + 1}; no lag crosses a gap.",
+        )
 
 
 def arrange(
@@ -41,11 +51,6 @@ def arrange(
             "The rows were out of time order and are sorted, unless dataset.time_column=none; "
             "results keep their order."
         )
-    if len(gaps):
-        warnings.append(
-            f"Time has {len(gaps):,} gap(s) of over {gap_factor:g} usual steps, the first before "
-            f"data row {ordered[gaps[0]] + 1}; no lag crosses a gap."
-        )
     if len(restarts):
         warnings.append(
             f"Time goes back over earlier stamps {len(restarts):,} time(s), first at data row "
@@ -57,8 +62,9 @@ def arrange(
             f"{repeats:,} row(s) repeat the time stamp before them and count as separate steps; "
             "if they belong to several recordings, set dataset.id_column."
         )
-    breaks = np.unique(np.concatenate([joins, gaps, restarts]))
-    return Timeline(ordered, tuple(breaks.tolist()), tuple(notes), tuple(warnings))
+    no_gaps = (*joins.tolist(), *restarts.tolist())
+    breaks = tuple(sorted({*no_gaps, *gaps.tolist()}))
+    return Timeline(ordered, breaks, tuple(notes), tuple(warnings), no_gaps)
 
 
 def _time_order(ticks: np.ndarray) -> np.ndarray:

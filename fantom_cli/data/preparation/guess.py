@@ -1,0 +1,170 @@
+"""Guesses how each column is to be read, unless the user says so, and puts that into words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fantom_cli.core.errors import InputError
+from fantom_cli.core.series import Series
+from fantom_cli.data.preparation.angles import Angle, is_angle
+from fantom_cli.data.preparation.baselines import Baseline, has_baselines
+from fantom_cli.data.preparation.derived import find_derived
+from fantom_cli.data.preparation.held import Held, find_held, is_coarse
+from fantom_cli.data.preparation.model import Preparation
+from fantom_cli.data.preparation.readings import FEWEST_MOVES, Readings, joins
+from fantom_cli.data.preparation.states import State
+from fantom_cli.data.preparation.step import find_grid, row_steps
+from fantom_cli.data.preparation.totals import Total, is_total
+from fantom_cli.data.reading.clock.steps import count_uneven
+from fantom_cli.data.reading.columns import find_column, listing
+
+Names = Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """The columns of each kind, as the user lists them. None asks for a guess."""
+
+    totals: Names = None
+    angles: Names = None
+    states: Names = None
+    derived: Names = None
+    held: Names = None
+    baselines: Names = None
+
+    def among(self, names: Sequence[str]) -> "Kinds":
+        """Spelt as in `names`."""
+        found = {
+            kind: tuple(find_column(names, name, f"dataset.{kind}") for name in listed)
+            for kind, listed in vars(self).items()
+            if listed is not None
+        }
+        kinds: dict[str, str] = {}
+        for kind in ("totals", "angles", "states", "derived"):
+            for name in found.get(kind, ()):
+                if kinds.setdefault(name, kind) != kind:
+                    raise InputError(f"{name!r} is in both dataset.{kinds[name]} and {kind}.")
+        return Kinds(**found)
+
+
+def guess(
+    known: Preparation, series: Series, logged: np.ndarray, kinds: Kinds, gap_factor: float
+) -> Preparation:
+    """Completes `known`, which has the words, the codes and any grid that the user asked for."""
+    kinds = kinds.among(series.names)
+    taken = {*known.states, *(kinds.totals or ()), *(kinds.angles or ()), *(kinds.states or ())}
+
+    starts = tuple(np.flatnonzero(joins(series)).tolist())
+
+    def chosen(stated: Names, test: Callable[[str], bool]) -> list[str]:
+        return (
+            [n for n in series.names if n not in taken and test(n)] if stated is None else [*stated]
+        )
+
+    def read(name: str) -> Readings:
+        return Readings.of(replace(series, breaks=starts), name)
+
+    angles = {n: Angle.fit(read(n)) for n in chosen(kinds.angles, lambda n: is_angle(read(n)))}
+    taken |= set(angles)
+    totals = chosen(kinds.totals, lambda name: is_total(read(name)))
+    found = replace(
+        known,
+        states={n: State.of_numbers(n, read(n).values) for n in kinds.states or ()} | known.states,
+        angles=angles,
+        totals=dict.fromkeys(totals, Total(1, True)),
+        grid=known.grid or find_grid(series, logged, gap_factor),
+    )
+    if found.grid:
+        is_log = found.grid.holds == "last" or "name_column" in found.roles
+        sparse = {
+            name: rows for name, rows in zip(series.names, logged.T, strict=True) if not rows.all()
+        }
+        on_change = (
+            n for n, rows in sparse.items() if _is_on_change(series, rows, read(n), is_log)
+        )
+        found = replace(found, on_change=tuple(on_change))
+    gridded = found.on_grid(series, logged)[0]
+    derived = find_derived(gridded, kinds.derived)
+    held = _held(gridded, kinds.held, passed_over={*found.states, *found.on_change, *derived})
+    real = Preparation(held=held).transformed(gridded)
+    step = found.grid.step if found.grid else None
+    found = replace(
+        found,
+        derived=derived,
+        held=held,
+        totals={
+            name: Total.fit(Readings.of(real, name), step) for name in totals if name not in derived
+        },
+        angles={name: angle for name, angle in angles.items() if name not in derived},
+    )
+    if series.recording is None and kinds.baselines:
+        raise InputError("dataset.baselines needs subjects: name them in dataset.id_column.")
+    if series.recording is None:
+        return found
+    series = found.transformed(gridded)
+    names = kinds.baselines
+    if names is None:  # all or none, since an effect inherits its cause's baseline
+        names = [
+            n for n in series.names if n not in derived and not Readings.of(series, n).is_discrete
+        ]
+        names = names if any(has_baselines(series, name) for name in names) else []
+    return replace(found, baselines={name: Baseline.fit(series, name) for name in names})
+
+
+def _is_on_change(series: Series, logged: np.ndarray, readings: Readings, is_log: bool) -> bool:
+    """Whether entries come unevenly, and lack the repeats that their smallest moves would imply."""
+    sizes, steps = np.abs(readings.moves), row_steps(series, logged)
+    if is_log and readings.is_discrete and len(steps) < FEWEST_MOVES:
+        return True
+    smallest = np.count_nonzero(sizes < 1.5 * sizes.min(initial=np.inf))
+    if smallest < FEWEST_MOVES / 2 or not is_coarse(readings) or not count_uneven(steps):
+        return False
+    in_a_row = np.diff(logged.cumsum()[readings.rows], prepend=0) == 1  # with no outage between
+    return bool(((readings.steps == 0) & in_a_row).sum() < 0.1 * smallest)
+
+
+def _held(series: Series, stated: Names, passed_over: set[str]) -> dict[str, Held]:
+    found = {}
+    for name in [n for n in series.names if n not in passed_over] if stated is None else stated:
+        others = series.values[:, :0] if stated else series.values
+        held = find_held(Readings.of(series, name), others, series.names.index(name))
+        if held or stated:
+            found[name] = held or Held(series.n_rows)
+    return found
+
+
+def describe(found: Preparation) -> list[str]:
+    words = {n: ", ".join(state.words) or "numbers" for n, state in found.states.items()}
+    told = {
+        "totals": ("Running totals, modelled by their increase a row", [*map(repr, found.totals)]),
+        "angles": (
+            "Angles, modelled without their jump at a full turn",
+            [
+                f"{n!r} ({'degrees' if a.turn == 360 else 'radians'})"
+                for n, a in found.angles.items()
+            ],
+        ),
+        "states": ("States, whose words count from 0", [f"{n!r} ({w})" for n, w in words.items()]),
+        "derived": (
+            "Derived from other columns, and left without edges",
+            [
+                f"{name!r} = {own.formula()}" if own.weights else repr(name)
+                for name, own in found.derived.items()
+            ],
+        ),
+        "held": (
+            "Held or interpolated between readings, of which only the real ones count",
+            [*map(repr, found.held)],
+        ),
+        "baselines": ("Measured from each recording's own mean", [*map(repr, found.baselines)]),
+    }
+    notes = [
+        f"{opening}: {listing(names)}; dataset.{setting} overrides that."
+        for setting, (opening, names) in told.items()
+        if names
+    ]
+    if found.on_change:
+        names = listing([*map(repr, found.on_change)])
+        notes.append(f"Logged on change, so that a value stands until the next: {names}.")
+    return notes
