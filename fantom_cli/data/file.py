@@ -22,32 +22,31 @@ Missing = tuple[float | str, ...] | float | str | None
 
 @dataclass(frozen=True)
 class FileSettings:
-    path: str | None = None
-    columns: tuple[Name, ...] | Name | None = None
-    exclude: tuple[Name, ...] | Name = ()
-    time_column: Name | None = None  # None: recognise one; "none": use none
-    id_column: Name | None = None
-    label_column: Name | None = None
-    truth: str | None = None
+    path: str | None = None  # CSV or TSV, also compressed; Parquet, .npy, .xlsx, .xls or .ods
+    columns: Names = None  # the variables. None: every column of numbers or states
+    exclude: tuple[Name, ...] | Name = ()  # columns that are no variables
+    time_column: Name | None = None  # None: recognise one; "none": take the rows as equal steps
+    id_column: Name | None = None  # the recording or subject of each row
+    label_column: Name | None = None  # the true regime; an empty cell is unlabelled
+    truth: str | None = None  # a folder with regimes.csv, edges.csv or both
     gap_factor: float = GAP_FACTOR  # a step of more than this many usual ones is a gap
-    day_first: bool | None = None
-    decimal: Decimal | None = None
-    encoding: str = Spelling.encoding
-    sheet: Name | None = None
+    day_first: bool | None = None  # whether 01/02/2024 is in February
+    decimal: Decimal | None = None  # . or ','
+    encoding: str = Spelling.encoding  # such as cp1252 or utf-16
+    sheet: Name | None = None  # None: the first, or the only one with a series
     separator: str | None = None  # one sign, or tab, semicolon, bar, comma or space
     header_row: int | None = None  # the line with the names, from 1; 0 where there is none
     time_format: str | None = None  # such as '%d.%m.%Y %H:%M'
-    missing: Missing = None  # None: recognise codes; []: there are none
+    missing: Missing = None  # numbers and words that are no reading. None: guess; []: none
     name_column: Name | None = None  # of a long table. None: recognise one; "none": use none
-    resample: float | str | None = None  # such as 1min
-    # Each lists the columns of its kind. None: guess them; []: there are none.
-    totals: Names = None
-    angles: Names = None
-    states: Names = None
-    derived: Names = None
-    held: Names = None
-    baselines: Names = None
-    max_lag: int | str = "auto"
+    resample: float | str | None = None  # the step to take means over, such as 1min
+    totals: Names = None  # meters and counters. None: guess; []: none, as for the next five
+    angles: Names = None  # in degrees or radians
+    states: Names = None  # of a few words or levels
+    derived: Names = None  # computed from other columns
+    held: Names = None  # repeated or interpolated between readings
+    baselines: Names = None  # in which each recording has its own level
+    max_lag: int | str = "auto"  # the default of max_lag
 
     def __post_init__(self) -> None:
         require_between(self, 1, float("inf"), "gap_factor")
@@ -94,7 +93,7 @@ def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = Non
         id_column=ids,
         label_column=labels,
         day_first=settings.day_first,
-        gap_factor=settings.gap_factor,
+        gap_factor=None if settings.gap_factor == GAP_FACTOR else settings.gap_factor,
         name_column=keys,
         time_format=settings.time_format,
         missing=settings.missing,

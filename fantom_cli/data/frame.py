@@ -14,7 +14,7 @@ from fantom_cli.data.preparation.guess import Kinds, guess
 from fantom_cli.data.preparation.missing import find_missing
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.preparation.states import State, is_state
-from fantom_cli.data.preparation.step import parse_interval, stated_grid
+from fantom_cli.data.preparation.step import grid_to_use, parse_interval
 from fantom_cli.data.reading import long_form
 from fantom_cli.data.reading.cells import parse_numbers
 from fantom_cli.data.reading.clock.choice import Clock
@@ -52,7 +52,7 @@ def dataset_from_frame(
     name_column: str | None = None,
     day_first: bool | None = None,
     time_format: str | None = None,
-    gap_factor: float = GAP_FACTOR,
+    gap_factor: float | None = None,
     missing: Codes | None = None,
     resample: str | float | None = None,
     how: Kinds | Preparation | None = None,
@@ -71,6 +71,8 @@ def dataset_from_frame(
     time_column = usual.get("time_column") if time_column is None else time_column
     id_column = usual.get("id_column") if id_column is None else id_column
     name_column = usual.get("name_column") if name_column is None else name_column
+    if gap_factor is None:
+        gap_factor = model.grid.gap_factor if model.grid else GAP_FACTOR
     if not gap_factor >= 1:
         raise InputError(f"gap_factor must be 1 or more, but is {gap_factor}.")
     if resample is not None:
@@ -137,16 +139,9 @@ def dataset_from_frame(
         tuple(roles.warnings),
     )
     logged = roles.frame[list(variables)].notna().to_numpy()[order]
-    known = replace(model, stated_codes=roles.codes, states=states)
-    if resample is not None:
-        grid, remark = stated_grid(series, resample, gap_factor)
-        if model.grid and not np.isclose(grid.step, model.grid.step):
-            raise InputError(
-                f"resample is {grid.text()}, but the model was fitted on a row every "
-                f"{model.grid.text()}: leave it out."
-            )
-        known = replace(known, grid=grid)
-        dataset = replace(dataset, notes=(*dataset.notes, *filter(None, [remark])))
+    grid, remarks = grid_to_use(series, model.grid, resample, gap_factor)
+    known = replace(model, stated_codes=roles.codes, states=states, grid=grid)
+    dataset = replace(dataset, notes=(*dataset.notes, *remarks))
     if how is not model:
         codes = dict(zip(series.names, find_missing(series.values), strict=True))
         given = {role: str(name) for role, name in named.items() if name is not None}
@@ -155,7 +150,7 @@ def dataset_from_frame(
         known = guess(known, known.without_codes(series), logged, how, gap_factor)
     dataset = prepared(dataset, known, logged, pivoted=bool(form))
     assert isinstance(dataset.data, Series)
-    if dataset.data.time is not series.time or series.time is None:
+    if series.time is None or dataset.data.time is not series.time:  # new rows have their own gaps
         return dataset
     gaps = timeline.gap_warning(dataset.data.breaks, gap_factor)
     return replace(dataset, warnings=(*dataset.warnings, *gaps, *timeline.warnings))

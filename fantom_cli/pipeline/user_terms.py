@@ -155,7 +155,10 @@ def in_user_terms(result: Result, dataset: Dataset) -> Result:
     if result.model is not None and dataset.preparation:
         result.model = result.model | dataset.preparation
     if grid := Preparation.from_arrays(dataset.preparation).grid:
-        result.edges = result.edges.assign(lag_time=result.edges["lag"].astype(float) * grid.step)
+        result.edges, result.scores = (
+            table.assign(lag_time=table["lag"].astype(float) * grid.step)
+            for table in (result.edges, result.scores)
+        )
     if dataset.grid:
         to_input_rows(result, dataset)
         add_answer(result)

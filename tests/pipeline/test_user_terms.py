@@ -47,6 +47,7 @@ def test_the_fit_has_the_true_links_and_the_rows_of_the_input(fitted):
     assert links(fitted) >= {("valve", "meter", 120), ("wind", "heat", 60)}
     assert {link[:2] for link in links(fitted)} == {("valve", "meter"), ("wind", "heat")}
     assert np.array_equal(fitted.regimes["time"], plant(700, 0)["time"])
+    assert fitted.with_threshold(0).edges.eval("lag_time == 60 * lag").all()
     assert fitted.segments["end_row"].tolist() == [len(plant(700, 0)) - 1]
 
 

@@ -11,9 +11,9 @@ from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.readings import joins, latest, ticks
 from fantom_cli.data.reading import limits
 
-_LONGEST_HOLE = 30  # steps; a logger that slows further leaves gaps, so that the grid stays small
-_LONGEST_CALM = 1_000  # steps without an event, after which the logger is taken to have been off
-_SAME_STEP = 0.15  # months differ by a tenth
+LONGEST_HOLE = 30  # steps; a logger that slows further leaves gaps, so that the grid stays small
+LONGEST_CALM = 1_000  # steps without an event, after which the logger is taken to have been off
+SAME_STEP = 0.15  # months differ by a tenth
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,17 @@ class Grid:
             self._require_convertible(beat)
         if self.holds != "row":
             moves = np.diff(self._cells(series.time))
-        elif self.slowest and ratio < 1 - _SAME_STEP:  # every so many rows are taken
+        elif self.slowest and ratio < 1 - SAME_STEP:  # every so many rows are taken
             elapsed = np.r_[0, np.where(restarts, 0, steps).cumsum()]
             moves = np.diff((elapsed - elapsed[latest(np.r_[True, restarts])] + ratio / 2) // 1)
         elif self.jitter is None:
             return np.arange(series.n_rows), np.array(series.breaks, dtype=int)
         else:
             moves = np.where(steps > 1 + self.jitter, np.round(steps), 1)
-        longest = _LONGEST_CALM if self.holds == "last" else self.gap_factor
+        longest = LONGEST_CALM if self.holds == "last" else self.gap_factor
         if self.holds == "row" and (moves > longest).any():  # a slowed logger leaves no gaps
             recent = pd.Series(np.r_[1, moves[:-1]]).rolling(3, min_periods=1).median().to_numpy()
-            longest = np.maximum(longest, np.minimum(longest * recent, _LONGEST_HOLE))
+            longest = np.maximum(longest, np.minimum(longest * recent, LONGEST_HOLE))
         breaks = restarts | (moves > longest)
         if self.holds == "mean" and breaks.mean() > 0.5:
             raise InputError(
@@ -85,8 +85,8 @@ class Grid:
     def _require_convertible(self, beat: float) -> None:
         assert self.slowest
         rows = self.step / beat
-        divides = self.holds != "row" or rows < 1 or abs(rows - round(rows)) < _SAME_STEP
-        if beat > (1 + _SAME_STEP) * max(self.slowest, self.step) or not divides:
+        divides = self.holds != "row" or rows < 1 or abs(rows - round(rows)) < SAME_STEP
+        if beat > (1 + SAME_STEP) * max(self.slowest, self.step) or not divides:
             raise InputError(
                 f"The model was fitted on a row every {self.text()}, and these rows come every "
                 f"{self.text(beat)}: give rows at its step or at a whole fraction of it, or fit a "

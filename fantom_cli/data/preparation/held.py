@@ -12,7 +12,7 @@ from fantom_cli.data.preparation.readings import (
     since,
 )
 
-_ON_BEAT = 0.7  # of the waits; a coarse sensor repeats some of its readings
+_ON_BEAT = 0.4  # of the waits; a coarse sensor repeats some of its readings
 _LONGEST_WAIT = 12  # rows on average, without a beat; a level that lasts longer is a setting
 _PLAIN_EFFECT = 0.35  # a partial correlation; a shared drift gives less
 _COARSE = 10  # a usual move of at most so many smallest ones may be the sensor's resolution

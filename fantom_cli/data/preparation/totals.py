@@ -39,7 +39,8 @@ class Total:
             before = np.r_[0, steps[:-1]]
             known &= (steps >= 0) & ~((before < 0) & (steps >= -before))  # back from a dropout
         if self.step and readings.time is not None:
-            spans = np.diff(ticks(readings.time)[readings.rows], prepend=0) / self.step
+            elapsed = np.diff(ticks(readings.time)[readings.rows], prepend=0) / self.step
+            spans = np.where(elapsed > 0, elapsed, spans)
         return readings.column(steps / np.where(known & (spans > 0), spans, np.nan))
 
     def accumulate(self, rates: np.ndarray, written: Readings) -> np.ndarray:
@@ -58,7 +59,8 @@ def is_total(readings: Readings) -> bool:
     sizes, waits = readings.steps[rises], np.diff(np.flatnonzero(rises | falls))
     if sizes.std() < 1e-3 * sizes.mean() and waits.std() < 0.1 * waits.mean():
         return False  # the hour or the month
-    return bool(falls.any()) or _has_unit_root(readings.steps[~readings.first])
+    # Without its repeats too, since the total may be held between readings.
+    return bool(falls.any()) or any(map(_has_unit_root, (readings.steps[~readings.first], sizes)))
 
 
 def _has_unit_root(steps: np.ndarray) -> bool:

@@ -171,7 +171,9 @@ class Roles:
         counts = is_row_number(column)
         if not counts and recordings is not None:
             numbered_anew = column.dtype.kind in "iu" and (column.diff()[1:].abs() == 1).all()
-            counts = is_counter(ordered, recordings) or (
+            # What wanders off from the table's own clock is a meter.
+            may_wander = "dataset.time_column" not in self.taken.values()
+            counts = is_counter(ordered, recordings, may_wander) or (
                 numbered_anew and len(column) >= limits.MIN_ROWS and column.is_unique
             )
         if counts:

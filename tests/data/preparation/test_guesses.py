@@ -57,6 +57,13 @@ def test_a_total_becomes_its_rate(case):
     assert np.allclose(series.values[known, 0], rate[known])
 
 
+def test_a_steady_counter_beside_a_clock_and_a_held_meter_are_totals():
+    counts = np.random.default_rng(0).poisson(1000, N).cumsum()
+    series, _, found = read({"time": MINUTES, "x": counts, "y": RATE.cumsum()[ROWS // 5 * 5]})
+    assert found == {"totals": ["x", "y"], "held": ["y"]}
+    assert np.allclose(series.values[5::5, 1], RATE[1:-4].reshape(-1, 5).mean(axis=1))
+
+
 def test_a_total_that_is_read_at_uneven_times_is_a_rate_by_time():
     seconds = 60 * ROWS + 20 * uniform(2)
     total = (RATE * np.diff(seconds, prepend=0) / 60).cumsum()

@@ -112,13 +112,13 @@ def _numbers_rows(column: pd.Series, groups: np.ndarray) -> bool:
     return bool(COUNTER_NAME.fullmatch(str(column.name))) and (not groups.any() or column.is_unique)
 
 
-def is_counter(column: pd.Series | np.ndarray, groups: np.ndarray) -> bool:
+def is_counter(column: pd.Series | np.ndarray, groups: np.ndarray, may_wander: bool = True) -> bool:
     """Numbers that only count rows or time. The opening rows settle it for most columns."""
     values = column if isinstance(column, np.ndarray) else column.to_numpy(float, na_value=np.nan)
     opening = steps_within(values[: 10 * SAMPLE_CELLS], groups[: 10 * SAMPLE_CELLS])
     if Trend.of(opening).disorder > len(opening) / 4:
         return False
-    return ticks_steadily(steps_within(values, groups))
+    return ticks_steadily(steps_within(values, groups), may_wander)
 
 
 def _in_format(frame: pd.DataFrame, groups: np.ndarray, spelt: Spelt) -> Iterator[Candidate]:

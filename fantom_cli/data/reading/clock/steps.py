@@ -79,7 +79,7 @@ def is_even(steps: np.ndarray) -> bool:
     return len(steps) > 0 and crowded <= 0.1 * len(steps) and count_uneven(steps) <= len(steps) / 2
 
 
-def ticks_steadily(steps: np.ndarray) -> bool:
+def ticks_steadily(steps: np.ndarray, may_wander: bool = True) -> bool:
     """Whether bare numbers count rows or time, perhaps with lost ticks and a rare fresh start."""
     if len(steps) < MIN_STEPS:
         return False
@@ -94,5 +94,5 @@ def ticks_steadily(steps: np.ndarray) -> bool:
     # A clock's jitter is slight, or made up for by the next step, while a meter's steps follow
     # what it measures.
     jitter = ratio[on_beat] - ratio[on_beat].mean()
-    memory = 0.3 if jitter.std() < SLIGHT_JITTER else -0.3
+    memory = 0.3 if may_wander and jitter.std() < SLIGHT_JITTER else -0.3
     return bool(jitter.std() < 1e-3 or jitter[1:] @ jitter[:-1] < memory * (jitter @ jitter))
