@@ -41,7 +41,8 @@ class MethodUnderTest:
         self.name = self.name or registry.name_of(self.method)
 
     def run(self, frame: pd.DataFrame, **options: Any) -> Result:
-        return discover(frame, self.method, hardware="cpu", **{**self.settings, **options})
+        chosen: dict[str, Any] = {"max_lag": 1, **self.settings, **options}
+        return discover(frame, self.method, hardware="cpu", **chosen)
 
     def run_stationary(self, frame: pd.DataFrame, **options: Any) -> Result:
         one = {"n_regimes": 1} if "n_regimes" in self.method.honours else {}

@@ -21,7 +21,7 @@ from pkgutil import get_importer
 Code = dict[str, str]  # a module's name and its digest, or a library's and its version
 
 PACKAGE = "fantom_cli"
-STAGES = tuple(f"{PACKAGE}.pipeline.{name}" for name in ("planning", "assemble", "scoring"))
+STAGES = [f"{PACKAGE}.pipeline.{n}" for n in ("planning", "assemble", "scoring", "user_terms")]
 LABELLING = f"{PACKAGE}.pipeline.labelling"
 # The other layers store or show an answer, and leave it as it is.
 COMPUTING_LAYERS = ("core", "data", "methods", "evaluation", "pipeline")

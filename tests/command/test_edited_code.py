@@ -70,7 +70,8 @@ def test_a_checkpoint_of_other_code_is_not_taken_up(plug_ins, monkeypatch):
 def released(tmp_path, monkeypatch):
     """The commands that made the runs of format 1, in a copy of their working folder."""
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "work"))
-    return json.loads(Path("expected.json").read_text())["commands"]
+    commands = json.loads(Path("expected.json").read_text())["commands"]
+    return {name: [*words, "max_lag=1"] for name, words in commands.items()}  # the default then
 
 
 def test_a_sweep_fits_a_run_of_format_1_again_and_keeps_the_old_one(released, capsys):

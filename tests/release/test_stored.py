@@ -53,7 +53,8 @@ def test_a_run_opens_whole_plots_and_is_saved_again(expected, name):
     for key, about in expected["tables"][name].items():
         frame, written = result.frames()[key], pd.read_csv(f"runs/{name}/{key}.csv")
         assert len(frame) == about["rows"]
-        assert frame.dtypes.astype(str)[list(about["types"])].to_dict() == about["types"]
+        types = frame.dtypes.astype(str).replace(str(pd.Series(["text"]).dtype), "str")
+        assert types[list(about["types"])].to_dict() == about["types"]
         numbers = written.select_dtypes("number").columns
         np.testing.assert_allclose(frame[numbers].astype(float), written[numbers].astype(float))
     assert result.metrics == json.loads(Path(f"runs/{name}/metrics.json").read_text())

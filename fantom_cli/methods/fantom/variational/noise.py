@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from zuko.transforms import MonotonicRQSTransform
 
+from fantom_cli.methods.fantom.variational.recipe import SPLINE_FLOOR
+
 
 def normal_log_density(values: Tensor) -> Tensor:
     return -0.5 * (values.square() + math.log(2 * math.pi))
@@ -69,5 +71,6 @@ class SplineNoise(nn.Module):
 
     def transform(self, residuals: Tensor, windows: Tensor, graph: Tensor) -> tuple[Tensor, Tensor]:
         """The spline and the log of its slope."""
-        spline = RowSharedSpline(*self.knots.split(self.bins, dim=-1), bound=self.bound)
+        knots = self.knots.split(self.bins, dim=-1)
+        spline = RowSharedSpline(*knots, bound=self.bound, slope=SPLINE_FLOOR)
         return spline.call_and_ladj(residuals)
