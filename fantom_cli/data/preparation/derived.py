@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fantom_cli.core.series import Series
+from fantom_cli.data.check import LARGEST_VALUE, SMALLEST_SPAN
 from fantom_cli.data.preparation.readings import FEW_LEVELS, FEWEST_MOVES
 
 _SAMPLE_ROWS, _SPARE_ROWS = 2_000, 20
@@ -27,7 +28,8 @@ class Derived:
 def find_derived(series: Series, stated: Sequence[str] | None) -> dict[str, Derived]:
     """Each column that earlier ones give to within their rounding, or else those `stated`."""
     seen = np.isfinite(series.values)
-    varies = np.fmax.reduce(series.values) > np.fmin.reduce(series.values)
+    span = np.fmax.reduce(series.values) - np.fmin.reduce(series.values)
+    varies = (span > SMALLEST_SPAN) & (span < LARGEST_VALUE)  # the check names the others
     dense = seen.sum(axis=0) >= seen.sum(axis=0).max() / 2
     usable = [name for name, fits in zip(series.names, varies & dense, strict=True) if fits]
     names = sorted(usable, key=lambda name: name in (stated or ()))
