@@ -21,6 +21,8 @@ QUICK = {
     "fantom": {},
     "rpcmci": {"iterations": 2, "restarts": 1},
 }
+# More steps in the same time, for the harder promises. The preset for EEG keeps the 128 bins.
+STEADIER = {"fantom_paper": {"bins": 8, "round_steps": 350}}
 VARIANTS = {
     "castor:nonlinear": {"linear": False, "steps": 25, "iterations": 2},
     "pcmci_plus:nonlinear": {"test": "rcot"},
@@ -48,7 +50,7 @@ def under_test(name):
     only = OF_A_PRESET if name != family and name not in VARIANTS else None
     return MethodUnderTest(
         method,
-        preset | QUICK.get(family, {}) | VARIANTS.get(name, {}),
+        preset | QUICK.get(family, {}) | STEADIER.get(name, {}) | VARIANTS.get(name, {}),
         {promise: reason for (other, promise), reason in EXEMPT.items() if other == name},
         finds_graph=name not in NO_GRAPH,
         acyclic=family in NEVER_CYCLIC,
