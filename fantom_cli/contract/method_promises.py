@@ -158,7 +158,8 @@ def given_regimes(tested: MethodUnderTest) -> None:
     if not result.run["summary"]:
         assert ("a", "c") in pairs(result, 1)
         assert ("a", "c") not in pairs(result, 0) and ("a", "b") not in pairs(result, 1)
-    assert all(warned(result, column) for column in ("dead", "sticks", "valve"))
+    assert warned(result, "dead") and warned(result, "sticks")
+    assert "gaps" in tested.method.honours or warned(result, "valve")  # as `check_series` has it
 
 
 def switch(tested: MethodUnderTest) -> None:
