@@ -25,7 +25,7 @@ from fantom_cli.pipeline.scoring import score_fit
 from fantom_cli.pipeline.user_terms import in_user_terms
 from fantom_cli.result import Result, load_result
 
-__all__ = ["discover", "label", "load_result"]
+__all__ = ["discover", "load_result"]
 
 
 @limited_threads()
@@ -149,7 +149,3 @@ def _sendable(plan: Plan) -> Plan:
     )
     method = replace(request.method, fit=fit)
     return replace(plan, request=replace(request, method=method, settings=settings))
-
-
-def label(fitted: Result, frame: pd.DataFrame | np.ndarray, **roles: Any) -> Result:
-    return fitted.label(frame, **roles)

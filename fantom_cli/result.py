@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,8 @@ class Result(ResultData):
         """
         from fantom_cli.report import plotting, wave_figure  # late, as matplotlib is slow to load
 
+        if not isinstance(regime, Integral | None):
+            raise InputError(f"regime must be one regime's number or None, but is {regime!r}.")
         chosen = (regime, variables, time_range, axes)
         if not self.has_waves:
             return plotting.plot_series(
@@ -61,25 +64,115 @@ class Result(ResultData):
     def effect(
         self, cause: str, effect: str, size: float = 1.0, steps: int = 10, regime: int = 0
     ) -> pd.DataFrame:
-        """`step,effect,low,high`: the mean change of `effect`, with its 95% interval, 0 to `steps`
-        rows after `cause` is raised by `size` for one row.
+        """How a push to one variable spreads to another over time.
 
-        An `OpenAnswerWarning` names an edge or a value that leaves the answer open.
+        Args:
+            cause: The variable that is raised by `size` for one row.
+            effect: The variable that is followed, for `steps` rows after that one.
+            size: In the cause's units.
+            steps: At most 1,000.
+            regime: Whose mechanisms answer.
+
+        Returns:
+            `step,effect,low,high`: the mean change and its 95% interval. An `OpenAnswerWarning`
+            names an edge or a value that leaves the answer open.
+
+        Examples:
+            >>> pushed = result.effect("valve", "flow", steps=2)
+            >>> int(pushed["effect"].abs().idxmax())
+            1
         """
         from fantom_cli.pipeline.interventions import effect_of  # late, as SciPy is slow to load
 
         return effect_of(self, cause, effect, size, steps, regime)
 
-    def simulate(
-        self, rows: int, regime: int = 0, do: Mapping[str, float] | None = None, seed: int = 0
-    ) -> pd.DataFrame:
-        """Rows drawn from the fitted mechanisms, long after the variables of `do` were first held.
+    def response(self, cause: str, effect: str, regime: int = 0) -> pd.DataFrame:
+        """The curve of one variable against another that is held still.
 
-        It warns as `effect` does.
+        Args:
+            cause: The variable that is held, at values across its range in the regime.
+            effect: The variable whose mean is taken, once it has settled.
+            regime: Whose mechanisms answer.
+
+        Returns:
+            `value,effect,low,high`: the mean and its 95% interval. It warns as `effect` does.
+
+        Examples:
+            >>> list(result.response("valve", "flow"))
+            ['value', 'effect', 'low', 'high']
+        """
+        from fantom_cli.pipeline.interventions import response_of
+
+        return response_of(self, cause, effect, regime)
+
+    def simulate(
+        self, rows: int, regime: int = 0, do: Mapping[str, Any] | None = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Draw rows from the fitted mechanisms.
+
+        Args:
+            rows: How many, up to a million.
+            regime: Whose mechanisms are run.
+            do: Variables to hold at a number or at a state's word, since long before the first row.
+            seed: Of the noise.
+
+        Returns:
+            A column for each variable. It warns as `effect` does.
+
+        Examples:
+            >>> result.simulate(3, do={"valve": 0.5})["valve"].tolist()
+            [0.5, 0.5, 0.5]
         """
         from fantom_cli.pipeline.interventions import simulation
 
         return simulation(self, rows, regime, do, seed)
+
+    def counterfactual(
+        self,
+        frame: pd.DataFrame | np.ndarray,
+        regime: int | None = None,
+        do: Mapping[str, Any] | None = None,
+        start: int = 0,
+        **columns: Any,
+    ) -> pd.DataFrame:
+        """A recording as it would have been, with each row's own noise kept.
+
+        Args:
+            frame: The recording, as for `label`.
+            regime: Whose mechanisms would have held. By default, those that did.
+            do: Variables to hold at a number or a word, or along one value for each row.
+            start: The place in `frame` of the first row that may differ.
+            **columns: As for `label`.
+
+        Returns:
+            The variables, with a row for each of `frame`'s. It warns as `effect` does.
+
+        Examples:
+            >>> healthy = result.counterfactual(frame, regime=0)
+            >>> healthy["valve"].equals(frame["valve"]), healthy["flow"].equals(frame["flow"])
+            (True, False)
+        """
+        from fantom_cli.pipeline.interventions import counterfactual_of
+
+        return counterfactual_of(self, frame, regime, do, start, columns)
+
+    def innovations(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> pd.DataFrame:
+        """The noise that the model infers in each reading, as a standard normal score.
+
+        Args:
+            frame: The recording, as for `label`.
+            **columns: As for `label`.
+
+        Returns:
+            The variables, with a row for each of `frame`'s; empty where the noise cannot be known.
+
+        Examples:
+            >>> round(float(result.innovations(frame)["flow"].std()), 1)
+            1.0
+        """
+        from fantom_cli.pipeline.interventions import innovations_of
+
+        return innovations_of(self, frame, columns)
 
     def save(self, folder: str | Path, figures: bool = False) -> Path:
         """Write a run folder, which `load_result` reads back."""

@@ -21,7 +21,6 @@ from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data.synthetic import SyntheticSettings, generate
 from fantom_cli.evaluation.metrics import score_series
-from fantom_cli.methods.fantom.segmentation.finding import find_regimes
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.pipeline.assemble import series_result
 
@@ -87,8 +86,8 @@ def fitted(series: Series, task: Task, **settings: Any) -> Result:
 def counts(first: int) -> None:
     print_header("Series", "Count right, of 10")
     for name, settings in LAYOUTS.items():
-        series = (own for own, _ in draws(settings, first, 10))
-        found = [find_regimes(own, Task(), EngineSettings()).labels.max() + 1 for own in series]
+        frames = (pd.DataFrame(own.values) for own, _ in draws(settings, first, 10))
+        found = [discover(frame, max_lag=1).metrics["n_regimes"] for frame in frames]
         print_row(name, found.count(len(set(settings.order))))
 
 

@@ -6,6 +6,7 @@ FANTOM_REFERENCE_DIR=<folder with bench/> python scripts/benchmark_regimes.py [S
 import argparse
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.synthetic import SyntheticSettings, generate
-from fantom_cli.methods.fantom.segmentation.finding import find_regimes
+from fantom_cli.methods.fantom.default import fit
 from fantom_cli.methods.fantom.settings import EngineSettings, Part
 from fantom_cli.methods.lag_choice import choose_max_lag
 from fantom_cli.pipeline.assemble import complete_labels
@@ -31,7 +32,7 @@ NO_REGIMES = ("cycle", "ramp", "random walk", "GARCH", "wild readings")
 
 def search(series: Series, count: int | None = None, without: tuple[Part, ...] = ()) -> np.ndarray:
     task = Task(max_lag=choose_max_lag(series), n_regimes=count)
-    found = find_regimes(series, task, EngineSettings(without=without))
+    found = fit(series, replace(task, open_lag=True), EngineSettings(without=without))
     return complete_labels(found.labels, None, series, task.max_lag)[0]
 
 

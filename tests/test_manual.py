@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
-from fantom_cli import cli
+from fantom_cli import cli, discover
 from fantom_cli.command.arguments import config_folder, split_arguments
 from fantom_cli.command.config import compose, read_job
 from fantom_cli.command.grids import expand
@@ -88,5 +88,9 @@ def test_the_sweeps_end_in_a_table_of_differences(page, folder, no_reports):
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
 def test_the_docstrings_examples_run(module):
-    outcome = doctest.testmod(import_module(module), optionflags=doctest.NORMALIZE_WHITESPACE)
+    """Those of a result's methods have a `frame`, and its fitted `result`."""
+    frame = pd.read_csv("today.csv")
+    names = {"frame": frame, "result": discover(frame)} if module == "fantom_cli.result" else {}
+    flags = doctest.NORMALIZE_WHITESPACE
+    outcome = doctest.testmod(import_module(module), optionflags=flags, extraglobs=names)
     assert outcome.attempted and not outcome.failed

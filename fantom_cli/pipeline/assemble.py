@@ -18,6 +18,7 @@ from fantom_cli.pipeline.planning import Plan
 from fantom_cli.store.csv_text import plain
 
 REGIME_COLUMNS = ("regime", "regime_a", "regime_b", "against")
+CONSTANTS = ("constant_names", "constant_values")  # in a model: the columns that never changed
 KIND_NAMES = np.array([kind.name.lower() for kind in Kind])
 
 
@@ -65,7 +66,10 @@ def series_result(fit: Fit, series: Series, fitted: Sequence[str], max_lag: int)
     assert not isinstance(fit.graph, AncestralGraph)
     edges, scores = graph_tables(fit.graph, order, fitted)
     tables = {name: _renumbered(table, numbers) for name, table in fit.tables.items()}
-    model = _renumbered_model(fit.model, numbers)
+    if model := _renumbered_model(fit.model, numbers):
+        flat = series.select([name for name in series.names if name not in fitted])
+        values = np.fmax.reduce(flat.values, axis=0)
+        model |= dict(zip(CONSTANTS, (np.array(flat.names, dtype=str), values), strict=True))
     return Result(series.names, edges, scores, regimes, segments, tables=tables, model=model)
 
 
@@ -177,8 +181,5 @@ def _renumbered_model(
     if model is None or "regime_numbers" not in model:
         return model
     numbers = dict(numbers)
-    return model | {
-        name: np.array([numbers.setdefault(int(old), len(numbers)) for old in model[name]])
-        for name in model
-        if name.endswith("regime_numbers")
-    }
+    renumbered = [numbers.setdefault(int(old), len(numbers)) for old in model["regime_numbers"]]
+    return model | {"regime_numbers": np.array(renumbered)}

@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from numbers import Integral, Real
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -12,12 +13,16 @@ import pandas as pd
 from fantom_cli.core.errors import InputError, OpenAnswerWarning
 from fantom_cli.core.result import Result
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.methods.fantom.whatif.system import System
+from fantom_cli.methods.fantom import old_formats
+from fantom_cli.methods.fantom.answers.counterfactual import counterfactual
+from fantom_cli.methods.fantom.answers.system import System, related
+from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN
+from fantom_cli.pipeline.user_terms import prepare_frame, prepared_value, user_frame
 
 MOST_STEPS, MOST_ROWS = 1000, 1_000_000
-_OUTSIDE_SHARE = 0.1  # of simulated rows beyond a variable's readings, from which it is named
+_OUTSIDE_SHARE = 0.1  # of the rows beyond a variable's readings, from which it is named
 
 
 @limited_threads()
@@ -29,67 +34,142 @@ def effect_of(
     _require_number("size", size)
     _require_count("steps", steps, 0, MOST_STEPS)
     _warn_of_open_edges(result, regime, [cause], [effect])
-    law = system.laws[source]
-    if not law.low <= law.mean + size <= law.high:
-        _warn_of_range(f"{cause!r} raised by {size:g} from its mean", law.low, law.high, regime)
-    mean, error = system.upstream_of(source, target).response(source, target, size, steps)
-    columns = {"effect": mean, "low": mean - error, "high": mean + error}
-    return pd.DataFrame({"step": np.arange(steps + 1)} | columns)
+    low, mean, high = system.mechanisms[source].span
+    if not low <= mean + size <= high:
+        _warn_of_range(f"{cause!r} raised by {size:g} from its mean", low, high, regime)
+    found = system.upstream_of(source, target).impulse_response(source, target, size, steps)
+    return _with_interval({"step": np.arange(steps + 1)}, *found)
+
+
+@limited_threads()
+def response_of(result: Result, cause: str, effect: str, regime: int) -> pd.DataFrame:
+    system = _system(result, regime)
+    source, target = (_place(result, system, name, regime) for name in (cause, effect))
+    _warn_of_open_edges(result, regime, [cause], [effect])
+    values, *found = system.upstream_of(source, target).response(source, target)
+    return _with_interval({"value": values}, *found)
 
 
 @limited_threads()
 def simulation(
-    result: Result, rows: int, regime: int, do: Mapping[str, float] | None, seed: int
+    result: Result, rows: int, regime: int, do: Mapping[str, Any] | None, seed: int
 ) -> pd.DataFrame:
     system = _system(result, regime)
     _require_count("rows", rows, 1, MOST_ROWS)
     _require_count("seed", seed, 0, 2**32 - 1)
-    if not isinstance(do := {} if do is None else do, Mapping):
-        raise InputError("do must map variables to values, such as {'valve': 1.0}.")
-    held = {_place(result, system, name, regime): value for name, value in do.items()}
-    for name, value in do.items():
-        _require_number(f"do[{name!r}]", value)
-    _warn_of_open_edges(result, regime, list(do), list(result.variables))
+    asked = {name: float(prepared_value(result, name, own)) for name, own in _held(result, do)}
+    held = {_place(result, system, name, regime): value for name, value in asked.items()}
+    _warn_of_open_edges(result, regime, list(asked), list(result.variables))
     values = system.simulate(rows, held, seed)
-    for variable, law in system.laws.items():
-        name, own = system.names[variable], values[:, variable]
-        if np.mean((own < law.low) | (own > law.high)) > _OUTSIDE_SHARE:
-            if variable in held:
-                _warn_of_range(f"{name!r} held at {held[variable]:g}", law.low, law.high, regime)
-            elif held and law.unit and system.drives_others(variable):
-                _warn_of_range(f"The simulated {name!r}", law.low, law.high, regime)
-    return pd.DataFrame(values, columns=system.names)
+    _warn_of_ranges(system, values, held, held, regime)
+    return user_frame(result, values, system.model.names)
 
 
-def _system(result: Result, regime: int) -> System:
-    if "laws_names" not in (model := result.model or {}):
+@limited_threads()
+def innovations_of(
+    result: Result, frame: pd.DataFrame | np.ndarray, roles: Mapping[str, Any]
+) -> pd.DataFrame:
+    model, prepared = _model(result, needs_rows=True), prepare_frame(result, frame, **roles)
+    scores = model.innovations(prepared.series, model.label(prepared.series)[0])
+    return prepared.at_rows(scores, model.names).reindex(columns=list(result.variables))
+
+
+@limited_threads()
+def counterfactual_of(
+    result: Result,
+    frame: pd.DataFrame | np.ndarray,
+    regime: int | None,
+    do: Mapping[str, Any] | None,
+    start: int,
+    roles: Mapping[str, Any],
+) -> pd.DataFrame:
+    model, prepared = _model(result, needs_rows=True), prepare_frame(result, frame, **roles)
+    _require_count("start", start, 0, len(prepared.rows) - 1)
+    asked = {name: prepared_value(result, name, own, prepared) for name, own in _held(result, do)}
+    readings, first = model.read(prepared.series), prepared.rows[start]
+    places = model.label(prepared.series)[0]
+    usual = int(model.regime_numbers[np.bincount(places[first:]).argmax()])
+    system = _system(result, number := usual if regime is None else regime)
+    held = {_place(result, system, name, number): np.asarray(own) for name, own in asked.items()}
+    place = None if regime is None else model.regime_numbers.tolist().index(regime)
+    moves = counterfactual(model, readings, places, place, held, first).T
+    moved = [name for name, own in zip(model.names, moves.T, strict=True) if own.any()]
+    _warn_of_open_edges(result, number, moved, list(result.variables))
+    origins = [model.names.index(name) for name in moved]
+    _warn_of_ranges(system, (readings.values.T + moves)[first:], held, origins, number)
+    values = prepared.series.select(model.names).values + moves
+    return user_frame(result, values, model.names, prepared)
+
+
+def _with_interval(columns: dict[str, Any], mean: np.ndarray, error: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(columns | {"effect": mean, "low": mean - error, "high": mean + error})
+
+
+def _model(result: Result, needs_rows: bool = False) -> SwitchingModel:
+    """`needs_rows` for a question about given rows, which an old format cannot answer."""
+    model = old_formats.mechanisms_of(arrays := result.model or {})
+    if model is None or (needs_rows and not old_formats.is_current(arrays)):
         raise InputError(
-            "This result holds no mechanisms to run: fit it again with method=fantom, with its "
-            "default parts."
+            "This result holds no mechanisms that can answer this: fit it again with "
+            "method=fantom, with its default parts."
         )
     if result.run.get(CHOSEN_AGAIN):
         raise InputError(
             "The mechanisms are those of the fit, whatever with_threshold chose since: ask the "
             "result that it was called on."
         )
+    return model
+
+
+def _system(result: Result, regime: int) -> System:
+    numbers = (model := _model(result)).regime_numbers.tolist()
     _require_count("regime", regime, 0, math.inf)
-    if (system := System.from_arrays(model, regime)) is None:
-        fitted = ", ".join(map(str, sorted(model["laws_regime_numbers"].tolist())))
+    if regime not in numbers:
+        fitted = ", ".join(map(str, sorted(numbers)))
         raise InputError(f"Regime {regime} has no fitted mechanisms: choose from {fitted}.")
-    return system
+    return System(model, model.regime(numbers.index(regime)))
 
 
-def _place(result: Result, system: System, name: str, regime: int) -> int:
+def _held(result: Result, do: Mapping[str, Any] | None) -> Iterable[tuple[str, Any]]:
+    if not isinstance(do := {} if do is None else do, Mapping):
+        raise InputError("do must map variables to values, such as {'valve': 1.0}.")
+    for name in do:
+        _require_variable(result, name)
+    return do.items()
+
+
+def _require_variable(result: Result, name: str) -> None:
     if name not in result.variables:
         known = listing(list(result.variables))
         raise InputError(f"There is no variable {name!r}: choose from {known}.")
-    law = system.laws.get(system.names.index(name)) if name in system.names else None
-    if law is None or not law.unit:
+
+
+def _place(result: Result, system: System, name: str, regime: int) -> int:
+    _require_variable(result, name)
+    names = system.model.names
+    mechanism = system.mechanisms.get(names.index(name)) if name in names else None
+    if mechanism is None or not np.ptp(mechanism.span[::2]):
         raise InputError(
-            f"{name!r} never changes in regime {regime}, or was hardly read there, so the data "
-            "do not show its links."
+            f"{name!r} never changes in regime {regime}, was hardly read there, or is derived, "
+            "so the data do not show its links."
         )
-    return law.variable
+    return mechanism.variable
+
+
+def _warn_of_ranges(
+    system: System, values: np.ndarray, held: Container[int], moved: Iterable[int], regime: int
+) -> None:
+    """Of the variables that are held, or follow those that `moved` and drive others in turn."""
+    mechanisms = system.mechanisms
+    causes = {c for v, own in mechanisms.items() for c in own.causes.tolist() if c != v}
+    for variable in sorted(related(mechanisms.values(), moved, upstream=False) & {*mechanisms}):
+        name, own = system.model.names[variable], values[:, variable]
+        low, _, high = mechanisms[variable].span
+        if len(outside := own[(own < low) | (own > high)]) > _OUTSIDE_SHARE * len(own):
+            if variable in held:
+                _warn_of_range(f"{name!r} held at {outside[0]:g}", low, high, regime)
+            elif variable in causes and low < high:
+                _warn_of_range(f"The simulated {name!r}", low, high, regime)
 
 
 def _require_number(name: str, value: object) -> None:

@@ -1,7 +1,6 @@
 """The regimes of a new recording, under the model of an earlier result."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.methods.threads import limited_threads, usable_cores
+from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline import assemble
 from fantom_cli.pipeline.scoring import add_answer, finish, score_truth
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN, LEFT_OUT
@@ -78,20 +77,22 @@ def _ask_engine(
     fitted: Result, series: Series
 ) -> tuple[np.ndarray, np.ndarray, pd.DataFrame | None, float | None]:
     """Each row's regime and its probability; if there is a monitor, its verdicts and threshold."""
-    from fantom_cli.methods.fantom.diagnosis.watch import Watch
-    from fantom_cli.methods.fantom.segmentation.labeller import Labeller
+    from fantom_cli.methods.fantom import old_formats
 
-    assert fitted.model is not None
-    labeller, watch = Labeller.from_arrays(fitted.model), Watch.from_arrays(fitted.model)
-    with ThreadPoolExecutor(usable_cores()) as threads:
-        labelled = threads.submit(labeller.label, series)
-        judged = threads.submit(watch.judge, series) if watch else None
-    labels, probability = labelled.result()
+    model = fitted.model or {}
+    if not np.isfinite(series.values).any():
+        raise InputError("The recording has no reading to label.")
+    labels, probability = old_formats.label(model, series, fitted.run["max_lag"])
     if not (labels >= 0).any():
         raise InputError("The recording has no complete row with a complete past to label.")
-    # A graph's long delay costs no labels, except under a model of format 1, which is as it was.
-    unlabelled = int(labeller.lags) if labeller.bridges_gaps else fitted.run["max_lag"]
-    labels, probability = assemble.complete_labels(labels, probability, series, unlabelled)
-    if not watch or not judged:
+    labels, probability = assemble.complete_labels(labels, probability, series, 0)
+    if (watch := old_formats.watch_of(model)) is None:
         return labels, probability, None, None
-    return labels, probability, pd.DataFrame(judged.result()._asdict()), watch.threshold
+    verdicts = pd.DataFrame(watch.judge(series)._asdict())
+    # A column that never changed has no mechanism, and any movement of it is new.
+    for name, value in zip(*(model.get(key, ()) for key in assemble.CONSTANTS), strict=True):
+        if name in series.names:
+            moved = np.abs(series.select([name]).values[:, 0] - value) > 0
+            verdicts.loc[moved, "surprise"] = verdicts["surprise"].clip(2 * watch.threshold)
+            verdicts.loc[moved, ["unfamiliar", "suspect"]] = True, str(name)
+    return labels, probability, verdicts, watch.threshold

@@ -91,7 +91,11 @@ def moment(result: Result, row: int) -> str:
         elif (stamps == stamps.dt.normalize()).all():
             text = text[:10]
     else:
-        text = f"row {row:,}" if stamps.equals(regimes["row"]) else f"time {stamp:.10g}"
+        text = f"row {row:,}"
+        if stamps.min() > stamps.max() - stamps.min():  # such as seconds since 1970
+            text += f" (time {stamp - stamps.min():,.6g} from the start)"
+        elif not stamps.equals(regimes["row"]):
+            text = f"time {stamp:.10g}"
     return text + (f" of {regimes['recording'].iloc[row]}" if "recording" in regimes else "")
 
 
@@ -195,6 +199,24 @@ def _is_plain_mean(result: Result, line: Any) -> bool:
 
 
 def _tell_alarms(result: Result) -> list[str]:
+    return [*_tell_silence(result), *_tell_strangeness(result)]
+
+
+def _tell_silence(result: Result) -> list[str]:
+    """Of the sensors that were not read in the last rows, for long enough to raise an alarm."""
+    rows, series = in_time_order(result), result.series
+    if series is None or (suspect := rows["suspect"].iloc[-1]) not in series.names:
+        return []
+    unread = pd.DataFrame(series.values[::-1], columns=series.names).isna().cumprod().sum()
+    if not unread[suspect]:
+        return []
+    silent = unread[unread >= unread[suspect]]
+    when = moment(result, rows["row"].iloc[-silent.min()])
+    who = "Every sensor" if len(silent) == len(unread) else _listed(silent.index.tolist())
+    return [f"{who} fell silent: there is no reading from {when} on."]
+
+
+def _tell_strangeness(result: Result) -> list[str]:
     found, n_rows = alarms(result), len(result.regimes)
     if found.empty:
         return [f"All {_counted(n_rows, 'row')} look like a regime that the model knows."]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -40,18 +41,20 @@ def test_everything_after_the_fit_works():
 
 
 def test_the_model_labels_a_gappy_recording_from_its_first_rows():
-    today = recording((1, 0), (25, 200), 1)
+    today = recording((1, 0), (60, 200), 1)
     result = fitted()
-    brief = replace(result, model=result.model | {"min_length": np.array(15)})
+    brief = replace(result, model=result.model | {"chain_shortest": np.array([15])})
     labelled = brief.label(today)
     assert (labelled.regimes["regime"] == today["regime"]).mean() > 0.95
     assert labelled.tables.keys() == {"background"}
 
 
 def test_a_model_of_format_1_bridges_no_gap():
-    model = {name: array for name, array in fitted().model.items() if name != "bridges_gaps"}
+    stored = Path(__file__).parents[1] / "release" / "format_1"
+    today = pd.read_csv(stored / "today.csv")
+    today.loc[::2, "heat"] = np.nan
     with pytest.raises(InputError, match="no complete row"):
-        replace(fitted(), model=model).label(recording((1, 0), 100, 1))
+        load_result(stored / "runs" / "default").label(today)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

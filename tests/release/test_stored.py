@@ -19,6 +19,7 @@ RUNS = {
     "format_1": [*FINISHED[:4], "interrupted"],
     "format_2_without_answers": ["flawed"],
     "format_2": ["flawed", "mill"],
+    "format_3": ["flawed", "mill"],
 }
 
 

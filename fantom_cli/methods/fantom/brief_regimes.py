@@ -33,31 +33,25 @@ class StandIns(NamedTuple):
         source = np.where(sizes >= MIN_ROWS, np.arange(len(sizes)), before)
         return cls(fitted, np.searchsorted(fitted, source))
 
-    @classmethod
-    def none(cls, n_regimes: int) -> "StandIns":
-        return cls(np.arange(n_regimes), np.arange(n_regimes))
-
     def task(self, task: Task) -> Task:
         assert task.partition is not None
-        return replace(task, partition=self.among_fitted(task.partition))
+        is_fitted = np.isin(task.partition, self.fitted)
+        places = np.searchsorted(self.fitted, task.partition)
+        return replace(task, partition=np.where(is_fitted, places, -1))
 
-    def among_fitted(self, labels: np.ndarray) -> np.ndarray:
-        return np.where(np.isin(labels, self.fitted), np.searchsorted(self.fitted, labels), -1)
-
-    def fit(self, fit: Fit, partition: np.ndarray) -> Fit:
-        """That of the fitted regimes, with the others put back."""
-        assert isinstance(fit.graph, RegimeGraphs) and fit.model is not None
-        tables = dict(fit.tables)
-        for name in {"background", "mechanism_changes"} & {*tables}:
-            columns = {"regime", "regime_a", "regime_b"} & {*tables[name]}
-            tables[name] = tables[name] | {own: self.fitted[tables[name][own]] for own in columns}
-        model = fit.model | {"regime_numbers": self.fitted[fit.model["regime_numbers"]]}
+    def fit(self, fit: Fit) -> Fit:
+        """That of the fitted regimes, with the others' graphs put back."""
+        assert isinstance(fit.graph, RegimeGraphs)
+        background = fit.tables["background"]
+        tables = fit.tables | {
+            "background": background | {"regime": self.fitted[background["regime"]]}
+        }
         note = (
             f"A given regime of under {MIN_ROWS} usable rows is too brief to fit. It is judged "
             "under the mechanisms of the regime before it, and shown with that one's graph."
         )
         graphs, notes = self._graphs(fit.graph), (*fit.notes, note)
-        return replace(fit, graph=graphs, labels=partition, tables=tables, model=model, notes=notes)
+        return replace(fit, graph=graphs, tables=tables, notes=notes)
 
     def _graphs(self, graphs: RegimeGraphs) -> RegimeGraphs:
         at, sizes = self.source, graphs.strengths

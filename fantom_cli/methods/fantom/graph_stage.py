@@ -10,16 +10,24 @@ from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
-from fantom_cli.methods.fantom.recording.excerpt import thinned
+from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import Survey, survey
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.structure.refinement import Refined, refine_graphs
+from fantom_cli.methods.fantom.structure.refinement import Refined, Refinement
 from fantom_cli.methods.fantom.structure.rules import Rules
+from fantom_cli.methods.fantom.structure.sharing import Parents
 from fantom_cli.methods.fantom.variational.learning import chosen_edges, first_guess, learn_graphs
 
 Rows = Sequence[np.ndarray]  # each regime's
 _MISLEADING = 0.5  # of the variables: with a background in more, the first guess is left out
+
+
+def rows_of_regimes(labels: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarray]:
+    """`rows` by their `labels`. One that has none takes that of the next which has."""
+    labelled = np.flatnonzero(labels >= 0)
+    own = labels[labelled[np.searchsorted(labelled[:-1], rows)]]
+    return [rows[own == regime] for regime in range(count)]
 
 
 def fit_graphs(
@@ -30,26 +38,64 @@ def fit_graphs(
     settings: EngineSettings,
 ) -> Iterator[tuple[RegimeGraphs, Refined | None]]:
     """A fit for each draw of rows, with one batch for their first stage unless `scores` has it."""
-    if task.open_lag:
-        rules = task.knowledge.forbid + task.knowledge.require
-        task = replace(task, max_lag=max([NEAR_LAGS, *(rule.lag or 0 for rule in rules)]))
-    near = task.knowledge.constraints(series.names, task.max_lag)
+    task, near = _near_lags(series, task)
     surveys = []
     if settings.refine or settings.regime_search == "evidence":
-        kept = ([thinned(np.sort(own), settings.max_rows) for own in rows] for rows in draws)
-        surveys = [survey(series, rows, task, settings.without) for rows in kept]
+        surveys = [_survey(series, rows, task, settings) for rows in draws]
     if scores is None:
         scores = _first_stage(series, draws, surveys, near, task, settings)
     for place, own in enumerate(np.split(scores, len(draws))):
-        if not settings.refine:
+        if settings.refine:
+            search = _search(series, surveys[place], _parents(first_guess(own, near)), near, task)
+            yield finished(search, series, settings.threshold)
+        else:
             edges = chosen_edges(own, near, settings.threshold) * int(Kind.DIRECTED)
             yield RegimeGraphs(edges, np.where(near.allowed, own, np.nan), settings.threshold), None
-            continue
-        found = surveys[place]
-        beyond = task.knowledge.constraints(series.names, task.max_lag + 1).allowed[-1]
-        limits = Rules(near, beyond, found.longest, settings.without)
-        refined = refine_graphs(found, first_guess(own, near), limits, task, settings.threshold)
-        yield _completed(refined.graphs, series, task, settings.threshold), refined
+
+
+def start_search(
+    series: Series, rows: Rows, task: Task, settings: EngineSettings, guess: Parents | None = None
+) -> Refinement:
+    """From the `guess`, or else from the variational one."""
+    task, near = _near_lags(series, task)
+    found = _survey(series, rows, task, settings)
+    if guess is None:
+        scores = _first_stage(series, [rows], [found], near, task, settings)
+        guess = _parents(first_guess(scores, near))
+    return _search(series, found, guess, near, task)
+
+
+def finished(search: Refinement, series: Series, threshold: float) -> tuple[RegimeGraphs, Refined]:
+    refined = search.finish(threshold)
+    return _completed(refined.graphs, series, search.task, threshold), refined
+
+
+def _near_lags(series: Series, task: Task) -> tuple[Task, Constraints]:
+    """Those at which every pair is tried."""
+    if task.open_lag:
+        rules = task.knowledge.forbid + task.knowledge.require
+        task = replace(task, max_lag=max([NEAR_LAGS, *(rule.lag or 0 for rule in rules)]))
+    return task, task.knowledge.constraints(series.names, task.max_lag)
+
+
+def _survey(series: Series, rows: Rows, task: Task, settings: EngineSettings) -> Survey:
+    kept = [thinned(np.sort(own), settings.max_rows) for own in rows]
+    return survey(series, kept, task, settings.without)
+
+
+def _parents(edges: np.ndarray) -> Parents:
+    """From booleans (regimes, lags, cause, effect)."""
+    return [
+        [[Parent(cause, lag) for lag, cause in np.argwhere(own).tolist()] for own in graph]
+        for graph in edges.transpose(0, 3, 1, 2)
+    ]
+
+
+def _search(
+    series: Series, found: Survey, guess: Parents, near: Constraints, task: Task
+) -> Refinement:
+    beyond = task.knowledge.constraints(series.names, task.max_lag + 1).allowed[-1]
+    return Refinement(found, guess, Rules(near, beyond, found.longest, found.without), task)
 
 
 def _first_stage(

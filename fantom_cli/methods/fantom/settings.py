@@ -13,9 +13,9 @@ Acyclicity = Literal["ramp", "lagrangian"]
 Part = Literal[
     "memory", "trend", "cycles", "bursts", "wild", "sensor", "delays", "hidden", "drivers",
     "flow", "order", "precedence", "leaks", "sharing", "blocks", "variational",
-    "mechanisms", "profile", "alternation",
+    "mechanisms", "profile", "alternation", "revision", "artefacts",
 ]  # fmt: skip
-REGIME_PARTS = frozenset({"mechanisms", "profile", "alternation"})
+REGIME_PARTS = frozenset({"mechanisms", "profile", "alternation", "revision"})
 
 # Bins and bound, where the settings leave them open.
 _SPLINES = {

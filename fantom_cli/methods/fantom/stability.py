@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fantom_cli.core.graph import Kind
+from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.method import Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
@@ -16,15 +16,17 @@ from fantom_cli.methods.fantom.settings import EngineSettings
 _BATCH_EDGES = 1_000_000  # candidate edges trained at once, which bounds the memory
 
 
-def edge_stability(
+def with_stability(
+    graphs: RegimeGraphs,
     series: Series,
     rows: Sequence[np.ndarray],
-    shape: tuple[int, ...],
     task: Task,
     settings: EngineSettings,
-) -> np.ndarray:
-    """`shape` (regimes, lags, cause, effect): the share of repeats with each edge."""
-    rng, repeats = np.random.default_rng(task.seed), settings.restarts or settings.bootstraps
+) -> RegimeGraphs:
+    """With the share of the repeats that have each edge, if the settings ask for any."""
+    if not (repeats := settings.restarts or settings.bootstraps):
+        return graphs
+    rng, shape = np.random.default_rng(task.seed), graphs.kinds.shape
     at_once = max(1, _BATCH_EDGES // math.prod(shape))
     counts = np.zeros(shape)
     for first in range(0, repeats, at_once):
@@ -32,10 +34,10 @@ def edge_stability(
         if settings.bootstraps:
             draws = [[block_resample(own, rng) for own in draw] for draw in draws]
         own = replace(task, seed=int(rng.integers(2**31)), monitor=_Repeats(task.monitor))
-        for graphs, _ in fit_graphs(series, draws, None, own, settings):
-            kinds = graphs.kinds[:, : shape[1]]
+        for again, _ in fit_graphs(series, draws, None, own, settings):
+            kinds = again.kinds[:, : shape[1]]
             counts[:, : kinds.shape[1]] += kinds != Kind.NONE
-    return counts / repeats
+    return replace(graphs, stability=counts / repeats)
 
 
 def block_resample(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

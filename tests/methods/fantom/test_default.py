@@ -11,7 +11,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom import default
-from fantom_cli.methods.fantom.segmentation import finding
+from fantom_cli.methods.fantom.segmentation import proposer
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import block_resample
 
@@ -30,7 +30,7 @@ def fit(frame, **settings):
 
 def regimes(frame, n_regimes=None, **settings):
     series = Series(frame[["a", "b", "c"]].to_numpy(), ("a", "b", "c"))
-    return finding.find_regimes(series, Task(n_regimes=n_regimes), EngineSettings(**settings))
+    return proposer.Proposer(series, Task(n_regimes=n_regimes), EngineSettings(**settings))
 
 
 def agreement(found, frame):
@@ -127,9 +127,8 @@ def test_a_given_count_is_kept_whatever_the_evidence(count):
 
 
 def test_a_long_series_is_searched_thinned_and_labelled_row_by_row(monkeypatch):
-    monkeypatch.setattr(finding, "_SEARCH_ROWS", 1000)
-    frame = switching(length=2003)
-    assert agreement(regimes(frame), frame) > 0.999
+    monkeypatch.setattr(proposer, "_SEARCH_ROWS", 1000)
+    assert fit(switching(length=2003)).metrics["regime_accuracy"] > 0.999
 
 
 def test_short_recordings_each_take_a_shared_regime():

@@ -1,4 +1,4 @@
-"""How much one set of mechanisms is better than another, counting only what repeats over time."""
+"""The likelihood ratio of two sets of mechanisms, deflated by its variance between blocks."""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from scipy.special import log_ndtr
 
 from fantom_cli.methods.fantom.fitting.density import flow_knots
 from fantom_cli.methods.fantom.fitting.fitter import Estimate, Fitter
+from fantom_cli.methods.fantom.stats.dependence import FEWEST_BLOCKS, block_sums
 
 PARAMETER_COST = 2.0  # nats
-_MOST_BLOCKS, _FEWEST_BLOCKS, _BLOCK_ROWS = 30, 5, 20
 _CHANCE_INFLATION = 1.6  # 30 blocks of independent rows pass this once in 50 times
 _SHARP = 0.03  # nats a row by which a flow beats the kernel; on smooth noise it gains a third
 
@@ -45,20 +45,17 @@ class Evidence(NamedTuple):
         return math.copysign(min(abs(net), float(log_ndtr(z) - log_ndtr(-z))), net)
 
 
+def cost(estimate: Estimate) -> float:
+    return estimate.losses.sum() + PARAMETER_COST * estimate.n_parameters
+
+
 def weigh(gains: np.ndarray, n_parameters: float, blocks: bool = True) -> Evidence:
     """`gains` (rows,) are each row's, in time order."""
-    if len(gains) < _FEWEST_BLOCKS:
+    if len(gains) < FEWEST_BLOCKS:
         return Evidence(0.0, 0.0, n_parameters)
     sums = block_sums(gains - gains.mean())
     variance = float(sums @ sums) * len(sums) / (len(sums) - 1) if blocks else 0.0
     return Evidence(float(gains.sum()), variance, n_parameters)
-
-
-def block_sums(values: np.ndarray) -> np.ndarray:
-    """(..., blocks) from (..., rows)."""
-    n_rows = values.shape[-1]
-    count = min(n_rows, _MOST_BLOCKS, max(_FEWEST_BLOCKS, n_rows // _BLOCK_ROWS))
-    return np.add.reduceat(values, np.arange(count) * n_rows // count, axis=-1)
 
 
 def compare(changes: Sequence[Change], blocks: bool = True, flow: bool = False) -> Evidence:

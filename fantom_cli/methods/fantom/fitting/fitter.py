@@ -10,11 +10,13 @@ import numpy as np
 
 from fantom_cli.methods.fantom.fitting.density import bandwidth_for, flow_losses, normal_losses
 from fantom_cli.methods.fantom.fitting.scoring import Networks, Problem, evaluate
+from fantom_cli.methods.fantom.fitting.start import starting_location
 from fantom_cli.methods.fantom.fitting.workers import fit_anywhere
 from fantom_cli.methods.fantom.model.network import MAX_UNITS, Shape
 from fantom_cli.methods.fantom.recording.background import Background, regime_levels
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.stats.regression import least_squares
 
 
 class Form(NamedTuple):
@@ -51,8 +53,8 @@ class Estimate:
 class Fitter:
     """Holds a variable's rows and background.
 
-    `levels` gives each regime its own level and size of noise. `drivers` (1, rows) is what the
-    past says of unrecorded causes.
+    Each regime has its own level and size of noise. `drivers` (1, rows) is what the past says of
+    unrecorded causes.
     """
 
     def __init__(
@@ -60,13 +62,12 @@ class Fitter:
         sample: Sample,
         variable: int,
         background: Background,
-        levels: bool = True,
         drivers: np.ndarray | None = None,
     ) -> None:
         self.sample, self.variable, self.background = sample, variable, background
         self.rows = rows = sample.seen_rows(variable)
         self.target = sample.target(variable, rows)
-        steps = regime_levels(sample, rows)[1:] if levels else np.empty((0, len(rows)))
+        steps = regime_levels(sample, rows)[1:]
         self._has_gaps = bool(sample.excerpt.seen.mean(1).min() < _COMPLETE)
         doubts = np.zeros((2 * self._has_gaps, len(rows)))  # filled in for each set of parents
         scale = np.vstack([background.scale(sample, variable, rows), steps, doubts])
@@ -74,6 +75,13 @@ class Fitter:
         self.backgrounds = (
             np.vstack([background.location(sample, variable, rows), steps, self.drivers]),
             scale - scale.mean(1, keepdims=True),
+        )
+        level, spread = (np.arange(len(own)) for own in self.backgrounds)
+        # The places of the regimes' levels and of the trend; and in the scale, of all but the gaps.
+        self.slow_terms = (
+            level[len(level) - len(self.drivers) - len(steps) :][: len(steps)],
+            level[background.memory :][: background.trend],
+            spread[: len(spread) - len(doubts)],
         )
         self.rng = np.random.default_rng([sample.seed, variable])
         self.work = 0.0  # roughly the multiplications so far
@@ -107,18 +115,10 @@ class Fitter:
         return [LINEAR, *(form for form in FORMS[1:] if form.location.size(n_parents + 1) <= most)]
 
     def fresh(self, parents: Iterable[Parent], form: Form) -> Estimate:
-        """From least squares in the linear terms, and small random weights elsewhere."""
         parents = tuple(parents)
         problem = self.problem(parents)
-        location, scale = (
-            shape.fresh(len(problem.inputs), len(background), self.rng)
-            for shape, background in zip(form, self.backgrounds, strict=True)
-        )
-        n_linear = len(location.linear)
-        design = np.vstack([problem.inputs[:n_linear], self.backgrounds[0]])
-        rest = self.target - location.evaluate(problem.inputs, self.backgrounds[0])[0]
-        solved = _regress(design, rest, np.ones(len(rest)))
-        location = location._replace(linear=solved[:n_linear], background=solved[n_linear:])
+        location = starting_location(form.location, problem, self.rng)
+        scale = form.scale.fresh(len(problem.inputs), len(self.backgrounds[1]), self.rng)
         return self._fit(parents, form, (location, scale), problem, COLD_ITERATIONS)
 
     def refit(
@@ -139,7 +139,8 @@ class Fitter:
             lost -= location.evaluate(problem.inputs, self.backgrounds[0])[0]
             n_linear = len(location.linear)
             design = np.vstack([problem.inputs[:n_linear], self.backgrounds[0]])
-            solved = _regress(design, lost, point.outputs[0].root_information)
+            weights = point.outputs[0].root_information
+            solved = least_squares(design * weights, lost * weights)
             location = location._replace(
                 linear=location.linear + solved[:n_linear],
                 background=location.background + solved[n_linear:],
@@ -168,10 +169,3 @@ class Fitter:
         size = len(start[0].flat)
         self.work += size * (size + 100) * len(self.rows) * iterations
         return Estimate(parents, form, networks, losses, n_parameters)
-
-
-def _regress(design: np.ndarray, target: np.ndarray, root_weights: np.ndarray) -> np.ndarray:
-    weighted = design * root_weights
-    gram = weighted @ weighted.T
-    gram += 1e-9 * (gram.diagonal().max() + 1) * np.eye(len(gram))
-    return np.linalg.solve(gram, weighted @ (target * root_weights))

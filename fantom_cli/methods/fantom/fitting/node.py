@@ -48,7 +48,8 @@ class Node:
         if key not in self._neighbours or self._neighbours[key][1] < slack:
             new = self.fitter.refit(self.current, parents, slack)
             gains_one = not key <= set(self.parents)
-            freer = FLEXIBLE in self.fitter.affordable(len(parents)) and new.form in FORMS[:3]
+            freer = FLEXIBLE in self.fitter.affordable(len(parents))
+            freer &= new.form in FORMS[:3] or not key >= set(self.parents)
             if slack == math.inf and gains_one and freer:
                 new = self._better(new, self.fitter.fresh(parents, FLEXIBLE))
             self._neighbours[key] = new, slack

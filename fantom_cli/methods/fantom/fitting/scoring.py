@@ -7,9 +7,13 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from fantom_cli.methods.fantom.fitting.density import kernel_losses
-from fantom_cli.methods.fantom.model.network import Network, single
+from fantom_cli.methods.fantom.model.network import (
+    LOG_SCALE_BOUND,
+    Network,
+    bounded_log_scale,
+    single,
+)
 
-LOG_SCALE_BOUND = 5.0
 _CONVERGED = 0.15  # nats that the next step promises
 
 Networks = tuple[Network, Network]  # of the location, and of the log of the scale
@@ -59,10 +63,6 @@ class Quadratic(NamedTuple):
         matrix = self.information + np.diag(self.precision + damping + diagonal)
         _, solution, failed = dposv(matrix, right)
         return np.zeros_like(right) if failed else solution
-
-
-def bounded_log_scale(raw: np.ndarray) -> np.ndarray:
-    return LOG_SCALE_BOUND * single(np.tanh, raw / LOG_SCALE_BOUND)
 
 
 def evaluate(networks: Networks, problem: Problem) -> Point:

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantom_cli.methods.fantom.fitting.evidence import block_sums
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.scoring import (
     Point,
     Problem,
     Quadratic,
-    bounded_log_scale,
     evaluate,
 )
+from fantom_cli.methods.fantom.model.network import bounded_log_scale
 from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.stats.dependence import block_sums
 
 _STEP = 0.25  # deviations of the cause either side, which also spans a near-step in the mechanism
 
@@ -24,7 +24,7 @@ class Strength(NamedTuple):
     share: float
 
 
-def location_doubt(point: Point, problem: Problem) -> tuple[Quadratic, np.ndarray]:
+def location_covariance(point: Point, problem: Problem) -> tuple[Quadratic, np.ndarray]:
     """The misfit in the location's weights, and each row's pull on them, (weights + 1, rows)."""
     output, network = point.outputs[0], point.networks[0]
     background = problem.backgrounds[0]
@@ -45,7 +45,7 @@ def strengths(node: Node) -> dict[Parent, Strength]:
     problem, network = fitter.problem(mechanism.parents), mechanism.networks[0]
     point = evaluate(mechanism.networks, problem)
     inputs, background = problem.inputs, problem.backgrounds[0]
-    quadratic, pulls = location_doubt(point, problem)
+    quadratic, pulls = location_covariance(point, problem)
     block_pulls = block_sums(pulls)
     location = problem.target - (point.residuals - point.residuals.mean()) * np.exp(point.log_scale)
     memory = [Parent(node.variable, lag + 1) for lag in range(fitter.background.memory)]

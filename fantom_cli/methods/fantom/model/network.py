@@ -6,6 +6,7 @@ import numpy as np
 
 MAX_UNITS = 6
 FREE = 1e-3  # the prior precision of a weight that only the data should set
+LOG_SCALE_BOUND = 5.0
 _UNIT_PRECISION = 1.0
 _OUTPUT_PRECISION = 0.5
 
@@ -13,6 +14,10 @@ _OUTPUT_PRECISION = 0.5
 def single(function: np.ufunc, values: np.ndarray) -> np.ndarray:
     """Computed in single precision, in which NumPy is four times as fast at tanh, exp and log."""
     return function(values.astype(np.float32)).astype(float)
+
+
+def bounded_log_scale(raw: np.ndarray) -> np.ndarray:
+    return LOG_SCALE_BOUND * single(np.tanh, raw / LOG_SCALE_BOUND)
 
 
 class Network(NamedTuple):
@@ -28,11 +33,22 @@ class Network(NamedTuple):
         return np.concatenate([self.inner.ravel(), *self[1:]])
 
     def with_weights(self, flat: np.ndarray) -> "Network":
+        """`flat` is (..., weights)."""
         first = self.inner.size
         second = first + len(self.outer)
         third = second + len(self.linear)
-        inner = flat[:first].reshape(self.inner.shape)
-        return Network(inner, flat[first:second], flat[second:third], flat[third:])
+        inner = flat[..., :first].reshape(*flat.shape[:-1], *self.inner.shape)
+        return Network(inner, flat[..., first:second], flat[..., second:third], flat[..., third:])
+
+    def output(self, inputs: np.ndarray) -> np.ndarray:
+        """(..., rows) from (..., inputs, rows), where the weights may have leading axes too.
+
+        It is in double precision, unlike `evaluate`: an effect is a small difference of two runs.
+        """
+        output = self.linear[..., None, :] @ inputs
+        if self.outer.size:
+            output += self.outer[..., None, :] @ np.tanh(self.inner @ inputs)
+        return output[..., 0, :]
 
     def evaluate(self, inputs: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Outputs (rows,) and activations (units, rows), from (inputs, rows) and (terms, rows)."""
@@ -48,7 +64,7 @@ class Network(NamedTuple):
         self, inputs: np.ndarray, background: np.ndarray, active: np.ndarray, factor: np.ndarray
     ) -> np.ndarray:
         """(weights, rows): the output's derivatives, each row times its `factor`."""
-        result = np.empty((sum(part.size for part in self), inputs.shape[1]))
+        result = np.empty((sum(part.size for part in self[:3]) + len(background), len(factor)))
         slopes = (1 - active * active) * factor * self.outer[:, None]
         start = self.inner.size
         np.multiply(slopes[:, None], inputs, out=result[:start].reshape(-1, *inputs.shape))

@@ -1,33 +1,41 @@
 """Records whose arrays differ in size, as the few plain arrays that a stored model holds."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 
+Record = TypeVar("Record")
 _SHAPES = "_shapes"
 
 
-def pack(prefix: str, records: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-    """Each field's values end to end, and their shapes. All records have the same fields."""
-    arrays = {}
-    for name in records[0] if records else ():
-        values = [np.asarray(record[name]) for record in records]
-        arrays[f"{prefix}_{name}"] = np.concatenate([value.ravel() for value in values])
-        shapes = [value.shape for value in values]
-        arrays[f"{prefix}_{name}{_SHAPES}"] = np.array(shapes, dtype=np.int64)
+def pack(prefix: str, records: Sequence[Any]) -> dict[str, np.ndarray]:
+    """Each field's values end to end, and their shapes. The records are named tuples, nested."""
+    arrays: dict[str, np.ndarray] = {}
+    for name in records[0]._fields if records else ():
+        key, values = f"{prefix}_{name}", [getattr(record, name) for record in records]
+        if isinstance(values[0], tuple):
+            arrays |= pack(key, values)
+        else:
+            arrays[key] = np.concatenate([np.ravel(value) for value in values])
+            arrays[key + _SHAPES] = np.array([np.shape(own) for own in values], dtype=np.int64)
     return arrays
 
 
-def unpack(prefix: str, arrays: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
-    """What `pack` was given. A single number comes back as one."""
+def unpack(prefix: str, arrays: Mapping[str, np.ndarray], kind: type[Record]) -> list[Record]:
+    """What `pack` was given. A field that was not stored takes its default."""
     columns = {}
-    for key, shapes in arrays.items():
-        if key.startswith(f"{prefix}_") and key.endswith(_SHAPES):
-            name = key.removesuffix(_SHAPES)
-            parts = np.split(arrays[name], shapes.prod(1).cumsum()[:-1])
-            columns[name.removeprefix(f"{prefix}_")] = [
-                part.reshape(shape) if len(shape) else part.item()
-                for part, shape in zip(parts, shapes, strict=True)
-            ]
-    return [dict(zip(columns, own, strict=True)) for own in zip(*columns.values(), strict=True)]
+    for name, hint in get_type_hints(kind).items():
+        key, is_nested = f"{prefix}_{name}", hasattr(hint, "_fields")
+        columns[name] = unpack(key, arrays, hint) if is_nested else field(key, arrays)
+    names = [name for name in columns if columns[name]]
+    rows = zip(*(columns[name] for name in names), strict=True)
+    return [kind(**dict(zip(names, row, strict=True))) for row in rows]
+
+
+def field(key: str, arrays: Mapping[str, np.ndarray]) -> list[Any]:
+    """Each record's value. A single number comes back as one."""
+    if (shapes := arrays.get(key + _SHAPES)) is None:
+        return []
+    parts = zip(np.split(arrays[key], shapes.prod(1).cumsum()[:-1]), shapes, strict=True)
+    return [part.reshape(shape) if len(shape) else part.item() for part, shape in parts]

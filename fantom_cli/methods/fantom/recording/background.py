@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.stats.dependence import recent_means
+from fantom_cli.methods.fantom.stats.fourier import slow_cosines, waves
 
-_BURST_SPANS = (2, 10, 50)  # rows over which recent noise is averaged
 _QUIETEST = 0.1  # of the usual size of noise: a still stretch must not outweigh all the others
 
 
@@ -28,10 +28,8 @@ class Background:
         own = sample.columns([Parent(variable, lag + 1) for lag in range(self.memory)], rows)
         # The trend runs over the sample's own rows, or a recurring regime would leave it holes.
         place = (np.searchsorted(sample.rows, rows) + 0.5) / len(sample.rows)
-        trend = np.polynomial.chebyshev.chebvander(np.cos(np.pi * place), self.trend).T[1:]
-        angles = 2 * np.pi * np.outer(self.cycles, sample.excerpt.time[rows])
-        waves = np.stack([np.sin(angles), np.cos(angles)], axis=1).reshape(-1, len(rows))
-        return np.vstack([own, trend, waves])
+        time = sample.excerpt.time[rows]
+        return np.vstack([own, slow_cosines(self.trend, place), waves(self.cycles, time)])
 
     def scale(self, sample: Sample, variable: int, rows: np.ndarray) -> np.ndarray:
         """(0 or 3, rows) what the log of its noise's size may follow: that of earlier noise."""
@@ -41,11 +39,6 @@ class Background:
         usual = size[rows].mean() or 1.0
         size = np.where(seen, np.minimum(size / usual, 1 / _QUIETEST), 1.0)
         return np.log(recent_means(size - 1)[:, rows] + 1 + _QUIETEST)
-
-
-def recent_means(values: np.ndarray) -> np.ndarray:
-    """(3, ..., rows) fading means of the rows before each in `values` (..., rows), from 0."""
-    return np.array([lfilter([0, 1 / span], [1, 1 / span - 1], values) for span in _BURST_SPANS])
 
 
 def regime_levels(sample: Sample, rows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 from fantom_cli.core.series import Series
 
 _RUN_ROWS = 100  # a long regime is thinned in runs of this length, since memory needs neighbours
+_HELD_ROWS = 10  # for each step, from which a variable is an input and no process
 
 
 class Parent(NamedTuple):
@@ -51,6 +52,12 @@ class Excerpt:
     @property
     def n_variables(self) -> int:
         return len(self.values)
+
+    def stepping(self) -> list[int]:
+        """The variables that hold still between several steps, as a setpoint or a valve does."""
+        follows = self.seen[:, 1:] & self.seen[:, :-1] & (np.diff(self.start) == 0)
+        steps = (follows & (np.diff(self.values) != 0)).sum(1)
+        return np.flatnonzero((steps > 2) & (_HELD_ROWS * steps < follows.sum(1))).tolist()
 
     def rows_of(self, regimes: Sequence[int]) -> np.ndarray:
         return self.fitted[np.isin(self.regime[self.fitted], regimes)]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
-from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step
+from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step, robust_deviation
 
 _NOISE_FLOOR = 1e-3  # keeps the likelihood of an exact relation finite
 
@@ -48,7 +48,7 @@ class Sample:
         """What 1 in the parent's column is in the data's units. Any will do for a flat one."""
         if parent.noise:
             rows = self.seen_rows(parent.cause)
-            size = 1.25 * np.abs(self.excerpt.noise[parent.cause, rows]).sum() / max(1, len(rows))
+            size = robust_deviation(self.excerpt.noise[parent.cause, rows])
         else:
             size = self.scaling(parent.cause).deviation
         return float(size) if 0 < size < np.inf else 1.0

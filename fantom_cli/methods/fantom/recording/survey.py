@@ -10,8 +10,9 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS, horizon, likely_parents
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
-from fantom_cli.methods.fantom.recording.sketch import LONGEST_MEMORY, Sketch, local_size, sketch
+from fantom_cli.methods.fantom.recording.sketch import LONGEST_MEMORY, Sketch, sketch
 from fantom_cli.methods.fantom.stats.fourier import spectral_lines
+from fantom_cli.methods.fantom.stats.scaling import local_size
 
 FEWEST_ROWS = 10  # with fewer readings a variable has no mechanism
 _POOLED_ROWS = 8000

@@ -10,9 +10,9 @@ from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.segmentation.alternation import alternations, by_thirds
 from fantom_cli.methods.fantom.segmentation.clusters import propose
 from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
-from fantom_cli.methods.fantom.segmentation.departures import Departures
+from fantom_cli.methods.fantom.segmentation.deviations import Deviations
 from fantom_cli.methods.fantom.segmentation.search import RegimeSearch
-from fantom_cli.methods.fantom.stats.paths import place_switches, shortest_stay, viterbi
+from fantom_cli.methods.fantom.stats.paths import place_switches, shortest_segment, viterbi
 
 _FINALISTS = 3  # of the profile's proposals for a count, whose mechanisms are weighed too
 _SETTLING_ROUNDS = 3
@@ -46,7 +46,7 @@ class Choice:
             # Most windows may hold a switch, so drift is judged over less, and then within regimes.
             search = self._search(evidence.departures(size), 2 * math.log(2 * stay), stay)
             labels = search.improve(guess).labels
-            if shortest_stay(labels) < self.shortest:
+            if shortest_segment(labels) < self.shortest:
                 continue
             often = 2 * evidence.window * np.count_nonzero(np.diff(labels)) > self.n_rows
             model = evidence.departures(evidence.window, labels) if often else self.criterion.model
@@ -58,7 +58,7 @@ class Choice:
     def try_profile(self, most: int) -> None:
         proposed: dict[int, list[Verdict]] = {}
         for labels in propose(self.criterion.contrasts, most):
-            if shortest_stay(labels) >= self.shortest:
+            if shortest_segment(labels) >= self.shortest:
                 guess = self.criterion.by_profile(labels)
                 own = [*proposed.get(guess.n_regimes, []), guess]
                 proposed[guess.n_regimes] = sorted(own, key=_by_score)[-_FINALISTS:]
@@ -67,26 +67,28 @@ class Choice:
                 self._weigh(guess.labels)
             self._weigh(self._settled(guesses[-1]))
 
-    def finish(self, count: int) -> tuple[Verdict, np.ndarray]:
-        """That count's best with brief stays and exact switches, and its density by row."""
+    def finish(self, count: int) -> Verdict:
+        """That count's best with brief segments and exact switches."""
         verdict = self.best[count]
-        search = self._search(verdict.model, verdict.switch_penalty, shortest_stay(verdict.labels))
+        if count == 1:
+            return verdict
+        search = self._search(
+            verdict.model, verdict.switch_penalty, shortest_segment(verdict.labels)
+        )
         density = search.held_out_density(verdict.labels)[0]
         if "profile" not in self.criterion.without:
             density += self.evidence.features @ verdict.contrast.slopes + verdict.contrast.offsets
-        if count > 1:
-            finer = viterbi(density, search.penalty, self.shortest)
-            if len(np.unique(finer)) == count:
-                verdict = max(verdict, self.criterion.judge(finer, verdict.model), key=_by_score)
-            placed = place_switches(density, search.penalty, verdict.labels, self.shortest)
-            verdict = self.best[count] = verdict._replace(labels=placed)
-        return verdict, density
+        finer = viterbi(density, search.penalty, self.shortest)
+        if len(np.unique(finer)) == count:
+            verdict = max(verdict, self.criterion.judge(finer, verdict.model), key=_by_score)
+        placed = place_switches(density, search.penalty, verdict.labels, self.shortest)
+        return verdict._replace(labels=placed)
 
-    def _search(self, model: Departures, switch_penalty: float, stay: int) -> RegimeSearch:
+    def _search(self, model: Deviations, switch_penalty: float, stay: int) -> RegimeSearch:
         penalties = switch_penalty * self.evidence.switch_shares
         return RegimeSearch(self.evidence.innovations, model, penalties, stay, self.monitor)
 
-    def _weigh(self, labels: np.ndarray, model: Departures | None = None) -> None:
+    def _weigh(self, labels: np.ndarray, model: Deviations | None = None) -> None:
         verdict = self.criterion.judge(labels, model)
         held = self.best.get(verdict.n_regimes, verdict)
         self.best[verdict.n_regimes] = max(held, verdict, key=_by_score)
@@ -97,7 +99,7 @@ class Choice:
         size, cells = contrasts.cell_rows, contrasts.cells + contrasts.centre
         cell = (np.arange(self.n_rows) // size).clip(max=len(cells) - 1)
         for _ in range(_SETTLING_ROUNDS):
-            stay = max(self.shortest, shortest_stay(guess.labels) // 2)
+            stay = max(self.shortest, shortest_segment(guess.labels) // 2)
             density = size * (cells @ guess.contrast.slopes + guess.contrast.offsets)
             penalties = np.full(len(cells), guess.switch_penalty / guess.contrast.redundancy)
             path = pd.factorize(viterbi(density, penalties, math.ceil(stay / size)))[0]

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import ndimage
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileTest, cell_means
+from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileTest
+from fantom_cli.methods.fantom.stats.dependence import cell_means
 
 _SCALES = (32, 128, 512)  # stretches that the series is cut into
 

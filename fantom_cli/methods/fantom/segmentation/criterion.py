@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantom_cli.methods.fantom.segmentation.departures import Departures, Moments
+from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments
 from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileEvidence, ProfileTest
 from fantom_cli.methods.fantom.segmentation.views import Views
 from fantom_cli.methods.fantom.segmentation.volatility import burst_gain, lingering, within_regimes
@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
     labels: np.ndarray  # (rows,)
     evidence: float  # nats, against one regime
     contrast: ProfileEvidence
-    model: Departures
+    model: Deviations
 
     @property
     def n_regimes(self) -> int:
@@ -70,13 +70,13 @@ class Criterion:
         gain = 0.0 if "profile" in self.without else _PROFILE_WEIGHT * verdict.contrast.gain
         return verdict._replace(evidence=float(gain - switches * verdict.switch_penalty))
 
-    def judge(self, labels: np.ndarray, model: Departures | None = None) -> Verdict:
+    def judge(self, labels: np.ndarray, model: Deviations | None = None) -> Verdict:
         verdict, model = self.by_profile(labels), model or self.model
         if "mechanisms" in self.without or not labels.any():
             return verdict
         excess, n_kinds = within_regimes(self._squares, labels), len(model.targets)
         least = np.tile(lingering(excess, self.evidence.window), n_kinds)
-        wary = Departures(model.targets, np.maximum(model.dispersion, least))
+        wary = Deviations(model.targets, np.maximum(model.dispersion, least))
         gains = (
             wary.by_target(self.evidence.moments(labels)).sum(0) - wary.by_target(self._whole)[0]
         )

@@ -6,10 +6,10 @@ Dividing by the inflation keeps such variables from deciding the regimes.
 
 import numpy as np
 
-from fantom_cli.methods.fantom.segmentation.departures import (
+from fantom_cli.methods.fantom.segmentation.deviations import (
     DENSE,
     PLAIN_KINDS,
-    Departures,
+    Deviations,
     Moments,
 )
 from fantom_cli.methods.fantom.segmentation.drift import correlation_time
@@ -26,7 +26,7 @@ def measure_dispersion(
     With `labels` (rows,), the regressions' drift is measured within the regimes. That of means and
     noise never is, since labels that merely follow the volatility would hide it.
     """
-    model = Departures(targets, np.ones(targets.size))
+    model = Deviations(targets, np.ones(targets.size))
     seen = _typical_contrast(model, innovations, window)
     if labels is not None:
         grouped = innovations[np.argsort(labels, kind="stable")]
@@ -50,13 +50,13 @@ def measure_dispersion(
     return dispersion.ravel()
 
 
-def _typical_contrast(model: Departures, rows: np.ndarray, window: int) -> np.ndarray:
+def _typical_contrast(model: Deviations, rows: np.ndarray, window: int) -> np.ndarray:
     """Most neighbouring windows share a regime, so their typical contrast is the inflation."""
     starts = np.linspace(0, len(rows) - 2 * window, _PAIRS).astype(int)
     return np.median([_contrast(model, rows[at : at + 2 * window]) for at in starts], axis=0)
 
 
-def _contrast(model: Departures, rows: np.ndarray) -> np.ndarray:
+def _contrast(model: Deviations, rows: np.ndarray) -> np.ndarray:
     """(options, kinds, variables) the likelihood gained by fitting the halves of `rows` apart."""
     halves = Moments.of(np.array_split(rows, 2))
     mean = Moments(*(field.mean(0, keepdims=True) for field in halves))

@@ -1,20 +1,15 @@
-"""The evidence that a partition's regimes differ in their profile, and do not merely wander.
-
-Only a feature's slowest cosines are judged. Under any steady noise their weights are nearly
-independent, so a random walk, a ramp and a long memory are each just a list of variances.
-"""
+"""The evidence that a partition's regimes differ in their profile, and do not merely wander."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 from scipy.special import expit, logsumexp
 
-from fantom_cli.methods.fantom.segmentation.profile import LEVEL
+from fantom_cli.methods.fantom.model.profile import LEVEL
+from fantom_cli.methods.fantom.stats import whittle
+from fantom_cli.methods.fantom.stats.dependence import cell_means
 
-_CELLS = 1024  # means of consecutive rows, or up to twice as many
 _COSINES = 64  # so a difference counts by its size and duration, and not by the number of rows
 _COSINES_PER_SWITCH = 4
 _WANDER_PENALTY = 20.0  # nats; cheaper, and steps that are not quite sharp pass for wandering
@@ -36,11 +31,11 @@ class ProfileTest:
         self.features, self.views, self.turns = features, views, turns
         self._levels = np.flatnonzero(views == LEVEL)
         self.weights = _VIEW_WEIGHTS[views]
-        self.cell_rows = max(1, len(features) // _CELLS)
+        self.cell_rows = max(1, len(features) // whittle.CELLS)
         cells = cell_means(features, self.cell_rows)
         self.centre = cells.mean(0)
         self.cells = cells - self.centre
-        self._cosines = _cosines(self.cells)
+        self._cosines = whittle.cosines(self.cells)
         self._undivided: dict[int, np.ndarray] = {}
 
     def of(self, labels: np.ndarray) -> ProfileEvidence:
@@ -49,7 +44,7 @@ class ProfileTest:
         members = cell_means(labels[:, None] == np.arange(n_regimes), self.cell_rows)
         sizes = members.sum(0).clip(min=1e-9)
         means = members.T @ self.cells / sizes[:, None]
-        rest = self._cosines[:count] - _cosines(members)[:count] @ means
+        rest = self._cosines[:count] - whittle.cosines(members)[:count] @ means
         if count not in self._undivided:
             self._undivided[count] = self._likelier(self._cosines[:count])[0]
         fits, used = self._likelier(rest)
@@ -69,7 +64,7 @@ class ProfileTest:
 
     def _likelier(self, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(features,) log-likelihoods, and their columns: a level's with or without its cycles."""
-        fits, used = log_likelihood(cosines), np.arange(len(self.views))
+        fits, used = whittle.log_likelihood(cosines, _WANDER_PENALTY), np.arange(len(self.views))
         fits[used] -= np.count_nonzero(2 * self.turns < len(cosines)) * math.log(len(cosines))
         levels = [*self._levels, *range(len(used), len(fits))]
         fits[levels] = np.logaddexp(fits[levels], _about_a_ramp(cosines[:, levels]))
@@ -84,35 +79,9 @@ class ProfileTest:
         return float(logsumexp(by_view, axis=0, b=1 / len(_SHARES)) @ _VIEW_WEIGHTS)
 
 
-def cell_means(values: np.ndarray, rows: int) -> np.ndarray:
-    """(cells, columns) of `values` (rows, columns). A last cell that is not full is left out."""
-    count = len(values) // rows
-    return values[: count * rows].reshape(count, rows, values.shape[1]).mean(1, dtype=float)
-
-
-def log_likelihood(cosines: np.ndarray) -> np.ndarray:
-    """(features,) of `cosines` (count, features) as noise of any size, white or else wandering."""
-    fits = -len(cosines) / 2 * np.log(_precisions(len(cosines)) @ np.square(cosines) + 1e-6)
-    return np.logaddexp(fits[0], fits[1:].max(0) - _WANDER_PENALTY)
-
-
 def _about_a_ramp(cosines: np.ndarray) -> np.ndarray:
     """As `log_likelihood`, for white noise about a straight line, which costs only its slope."""
     order = np.arange(1, len(cosines) + 1)
     ramp = order % 2 / order**2
     rest = cosines - np.outer(ramp, ramp @ cosines / (ramp @ ramp))
     return -len(order) / 2 * np.log(np.square(rest).sum(0) + 1e-6) - math.log(len(order))
-
-
-def _cosines(cells: np.ndarray) -> np.ndarray:
-    return fft.dct(cells, axis=0, norm="ortho")[1:]
-
-
-@cache
-def _precisions(count: int) -> np.ndarray:
-    """(spectra, count), each with a product of 1: white, then walks, ramps and long memories."""
-    frequency = np.arange(1, count + 1)
-    slow = np.geomspace(2, 4 * count, 8)[:, None] / frequency
-    fast = frequency / np.geomspace(4, count, 8)[:, None]
-    spectra = np.vstack([np.ones(count), 1 + slow**2, 1 + slow**4, 1 / (1 + fast**2) + 0.02])
-    return np.exp(np.log(spectra).mean(1, keepdims=True)) / spectra

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.methods.fantom.segmentation.departures import Departures, Moments
+from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments
 from fantom_cli.methods.fantom.stats.paths import segment_edges, viterbi
 
 _FOLD_BLOCK = 20  # rows
@@ -32,7 +32,7 @@ class RegimeSearch:
     def __init__(
         self,
         innovations: np.ndarray,
-        model: Departures,
+        model: Deviations,
         penalty: np.ndarray,
         min_length: int,
         monitor: Monitor,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.segmentation.departures import PLAIN_KINDS, Departures, Moments
+from fantom_cli.methods.fantom.model.profile import Profile
+from fantom_cli.methods.fantom.segmentation.deviations import PLAIN_KINDS, Deviations, Moments
 from fantom_cli.methods.fantom.segmentation.dispersion import measure_dispersion
 from fantom_cli.methods.fantom.segmentation.drift import running_baseline, wanders
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
-from fantom_cli.methods.fantom.segmentation.profile import Profile
 from fantom_cli.methods.fantom.stats.fourier import calm_windows, spectral_lines
 from fantom_cli.methods.fantom.stats.paths import switch_penalties
 from fantom_cli.methods.fantom.stats.scaling import Scaling
@@ -56,13 +56,13 @@ class Views:
             switch_penalties(rows, series.breaks, 1.0),
         )
 
-    def departures(self, window: int, labels: np.ndarray | None = None) -> Departures:
+    def departures(self, window: int, labels: np.ndarray | None = None) -> Deviations:
         """With drift judged between neighbouring stretches of `window` rows."""
         targets = self.shared.targets
         muted = np.tile(np.isinf(self.scaling.low), (len(targets), 1))
         muted[-PLAIN_KINDS] |= self.wandering  # the profile can tell its steps from its drift
         dispersion = measure_dispersion(self.innovations, targets, window, labels)
-        return Departures(targets, dispersion * np.where(muted.ravel(), len(self.innovations), 1))
+        return Deviations(targets, dispersion * np.where(muted.ravel(), len(self.innovations), 1))
 
     def moments(self, labels: np.ndarray) -> Moments:
         return Moments.by_regime(self.innovations, labels)

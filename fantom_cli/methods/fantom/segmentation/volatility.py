@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fantom_cli.methods.fantom.recording.background import recent_means
-from fantom_cli.methods.fantom.segmentation.profile_evidence import cell_means
+from fantom_cli.methods.fantom.stats.dependence import cell_means, recent_means
 
 _CELLS = 2048  # means of consecutive rows, or up to twice as many
 _REACTIONS = (0.3, 0.6, 0.85)  # shares of a variance that follow the recent squares

@@ -1,6 +1,7 @@
-"""Finds cycles of any period, as lines that stand out of a variable's spectrum."""
+"""Cycles and trends: Fourier bases, spectral lines, and waves followed as they are read."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from scipy import fft, ndimage, signal
 
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.stats.dependence import delayed, running_mean
+from fantom_cli.methods.fantom.stats.regression import least_squares
 from fantom_cli.methods.fantom.stats.scaling import Scaling
 
 MAX_LINES = 24
@@ -15,7 +18,40 @@ _PADDING = 8  # places a line between the spectrum's bins
 _NEIGHBOURS = 31  # bins whose median is the background under a line
 _FALSE_ALARM = 0.01  # of a whole recording; a variable's own evidence then confirms each line
 _FEWEST_TURNS = 4  # anything slower is left to the trend
+_TRACKED_ROWS = 300  # each wave that is followed adds a 150th to the noise's variance
 _MOST_VALUES = 2_000_000  # past which the rows are not padded, and the peak is interpolated only
+
+
+def waves(frequencies: Sequence[float] | np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(2 * frequencies, rows) a sine and then a cosine for each, in turns a row."""
+    angles = 2 * np.pi * np.outer(frequencies, times)
+    return np.stack([np.sin(angles), np.cos(angles)], axis=1).reshape(2 * len(angles), len(times))
+
+
+def slow_cosines(count: int, places: np.ndarray) -> np.ndarray:
+    """(count, rows) of 1, 2, ... half turns, as `places` (rows,) go from 0 to 1."""
+    return np.polynomial.chebyshev.chebvander(np.cos(np.pi * places), count).T[1:]
+
+
+def tracked_waves(
+    values: np.ndarray, seen: np.ndarray, frequencies: np.ndarray, amplitudes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(rows,) the cycles in `values` as the earlier rows foretell them, and the error's variance.
+
+    A new recording starts at any phase, so each wave is followed by complex demodulation
+    (Bloomfield, 2000), and is taken for noise until it has turned about once.
+    """
+    total, variance = np.zeros((2, len(values)))
+    rest, known = np.where(seen, values, 0), delayed(seen.cumsum())
+    for frequency, amplitude in zip(frequencies, amplitudes, strict=True):
+        carrier = np.exp(2j * np.pi * frequency * np.arange(len(values)))
+        span, turns = max(_TRACKED_ROWS, _FEWEST_TURNS / frequency), known * frequency
+        weight = running_mean(delayed(seen), span) + np.finfo(float).eps
+        wave = 2 * (running_mean(delayed(rest / carrier), span) / weight * carrier).real
+        wave *= (trust := turns**2 / (1 + turns**2))
+        total, rest = total + wave, rest - wave * seen
+        variance += (1 - trust) * amplitude**2
+    return total, variance
 
 
 class Lines(NamedTuple):
@@ -59,10 +95,9 @@ def without_cycles(values: np.ndarray, times: np.ndarray, frequencies: np.ndarra
     frequencies = frequencies[frequencies * np.ptp(times) >= _FEWEST_TURNS / 2]
     if not len(frequencies):
         return values
-    angles = 2 * np.pi * np.outer(times, frequencies)
-    waves = np.hstack([np.sin(angles), np.cos(angles)], dtype=values.dtype)
-    gram = waves.T @ waves + np.eye(waves.shape[1], dtype=values.dtype)  # two lines may coincide
-    return values - waves @ np.linalg.solve(gram, waves.T @ (values - values.mean(0)))
+    basis = waves(frequencies, times).astype(values.dtype)
+    weights = least_squares(basis, values - values.mean(0), 1.0)  # two lines may coincide
+    return values - basis.T @ weights.astype(values.dtype)
 
 
 def calm_windows(windows: np.ndarray, times: np.ndarray, frequencies: np.ndarray) -> np.ndarray:

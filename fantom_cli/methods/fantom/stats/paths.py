@@ -1,6 +1,9 @@
-"""The best sequence of regimes for given densities, with a penalty on each switch."""
+"""Sequences of regimes for given densities: the Viterbi path, and the forward-backward pass."""
 
+import math
 from collections.abc import Sequence
+from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
@@ -33,22 +36,40 @@ def viterbi(log_density: np.ndarray, penalty: np.ndarray, min_length: int) -> np
     return path
 
 
+def filtered(log_density: np.ndarray, rate: float) -> np.ndarray:
+    """(steps, regimes) each regime's probability given the steps so far: the forward pass.
+
+    At each step the regime is drawn afresh with probability `rate`. Blocks of steps are run side
+    by side, first from every regime and then from where the block before them ends.
+    """
+    n_steps, n_regimes = log_density.shape
+    length = math.isqrt(n_steps) + 1
+    likelihood = np.ones((length * length, n_regimes))
+    likelihood[:n_steps] = np.exp(log_density - log_density.max(1, keepdims=True))
+    steps = likelihood.reshape(length, length, 1, n_regimes).swapaxes(0, 1)
+
+    def advance(state: np.ndarray, step: np.ndarray) -> np.ndarray:
+        state = ((1 - rate) * state + rate * state.mean(-1, keepdims=True)) * step
+        return state / state.sum((1, 2), keepdims=True)
+
+    starts = [np.ones((1, n_regimes))]
+    for transfer in reduce(advance, steps, np.eye(n_regimes))[:-1]:
+        starts.append((end := starts[-1] @ transfer) / end.sum())
+    states = list(accumulate(steps, advance, initial=np.array(starts)))[1:]
+    return np.hstack(states).reshape(-1, n_regimes)[:n_steps]
+
+
+def smoothed(log_density: np.ndarray, rate: float) -> np.ndarray:
+    """(steps, regimes) each regime's probability given all steps (Rabiner, 1989)."""
+    later = np.ones_like(log_density)
+    later[:-1] = filtered(log_density[::-1], rate)[::-1][1:]
+    both = filtered(log_density, rate) * ((1 - rate) * later + rate / later.shape[1])
+    return both / both.sum(1, keepdims=True)
+
+
 def segment_edges(labels: np.ndarray) -> list[int]:
     """The first step of each segment, then the number of steps."""
     return [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
-
-
-def label_probability(log_density: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """(steps,) the probability of each label, from the posterior over where each switch lies."""
-    probability, edges = np.ones(len(labels)), segment_edges(labels)
-    for start, switch, end in zip(edges, edges[1:], edges[2:], strict=False):
-        lead = log_density[start:end, labels[start]] - log_density[start:end, labels[switch]]
-        place = lead.cumsum()[:-1]  # [s]: the switch comes just after step start + s
-        weights = np.exp(place - place.max())
-        switched = np.concatenate([[0], weights.cumsum() / weights.sum()])
-        probability[start:switch] *= 1 - switched[: switch - start]
-        probability[switch:end] *= switched[switch - start :]
-    return probability.clip(0, 1)
 
 
 def switch_penalties(rows: np.ndarray, breaks: Sequence[int], penalty: float) -> np.ndarray:
@@ -61,7 +82,7 @@ def switch_penalties(rows: np.ndarray, breaks: Sequence[int], penalty: float) ->
     return np.where(after_break, share * penalty, penalty)
 
 
-def shortest_stay(labels: np.ndarray) -> int:
+def shortest_segment(labels: np.ndarray) -> int:
     return int(np.diff(segment_edges(labels)).min())
 
 

@@ -1,15 +1,17 @@
 """Preparing a sensor's values: scales that no wild value upsets, and quantisation undone."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
+TAIL_FREEDOM = 5.0  # of Student's t, wherever an outlier must not decide
+_LOCAL_ROWS = 51
 _TIED_SHARE = 0.2  # of the rows that repeat a value, from which a column counts as quantised
 _TAIL = 0.005  # share of the rows, at each end, that does not count towards a column's range
 
 
-@dataclass(frozen=True)
-class Scaling:
+class Scaling(NamedTuple):
     """Each field is (variables,). Values are cut off one range beyond the usual range."""
 
     low: np.ndarray
@@ -31,6 +33,21 @@ class Scaling:
     def apply(self, values: np.ndarray) -> np.ndarray:
         """`values` is (..., variables). A column that was flat becomes 0."""
         return (values.clip(self.low, self.high) - self.mean) / self.deviation
+
+
+def robust_deviation(residuals: np.ndarray) -> np.ndarray:
+    """(...,) from the mean absolute value of (..., rows), as it would be for normal noise."""
+    return np.sqrt(np.pi / 2) * np.abs(residuals).sum(-1) / max(1, residuals.shape[-1])
+
+
+def local_size(residual: np.ndarray) -> np.ndarray:
+    """(rows,) the deviation of the noise round each row."""
+    size = np.abs(residual)
+    usual = size.mean() + 1e-12
+    return (
+        np.sqrt(np.pi / 2) * uniform_filter1d(np.minimum(size, 10 * usual), _LOCAL_ROWS)
+        + 0.1 * usual
+    )
 
 
 def dithered(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

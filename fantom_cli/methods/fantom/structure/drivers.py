@@ -13,6 +13,8 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.scoring import evaluate
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.stats.regression import least_squares, partialled
+from fantom_cli.methods.fantom.stats.scaling import robust_deviation
 from fantom_cli.methods.fantom.structure import factors
 from fantom_cli.methods.fantom.structure.factors import FactorModel, Spectra
 from fantom_cli.methods.fantom.structure.proposals import Proposal, clusters
@@ -64,17 +66,16 @@ class _Equations:
         point = evaluate(node.current.networks, fitter.problem(node.parents))
         residual = point.residuals * np.exp(point.log_scale)
         residual -= residual.mean()
-        size = 1.25 * np.abs(residual).mean()
+        size = float(robust_deviation(residual))
         inputs = fitter.problem(parents).inputs
         background = np.vstack(
             [inputs[:1], fitter.backgrounds[0][min(2, fitter.background.memory) :]]
         )
-        both = np.vstack([inputs[1:], fitter.target - residual]).T
-        both -= background.T @ np.linalg.lstsq(background.T, both, rcond=1e-9)[0]
-        linear = both[:, :-1] @ np.linalg.lstsq(both[:, :-1], both[:, -1], rcond=1e-9)[0]
+        both = partialled(np.vstack([inputs[1:], fitter.target - residual]), background)
+        linear = least_squares(both[:-1], both[-1]) @ both[:-1]
         whole = np.zeros((len(parents) + 1, len(self.rows)))
         places = np.searchsorted(self.rows, fitter.rows)
-        whole[:, places] = np.vstack([linear + residual.clip(-4 * size, 4 * size), both[:, :-1].T])
+        whole[:, places] = np.vstack([linear + residual.clip(-4 * size, 4 * size), both[:-1]])
         return whole[0] / size, whole[1:] / size, size
 
     def spectra(self) -> Spectra:

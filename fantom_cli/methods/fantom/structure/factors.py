@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag, solve_discrete_are
 
+from fantom_cli.methods.fantom.stats.regression import least_squares
+
 TAPS = 3  # rows over which a factor reaches its variables, each in its own way
 _ITERATIONS, _CONVERGED = 60, 0.05
 _LEAST_OWN_NOISE = 0.6  # of a residual's variance: under it, the factor is that variable itself
@@ -139,7 +141,7 @@ def regression(terms: np.ndarray, spectra: Spectra) -> FactorModel:
         own = spectra.owners[terms] == variable
         columns = spectra.columns[:, terms[own]]
         design, values = (np.concatenate([part.real, part.imag]) for part in (columns, target))
-        slopes[own] = np.linalg.lstsq(design, values, rcond=1e-7)[0]
+        slopes[own] = least_squares(design.T, values)
         variance = np.mean(np.abs(target - columns @ slopes[own]) ** 2)
         noise[variable] = np.log(max(variance - _LEAST_OWN_NOISE, 0.05))
     return FactorModel(terms, slopes, noise, np.zeros((n_variables, 0, TAPS)), np.zeros(0))

@@ -1,12 +1,14 @@
 """What the fit found besides the edges, as a table and in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from fantom_cli.core.method import Table
+from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.fitting.node import Node
+from fantom_cli.methods.fantom.model.readings import Artefact
 from fantom_cli.methods.fantom.structure.refinement import Refined
 
 _CLEAR = 5.0  # log-odds of a term that is worth a word
@@ -23,12 +25,24 @@ _WORDS = {
 }
 
 
-def background_table(refined: Refined, names: tuple[str, ...]) -> Table:
+def findings(
+    refined: Refined, names: tuple[str, ...], monitor: Monitor, artefacts: Mapping[int, Artefact]
+) -> tuple[Table, tuple[str, ...]]:
+    """The table `background` and its notes. Links beyond `max_lag` become a warning."""
+    for warning in _late_warnings(refined, names):
+        monitor.warn(warning)
+    table = _background_table(refined, names, artefacts)
+    return table, _describe(table)
+
+
+def _background_table(
+    refined: Refined, names: tuple[str, ...], artefacts: Mapping[int, Artefact]
+) -> Table:
     """A line for each regime, variable and thing found. `rows` is its length, where it has one."""
     lines = {
         (regime, variable, kind, rows)
         for node in refined.odds
-        for variable, kind, rows in _found(refined, node)
+        for variable, kind, rows in _found(refined, node, artefacts.get(node.variable, Artefact()))
         for regime in node.regimes
     }
     ordered = sorted(lines, key=lambda line: (*line[:3], line[3] or 0))
@@ -38,7 +52,7 @@ def background_table(refined: Refined, names: tuple[str, ...]) -> Table:
     return dict(table.astype(types).items())
 
 
-def _found(refined: Refined, node: Node) -> Iterator[tuple[int, str, Any]]:
+def _found(refined: Refined, node: Node, artefact: Artefact) -> Iterator[tuple[int, str, Any]]:
     background, variable = node.fitter.background, node.variable
     odds, strengths = refined.odds[node], refined.strengths[node]
     own = [
@@ -49,16 +63,18 @@ def _found(refined: Refined, node: Node) -> Iterator[tuple[int, str, Any]]:
     ]
     if max(own, default=0) >= refined.graphs.kinds.shape[1]:
         yield variable, "memory", max(own)
-    if background.trend:
+    if artefact.span:
+        yield variable, "trend", round(2 * artefact.span)
+    elif background.trend:
         yield variable, "trend", round(2 * len(node.fitter.sample.rows) / background.trend)
-    for frequency in background.cycles:
+    for frequency in (*background.cycles, *artefact.frequencies):
         yield variable, "cycle", float(f"{1 / frequency:.3g}")
     if len(node.fitter.drivers):
         yield variable, "hidden_driver", None
     if background.bursts and node.burst_size() > _CLEAR_BURSTS:
         yield variable, "bursts", None
     excerpt = node.fitter.sample.excerpt
-    if refined.comparer.survey.wild[variable, excerpt.rows_of(node.regimes)].any():
+    if refined.survey.wild[variable, excerpt.rows_of(node.regimes)].any():
         yield variable, "wild_readings", None
     for parent in node.parents:
         # Where a cause's latest news count for less than its past, they are partly its sensor's.
@@ -68,7 +84,7 @@ def _found(refined: Refined, node: Node) -> Iterator[tuple[int, str, Any]]:
             yield parent.cause, "sensor_noise", None
 
 
-def describe(background: Table) -> tuple[str, ...]:
+def _describe(background: Table) -> tuple[str, ...]:
     """One sentence on the table, or none if it is empty."""
     table = pd.DataFrame(background)
     periods = table[table["kind"] == "cycle"].groupby("rows")["variable"].unique()
@@ -86,7 +102,7 @@ def _who(variables: Any) -> str:
     return variables[0] if len(variables) == 1 else f"{len(variables)} variables"
 
 
-def late_warnings(refined: Refined, names: tuple[str, ...]) -> list[str]:
+def _late_warnings(refined: Refined, names: tuple[str, ...]) -> list[str]:
     """On the links that were fitted, but act mainly at a delay that `max_lag` does not list."""
     max_lag, late = refined.graphs.kinds.shape[1] - 1, {}
     for node, odds in refined.odds.items():

@@ -131,7 +131,7 @@ class Graphs:
     def rivals(self, node: Node, parent: Parent) -> list[Move]:
         """The other readings of a link within a row: turned round, or as noise that is shared."""
         turned = self._turned_with_its_detours(node, parent)
-        moves = [turned] if turned else []
+        moves = [move for move in (turned, self._turned_with_its_parents(node, parent)) if move]
         other = parent._replace(noise=not parent.noise)
         free = {p for p in node.parents if not self.rules.needs(p.cause, node.variable)}
         if parent in free and self.rules.allows(other, node.variable):
@@ -161,6 +161,25 @@ class Graphs:
             if node.visited.count(frozenset(parents)) > 1 or len(present) > len(set(present)):
                 return False
         return not self.closes_a_cycle(move)
+
+    def _turned_with_its_parents(self, node: Node, parent: Parent) -> Move | None:
+        """An edge that runs the wrong way leaves its true cause's parents on both of its ends.
+
+        So it is also turned with all of them handed to that cause, as in Chickering's (2002)
+        reversal of a covered edge.
+        """
+        turn = self.reversal(node, parent)
+        if parent.noise or turn is None or len(turn) > 2:
+            return None
+        other = turn[1].node
+        handed = [p for p in other.parents if p.cause != other.variable or p in node.parents]
+        if not {p.cause for p in handed} & {p.cause for p in node.parents}:
+            return None
+        taken = [p for p in handed if not p.noise and self.rules.allows(p, node.variable)]
+        taken += [Parent(node.variable, p.lag) for p in other.parents if p.cause == other.variable]
+        taken = [p for p in dict.fromkeys(taken) if self.rules.allows(p, node.variable)]
+        steps = [Step(node, gained=p) for p in taken if p not in node.parents]
+        return turn[0], turn[1]._replace(lost=frozenset(handed)), *steps
 
     def _turned_with_its_detours(self, node: Node, parent: Parent) -> Move | None:
         """An edge with another path beside it can turn only with that path's first edge."""

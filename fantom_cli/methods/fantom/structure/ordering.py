@@ -9,7 +9,7 @@ from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.fitting.density import flow_knots, flow_losses, normal_losses
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
-from fantom_cli.methods.fantom.recording.sketch import Regression
+from fantom_cli.methods.fantom.stats.regression import Regression
 from fantom_cli.methods.fantom.structure.proposals import Proposal, clusters
 from fantom_cli.methods.fantom.structure.search import MAX_PARENTS, GraphSearch
 

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent
-from fantom_cli.methods.fantom.recording.sketch import Regression
+from fantom_cli.methods.fantom.stats.regression import Regression
 from fantom_cli.methods.fantom.structure.leaks import roughness
 from fantom_cli.methods.fantom.structure.moves import Step
 from fantom_cli.methods.fantom.structure.search import GraphSearch

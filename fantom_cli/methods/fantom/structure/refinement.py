@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantom_cli.core.graph import RegimeGraphs, leads_to
+from fantom_cli.core.graph import Kind, RegimeGraphs, leads_to
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.fitting.fitter import Fitter
 from fantom_cli.methods.fantom.fitting.node import Node
@@ -28,63 +28,82 @@ class Refined(NamedTuple):
     graphs: RegimeGraphs
     odds: dict[Node, Odds]
     strengths: dict[Node, dict[Parent, Strength]]
-    comparer: Comparer
-    parents: Parents
+    survey: Survey
 
-
-def refine_graphs(
-    survey: Survey, guess: np.ndarray, rules: Rules, task: Task, threshold: float
-) -> Refined:
-    """`guess` (regimes, lags, cause, effect) holds the edges that the search starts from."""
-    n_regimes, n_variables = len(guess), survey.excerpt.n_variables
-    parents: Parents = [
-        [
-            [Parent(c, lag) for lag, c in np.argwhere(own).tolist()]
-            for own in graph.transpose(2, 0, 1)
+    def listed(self, node: Node) -> list[Parent]:
+        """The node's parents that are edges of the graphs."""
+        kinds, effect = self.graphs.kinds[node.regimes[0]], node.variable
+        return [
+            parent
+            for parent in node.parents
+            if parent.cause == effect
+            or (parent.lag < len(kinds) and _is_edge(kinds, parent, effect))
         ]
-        for graph in guess
-    ]
-    search = GraphSearch(rules, n_regimes)
-    comparer = Comparer(survey, n_regimes, task, search.workers)
-    # The first guess may hold false parents and lack true ones, so sharing is judged twice.
-    for _ in range(2):
-        _add_local_parents(search, survey, parents)
-        apart: list[list[Group]] = [[(regime,) for regime in range(n_regimes)]] * n_variables
-        groups = apart if "sharing" in survey.without else comparer.groups(parents)
-        new = _regroup(search, survey, groups, parents, task)
-        _climb(search, new, parents, task)
-    for propose, needs in ((propose_orders, {"order"}), (propose_drivers, {"hidden", "drivers"})):
-        for proposal in () if needs & set(survey.without) else propose(search):
-            task.monitor.progress("trying other structures", 0, 1)
-            if proposal.is_better(search):
-                search.nodes = [u for u in search.nodes if u not in proposal.old] + proposal.new
-                _climb(search, proposal.new, parents, task)
-    for _ in range(0 if "precedence" in survey.without else _REORIENTATIONS):
-        _climb(search, reorient(search), parents, task)
-    if search.cut_short:
-        task.monitor.warn(
-            "A graph was still changing when its refinement reached the limit of work, as "
-            "happens when nearly everything depends on everything. Trust its strong edges only."
-        )
-    sizes = {node: strengths(node) for node in search.nodes}
-    penalties = search.penalties()
-    odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
-    if "leaks" not in survey.without:
-        odds = less_leaks(odds)
-    max_lag = task.max_lag
-    if task.open_lag:
-        max_lag = max([_longest_delay(odds), *(rule.lag or 0 for rule in task.knowledge.require)])
-    graphs = regime_graphs(search, odds, sizes, max_lag, threshold)
-    return Refined(graphs, odds, sizes, comparer, parents)
 
 
-def _climb(search: GraphSearch, new: list[Node], parents: Parents, task: Task) -> None:
-    """Search on from the `new` nodes, and bring `parents` up to date."""
-    for done in search.climb(new) if new else ():
-        task.monitor.progress("refining graphs", done, ROUNDS)
-    for node in search.nodes:
-        for regime in node.regimes:
-            parents[regime][node.variable] = node.parents
+def _is_edge(kinds: np.ndarray, parent: Parent, effect: int) -> bool:
+    """One without a direction may be stored either way round."""
+    cause, lag, _ = parent
+    return bool(kinds[lag, cause, effect] or (not lag and kinds[0, effect, cause] > Kind.DIRECTED))
+
+
+class Refinement:
+    def __init__(self, survey: Survey, parents: Parents, rules: Rules, task: Task) -> None:
+        """Climbs from the first guess in `parents`, far enough for the regimes to be judged."""
+        self.survey, self.parents, self.task = survey, parents, task
+        self.search = search = GraphSearch(rules, len(parents))
+        self.comparer = Comparer(survey, search, parents, task)
+        apart: list[Group] = [(regime,) for regime in range(len(parents))]
+        # The first guess may hold false parents and lack true ones, so sharing is judged twice.
+        for _ in range(2):
+            _add_local_parents(search, survey, parents)
+            shares = "sharing" not in survey.without
+            groups = self.comparer.groups() if shares else [apart] * search.n_variables
+            self._climb(_regroup(search, survey, groups, parents, task))
+
+    def inherited(self, sources: list[list[int]]) -> Parents:
+        """A first guess for other regimes, each of which draws on the `sources` among these."""
+        return [
+            [list(dict.fromkeys(p for k in own for p in self.parents[k][v])) for v in variables]
+            for own in sources
+            for variables in [self.comparer.variables]
+        ]
+
+    def finish(self, threshold: float) -> Refined:
+        search, task, without = self.search, self.task, self.survey.without
+        steps = ((propose_orders, {"order"}), (propose_drivers, {"hidden", "drivers"}))
+        for propose, needs in steps:
+            for proposal in () if needs & set(without) else propose(search):
+                task.monitor.progress("trying other structures", 0, 1)
+                if proposal.is_better(search):
+                    search.nodes = [u for u in search.nodes if u not in proposal.old] + proposal.new
+                    self._climb(proposal.new)
+        for _ in range(0 if "precedence" in without else _REORIENTATIONS):
+            self._climb(reorient(search))
+        if search.cut_short:
+            task.monitor.warn(
+                "A graph was still changing when its refinement reached the limit of work, as "
+                "happens when nearly everything depends on everything. Trust its strong edges only."
+            )
+        sizes = {node: strengths(node) for node in search.nodes}
+        penalties = search.penalties()
+        odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
+        if "leaks" not in without:
+            odds = less_leaks(odds)
+        max_lag = task.max_lag
+        if task.open_lag:
+            required = (rule.lag or 0 for rule in task.knowledge.require)
+            max_lag = max([_longest_delay(odds), *required])
+        graphs = regime_graphs(search, odds, sizes, max_lag, threshold)
+        return Refined(graphs, odds, sizes, self.survey)
+
+    def _climb(self, new: list[Node]) -> None:
+        """Search on from the `new` nodes, and bring `parents` up to date."""
+        for done in self.search.climb(new) if new else ():
+            self.task.monitor.progress("refining graphs", done, ROUNDS)
+        for node in self.search.nodes:
+            for regime in node.regimes:
+                self.parents[regime][node.variable] = node.parents
 
 
 def _add_local_parents(search: GraphSearch, survey: Survey, parents: Parents) -> None:

@@ -7,9 +7,9 @@ from scipy.signal import lfilter
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent, thinned
-from fantom_cli.methods.fantom.recording.sketch import Regression
 from fantom_cli.methods.fantom.recording.survey import survey
 from fantom_cli.methods.fantom.stats.fourier import spectral_lines
+from fantom_cli.methods.fantom.stats.regression import Regression
 
 ROWS = np.arange(2000)
 

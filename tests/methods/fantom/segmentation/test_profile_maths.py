@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from fantom_cli.methods.fantom.model.profile import LEVEL, RHYTHM, Profile
 from fantom_cli.methods.fantom.segmentation.clusters import cheapest_paths
-from fantom_cli.methods.fantom.segmentation.profile import LEVEL, RHYTHM, Profile
-from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileTest, log_likelihood
+from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileTest
+from fantom_cli.methods.fantom.stats.whittle import log_likelihood
 
 HALVES = np.repeat([0, 1], 500)
 
@@ -31,7 +32,7 @@ def test_white_cosines_have_the_likelihood_of_normal_noise_of_the_best_size():
         fit = optimize.minimize_scalar(lambda s: -stats.norm(0, np.exp(s)).logpdf(column).sum())
         return -fit.fun
 
-    assert np.diff(log_likelihood(cosines)) == pytest.approx(np.diff([*map(best, cosines.T)]))
+    assert np.diff(log_likelihood(cosines, 20)) == pytest.approx(np.diff([*map(best, cosines.T)]))
 
 
 def test_a_step_gains_and_a_walk_of_the_same_spread_does_not():

@@ -5,11 +5,11 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.metrics import adjusted_rand_score
 
+from fantom_cli import discover
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.segmentation.finding import find_regimes
-from fantom_cli.methods.fantom.segmentation.labeller import Labeller
+from fantom_cli.methods.fantom.segmentation.proposer import Proposer
 from fantom_cli.methods.fantom.settings import EngineSettings
 
 N = 1500
@@ -22,7 +22,7 @@ def series_of(values):
 
 
 def search(values, **settings):
-    return find_regimes(series_of(values), Task(), EngineSettings(**settings))
+    return Proposer(series_of(values), Task(), EngineSettings(**settings))
 
 
 def agreement(labels, truth):
@@ -61,12 +61,13 @@ def brief_and_long(rng):
 @pytest.mark.parametrize("draw", [paces, rhythms, flips, brief_and_long])
 def test_a_regime_is_found_whichever_way_it_shows_and_its_stored_model_knows_it(draw):
     values, truth = draw(np.random.default_rng(0))
-    found = search(values)
-    assert found.labels.max() == 1 and agreement(found.labels, truth) > 0.85
-    assert np.count_nonzero(np.diff(found.labels[1:])) == np.count_nonzero(np.diff(truth))
+    result = discover(series_of(values).values, max_lag=1)
+    found = result.regimes["regime"]
+    assert found.max() == 1 and agreement(found, truth) > 0.85
+    assert np.count_nonzero(np.diff(found)) == np.count_nonzero(np.diff(truth))
+    assert result.label(series_of(values).values).regimes["regime"].equals(found)
     values, truth = draw(np.random.default_rng(1))
-    labels, _ = Labeller.from_arrays(found.labeller.arrays()).label(series_of(values))
-    assert agreement(labels, truth) > 0.8
+    assert agreement(result.label(series_of(values).values).regimes["regime"], truth) > 0.8
 
 
 @pytest.mark.parametrize(("draw", "part"), [(paces, "profile"), (flips, "alternation")])
@@ -113,13 +114,14 @@ def test_the_order_and_the_units_of_the_columns_change_nothing():
     values = smooth(rng, (600, 4)) @ rng.normal(size=(4, 4)) + (np.arange(600) > 350)[:, None]
     first, second = search(values), search(values[:, [2, 0, 3, 1]] * [1e-3, -1, 50, 1] + 7)
     assert first.labels.tolist() == second.labels.tolist()
-    assert first.counts["score"] == pytest.approx(second.counts["score"], abs=0.1)
+    scores = [own.tables(own.labels)["regime_counts"]["score"] for own in (first, second)]
+    assert scores[0] == pytest.approx(scores[1], abs=0.1)
 
 
 def test_the_partition_at_each_count_covers_the_rows_and_the_chosen_one_is_the_answer():
     found = search(paces(np.random.default_rng(0))[0])
-    table = found.partitions
-    for count in found.counts["n_regimes"]:
+    counts, table = found.tables(found.labels).values()
+    for count in counts["n_regimes"]:
         own = table["n_regimes"] == count
         states = np.repeat(table["state"][own], table["rows"][own])
         assert len(states) == len(found.labels) and len(set(states)) == count
@@ -143,9 +145,7 @@ def test_one_cut_link_is_found_under_a_cycle_that_all_variables_share():
     values, truth = smooth(rng, (2000, 6), 0.5), np.arange(2000) >= 1100
     values[1:, 1] += 0.5 * values[:-1, 0] * ~truth[1:]
     values += 2 * np.sin(2 * np.pi * np.arange(2000)[:, None] / 24 + np.arange(6))
-    found = search(values)
-    assert agreement(found.labels, truth) > 0.9
-    later = series_of(values[507:])  # at another phase of the cycle
-    assert (
-        agreement(Labeller.from_arrays(found.labeller.arrays()).label(later)[0], truth[507:]) > 0.9
-    )
+    result = discover(values, max_lag=1)
+    assert agreement(result.regimes["regime"], truth) > 0.9
+    later = result.label(values[507:])  # at another phase of the cycle
+    assert agreement(later.regimes["regime"], truth[507:]) > 0.9

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fantom_cli.methods.fantom.segmentation.departures import Departures, Moments
+from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments
 from fantom_cli.methods.fantom.segmentation.dispersion import measure_dispersion
 from fantom_cli.methods.fantom.segmentation.drift import _walk_spectrum, wanders
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
 from fantom_cli.methods.fantom.segmentation.volatility import burst_gain, within_regimes
 from fantom_cli.methods.fantom.stats.paths import (
-    label_probability,
+    filtered,
     place_switches,
     segment_edges,
+    smoothed,
     switch_penalties,
     viterbi,
 )
@@ -34,12 +35,19 @@ def test_viterbi_equals_brute_force(seed, min_length):
     assert viterbi(density, penalty, min_length).tolist() == best.tolist()
 
 
-def test_label_probability_sums_over_the_places_of_a_switch():
-    density, labels = np.random.default_rng(0).normal(size=(6, 2)), np.repeat([0, 1], 3)
-    paths = np.array([np.arange(6) >= switch for switch in range(1, 6)], dtype=int)
-    weights = np.exp(density[np.arange(6), paths].sum(1))
-    expected = weights @ (paths == labels) / weights.sum()
-    np.testing.assert_allclose(label_probability(density, labels), expected)
+@pytest.mark.parametrize("steps", [1, 4, 7])
+def test_the_forward_backward_pass_sums_over_all_paths(steps):
+    density, rate = np.random.default_rng(steps).normal(size=(steps, 3)), 0.2
+
+    def marginals(count):
+        paths = np.array(list(itertools.product(range(3), repeat=count)))
+        moves = np.where(np.diff(paths) == 0, 1 - rate + rate / 3, rate / 3).prod(1)
+        weights = moves * np.exp(density[np.arange(count), paths].sum(1))
+        return np.tensordot(weights / weights.sum(), np.eye(3)[paths], 1)
+
+    np.testing.assert_allclose(smoothed(density, rate), marginals(steps))
+    forward = [marginals(count)[-1] for count in range(1, steps + 1)]
+    np.testing.assert_allclose(filtered(density, rate), forward)
 
 
 def test_a_switch_is_cheaper_only_at_the_first_row_after_a_break():
@@ -66,7 +74,7 @@ def test_the_gain_of_a_departure_is_that_of_a_ridge_regression():
     rng = np.random.default_rng(0)
     rows = np.column_stack([np.ones(60), rng.normal(size=(60, 4))])
     rows[:, 2] += rows[:, 1]
-    model = Departures(np.array([[2], [3], [4]]), np.ones(3))
+    model = Deviations(np.array([[2], [3], [4]]), np.ones(3))
     moments, (inputs, target) = Moments.of([rows]), (rows[:, :2], rows[:, 2])
     prior = 13.0  # the weak one, for three regressed columns
     weights = np.linalg.solve(inputs.T @ inputs + prior * np.eye(2), inputs.T @ target)
@@ -119,7 +127,7 @@ def test_one_changed_term_among_many_pays_and_its_filter_removes_it():
     rows = np.column_stack([np.ones(1000), rng.normal(size=(1000, 43))])
     noise = rows[:, 41].copy()
     rows[:, 41] += 0.25 * rows[:, 7]
-    model, moments = Departures(np.array([[41], [42], [43]]), np.ones(3)), Moments.of([rows])
+    model, moments = Deviations(np.array([[41], [42], [43]]), np.ones(3)), Moments.of([rows])
     options = model.options(moments)
     assert options[:, 0, 0].argmax() == 4 and options[4, 0, 0] > 10
     filtered = rows @ model.filters(moments, options.argmax(0))[0, :, 0]

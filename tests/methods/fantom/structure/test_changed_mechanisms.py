@@ -5,12 +5,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from fantom_cli import discover
-from fantom_cli.core.method import Task
 from fantom_cli.data.synthetic import SyntheticSettings, generate
-from fantom_cli.methods.fantom.fitting.workers import Workers
 from fantom_cli.methods.fantom.recording.excerpt import Parent
-from fantom_cli.methods.fantom.recording.survey import survey
-from fantom_cli.methods.fantom.structure.sharing import Comparer
 
 
 def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
@@ -22,11 +18,14 @@ def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
     parents = [[set() for _ in series.names] for _ in range(3)]
     for regime, cause, effect, lag in truth.edges:
         parents[regime][series.names.index(effect)].add(Parent(series.names.index(cause), lag))
-    rows = [np.flatnonzero(truth.regimes == regime)[1:] for regime in range(3)]
-    comparer = Comparer(survey(series, rows, Task(), ()), 3, Task(), Workers())
-    for line in pd.DataFrame(comparer.table(series.names, parents)).itertuples():
+    frame = pd.DataFrame(series.values, columns=series.names).assign(regime=truth.regimes)
+    result = discover(frame, max_lag=1, label_column="regime", known_regimes=True)
+    for line in result.tables["mechanism_changes"].itertuples():
         at = series.names.index(line.variable)
         assert line.changed == (parents[line.regime_a][at] != parents[line.regime_b][at])
+    listed = result.tables["changes"][["against", "regime", "variable"]].drop_duplicates()
+    changed = result.tables["mechanism_changes"].query("changed").iloc[:, :3]
+    assert sorted(listed.values.tolist()) == sorted(changed.values.tolist())
 
 
 def test_a_link_that_flips_its_sign_is_found_although_it_cancels_over_the_regimes():

@@ -1,0 +1,1 @@
+"""What changed, is it happening again, and what if: each read from the switching model."""

@@ -1,0 +1,128 @@
+"""Control charts on one mechanism's standardised residuals.
+
+Each is fitted to healthy rows, and gives later ones a surprise in nats from the past alone.
+`chance` is how often a healthy row may pass the limit, and `floor` is the sensor's resolution.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from fantom_cli.methods.fantom.stats.dependence import LongRun, running_mean, student_surprise
+from fantom_cli.methods.fantom.stats.whittle import cosines
+
+# docs/benchmarks.md measures the allowance, the baseline and the release.
+_LEVEL_SPAN, QUICK_SPAN, SLOW_SPAN = 10, 3, 15  # rows: time constants of the running means
+_ALLOWANCE = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
+_SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
+_HASTE = 10  # how much faster it follows, for each unit of drift over noise
+_DRIFT_COSINES, _MOST_DRIFT = 8, 0.98  # the slowest count as drift, up to this share
+_CUT = 4.0  # deviations: one outlier must not move a running mean far
+_KNOTS = 25
+_TAIL_POWER, _TAIL_SHARE = 4, 0.02
+
+
+class LevelChart(NamedTuple):
+    """An EWMA chart (Roberts, 1959) against both the healthy mean and a baseline.
+
+    The baseline follows a drift, and stands still during an alarm, so a fault is not learnt. An
+    alarm stands until the level is back within half the limit.
+    """
+
+    centre: float
+    spread: float  # of the running mean
+    limit: float
+    cut: float
+    baseline_span: float
+
+    @classmethod
+    def fit(cls, values: np.ndarray, floor: float, chance: float) -> "LevelChart":
+        centre, deviation = float(values.mean()), max(floor, float(values.std()))
+        slow, fast = np.split(cosines(values) ** 2, [min(_DRIFT_COSINES, len(values) // 2 - 1)])
+        share = np.clip((slow - fast.mean()).sum() / len(values) / deviation**2, 0, _MOST_DRIFT)
+        drift = float(share / (1 - share))
+        allowance = deviation * np.sqrt(_ALLOWANCE**2 + drift)
+        spread = float(np.hypot(running_mean(values - centre, _LEVEL_SPAN).std(), allowance))
+        span = max(_LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
+        critical, cut = -special.ndtri(chance / 2), _CUT * deviation
+        seen = np.quantile(cls(centre, 1.0, np.inf, cut, span).distances(values), 1 - chance)
+        seen *= max(
+            1, critical / -special.ndtri(1 / (2 * len(values)))
+        )  # skewed ones reach further
+        limit = float(max(critical * spread, seen))
+        return cls(centre, limit / critical, limit, max(cut, 2 * limit), span)
+
+    def distances(self, values: np.ndarray) -> np.ndarray:
+        """(rows,) doubled while an alarm stands."""
+        centre, _, limit, cut, span = self
+        mean = baseline = farthest = 0.0
+        alarm, found = False, []
+        for value in (values - centre).tolist():
+            low, high = (baseline, 0.0) if baseline < 0 else (0.0, baseline)
+            if not low - cut < value < high + cut:
+                value = high + cut if value > 0 else low - cut
+            mean += (value - mean) / _LEVEL_SPAN
+            distance = mean - high if mean > high else low - mean if mean < low else 0.0
+            found.append(distance := 2 * distance if alarm else distance)
+            if not (alarm := distance > limit):
+                baseline += (mean - baseline) / span
+                if abs(baseline) > farthest:  # a drift that the fitted rows did not show
+                    farthest = abs(baseline)
+                    shown = _SLOWEST_BASELINE / (1 + 2 * _HASTE * (baseline / limit) ** 2)
+                    span = min(span, max(shown, 2 * SLOW_SPAN))
+        return np.array(found)
+
+    def surprise(self, values: np.ndarray) -> np.ndarray:
+        return -np.log(2) - special.log_ndtr(-self.distances(values) / self.spread)
+
+
+class ScoreChart(NamedTuple):
+    """An EWMA chart of normal scores, which is near normal whatever the values' distribution."""
+
+    knots: np.ndarray = np.arange(2.0)  # quantiles of the healthy values
+    scores: np.ndarray = np.zeros(2)
+    centre: float = 0.0
+    spread: float = np.inf
+    freedom: float = 1.0
+    span: float = QUICK_SPAN
+
+    @classmethod
+    def fit(cls, values: np.ndarray, floor: float, chance: float, span: int) -> "ScoreChart":
+        scores = np.linspace(-1, 1, _KNOTS) * -special.ndtri(1 / (len(values) + 1))
+        knots = np.quantile(values, special.ndtr(scores))
+        knots += floor * np.linspace(0, _TAIL_SHARE / 2, _KNOTS)  # so that tied ones still rise
+        means = cls(knots, scores, span=span).means(values)
+        usual = LongRun.of(means, floor=np.sqrt(1 / span) / 2)
+        freedom = 2 * usual.freedom  # squares lose their memory twice as fast
+        # Values that come in runs give longer tails, which a short recording seldom shows in
+        # full: Student's t is matched to the kurtosis plus half its standard error.
+        excess = np.mean(((means - usual.mean) / usual.deviation) ** 4) - 3 + np.sqrt(6 / freedom)
+        tails = 4 + 6 / excess if excess > 0 else np.inf
+        error, freedom = usual.error(1) * np.sqrt(1 - 2 / tails), min(freedom, tails)
+        seen = np.quantile(np.abs(means - usual.mean), 1 - chance)
+        spread = max(error, seen / -special.stdtrit(freedom, chance / 2))
+        return cls(knots, scores, usual.mean, float(spread), freedom, span)
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return running_mean(np.interp(values, self.knots, self.scores), self.span)
+
+    def surprise(self, values: np.ndarray) -> np.ndarray:
+        t, nats = np.abs(self.means(values) - self.centre) / self.spread, np.zeros(len(values))
+        nats[t > 1] = student_surprise(t[t > 1], self.freedom)  # tail areas are slow to work out
+        return nats
+
+
+class OutlierChart(NamedTuple):
+    """Shewhart's chart of single values, under a power law far above every large healthy one."""
+
+    scale: float
+
+    @classmethod
+    def fit(cls, sizes: np.ndarray, floor: float) -> "OutlierChart":
+        largest = np.sort(sizes)[::-1][: 1 + int(_TAIL_SHARE * len(sizes))]
+        shares = _TAIL_POWER * np.arange(1, len(largest) + 1) / len(sizes)
+        return cls(max(floor, float((largest * shares ** (1 / _TAIL_POWER)).max())))
+
+    def surprise(self, sizes: np.ndarray) -> np.ndarray:
+        return _TAIL_POWER * np.log(np.maximum(sizes / self.scale, 1))

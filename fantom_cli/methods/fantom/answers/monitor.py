@@ -1,0 +1,170 @@
+"""The monitor: how unlike every known regime each row is, from that row and earlier ones."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.answers.charts import (
+    QUICK_SPAN,
+    SLOW_SPAN,
+    LevelChart,
+    OutlierChart,
+    ScoreChart,
+)
+from fantom_cli.methods.fantom.model.mechanism import Mechanism, Prediction
+from fantom_cli.methods.fantom.model.packing import pack, unpack
+from fantom_cli.methods.fantom.model.readings import SILENT, Readings, Sensor
+from fantom_cli.methods.fantom.model.switching import SwitchingModel
+from fantom_cli.methods.fantom.stats.dependence import run_lengths, running_mean
+from fantom_cli.methods.fantom.stats.paths import filtered
+
+_MOST_ROWS = 100_000  # the latest of a mechanism's, that its charts are fitted to
+_SHARES = -np.log([1 / 2, 1 / 8])  # of the false alarms: the quick chart's, and each slow one's
+_SUSPICIOUS = 6.0  # nats, from which an outlier's effects are not held against their variables
+
+
+class Verdicts(NamedTuple):
+    """Each is (rows,)."""
+
+    surprise: np.ndarray  # 3 where one healthy row in 1,000 is as strange
+    unfamiliar: np.ndarray
+    suspect: np.ndarray  # a name, or empty where the row is familiar
+
+
+class Charts(NamedTuple):
+    """One mechanism's."""
+
+    level: LevelChart
+    size: ScoreChart
+    leap: OutlierChart
+    slow_size: ScoreChart = ScoreChart()
+    gain: ScoreChart = ScoreChart()
+
+
+class Watch(NamedTuple):
+    model: SwitchingModel
+    charts: list[Charts]  # for each of the model's mechanisms
+    false_alarms: float  # the share of healthy rows that may be flagged
+
+    @classmethod
+    def fit(
+        cls, model: SwitchingModel, readings: Readings, places: np.ndarray, false_alarms: float
+    ) -> "Watch":
+        """`places` (rows,) are those of the regimes, and -1 for a row that is in none."""
+        chance, charts = false_alarms / len(model.names), []
+        for at, mechanism in enumerate(model.mechanisms):
+            prediction = mechanism.predict(readings)
+            own = (model.places[places, mechanism.variable] == at) & (places >= 0)
+            rows = np.flatnonzero(own & prediction.known)[-_MOST_ROWS:]
+            if len(rows) < SILENT:  # the labels have moved away from the rows that it was fitted to
+                rows = np.flatnonzero(mechanism.has_past(readings, np.arange(len(places))))
+            # Akaike's final prediction error: new rows are missed by more than the fitted ones.
+            used = min(1 / 2, np.count_nonzero(mechanism.location.flat) / len(rows))
+            level, size, gain = _signs(mechanism, prediction, readings, rows)
+            size *= np.sqrt((1 + used) / (1 - used))
+            floor = model.sensors[mechanism.variable].resolution / prediction.scale[rows].mean()
+            charts.append(
+                Charts(
+                    LevelChart.fit(level, floor, chance),
+                    ScoreChart.fit(size, floor, chance, QUICK_SPAN),
+                    OutlierChart.fit(size, floor),
+                    ScoreChart.fit(size, floor, chance, SLOW_SPAN),
+                    ScoreChart.fit(gain, floor, chance, SLOW_SPAN),
+                )
+            )
+        return cls(model, charts, false_alarms)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Watch":
+        model, charts = SwitchingModel.from_arrays(arrays), unpack("chart", arrays, Charts)
+        return cls(model, charts, float(arrays["false_alarms"]))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = pack("chart", self.charts) | {"false_alarms": np.array(self.false_alarms)}
+        return self.model.arrays() | own
+
+    @property
+    def threshold(self) -> float:
+        return float(-np.log10(self.false_alarms))
+
+    def judge(self, series: Series) -> Verdicts:
+        """Each row is held against the regime that is likeliest by then."""
+        model, readings = self.model, self.model.read(series)
+        places = filtered(model.log_likelihood(readings), model.chain.rate).argmax(1)
+        limit = np.log(len(model.names) / self.false_alarms)
+        columns = zip(model.sensors, series.select(model.names).values.T, strict=True)
+        nats = np.array([_stillness(sensor, column, limit) for sensor, column in columns])
+        distrusted, watched = nats > limit / 2, []
+        for at, (mechanism, charts) in enumerate(zip(model.mechanisms, self.charts, strict=True)):
+            if (own := model.places[places, mechanism.variable] == at).any():
+                prediction = mechanism.predict(readings)
+                rows = np.flatnonzero(own & prediction.known)
+                leaps = charts.leap.surprise(_jolts(prediction.standardised[rows], np.abs))
+                distrusted[mechanism.variable, rows[leaps > _SUSPICIOUS]] = True
+                watched.append((mechanism, charts, prediction, own, rows, leaps))
+        blame = nats.copy()
+        for mechanism, charts, prediction, own, rows, leaps in watched:
+            variable, excused = mechanism.variable, np.zeros(len(rows), dtype=bool)
+            for cause, lag in zip(mechanism.causes, mechanism.lags, strict=True):
+                if cause != variable:  # what a doubtful reading sets off is laid at its door
+                    misled = distrusted[cause, rows - lag]
+                    blame[cause, rows[misled]] += leaps[misled] + 1
+                    excused |= misled
+            nats[variable, rows] = np.maximum(nats[variable, rows], leaps)
+            if len(rows := rows[~excused]):
+                level, size, gain = _signs(mechanism, prediction, readings, rows)
+                quick = charts.size.surprise(size)
+                slow = np.maximum(charts.slow_size.surprise(size), charts.gain.surprise(gain))
+                lasting = [charts.level.surprise(level), quick - _SHARES[0], slow - _SHARES[1]]
+                # A row that cannot be judged keeps the answer of the last that could.
+                latest = np.searchsorted(rows, np.flatnonzero(own), side="right")
+                surprise = np.append(0, np.max(lasting, axis=0))[latest]
+                nats[variable, own] = np.maximum(nats[variable, own], surprise)
+                # The level's surprise has a ceiling, at which the larger departure is to blame.
+                weight = 1 + np.abs(level - charts.level.centre) / charts.level.cut
+                blame[variable, own] += surprise / (
+                    1 + np.flatnonzero(own) - rows[latest - 1]
+                ).clip(1)
+                blame[variable, rows] *= weight
+                blame[variable, rows] += leaps[~excused]
+        # The strangest of so many variables is less of a surprise.
+        surprise = (nats.max(0) / np.log(10) - np.log10(len(model.names))).clip(0).round(3)
+        unfamiliar = surprise > self.threshold
+        suspect = np.where(unfamiliar, np.array(model.names)[blame.argmax(0)], "")
+        return Verdicts(surprise, unfamiliar, suspect)
+
+
+def _signs(
+    mechanism: Mechanism, prediction: Prediction, readings: Readings, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(rows,) the scores for a change in the level, the noise's size and the gain."""
+    shocks = prediction.standardised[rows]
+    expected = readings.values[mechanism.variable, rows] - prediction.residual[rows]
+    swings = np.tanh(_jolts(expected - expected[0], np.positive) / prediction.scale[rows])
+    every = np.zeros(len(readings.start))
+    size = np.sqrt(prediction.scale**2 + prediction.doubt)[rows]
+    residual, unsure = prediction.residual[rows], prediction.guess[rows]
+    every[rows] = (residual - residual.clip(-unsure, unsure)) / size
+    level = mechanism.accumulated(every, readings.start)[rows]
+    return level, _jolts(shocks, np.abs), _jolts(shocks, np.tanh) * swings
+
+
+def _jolts(values: np.ndarray, shape: np.ufunc) -> np.ndarray:
+    """(rows,) a function of the values less their own running mean, which a drift leaves alone."""
+    return shape(values - running_mean(values, QUICK_SPAN)) if len(values) else values
+
+
+def _stillness(sensor: Sensor, readings: np.ndarray, limit: float) -> np.ndarray:
+    """(rows,) nats, of a sensor that has frozen or fallen silent.
+
+    A run reaches the `limit` at a little over twice the length of the longest fitted one.
+    """
+    repeats = run_lengths(np.append(False, readings[1:] == readings[:-1]))
+    gaps = run_lengths(np.isnan(readings))
+    shares = (
+        repeats / (2 * sensor.longest_repeat + SILENT / 2),
+        gaps / (2 * sensor.longest_gap + SILENT),
+    )
+    return limit * np.maximum(*shares) ** 2

@@ -1,0 +1,133 @@
+"""The mechanisms of all regimes, and the hidden Markov chain that switches between them."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.core.errors import InputError
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.model.mechanism import Mechanism
+from fantom_cli.methods.fantom.model.packing import pack, unpack
+from fantom_cli.methods.fantom.model.profile import ProfileModel
+from fantom_cli.methods.fantom.model.readings import Readings, Sensor
+from fantom_cli.methods.fantom.stats.paths import smoothed, switch_penalties, viterbi
+
+_SHARES = (1.0, 0.3, 3.0, 0.1)
+
+
+class Chain(NamedTuple):
+    """The prior over sequences of regimes."""
+
+    rate: float = 1 / 2  # switches a row
+    penalty: float = 0.0  # nats a switch, in the one sequence that is reported
+    shortest: int = 1  # rows of a segment
+    weight: float = 1.0  # of the mechanisms' likelihood, beside the profile's
+
+    def path(self, log_density: np.ndarray, breaks: tuple[int, ...]) -> np.ndarray:
+        """(rows,) the likeliest regimes, from `log_density` (rows, regimes)."""
+        penalties = switch_penalties(np.arange(len(log_density)), breaks, self.penalty)
+        return viterbi(log_density, penalties, min(self.shortest, len(log_density)))
+
+
+class SwitchingModel(NamedTuple):
+    names: list[str]
+    sensors: list[Sensor]
+    mechanisms: list[Mechanism]  # each once, however many regimes share it
+    places: np.ndarray  # (regimes, variables) in `mechanisms`; -1 where it was hardly read
+    regime_numbers: np.ndarray  # (regimes,) what each is called in the results
+    chain: Chain = Chain()
+    profile: ProfileModel | None = None
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "SwitchingModel":
+        return cls(
+            arrays["names"].tolist(),
+            unpack("sensor", arrays, Sensor),
+            unpack("mechanism", arrays, Mechanism),
+            arrays["places"],
+            arrays["regime_numbers"],
+            unpack("chain", arrays, Chain)[0],
+            *unpack("profile", arrays, ProfileModel),
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "names": np.array(self.names),
+            **pack("sensor", self.sensors),
+            **pack("mechanism", self.mechanisms),
+            "places": self.places,
+            "regime_numbers": self.regime_numbers,
+            **pack("chain", [self.chain]),
+            **pack("profile", [self.profile] if self.profile else []),
+        }
+
+    def regime(self, place: int) -> dict[int, Mechanism]:
+        """Its mechanisms, by variable."""
+        return {v: self.mechanisms[at] for v, at in enumerate(self.places[place]) if at >= 0}
+
+    def read(self, series: Series) -> Readings:
+        if missing := [name for name in self.names if name not in series.names]:
+            raise InputError(f"The recording lacks {', '.join(missing)}, which the model needs.")
+        return Readings.of(series.select(self.names), self.sensors)
+
+    def log_likelihood(self, readings: Readings) -> np.ndarray:
+        """(rows, regimes) of each row given its past, less what all regimes have in common.
+
+        A variable counts where all its mechanisms can judge it, and for less as its noise lingers.
+        """
+        total = np.zeros((len(readings.start), len(self.places)))
+        for places in self.places.T:
+            distinct, columns = np.unique(places, return_inverse=True)
+            if len(distinct) > 1 and distinct[0] >= 0:
+                own = [self.mechanisms[at] for at in distinct]
+                scores = np.array(
+                    [mechanism.log_prob(mechanism.predict(readings)) for mechanism in own]
+                )
+                tempered = scores / np.mean([mechanism.dependence for mechanism in own])
+                total += np.nan_to_num(tempered - tempered.max(0)).T[:, columns]
+        return total
+
+    def label(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) each one's place among the regimes, and the probability of that regime."""
+        readings, rows = self.read(series), np.arange(series.n_rows)
+        if len(self.places) == 1:
+            return np.zeros(len(rows), dtype=int), np.ones(len(rows))
+        density = self.chain.weight * self.log_likelihood(readings)
+        if self.profile:
+            density += self.profile.log_density(series)
+        path = self.chain.path(density, series.breaks)
+        return path, smoothed(density, self.chain.rate)[rows, path]
+
+    def calibrated(self, series: Series, labels: np.ndarray) -> "SwitchingModel":
+        """With the weight and the penalty that give back most of these `labels` (rows,).
+
+        This is for regimes that the profile found, of which the mechanisms may know little.
+        """
+        if self.profile is None:
+            return self
+        own, profile = self.log_likelihood(self.read(series)), self.profile.log_density(series)
+
+        def agreement(chain: Chain) -> float:
+            path = chain.path(chain.weight * own + profile, series.breaks)
+            return round(np.mean(path == labels), 2) + (len(np.unique(path)) == len(self.places))
+
+        chains = (
+            self.chain._replace(weight=weight, penalty=share * self.chain.penalty)
+            for weight, share in product(_SHARES, repeat=2)
+        )
+        return self._replace(chain=max(chains, key=agreement))
+
+    def innovations(self, series: Series, labels: np.ndarray) -> np.ndarray:
+        """(rows, variables) normal scores under the regimes' places `labels` (rows,), or NaN."""
+        readings = self.read(series)
+        scores = np.full(readings.values.shape, np.nan)
+        for place, mechanism in enumerate(self.mechanisms):
+            if (rows := self.places[labels, mechanism.variable] == place).any():
+                prediction = mechanism.predict(readings)
+                rows &= prediction.known
+                scores[mechanism.variable, rows] = mechanism.to_normal(
+                    prediction.standardised[rows]
+                )
+        return scores.T

@@ -1,0 +1,96 @@
+"""Serial dependence: running means, sums over blocks of time, and the long-run variance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, special, stats
+from scipy.signal import lfilter
+
+FEWEST_BLOCKS, _MOST_BLOCKS, _BLOCK_ROWS = 5, 30, 20
+_VOLATILITY_SPANS = (2, 10, 50)  # rows over which recent noise is averaged
+
+
+def running_mean(values: np.ndarray, span: float) -> np.ndarray:
+    """(..., rows) the exponentially weighted mean up to each row, starting from 0."""
+    return lfilter([1 / span], [1, 1 / span - 1], values)
+
+
+def delayed(values: np.ndarray) -> np.ndarray:
+    """(..., rows) each row's predecessor, and 0 for the first."""
+    return np.concatenate([np.zeros_like(values[..., :1]), values[..., :-1]], axis=-1)
+
+
+def tracked_level(values: np.ndarray, seen: np.ndarray, span: float) -> np.ndarray:
+    """(rows,) the weighted mean of the `seen` values before each row, and 0 without a `span`."""
+    if not span:
+        return np.zeros(len(values))
+    total, weight = running_mean(delayed(np.array([values * seen, seen])), span)
+    return total / (weight + 1 / span**2)
+
+
+def recent_means(values: np.ndarray) -> np.ndarray:
+    """(spans, ..., rows) running means of the rows before each in `values` (..., rows)."""
+    return np.array([running_mean(delayed(values), span) for span in _VOLATILITY_SPANS])
+
+
+def run_lengths(holds: np.ndarray) -> np.ndarray:
+    """(..., rows) for how many rows in succession, up to each, `holds` has been true."""
+    rows = np.arange(holds.shape[-1])
+    return rows - np.maximum.accumulate(np.where(holds, -1, rows), axis=-1)
+
+
+def cell_means(values: np.ndarray, rows: int) -> np.ndarray:
+    """(cells, ...) of `values` (rows, ...). A last cell that is not full is left out."""
+    count = len(values) // rows
+    return values[: count * rows].reshape(count, rows, *values.shape[1:]).mean(1, dtype=float)
+
+
+def block_sums(values: np.ndarray) -> np.ndarray:
+    """(..., blocks) from (..., rows), for a variance by batch means."""
+    n_rows = values.shape[-1]
+    count = min(n_rows, _MOST_BLOCKS, max(FEWEST_BLOCKS, n_rows // _BLOCK_ROWS))
+    return np.add.reduceat(values, np.arange(count) * n_rows // count, axis=-1)
+
+
+def autocorrelation_time(values: np.ndarray) -> float:
+    """The integrated one of (rows,) values, by Geyer's (1992) initial positive sequence."""
+    n_rows = len(values)
+    power = np.abs(fft.rfft(values - values.mean(), 2 * fft.next_fast_len(n_rows))) ** 2
+    covariance = fft.irfft(power)[: n_rows - n_rows % 2]
+    if not len(covariance) or covariance[0] <= 0:
+        return 1.0
+    pairs = covariance.reshape(-1, 2).sum(1) / covariance[0]
+    return float(np.clip(2 * pairs[np.cumprod(pairs > 0) > 0].sum() - 1, 1, n_rows / 2))
+
+
+class LongRun(NamedTuple):
+    """The mean and standard deviation of a dependent series, and how well its rows tell them."""
+
+    mean: float
+    deviation: float
+    time: float  # the integrated autocorrelation time
+    n_rows: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, floor: float) -> "LongRun":
+        """`values` is (rows,), and `floor` the least deviation to believe."""
+        time, n_rows = autocorrelation_time(values), len(values)
+        deviation = float(np.sqrt(values.var() * n_rows / max(n_rows - time, 1 / 2)))
+        return cls(float(values.mean()), max(floor, deviation), time, n_rows)
+
+    @property
+    def freedom(self) -> float:
+        """Degrees of freedom of the deviation. A drift has few: it was seen to swing only once."""
+        return max(1.0, self.n_rows / self.time - 1)
+
+    def error(self, n_rows: int) -> float:
+        """The standard error of the mean of so many other rows, less `mean`."""
+        return self.deviation * np.sqrt(min(1, self.time / n_rows) + self.time / self.n_rows)
+
+
+def student_surprise(t: np.ndarray | float, freedom: float) -> np.ndarray:
+    """Minus the log of the two-sided p-value. It never overflows."""
+    with np.errstate(divide="ignore"):
+        exact = -np.log(2 * special.stdtr(freedom, -np.abs(t)))
+    finite = np.isfinite(exact)
+    return exact if finite.all() else np.where(finite, exact, -stats.t.logpdf(t, freedom))

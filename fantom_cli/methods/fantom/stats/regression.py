@@ -1,0 +1,80 @@
+"""Least squares. A design is (terms, rows)."""
+
+import math
+
+import numpy as np
+
+from fantom_cli.methods.fantom.stats.scaling import TAIL_FREEDOM, local_size
+
+GROUP_PENALTY = 4.0  # nats that a group of terms must gain beyond their BIC penalty
+_RIDGE = 1e-10  # of the largest sum of squares, so that copies of a column share its weight
+
+
+def gram_matrix(design: np.ndarray) -> np.ndarray:
+    """(terms, terms), never singular."""
+    gram = design @ design.T
+    return gram + _RIDGE * (gram.diagonal().max(initial=0) + 1) * np.eye(len(gram))
+
+
+def least_squares(
+    design: np.ndarray, target: np.ndarray, precision: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """(terms, ...) for `target` (rows, ...), under a normal prior of this `precision` (terms,)."""
+    return np.linalg.solve(gram_matrix(design) + precision * np.eye(len(design)), design @ target)
+
+
+def partialled(
+    columns: np.ndarray, design: np.ndarray, precision: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """`columns` (..., rows) less their regression on `design`."""
+    return columns - least_squares(design, columns.T, precision).T @ design
+
+
+class Regression:
+    """On any subset of the columns, with Student-t weights and a local scale (IRLS)."""
+
+    def __init__(self, design: np.ndarray, target: np.ndarray, reweightings: int = 2) -> None:
+        self.n_rows, self.term_penalty = len(target), math.log(len(target)) / 2
+        columns = np.vstack([design, target])
+        self._weigh(columns)
+        for _ in range(reweightings):
+            residual = target - self.coefficients(list(range(len(design)))) @ design
+            variance = local_size(residual) ** 2
+            self._weigh(columns / np.sqrt(TAIL_FREEDOM * variance + residual**2))
+
+    def _weigh(self, columns: np.ndarray) -> None:
+        self.gram = gram_matrix(columns)
+
+    def coefficients(self, terms: list[int]) -> np.ndarray:
+        return np.linalg.solve(self.gram[np.ix_(terms, terms)], self.gram[terms, -1])
+
+    def gains(self, base: list[int], further: list[int]) -> np.ndarray:
+        """(further + 1,) the nats that none, the first, the first two, ... add to `base`."""
+        order = [*base, *further, -1]
+        steps = np.linalg.cholesky(self.gram[np.ix_(order, order)])[-1, len(base) :] ** 2
+        left = steps[::-1].cumsum()[::-1]
+        return (self.n_rows - len(order)) / 2 * np.log(left[0] / left)
+
+    def leading(self, base: list[int], further: list[int]) -> list[int]:
+        """None unless some are clearly needed, and then as many as predict best."""
+        gains, counts = self.gains(base, further), np.arange(len(further) + 1)
+        if (gains - self.term_penalty * counts).max() < GROUP_PENALTY:
+            return []
+        return further[: int((gains - counts).argmax())]
+
+    def eliminate(self, base: list[int], doubtful: list[int], bar: float) -> list[int]:
+        """What remains of `doubtful` when the weakest is dropped while its t² is under `bar`."""
+        order = [*base, *doubtful, -1]
+        factor = np.linalg.cholesky(self.gram[np.ix_(order, order)])[len(base) :, len(base) :]
+        variance = factor[-1, -1] ** 2 / max(1, self.n_rows - len(order))
+        root = np.linalg.inv(factor[:-1, :-1])
+        covariance, weights, kept = root.T @ root, factor[-1, :-1] @ root, list(doubtful)
+        while kept:
+            squares = weights**2 / covariance.diagonal() / variance
+            if squares[at := int(squares.argmin())] > bar:
+                break
+            pull, rest = covariance[at] / covariance[at, at], np.arange(len(kept)) != at
+            weights = (weights - pull * weights[at])[rest]
+            covariance = (covariance - np.outer(pull, covariance[at]))[np.ix_(rest, rest)]
+            del kept[at]
+        return kept

@@ -1,0 +1,106 @@
+"""The regimes under their graphs: joined where no mechanism differs, and cut where one does."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from fantom_cli.core.series import standardised
+from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR
+from fantom_cli.methods.fantom.stats.regression import partialled
+from fantom_cli.methods.fantom.structure.sharing import Comparer
+
+_SHORTEST_SPLIT = 50  # rows: the passage from one regime to the next must not become a third
+# Times `CLEAR`. At 0, a fifth of the real pumps' states are cut where only a vibration settles.
+_ROUGHNESS = 2.5
+
+
+class Revision:
+    """`labels` (rows,) are of the whole series.
+
+    Two sets of rows are regimes if their differences, each less `CLEAR`, pay for the switches
+    between them. An input that steps is no evidence: it is what the others respond to.
+    """
+
+    def __init__(self, comparer: Comparer, labels: np.ndarray) -> None:
+        self.comparer, self.labels, self.excerpt = comparer, labels.copy(), comparer.survey.excerpt
+        self.inputs = self.excerpt.stepping()
+        self.variables = [v for v in comparer.variables if v not in self.inputs]
+
+    def is_unexplained(self) -> bool:
+        """Whether one step describes the recording badly, and no input explains its regimes."""
+        nodes, rows = self.comparer.search.nodes, self.excerpt.fitted
+        long_memories = sum(node.fitter.background.memory > 0 for node in nodes)
+        members = np.eye(self.labels.max() + 1)[self.labels[self.excerpt.time[rows]]].T
+        inputs = standardised(self.excerpt.values[self.inputs][:, rows].T).T
+        rest = partialled(members, np.vstack([np.ones(len(rows)), inputs]))
+        return 3 * long_memories >= len(nodes) and bool(
+            (4 * rest.var(1) >= 3 * members.var(1)).all()
+        )
+
+    def merge(self, settled: int = 0) -> None:
+        """Each regime joins the first longer one from which it does not differ.
+
+        No two of the first `settled` are joined.
+        """
+        order = np.argsort(-np.bincount(self.labels), kind="stable").tolist()
+        for pair in combinations(order, 2):
+            is_open = max(pair) >= settled and {*pair} <= {*np.unique(self.labels)}
+            if is_open and not self._differ(*pair):
+                self.labels[self.labels == max(pair)] = min(pair)
+        self.labels = pd.factorize(self.labels)[0]
+
+    def split(self, most: int, shortest: int, is_rough: bool) -> None:
+        """Binary segmentation, up to `most` regimes, into segments of `shortest` rows or more."""
+        waiting = list(range(self.labels.max() + 1))
+        while waiting and self.labels.max() + 1 < most:
+            worth, inside = self._best_split(regime := waiting.pop(0), shortest, is_rough)
+            if worth > 0:
+                self.labels[inside] = new = self.labels.max() + 1
+                waiting += [regime, new]
+
+    def _rows(self, regime: int) -> np.ndarray:
+        """Of the excerpt."""
+        return self.excerpt.fitted[self.labels[self.excerpt.time[self.excerpt.fitted]] == regime]
+
+    def _differ(self, one: int, other: int) -> bool:
+        rows, labels = (self._rows(one), self._rows(other)), self.labels
+        total = -_penalty(labels[np.isin(labels, (one, other))])
+        for variable in self.variables:
+            if total <= 0:
+                # An input that stands still in each regime has no edges, yet may explain them.
+                joint = self.comparer.linearised(variable, np.concatenate(rows), self.inputs)
+                found = joint.differences(*rows) if joint else []
+                total += sum(max(0.0, own.support - CLEAR) for own in found)
+        return total > 0
+
+    def _best_split(self, regime: int, shortest: int, is_rough: bool) -> tuple[float, np.ndarray]:
+        """What this regime's best stretch gains in one variable, and whether each row is in it."""
+        rows, time, own = self._rows(regime), self.excerpt.time, self.labels == regime
+        shortest = max(_SHORTEST_SPLIT, math.ceil(shortest * len(rows) / own.sum()))
+        found: dict[int, list[tuple[float, np.ndarray]]] = {}
+        for done, variable in enumerate(self.variables if len(rows) > 2 * shortest else ()):
+            self.comparer.task.monitor.progress("scanning mechanisms", done, len(self.variables))
+            if (joint := self.comparer.linearised(variable, rows)) is None:
+                continue
+            for first, last in joint.suspects(rows, shortest):
+                inside = own.copy()
+                inside[: time[first]] = False
+                inside[len(own) if last is None else time[last] + 1 :] = False
+                within = inside[time[rows]]
+                differences = joint.differences(rows[~within], rows[within])
+                bar = (penalty := _penalty(inside[own])) + 2 * CLEAR
+                for evidence in (each.evidence for each in differences if each.ratio > bar):
+                    found.setdefault(variable, []).append((evidence - penalty, inside))
+        splits = (split for own in found.values() for split in own)
+        worth, inside = max(splits, key=lambda split: split[0], default=(0.0, own))
+        # Where other variables' scores wander too, the model is rough, and more must be shown.
+        rough = max(is_rough, (len(found) - 1) / max(1, len(self.variables) - 1))
+        return worth - CLEAR * (1 / 2 + _ROUGHNESS * rough), inside
+
+
+def _penalty(labels: np.ndarray) -> float:
+    """The nats that it takes to name the switches in `labels` (rows,)."""
+    switches = max(1, len(np.flatnonzero(np.diff(labels))))
+    return switches * math.log(len(labels) / switches)

@@ -1,0 +1,150 @@
+"""Fitting the switching model: regimes and graphs improve each other, and all answers follow."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fantom_cli.core.graph import RegimeGraphs
+from fantom_cli.core.method import Fit, Task
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.answers.changes import change_tables, compared_pairs
+from fantom_cli.methods.fantom.answers.counterfactual import impact_table
+from fantom_cli.methods.fantom.answers.monitor import Watch
+from fantom_cli.methods.fantom.brief_regimes import StandIns
+from fantom_cli.methods.fantom.graph_stage import finished, rows_of_regimes, start_search
+from fantom_cli.methods.fantom.model.readings import Readings, Sensor
+from fantom_cli.methods.fantom.model.switching import SwitchingModel
+from fantom_cli.methods.fantom.recording.background import Background
+from fantom_cli.methods.fantom.segmentation.proposer import Proposer
+from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.stability import with_stability
+from fantom_cli.methods.fantom.structure.artefacts import Cleaned, cleaned, is_better, suspected
+from fantom_cli.methods.fantom.structure.findings import findings
+from fantom_cli.methods.fantom.structure.mechanisms import Differences, fit_mechanisms
+from fantom_cli.methods.fantom.structure.refinement import Refined, Refinement
+from fantom_cli.methods.fantom.structure.revision import Revision
+from fantom_cli.methods.fantom.structure.sharing import Parents
+from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
+
+MEANING = (
+    "the probability of the edge against its absence or reversal, given the other edges and "
+    "counting only the evidence that repeats over time"
+)
+_ROUNDS = 4  # each costs a search for the graphs; most series need one or two
+_SETTLED = 0.98  # of the rows that keep their regime, from which the graphs are not fitted again
+
+
+class _Fitted(NamedTuple):
+    graphs: RegimeGraphs
+    refined: Refined
+    differences: Differences
+    model: SwitchingModel
+
+
+def fit_switching_model(series: Series, task: Task, settings: EngineSettings) -> Fit:
+    given, stand_ins = task.partition, StandIns.of(series, task)
+    rounds = _Rounds(series, stand_ins.task(task) if stand_ins else task, settings)
+    graphs, refined, differences, model = rounds.run()
+    task.monitor.progress("reading the answers", 0, 1)
+    if stand_ins:
+        numbers = stand_ins.fitted.tolist()
+        model = model._replace(regime_numbers=stand_ins.fitted)
+        differences = {(numbers[a], numbers[b]): own for (a, b), own in differences.items()}
+    labels, readings = rounds.labels if given is None else given, model.read(series)
+    tables = rounds.proposer.tables(labels) | change_tables(model, series, labels, differences)
+    tables["impact"] = impact_table(model, readings, labels, tables["changes"])
+    tables["background"], notes = findings(
+        refined, series.names, task.monitor, rounds.clean.artefacts
+    )
+    arrays = Watch.fit(model, readings, rounds.labels, settings.false_alarms).arrays()
+    graphs = with_stability(graphs, rounds.clean.series, rounds.rows, rounds.task, settings)
+    fit = Fit(graphs, MEANING, labels, rounds.probability, tables, model=arrays, notes=notes)
+    return stand_ins.fit(fit) if stand_ins else fit
+
+
+class _Rounds:
+    """Hard EM, in which a round may also join or cut regimes. `labels` (rows,) are the latest."""
+
+    def __init__(self, series: Series, task: Task, settings: EngineSettings) -> None:
+        self.series, self.task, self.settings = series, task, settings
+        self.rows = rows_by_regime(series.without_gaps(), task)
+        self.usable, self.proposer = np.concatenate(self.rows), Proposer(series, task, settings)
+        self.artefacts: dict[int, Background] = {}
+        self.labels, self.clean = self.proposer.labels, Cleaned(series, {}, {})
+        self.probability: np.ndarray | None = None
+        if task.partition is None:
+            self.rows = rows_of_regimes(self.labels, self.usable, self.labels.max() + 1)
+
+    def run(self) -> _Fitted:
+        is_given, guess = self.task.partition is not None, None
+        last = 0 if is_given or "revision" in self.settings.without else _ROUNDS - 1
+        for done in range(last + 1):
+            search = self._search(guess)
+            if not done and "artefacts" not in self.settings.without:
+                search = self._cleaner(search)
+            revision = Revision(search.comparer, self.labels)
+            by_profile = self.proposer.profile_pays(self.labels) and revision.is_unexplained()
+            labels = self._revised(revision, by_profile) if done < last else self.labels
+            if not self._is_new(labels):
+                fitted = self._fitted(search, by_profile)
+                if is_given:
+                    break
+                labels, self.probability = fitted.model.label(self.series)
+                if len(np.unique(labels)) < len(self.rows):
+                    break
+                if by_profile or done == last or not self._is_new(labels):
+                    self.labels = labels
+                    break
+            labels = pd.factorize(labels)[0]
+            self.rows = rows_of_regimes(labels, self.usable, labels.max() + 1)
+            guess = search.inherited([np.unique(self.labels[own]).tolist() for own in self.rows])
+            self.labels = labels
+        return fitted
+
+    def _search(self, guess: Parents | None) -> Refinement:
+        self.clean = cleaned(self.series, self.labels, self.artefacts)
+        search = start_search(self.clean.series, self.rows, self.task, self.settings, guess)
+        search.comparer.drifts = self.clean.drifts
+        return search
+
+    def _cleaner(self, search: Refinement) -> Refinement:
+        """The same search, or a better one on readings without their artefacts."""
+        as_read, self.artefacts = self.clean, suspected(search, self.series, self.labels)
+        if self.artefacts and is_better(other := self._search(None), search):
+            return other
+        self.clean, self.artefacts = as_read, {}
+        return search
+
+    def _revised(self, revision: Revision, by_profile: bool) -> np.ndarray:
+        """Regimes that are left to the profile are never joined, and are cut only reluctantly."""
+        if not by_profile:
+            revision.merge()
+        settled, most = revision.labels.max() + 1, self.task.n_regimes or self.settings.max_regimes
+        revision.split(most, self.proposer.usual_length, by_profile)
+        revision.merge(settled)
+        return revision.labels
+
+    def _is_new(self, labels: np.ndarray) -> bool:
+        """Whether these regimes can be fitted, and differ enough from the present ones."""
+        overlap = pd.crosstab(labels[self.usable], self.labels[self.usable]).to_numpy()
+        if self.task.n_regimes not in (None, len(overlap)) or overlap.sum(1).min() < MIN_ROWS:
+            return False
+        return len(overlap) != len(overlap.T) or overlap.max(1).sum() < _SETTLED * overlap.sum()
+
+    def _fitted(self, search: Refinement, by_profile: bool) -> _Fitted:
+        series, labels, comparer = self.series, self.labels, search.comparer
+        graphs, refined = finished(search, series, self.settings.threshold)
+        pairs = compared_pairs(labels, regimes := range(len(self.rows)))
+        differences = {
+            (a, b): comparer.differences(comparer.rows[a], comparer.rows[b]) for a, b in pairs
+        }
+        sensors = [Sensor.fit(column) for column in series.values.T]
+        for variable, artefact in self.clean.artefacts.items():
+            sensors[variable] = sensors[variable]._replace(artefact=artefact)
+        parts = fit_mechanisms(refined, differences, Readings.of(series, sensors), sensors, labels)
+        chain, profile = self.proposer.describe(labels)
+        model = SwitchingModel(list(series.names), sensors, *parts, np.array(regimes), chain)
+        if by_profile or len(np.unique(model.label(series)[0])) < len(self.rows):
+            model = model._replace(profile=profile).calibrated(series, labels)
+        return _Fitted(graphs, refined, differences, model)

@@ -1,1 +1,0 @@
-"""The fitted mechanisms as plain arrays, run forward under an intervention."""
