@@ -17,6 +17,10 @@ time_limit: null # seconds for the fit
 objective: heldout_loglik # the entry of metrics.json that a search optimises
 check_only: false # check the data and estimate the cost, without fitting
 model: null # a run folder, whose model labels the regimes instead of a new fit
+counterfactual: # with model, also write the data as they would have been
+  regime: null # whose mechanisms would have held; null keeps those that did
+  start: null # the first row that may differ; null is the earliest
+  do: null # variables to hold, such as {valve: 1} or [["flow (l/s)", 2]]
 figures: false # also write the figures as PNG and PDF
 force: false # a sweep fits again what is already recorded
 

@@ -21,11 +21,22 @@ from fantom_cli.data.preparation.dataset import prepared
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
+from fantom_cli.pipeline.what_if_table import WhatIf
 from fantom_cli.store.code import Code, run_code
 from fantom_cli.store.tracking import Tracking
 
 # These hold users' column names, in which ${...} is text and not an interpolation.
-NAME_KEYS = ("columns", "exclude", "channels", "waves", "wave_order", "forbid", "require", *KINDS)
+NAME_KEYS = (
+    "columns",
+    "exclude",
+    "channels",
+    "waves",
+    "wave_order",
+    "forbid",
+    "require",
+    "do",
+    *KINDS,
+)
 
 
 def compose(
@@ -44,8 +55,13 @@ class Handling:
     objective: str
     check_only: bool
     model: str | None
+    counterfactual: WhatIf
     figures: bool
     force: bool
+
+    def __post_init__(self) -> None:
+        if self.counterfactual.is_asked and self.model is None:
+            raise InputError("A counterfactual needs a fitted model: add model=<its run folder>.")
 
 
 @dataclass(frozen=True)
@@ -81,10 +97,13 @@ class Job:
         hardware = {key: v for key, v in values(self.hardware).items() if v is not None}
         # A server's address may hold a password, which has no place in a shared folder.
         tracking = {key: v for key, v in values(self.tracking).items() if key != "uri"}
+        handling = values(self.handling)
+        if not self.handling.counterfactual.is_asked:  # so that stored runs keep their keys
+            del handling["counterfactual"]
         return (
             {"dataset": {"name": self.dataset_name} | values(self.source_settings)}
             | self.request.config()
-            | values(self.handling)
+            | handling
             | {"hardware": hardware, "tracking": tracking}
         )
 
@@ -105,6 +124,7 @@ def read_job(config: DictConfig, choices: Mapping[str, str]) -> Job:
     source, source_settings = _chosen("dataset", values["dataset"])
     options = build_options({name: values[name] for name in OPTION_NAMES})
     handling = {key: values[key] for key in known if key not in OPTION_NAMES}
+    handling["counterfactual"] = _what_if(handling["counterfactual"])
     return Job(
         Request(choices["method"], method, settings, options),
         module,
@@ -115,6 +135,14 @@ def read_job(config: DictConfig, choices: Mapping[str, str]) -> Job:
         registry.build_settings(Tracking, values["tracking"], "tracking."),
         registry.build_settings(Handling, handling),
     )
+
+
+def _what_if(values: Any) -> WhatIf:
+    if not isinstance(values, dict):
+        raise InputError("Give counterfactual.regime, counterfactual.do or counterfactual.start.")
+    if isinstance(do := values.get("do"), dict):
+        values = values | {"do": list(do.items())}
+    return registry.build_settings(WhatIf, values, "counterfactual.")
 
 
 def _chosen(group: registry.Group, values: dict[str, Any]) -> tuple[Any, Any]:

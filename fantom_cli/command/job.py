@@ -26,6 +26,7 @@ from fantom_cli.pipeline.progress import RunMonitor
 from fantom_cli.pipeline.rehearsal import rehearse
 from fantom_cli.pipeline.scoring import score_fit
 from fantom_cli.pipeline.user_terms import in_user_terms
+from fantom_cli.pipeline.what_if_table import add_what_if, what_if_table
 from fantom_cli.store import identity, index
 from fantom_cli.store.checkpoints import checkpoint_folder, discard_checkpoints
 from fantom_cli.store.code import method_code, what_changed
@@ -60,7 +61,7 @@ def run_job(attempt: "Attempt") -> StoredRun:
         if earlier := attempt.settled_by():
             run = earlier
         elif fitted:
-            run = attempt.save(label_dataset(fitted, dataset, attempt.record))
+            run = attempt.save(_labelled(job, fitted, dataset, attempt.record))
         else:
             plan = prepare(job.request, dataset, device)
             plan = held.enter_context(placed(plan, Path(sweep["folder"]) if sweep else None))
@@ -82,12 +83,22 @@ def check_job(job: Job, folder: Path) -> str:
     """What `check_only` prints."""
     device = choose_device(job.hardware.device, job.request)
     if fitted := _saved_model(job, folder):
-        labelled = label_dataset(fitted, job.load(fitted), {})
+        labelled = _labelled(job, fitted, job.load(fitted), {})
         verdict = f"The saved model can label these {len(labelled.regimes):,} rows."
         return "\n".join([verdict, *(f"Warning: {text}" for text in labelled.warnings)])
     plan = prepare(job.request, job.load(), device)
     rehearse(plan)
     return summary.check_text(plan)
+
+
+def _labelled(job: Job, fitted: Result, dataset: Dataset, record: Record) -> Result:
+    """The counterfactual comes first, so that a wrong question is refused early."""
+    asked = job.handling.counterfactual
+    what_if = what_if_table(fitted, dataset, asked) if asked.is_asked else None
+    result = label_dataset(fitted, dataset, record)
+    if what_if:
+        add_what_if(result, *what_if)
+    return result
 
 
 def _saved_model(job: Job, own_folder: Path) -> Result | None:

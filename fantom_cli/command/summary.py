@@ -66,6 +66,8 @@ def closing_text(run: StoredRun) -> str:
         f"{text} {metrics[key]:.1%}" for key, text in HEADLINES.items() if key in metrics
     ]:
         lines.append(f"Against the truth: {', '.join(scores)}.")
+    if "counterfactual.csv" in run.record.get("files", ()):
+        lines.append(f"Counterfactual: {run.folder.absolute() / 'counterfactual.csv'}")
     report = run.folder.absolute() / "report.html"
     lines.append(f"Report: {report}" if report.exists() else f"Files: {report.parent}")
     return "\n".join(lines)

@@ -36,11 +36,17 @@ class Prepared:
         return pd.DataFrame(values[self.rows], self.written.index, list(names))
 
 
-def prepare_frame(fitted: Result, frame: pd.DataFrame | np.ndarray, **roles: Any) -> Prepared:
-    """A long or resampled table counts its new rows, as it does in `regimes`."""
-    dataset = read_for_model(fitted, frame, roles)
-    written, series = dataset.as_written, dataset.on_grid().data
-    assert written is not None and isinstance(series, Series)
+def prepare_frame(
+    fitted: Result, frame: pd.DataFrame | np.ndarray | Dataset, **roles: Any
+) -> Prepared:
+    """A long or resampled table counts its new rows, as it does in `regimes`.
+
+    A data set must have been read for this model.
+    """
+    dataset = frame if isinstance(frame, Dataset) else read_for_model(fitted, frame, roles)
+    if not isinstance(series := dataset.on_grid().data, Series):
+        raise InputError("A saved model takes a time series, but these data are waves.")
+    written = dataset.as_written or series
     rows = np.arange(written.n_rows)
     order = rows if written.source_rows is None else np.argsort(written.source_rows)
     is_own = isinstance(frame, pd.DataFrame) and len(frame) == len(order)
