@@ -53,11 +53,7 @@ def test_the_report_opens_with_the_origin_of_a_brief_incident(result, folder):
     )
     assert "pressure followed 2 rows later." in result.run["answer"]
     page = (folder / "report.html").read_text("utf-8")
-    assert (
-        page.index("At 10:15:00 the mech")
-        < page.index("as regime 0 predicts")
-        < page.index("<nav>")
-    )
+    assert page.index("At 10:15:00 the mech") < page.index('id="chart-evidence"')
     assert FLOW not in page
     assert b"/Type3" not in (folder / "figures" / "evidence.pdf").read_bytes()
 

@@ -1,7 +1,4 @@
-"""Draws a picture of a graph: as arrows round a circle, or as a matrix when those would tangle.
-
-Each group of edges is one compound path and the axes have no ticks, which keeps matplotlib quick.
-"""
+"""Draws a picture of a graph: in layers, or as a matrix where arrows would tangle."""
 
 import math
 from collections import defaultdict
@@ -11,16 +8,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, PathPatch
+from matplotlib.patches import FancyArrowPatch, Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 
 from fantom_cli.evaluation.edge_sets import Edge
+from fantom_cli.report.layout import HALF_HEIGHT, lay_out, name_lines
+from fantom_cli.report.links import lag_text
 from fantom_cli.report.pictures import Group, Picture
 from fantom_cli.report.style import FAINT, INK, MUTED, shorten
 
-MAX_CIRCLE_VARIABLES, MAX_CIRCLE_EDGES = 12, 48
+MAX_LAYERED_VARIABLES, MAX_LAYERED_EDGES = 12, 48
 MAX_MATRIX_LABELS = 50
-NODE_RADIUS, HEAD_LENGTH = 0.055, 0.085  # the circle of variables has radius 1
+LEAST_SIDE = 5  # places across and layers down, so that a small graph is not blown up
 NAME_SIZE, AXES_POINTS = 9, 380
 LEGEND_LETTERS, HANDLE_LETTERS = 88, 6  # that fit across the axes; that a key's line takes
 WIDTHS = {0.0: 0.7, 0.05: 1.4, 0.25: 2.4}  # of an arrow, from each share of the effect's variance
@@ -31,16 +30,16 @@ DASHES = (0, (3.5, 1.6))
 Shares = dict[Edge, float] | None
 
 
-def fits_a_circle(n_variables: int, n_edges: int) -> bool:
-    return n_variables <= MAX_CIRCLE_VARIABLES and n_edges <= MAX_CIRCLE_EDGES
+def fits_layers(n_variables: int, n_edges: int) -> bool:
+    return n_variables <= MAX_LAYERED_VARIABLES and n_edges <= MAX_LAYERED_EDGES
 
 
 def draw_graph(axes: Axes, picture: Picture, variables: Sequence[str], as_matrix: bool) -> None:
-    """Fill square `axes`, title and legend included. A variable's place depends on no edge."""
+    """Fill square `axes`, title and legend included."""
     groups = [group for group in picture.groups if group.edges]
     axes.set_axis_off()
     axes.text(0.01, 0.99, picture.title, size=11, weight="bold", va="top", transform=axes.transAxes)
-    handles = (_draw_matrix if as_matrix else _draw_circle)(axes, groups, variables, picture.shares)
+    handles = (_draw_matrix if as_matrix else _draw_layers)(axes, groups, variables, picture.shares)
     axes.legend(
         handles=handles or [Patch(visible=False, label="no edges")],
         loc="lower center",
@@ -76,43 +75,56 @@ def _in_order(edges: set[Edge]) -> list[Edge]:
     return sorted(edges, key=lambda edge: (edge.cause, edge.effect, edge.lag or 0, *edge[3:]))
 
 
-def _draw_circle(
+def _draw_layers(
     axes: Axes, groups: list[Group], variables: Sequence[str], shares: Shares
 ) -> list[Any]:
-    # Points are complex numbers, so that turning one is a product.
-    points = 1j * np.exp(-2j * np.pi * (np.arange(len(variables)) - 0.5) / len(variables))
-    places = dict(zip(variables, points, strict=True))
-    for_names = 0.25 + 0.04 * min(12, max(map(len, variables)))
-    reach = max(1.26 * abs(points.real).max() + for_names, 1.26 * abs(points.imag).max() + 0.4)
-    axes.set(xlim=(-reach, reach), ylim=(-reach - 0.04, reach - 0.04))
-    max_lag = max((edge.lag or 0 for group in groups for edge in group.edges), default=0)
+    lags = defaultdict(list)  # edges that differ only in their lag share one arrow
     for group in groups:
-        _draw_arrows(axes, group, places, shares, number_lags=max_lag > 1)
-    nodes = [Path.circle((z.real, z.imag), NODE_RADIUS) for z in points]
-    _add(axes, nodes, facecolor="white", edgecolor=INK, linewidth=1.4)
-    looped = {edge.cause for group in groups for edge in group.edges if edge.cause == edge.effect}
-    for name, place in places.items():
-        distance = 1.11 if name not in looped else 1.26 if max_lag <= 1 else 1.31
-        _name_node(axes, name, place * distance, reach)
-    return _circle_legend(groups, max_lag)
+        for edge in _in_order(group.edges):
+            lags[edge._replace(lag=bool(edge.lag)), group.colour].append(edge.lag or 0)
+    arrows = [key for key in lags if key[0].cause != key[0].effect]
+    arrows.sort(key=lambda key: (not key[0].directed, key[0].lag))
+    layout = lay_out(variables, [edge[:2] for edge, _ in arrows])
+    width, depth = max(LEAST_SIDE, layout.width), max(LEAST_SIDE, layout.depth) / 0.86
+    left, top = (layout.width - width) / 2, (layout.depth - 1 - depth) / 2
+    axes.set(xlim=(left, left + width), ylim=(top + depth, top))
+    max_lag = max((max(own) for own in lags.values()), default=0)
+    numbered = [max_lag > 1 and bool(edge.lag) for edge, _ in arrows]
+    spots, centred = layout.label_spots(numbered), dict[str, Any](ha="center", va="center")
+    for at, (edge, colour) in enumerate(arrows):
+        own = lags[edge, colour]
+        share = sum((shares or {}).get(edge._replace(lag=lag), 0) for lag in own)
+        thickness = max(w for least, w in WIDTHS.items() if share >= least) if shares else 1.2
+        _arrow(axes, edge, layout.routes[at], colour, thickness)
+        if numbered[at]:
+            box = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
+            x, y = spots[at]
+            axes.text(x, y, lag_text(own), bbox=box, size=7, color=colour, **centred)
+    looped = {edge.cause: colour for edge, colour in lags if edge.cause == edge.effect}
+    for name, (x, y) in layout.places.items():
+        lines, corner = name_lines(name), (x - 0.45, y - HALF_HEIGHT)
+        axes.add_artist(Rectangle(corner, 0.9, 2 * HALF_HEIGHT, fill=False, edgecolor=INK))
+        fitting = 1.3 / width / max(1, *map(len, lines)), 0.38 / depth / len(lines)
+        axes.text(
+            x, y, "\n".join(lines), size=min(NAME_SIZE, AXES_POINTS * min(fitting)), **centred
+        )
+        if name in looped:
+            axes.text(x + 0.3, y - HALF_HEIGHT, "↺", va="bottom", color=looped[name])
+    return _line_legend(groups, max_lag)
 
 
-def _name_node(axes: Axes, name: str, spot: complex, reach: float) -> None:
-    """Outwards from `spot`, on two lines where one would leave the figure."""
-    way = spot / abs(spot)
-    across = "center" if abs(way.real) < 0.2 else "left" if way.real > 0 else "right"
-    upright = "center" if abs(way.imag) < 0.7 else "bottom" if way.imag > 0 else "top"
-    letter = 0.62 * NAME_SIZE * 2 * reach / AXES_POINTS
-    room = int((reach - abs(spot.real)) / letter)
-    label = shorten(name, min(2 * room, 30))
-    if len(label) > room:
-        gaps = [i + 1 for i, sign in enumerate(label[:room]) if sign in " _-."]
-        cut = gaps[-1] if gaps and len(label) - gaps[-1] <= room else room
-        label = f"{label[:cut].rstrip()}\n{label[cut:]}"
-    axes.text(spot.real, spot.imag, label, ha=across, va=upright, size=NAME_SIZE)
+def _arrow(axes: Axes, edge: Edge, route: np.ndarray, colour: str, width: float) -> None:
+    """The heads are patches of their own, which no dash breaks up."""
+    style: Any = {"color": colour, "linewidth": width}
+    axes.add_artist(Line2D(*route.T, linestyle=DASHES if edge.lag else "-", **style))
+    ends = [route[-2:]] * (edge.directed or edge.bidirected) + [route[1::-1]] * edge.bidirected
+    for end in ends:
+        axes.add_artist(
+            FancyArrowPatch(path=Path(end), arrowstyle="-|>", mutation_scale=11, **style)
+        )
 
 
-def _circle_legend(groups: list[Group], max_lag: int) -> list[Line2D]:
+def _line_legend(groups: list[Group], max_lag: int) -> list[Line2D]:
     def line(label: str, colour: str, dashed: bool) -> Line2D:
         return Line2D([], [], color=colour, linestyle=DASHES if dashed else "-", label=label)
 
@@ -126,75 +138,6 @@ def _circle_legend(groups: list[Group], max_lag: int) -> list[Line2D]:
     elif {True, False} in lagged:
         handles.append(line("lagged", MUTED, True))
     return handles
-
-
-def _draw_arrows(
-    axes: Axes, group: Group, places: dict[str, complex], shares: Shares, number_lags: bool
-) -> None:
-    lags = defaultdict(list)  # edges that differ only in their lag share one arrow
-    for edge in _in_order(group.edges):
-        lags[edge._replace(lag=bool(edge.lag))].append(edge.lag or 0)
-    shafts: dict[tuple[bool, float], list[Path]] = defaultdict(list)
-    heads = []
-    for edge, own_lags in lags.items():
-        cause, effect, lag, directed, bidirected = edge
-        lagged, width = bool(lag), 1.0 if lag else 1.3
-        if shares:
-            share = sum(shares.get(edge._replace(lag=own), 0) for own in own_lags)
-            width = max(own for least, own in WIDTHS.items() if share >= least)
-        if cause == effect:
-            curve = _loop(places[cause])
-        else:
-            curve = _arc(places[cause], places[effect], bend=0.16 if lagged else 0.045)
-        if bidirected:
-            head, backwards = _arrow_head(curve[::-1], HEAD_LENGTH)
-            heads.append(head)
-            curve = backwards[::-1]
-        if directed or bidirected:
-            head, curve = _arrow_head(curve, HEAD_LENGTH * (0.7 if cause == effect else 1))
-            heads.append(head)
-        shafts[lagged, width].append(_path(curve))
-        if number_lags and lagged:
-            spot = 1.25 * places[cause] if cause == effect else curve[len(curve) // 3]
-            box = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
-            style: Any = {"ha": "center", "va": "center", "size": 7, "color": group.colour}
-            axes.text(spot.real, spot.imag, _lag_text(own_lags), bbox=box, **style)
-    for (lagged, width), paths in sorted(shafts.items(), key=lambda item: item[0], reverse=True):
-        dashes = DASHES if lagged else "-"
-        _add(axes, paths, fill=False, color=group.colour, linewidth=width, linestyle=dashes)
-    _add(axes, heads, color=group.colour, linewidth=0)
-
-
-def _lag_text(lags: list[int]) -> str:
-    """Rising lags in a few letters, such as 1-4,24."""
-    runs = np.split(lags, np.flatnonzero(np.diff(lags) > 1) + 1)
-    parts = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs]
-    return ",".join(parts if len(parts) <= 4 else [*parts[:2], "…", parts[-1]])
-
-
-def _arc(start: complex, end: complex, bend: float) -> np.ndarray:
-    """Points on a curve that leans in, clear of other nodes, and left, clear of its reverse."""
-    control = 0.42 * (start + end) + 1j * bend * (end - start) / abs(end - start) ** 0.5
-    start, end = (z + 1.5 * NODE_RADIUS * (control - z) / abs(control - z) for z in (start, end))
-    t = np.linspace(0, 1, 17)
-    return (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
-
-
-def _loop(place: complex) -> np.ndarray:
-    return place * (1.125 + 0.09 * np.exp(1j * np.linspace(-2.5, 2.7, 17)))
-
-
-def _arrow_head(curve: np.ndarray, length: float) -> tuple[Path, np.ndarray]:
-    """The head at the curve's end, and the curve shortened to meet it."""
-    tip = curve[-1]
-    last = max(np.flatnonzero(np.abs(curve - tip) > length), default=0)
-    back = length * (curve[last] - tip) / abs(curve[last] - tip)
-    head = _path(np.array([tip, tip + back * (1 + 0.36j), tip + back * (1 - 0.36j)]))
-    return head, np.append(curve[: last + 1], tip + 0.9 * back)
-
-
-def _path(points: np.ndarray) -> Path:
-    return Path(np.column_stack([points.real, points.imag]))
 
 
 def _draw_matrix(

@@ -1,18 +1,17 @@
-"""The figure beside the answer: a variable against what was expected, or surprise over time."""
+"""The figure of the answer: a variable against what was expected, or surprise over time."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, ScalarFormatter
 
-from fantom_cli.core.series import Series
 from fantom_cli.report.findings import Findings
-from fantom_cli.report.story import in_time_order, lines_of, main_pairs
+from fantom_cli.report.story import in_time_order
 from fantom_cli.report.style import BLUE, INK, MUTED, RED, shorten
 from fantom_cli.report.timeline import BINS, set_time_axis
+from fantom_cli.report.traces import Departure, departure
 
-SIZE = (5.3, 2.7)  # inches: half a wide page, and still legible across a phone
+SIZE = (5.3, 2.7)  # inches
 _FEW_ROWS = 80  # up to which each reading gets a dot
 _TICKS = (3, 6)
 
@@ -22,35 +21,21 @@ def evidence_figures(findings: Findings) -> dict[str, Figure]:
     result = findings.result
     if "surprise" in result.regimes:
         return {"surprise": _surprise(findings)}
-    pairs = main_pairs(result) if "expected" in result.tables else []
-    if not pairs or not findings.series.n_variables:
-        return {}
-    expected, changes = (
-        lines_of(result.tables[name], *pairs[0]) for name in ("expected", "changes")
-    )
-    return (
-        {"evidence": _evidence(findings.series, expected, changes.iloc[0])} if len(expected) else {}
-    )
+    found = departure(result, findings.series)
+    return {"evidence": _evidence(found)} if found else {}
 
 
-def _evidence(series: Series, expected: pd.DataFrame, top: pd.Series) -> Figure:
-    numbers = pd.Index(
-        np.arange(series.n_rows) if series.source_rows is None else series.source_rows
-    )
-    rows = numbers.get_indexer(expected["row"])
+def _evidence(found: Departure) -> Figure:
+    series, rows, expected, band, against, onset = found
     figure, axes = _frame()
-    shown = series.select([top["variable"]]).between(rows[0], rows[-1] + 1)
-    x = set_time_axis(axes, shown, _TICKS)
-    at, middle = x[rows - rows[0]], expected["expected"].to_numpy()
-    band = 2 * expected["deviation"].to_numpy()
-    axes.fill_between(at, middle - band, middle + band, color=BLUE, alpha=0.2, linewidth=0)
+    x = set_time_axis(axes, series, _TICKS)
+    axes.fill_between(x[rows], expected - band, expected + band, color=BLUE, alpha=0.2, linewidth=0)
     marker = "." if len(rows) <= _FEW_ROWS else None
-    values, name = shown.values[rows - rows[0], 0], shorten(top["variable"], 30)
-    axes.plot(at, values, color=INK, linewidth=0.6, marker=marker, markersize=4)
-    axes.plot(at, middle, color=BLUE, linewidth=0.9)
-    labels = [name, f"as regime {top['against']} predicts"]
-    if 0 <= (began := numbers.get_loc(top["onset_row"]) - rows[0]) < len(x):
-        axes.axvline(x[began], color=RED, linewidth=1, linestyle=":")
+    axes.plot(x[rows], series.values[rows], color=INK, linewidth=0.6, marker=marker, markersize=4)
+    axes.plot(x[rows], expected, color=BLUE, linewidth=0.9)
+    labels = [shorten(series.names[0], 30), f"as regime {against} predicts"]
+    if onset is not None:
+        axes.axvline(x[onset], color=RED, linewidth=1, linestyle=":")
         labels.append("onset")
     axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 5))
     _legend(axes, labels)

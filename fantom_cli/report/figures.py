@@ -1,4 +1,4 @@
-"""The figures of a run. The page and the files show the same objects."""
+"""The figures of a run as PNG and PDF files."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +8,13 @@ from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report.draw_graph import draw_graph, fits_a_circle
+from fantom_cli.report.draw_graph import draw_graph, fits_layers
 from fantom_cli.report.evidence import evidence_figures
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.pictures import change_picture, regime_picture, truth_picture
 from fantom_cli.report.style import drawing, shorten
-from fantom_cli.report.timeline import Timeline, draw_timeline
+from fantom_cli.report.timeline import draw_timeline
+from fantom_cli.report.traces import Timeline
 from fantom_cli.report.wave_figure import plot_waves
 
 WIDTH, GRAPH_SIDE = 10.6, 5.3  # inches
@@ -43,7 +44,7 @@ def build_figures(findings: Findings) -> dict[str, Figure]:
 
 
 def save_figures(result: Result, dataset: Dataset | None, folder: Path) -> dict[str, Figure]:
-    """Write every figure as PNG and PDF, and return them all for `render_page`."""
+    """Write every figure as PNG and PDF."""
     if result.has_waves:
         figures, dpi = {"waves": plot_waves(result)}, None
     else:
@@ -64,7 +65,7 @@ def needs_matrix(findings: Findings, variables: Sequence[str] | None = None) -> 
         {(e.cause, e.effect, not e.lag) for e in edges if e.cause in names and e.effect in names}
         for edges in findings.graphs.values()
     )
-    return not fits_a_circle(len(names), max(map(len, arrows), default=0))
+    return not fits_layers(len(names), max(map(len, arrows), default=0))
 
 
 def timeline_height(timeline: Timeline) -> float:

@@ -1,15 +1,17 @@
-"""What every page shares: the templates, and figures as inline SVG."""
+"""What the pages share: the templates, and the scripts that a page carries within it."""
 
-import io
-import re
+import base64
+import gzip
+import hashlib
+import json
 from functools import cache
+from importlib import resources
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
-from fantom_cli.report.style import REGIME_COLOURS, drawing
+from fantom_cli.report.style import REGIME_COLOURS
 
 
 def render(template: str, **context: Any) -> str:
@@ -17,15 +19,28 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(**context)
 
 
-def inline_svg(figure: Figure) -> Markup:
-    """The figure as an element that scales with the page. Its text stays text, and is escaped."""
-    buffer = io.StringIO()
-    with drawing():
-        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(buffer, format="svg", metadata=blank)
-    _, opening, body = re.split(r"(<svg[^>]*>)", buffer.getvalue(), maxsplit=1)
-    view_box = re.findall(r'viewBox="[^"]*"', opening)[0]
-    return Markup(f'<svg role="img" {view_box}>{body}')
+def packed_json(content: Any) -> Markup:
+    return _packed(json.dumps(content, allow_nan=False, separators=(",", ":")).encode())
+
+
+def _packed(content: bytes) -> Markup:
+    """As the page's script unpacks it. Level 6 would save 9%, in three times as long."""
+    return Markup(base64.b64encode(gzip.compress(content, compresslevel=3, mtime=0)).decode())
+
+
+@cache
+def scripts() -> dict[str, Markup]:
+    """plotly.js, packed from 4.7 MB into 2.1; our own script; and a policy that runs no other."""
+    from plotly.offline import get_plotlyjs
+
+    library = get_plotlyjs().encode()
+    own = resources.files(__package__).joinpath("templates/report.js").read_text("utf-8")
+    digests = (hashlib.sha256(code).digest() for code in (library, own.encode()))
+    return {
+        "library": _packed(library),
+        "own": Markup(own),
+        "allowed": Markup(" ".join(f"'sha256-{base64.b64encode(d).decode()}'" for d in digests)),
+    }
 
 
 @cache

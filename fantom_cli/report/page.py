@@ -1,27 +1,30 @@
 """The page of a run."""
 
-from matplotlib.figure import Figure
+from typing import Any
+
+import numpy as np
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report import page_tables, splits
-from fantom_cli.report.figures import build_figures, needs_matrix
+from fantom_cli.report import links, page_tables, splits
+from fantom_cli.report.charts import graph, over_time
 from fantom_cli.report.findings import Findings
-from fantom_cli.report.html import inline_svg, render
-from fantom_cli.report.waves import render_wave_page
+from fantom_cli.report.html import packed_json, render, scripts
+from fantom_cli.report.link_shapes import link_shapes
+from fantom_cli.report.traces import Timeline, departure
+
+_DOTS_OF_ALL, _DOTS = 30_000, (30, 400)  # of all links together; the least and the most of one
 
 
-def render_page(
-    result: Result, dataset: Dataset | None, figures: dict[str, Figure] | None = None
-) -> str:
-    """One offline page. Without the data set it lacks the traces and the truth's graphs.
-
-    `figures` are those that `save_figures` returned, to save building them again.
-    """
+def render_page(result: Result, dataset: Dataset | None) -> str:
+    """One offline page. Without the data set it lacks the readings and the truth's edges."""
     if result.has_waves:
+        from fantom_cli.report.waves import render_wave_page  # late, as matplotlib is slow to load
+
         return render_wave_page(result, dataset)
     findings = Findings.of(result, dataset)
-    figures = figures or build_figures(findings)
+    views = links.views(findings)
+    drawn = _charts(findings, views)
     return render(
         "series.html",
         title="Regimes and causal graphs" if findings.graphs else "Regimes",
@@ -29,14 +32,20 @@ def render_page(
         metrics=result.metrics,
         variables=result.variables,
         findings=findings,
-        as_matrix=needs_matrix(findings),
-        figures={name: inline_svg(figure) for name, figure in figures.items()},
+        views=views,
+        firm=links.FIRM if links.scores_are_probabilities(result) else None,
+        scripts=scripts(),
+        drawn=packed_json(drawn),
+        has_evidence="evidence" in drawn["charts"],
+        bins=over_time.timeline_bins(findings.lanes),
         regimes=page_tables.regimes(findings),
         segments=page_tables.segments(result),
         background=page_tables.background(result),
         origins=page_tables.origins(result),
+        impacts=page_tables.impacts(findings),
         alarms=page_tables.alarms(result),
         changes=page_tables.changes(findings),
+        mistakes=page_tables.mistakes(findings),
         mechanisms=page_tables.mechanisms(result),
         counts=page_tables.regime_counts(result),
         strips=splits.strips(result),
@@ -44,3 +53,28 @@ def render_page(
         confidence=page_tables.confidence(findings),
         residuals=page_tables.residuals(result),
     )
+
+
+def _charts(findings: Findings, views: list[links.View]) -> dict[str, Any]:
+    """What the page's script reads."""
+    result = findings.result
+    timeline = Timeline(findings.lanes, findings.labels, findings.true_labels)
+    charts = {"timeline": over_time.timeline_chart(timeline)}
+    if "surprise" in result.regimes:
+        charts["surprise"] = over_time.surprise_chart(findings)
+    elif found := departure(result, findings.series):
+        charts["evidence"] = over_time.departure_chart(found)
+    wanted = []
+    for view in views:
+        compared = [regime for regime in (view.against, view.regime) if regime is not None]
+        wanted += [(link, compared) for link in view.drawn]
+        if view.variables:
+            charts[f"graph-{view.regime}"] = graph.graph_chart(view)
+        if view.is_cropped:
+            charts[f"matrix-{view.regime}"] = graph.matrix_chart(view, result.variables)
+    n_dots = int(np.clip(_DOTS_OF_ALL / (1 + sum(len(own) for _, own in wanted)), *_DOTS))
+    shapes = iter(link_shapes(findings, wanted, n_dots))
+    panels = {
+        view.regime: [graph.link_panel(link, next(shapes)) for link in view.drawn] for view in views
+    }
+    return {"charts": charts, "links": panels, "empty": graph.link_layouts()}

@@ -10,6 +10,7 @@ from fantom_cli.evaluation.diagnostics import lingering
 from fantom_cli.evaluation.edge_sets import Edge
 from fantom_cli.report import story
 from fantom_cli.report.findings import MAX_CHANGES_DRAWN, Findings
+from fantom_cli.report.pictures import truth_picture
 
 MAX_ROWS, MAX_TAGS, NEAR_MISSES = 120, 60, 5
 Row = dict[str, Any]
@@ -80,16 +81,52 @@ def background(result: Result) -> Excerpt | None:
 
 def changes(findings: Findings) -> dict[tuple[int, int], dict[str, Excerpt]]:
     """For each pair of regimes, the edges that appeared, vanished and turned."""
-    place = {name: index for index, name in enumerate(findings.result.variables)}
-
-    def listed(edges: set[Edge]) -> Excerpt:
-        ordered = sorted(edges, key=lambda e: (e.lag or 0, place[e.cause], place[e.effect]))
-        return Excerpt(ordered[:MAX_TAGS], len(edges))
-
+    names = ("appeared", "vanished", "turned")
     return {
-        pair: {name: listed(getattr(change, name)) for name in ("appeared", "vanished", "turned")}
+        pair: {name: _listed(getattr(change, name), findings) for name in names}
         for pair, change in findings.changes.items()
     }
+
+
+def mistakes(findings: Findings) -> dict[str, dict[str, Excerpt]]:
+    """Under each comparison's title, the edges that are correct, missed and not in the truth."""
+    return {
+        picture.title: {group.label: _listed(group.edges, findings) for group in picture.groups}
+        for picture in map(truth_picture, findings.against_truth)
+    }
+
+
+def _listed(edges: set[Edge], findings: Findings) -> Excerpt:
+    place = {name: index for index, name in enumerate(findings.result.variables)}
+    ordered = sorted(edges, key=lambda e: (e.lag or 0, place[e.cause], place[e.effect], e[3:]))
+    return Excerpt(ordered[:MAX_TAGS], len(edges))
+
+
+def impacts(findings: Findings) -> list[Row]:
+    """For the regimes that meet, each variable that a changed mechanism moved, the most first."""
+    result, series, tables = findings.result, findings.series, []
+    pairs = story.main_pairs(result)[:MAX_CHANGES_DRAWN] if "impact" in result.tables else []
+    for against, regime in pairs:
+        lines = story.lines_of(result.tables["impact"], against, regime)
+        lines = lines[lines["mean_change"].fillna(0) != 0]
+        names = [name for name in lines["variable"].unique() if name in series.names]
+        values = pd.DataFrame(series.select(names).values, columns=names)
+        whole = lines["variable"].map(lines.groupby("variable")["mean_change"].sum())
+        deviation = values[findings.labels == against].std()
+        lines = lines.assign(
+            mean=lines["variable"].map(values[findings.labels == regime].mean()),
+            whole=whole,
+            size=(whole.abs() / lines["variable"].map(deviation)).replace(np.inf, np.nan),
+            is_clear=(lines["low"] > 0) | (lines["high"] < 0),
+        )
+        lines = lines.sort_values(["size", "variable"], ascending=False, kind="stable")
+        excerpt = _excerpt(lines.assign(is_first=~lines["variable"].duplicated()), MAX_TAGS)
+        for row in excerpt.rows:
+            mean = row["mean"]
+            row["shown"] = ("", "") if mean is None else story.two_values(mean - row["whole"], mean)
+        if excerpt.total:
+            tables.append({"against": against, "regime": regime, "lines": excerpt})
+    return tables
 
 
 def origins(result: Result) -> list[Row]:

@@ -7,10 +7,9 @@ import pandas as pd
 
 from fantom_cli.evaluation.changes import Changes
 from fantom_cli.evaluation.edge_sets import Block, Edge
-from fantom_cli.report.style import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED
+from fantom_cli.report.style import BLUE, CRIMSON, GREEN, INK, MUTED, ORANGE, PINK, RED
 
 BACKGROUND = "#c3cad2"
-CRIMSON = "#b2182b"  # darker than RED, which small squares confuse with ORANGE
 
 
 class Group(NamedTuple):

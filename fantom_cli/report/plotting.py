@@ -23,7 +23,8 @@ from fantom_cli.report.figures import (
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.pictures import Picture, regime_picture
 from fantom_cli.report.style import drawing
-from fantom_cli.report.timeline import Timeline, draw_timeline
+from fantom_cli.report.timeline import draw_timeline
+from fantom_cli.report.traces import Timeline
 
 
 def plot_series(

@@ -33,6 +33,14 @@ def clarity(result: Result) -> str:
     if table is None or "score" not in table or len(table) < 2:
         return ""
     (best, top), (other, second) = table.nlargest(2, "score")[["n_regimes", "score"]].to_numpy()
+    if len(chosen := table.loc[table["chosen"].astype(bool), "n_regimes"]) and best not in {
+        *chosen
+    }:
+        return (
+            f"The search that proposes partitions, which sees no graph, scores {best:.0f} best. "
+            f"This page shows {chosen.iloc[0]}: a count that was asked for, or that the fitted "
+            "mechanisms support, goes first."
+        )
     if best == 1:
         return (
             f"No partition pays for itself: the best falls {-second:,.0f} nats short of one regime."

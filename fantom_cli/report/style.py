@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib
-
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#d9dee4"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = (
@@ -17,6 +15,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED = (
     "#56b4e9",
     "#d55e00",
 )
+CRIMSON = "#b2182b"  # darker than RED, which small squares confuse with ORANGE
 REGIME_COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#b8a900", "#7b61a8")
 
 _SETTINGS: Any = {
@@ -40,6 +39,8 @@ _SETTINGS: Any = {
 @contextmanager
 def drawing() -> Iterator[None]:
     """Build and save figures inside this. The caller's own settings are left as they were."""
+    import matplotlib  # late, as the page of a series does without it
+
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield

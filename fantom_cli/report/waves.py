@@ -1,12 +1,17 @@
 """The page of a wave method: variables laid out by wave, and every mark put into words."""
 
+import io
+import re
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report.html import inline_svg, render
+from fantom_cli.report.html import render
+from fantom_cli.report.style import drawing
 from fantom_cli.report.wave_figure import MAX_ROWS, columns_by_wave, plot_waves
 
 MAX_LISTED = 500  # edges in one table of the page
@@ -49,7 +54,7 @@ def render_wave_page(result: Result, dataset: Dataset | None = None) -> str:
         n_variables=len(result.variables),
         is_cropped=len({column for wave in by_wave.values() for column in wave}) > MAX_ROWS,
         max_rows=MAX_ROWS,
-        figure=inline_svg(plot_waves(result)),
+        figure=_inline_svg(plot_waves(result)),
         key=[(*marks, text.format(a="A", b="B")) for marks, text in _SENTENCES.items()],
         ancestral=ancestral,
         n_mutual=sum(edge["effect_mark"] == "tail" for edge in ancestral),
@@ -58,6 +63,17 @@ def render_wave_page(result: Result, dataset: Dataset | None = None) -> str:
         has_bootstraps="bootstrap_marks" in result.tables,
         figures=figures,
     )
+
+
+def _inline_svg(figure: Figure) -> Markup:
+    """The figure as an element that scales with the page. Its text stays text, and is escaped."""
+    buffer = io.StringIO()
+    with drawing():
+        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(buffer, format="svg", metadata=blank)
+    _, opening, body = re.split(r"(<svg[^>]*>)", buffer.getvalue(), maxsplit=1)
+    view_box = re.findall(r'viewBox="[^"]*"', opening)[0]
+    return Markup(f'<svg role="img" {view_box}>{body}')
 
 
 def _described(result: Result) -> list[dict[str, Any]]:

@@ -98,16 +98,15 @@ def _write_views(result: Result, draft: Path, figures: bool) -> None:
             from fantom_cli.report.graphs import write_graphml
 
             write_graphml(result, draft / "graphs")
-    drawn = None
     if figures:
         with _all_or_nothing(result, "Drawing the figures", draft / "figures"):
             from fantom_cli.report.figures import save_figures
 
-            drawn = save_figures(result, result.dataset, draft / "figures")
+            save_figures(result, result.dataset, draft / "figures")
     with _all_or_nothing(result, "Writing the report", draft / "report.html"):
         from fantom_cli.report.page import render_page
 
-        (draft / "report.html").write_text(render_page(result, result.dataset, drawn), "utf-8")
+        (draft / "report.html").write_text(render_page(result, result.dataset), "utf-8")
 
 
 @contextmanager

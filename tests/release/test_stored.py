@@ -65,7 +65,7 @@ def test_a_run_opens_whole_plots_and_is_saved_again(expected, name):
     warnings = list(result.warnings)
     again = load_result(result.save("again"))
     assert again == result and again.warnings == warnings
-    assert "<svg" in Path("again/report.html").read_text("utf-8")
+    assert "About this run" in Path("again/report.html").read_text("utf-8")
 
 
 @stored("default", "flawed")

@@ -4,6 +4,7 @@ import pytest
 from matplotlib import dates, pyplot
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch
 
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.evaluation.edge_sets import Edge
@@ -30,16 +31,22 @@ def filled(axes, colour):
     return [patch.get_path().vertices for patch in patches]
 
 
+def pointed_at(axes):
+    """The variables that have an arrow's head on them."""
+    tips = [p.get_path().vertices[-3] for p in axes.patches if isinstance(p, FancyArrowPatch)]
+    return [
+        min(axes.texts[1:], key=lambda text: np.linalg.norm(text.get_position() - tip)).get_text()
+        for tip in tips
+    ]
+
+
 def timeline(series, labels=None, true_labels=None):
     dataset = Dataset(series, Truth(regimes=true_labels))
     return build_figures(Findings.of(make_result(series, labels), dataset))["timeline"].axes[0]
 
 
 def test_an_arrow_points_at_the_effect():
-    axes = drawn(Edge("a", "b", 1), as_matrix=False)
-    ((tip, *_),) = filled(axes, BLUE)
-    nearest = min(axes.texts[1:], key=lambda text: np.linalg.norm(text.get_position() - tip))
-    assert nearest.get_text() == "b"
+    assert pointed_at(drawn(Edge("b", "a", 1), as_matrix=False)) == ["a"]
 
 
 def test_a_cell_lies_in_the_row_of_the_cause():
@@ -57,12 +64,7 @@ def test_an_unoriented_edge_favours_no_end_and_is_in_the_legend(as_matrix, corne
 def test_a_common_cause_has_a_head_at_each_end_and_a_colour_of_its_own():
     edge = Edge("a", "b", 0, directed=False, bidirected=True)
     axes = drawn(edge, as_matrix=False)
-    (heads,) = filled(axes, ORANGE)
-    ends = [
-        min(axes.texts[1:], key=lambda text: np.linalg.norm(text.get_position() - tip)).get_text()
-        for tip in heads[::3]
-    ]
-    assert ends == ["a", "b"]
+    assert pointed_at(axes) == ["b", "a"]
     assert [text.get_text() for text in axes.get_legend().texts] == ["unrecorded common cause (1)"]
     assert sum(map(len, filled(drawn(edge, as_matrix=True), ORANGE))) == 8
 

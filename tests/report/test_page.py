@@ -1,7 +1,7 @@
-import os
+import base64
+import gzip
+import json
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import numpy as np
@@ -25,7 +25,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.pieces, self.section = set(), {"top": []}, "top"
-        self.feed(re.sub(r"<style.*?</style>", "", html, flags=re.S))
+        self.feed(re.sub(r"<(style|script)\b.*?</\1>", "", html, flags=re.S))
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
@@ -37,6 +37,21 @@ class Page(HTMLParser):
 
     def text(self, section):
         return " ".join(" ".join(self.pieces[section]).split())
+
+
+def drawn(html):
+    """What the page hands to plotly.js, with its arrays unpacked."""
+
+    def unpacked(part):
+        is_array = "bdata" in part
+        return np.frombuffer(base64.b64decode(part["bdata"]), part["dtype"]) if is_array else part
+
+    packed = base64.b64decode(re.search(r'id="charts">(.*?)</script>', html)[1])
+    return json.loads(gzip.decompress(packed), object_hook=unpacked)
+
+
+def written(chart):
+    return [note["text"] for note in chart["layout"]["annotations"]]
 
 
 def full_run(names):
@@ -84,8 +99,9 @@ def html():
         ("top", "'flow' drifts."),
         ("top", "was not given"),
         ("timeline", "2024-03-09 08:00:00 2024-03-17 15:00:00 200"),
-        ("timeline", "Mar"),
-        ("graphs", "direction not settled (1)"),
+        ("graphs", "flow — heat. The data do not tell which drives which. Sample faster"),
+        ("graphs", "flow ↔ load. Something unrecorded may drive both. Record what could"),
+        ("graphs", "more rows in this regime, or move load on purpose and see whether heat"),
         ("changes", "Appeared in regime 1: 2 edges flow — heat flow → load lag 1"),
         ("changes", "Vanished in regime 1: 1 edge flow → heat lag 1"),
         ("changes", "Changed direction in regime 1: 1 edge load → heat"),
@@ -95,12 +111,10 @@ def html():
         ("confidence", "flow — heat undirected"),
         ("confidence", "flow ↔ load bidirected"),
         ("top", "A cycle in flow."),
-        ("graphs", "unrecorded common cause (1)"),
-        ("graphs", "A line with two heads"),
         ("background", "A cycle 24 0, 1 flow heat A cycle 7.5 1 heat Bursts of variance 0 load"),
         ("confidence", "Strongest left out: load → flow lag 1 (0.44)"),
         ("truth", "Lagged 0.500 2"),
-        ("truth", "missed (1)"),
+        ("truth", "Missed: 1 edge heat → flow lag 1"),
         ("residuals", "Regime 1: none of 3 variables autocorrelated"),
         ("assumptions", "An unrecorded common cause leaves a trace."),
     ],
@@ -110,7 +124,7 @@ def test_the_page_says(html, section, words):
 
 
 def test_the_page_loads_nothing_and_its_links_lead_somewhere(html):
-    assert not re.search(r"https?:|src=|@import|<link|<script", html)
+    assert not re.search(r"https?:|src=|@import|<link", html)
     assert set(re.findall(r'href="#?([^"]*)"', html)) <= set(re.findall(r'id="([^"]*)"', html))
 
 
@@ -118,15 +132,13 @@ def test_the_same_result_gives_the_same_page(html):
     assert render_page(*full_run(["flow", "heat", "load"])) == html
 
 
-@pytest.mark.parametrize("n_more", [0, 9], ids=["circle", "matrix"])
+@pytest.mark.parametrize("n_more", [0, 20], ids=["few", "many"])
 def test_hostile_names_stay_text(n_more):
-    page = Page(render_page(*full_run(HOSTILE + [f"x{i}" for i in range(n_more)])))
-    assert "script" not in page.tags
-    for name in HOSTILE:
-        assert name in page.text("residuals")
-        assert name in page.text("timeline")
-    assert all(name in page.text("background") for name in HOSTILE[:3])
-    assert all(name in page.text("graphs") for name in HOSTILE[1:] if len(name) < 12)
+    html = render_page(*full_run(HOSTILE + [f"x{i}" for i in range(n_more)]))
+    assert HOSTILE[0] not in html
+    assert all(name in Page(html).text("residuals") for name in HOSTILE)
+    assert all(name in Page(html).text("background") for name in HOSTILE[:3])
+    assert not re.search("<(?!br>)", "".join(written(drawn(html)["charts"]["graph-1"])))
 
 
 def test_a_given_partition_is_said_and_its_accuracy_is_not_praised():
@@ -166,24 +178,32 @@ def test_a_summary_graph_meets_a_summary_truth():
     result = make_result(series, edges=[(0, "a", "b", None), (0, "b", "c", None)], summary=True)
     result.metrics = score_series(result, truth, series)
     page = Page(render_page(result, Dataset(series, truth)))
-    assert "at some lag (2)" in page.text("graphs")
-    assert "correct (1) not in the truth (1)" in page.text("truth")
+    assert "does not say at which lag" in page.text("graphs")
+    assert "1 correct edge Missed: 0 edges Not in the truth: 1 edge b → c" in page.text("truth")
 
 
 def test_without_the_data_the_timeline_keeps_its_dates_and_order():
     series = noise(400, "ab", time=HOURS, source_rows=np.arange(400)[::-1])
     result = make_result(series, HALVES, [(0, "a", "b", 1)])
-    page = Page(render_page(result, None))
-    assert "Mar" in page.text("timeline")
-    assert "From regime 0 to regime 1" in page.text("changes")
+    html = render_page(result, None)
+    assert drawn(html)["charts"]["timeline"]["x"][:2] == [
+        "2024-03-01T00:00:00",
+        "2024-03-01T01:00:00",
+    ]
+    assert "From regime 0 to regime 1" in Page(html).text("changes")
 
 
-def test_many_rows_and_segments_leave_the_page_small():
-    series = noise(200_000, "abc")
-    labels = np.random.default_rng(0).integers(2, size=200_000)
+def test_a_million_rows_in_many_segments_leave_the_page_small_and_keep_a_spike():
+    time = np.datetime64("2024-03-01") + np.arange(1_000_000).astype("timedelta64[ms]")
+    series = noise(1_000_000, "abcdefgh", time=time)
+    series.values[777_777] = 50
+    series.values[:] += 1e9  # which single precision would flatten
+    labels = np.random.default_rng(0).integers(2, size=10_000).repeat(100)
     html = render_page(make_result(series, labels), Dataset(series))
-    assert len(html) < 500_000
+    assert len(html.encode()) < 5_000_000
     assert "segments.csv has all" in Page(html).text("timeline")
+    chart = drawn(html)["charts"]["timeline"]
+    assert chart["x"][chart["data"][-1]["y"].argmax()].startswith("2024-03-01T00:12:57.7")
 
 
 def test_many_variables_leave_the_page_small_and_show_those_that_change():
@@ -192,8 +212,10 @@ def test_many_variables_leave_the_page_small_and_show_those_that_change():
     series.values[:, 333] *= 1e-300
     edges = [(k, f"x{i}", f"x{(7 * i + k) % 400}", 1) for k in (0, 1) for i in range(400)]
     html = render_page(make_result(series, HALVES, edges), Dataset(series))
-    assert len(html) < 700_000
-    assert "x333" in Page(html).text("timeline")
+    charts = drawn(html)["charts"]
+    assert len(html) < 3_000_000
+    assert "x333" in written(charts["timeline"])
+    assert sum(len(trace["x"]) for trace in charts["matrix-1"]["data"]) == 400
 
 
 def test_of_many_regimes_the_longest_are_drawn():
@@ -212,22 +234,40 @@ def test_long_names_widen_the_residual_tables(html):
     assert least(html) <= 520 < least(long_names)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_chromium_shows_the_page(tmp_path):
-    from matplotlib.image import imread
+def arrows(html, regime):
+    """By the name of each link."""
+    traces = drawn(html)["charts"][f"graph-{regime}"]["data"]
+    return {trace["hovertext"]: trace for trace in traces if "meta" in trace}
 
-    page, picture = tmp_path / "report.html", tmp_path / "page.png"
-    page.write_text(render_page(*full_run(HOSTILE)), encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --window-size=1200,1200 --dump-dom"
-    flags += " --no-sandbox" * (os.geteuid() == 0)
-    files = [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={picture}", page.as_uri()]
-    done = subprocess.run(
-        ["chromium", *flags.split(), *files], capture_output=True, check=True, timeout=180
-    )
-    shown = Page(done.stdout.decode())
-    assert "script" not in shown.tags
-    assert HOSTILE[0] in shown.text("changes")
-    pixels = (imread(picture)[..., :3] * 255).round()
-    for regime_colour in ([0x00, 0x72, 0xB2], [0xE6, 0x9F, 0x00]):
-        assert (pixels == regime_colour).all(axis=2).sum() > 5_000
+
+def test_only_a_likely_link_with_a_direction_is_drawn_solid():
+    series = noise(400, "abcd")
+    edges = [(0, "a", "b", 1), (0, "a", "b", 2), (0, "b", "c", 0), (0, "c", "d", 0, "undirected")]
+    result = make_result(series, edges=edges, score_meaning="the probability of the edge")
+    result.edges["score"] = [0.55, 0.99, 0.7, 1.0]
+
+    def solid():
+        found = arrows(render_page(result, None), 0)
+        return [name for name, trace in found.items() if trace["line"]["dash"] == "solid"]
+
+    assert solid() == ["a → b"]
+    result.run["score_meaning"] = "a partial correlation"
+    assert solid() == ["a → b", "b → c"]
+    assert "do not say how firm it is" in Page(render_page(result, None)).text("graphs")
+
+
+def test_links_that_came_or_went_are_marked():
+    edges = [(0, "a", "b", 0), (0, "b", "c", 0), (1, "a", "b", 0), (1, "a", "c", 0)]
+    html = render_page(make_result(noise(400, "abc"), HALVES, edges), None)
+    charts = drawn(html)["charts"]
+    assert written(charts["graph-1"]) == ["new", "gone", "a", "b", "c"]
+    assert written(charts["graph-0"]) == ["a", "b", "c"]
+
+
+def test_without_mechanisms_a_link_shows_the_plain_readings_at_its_lag():
+    series = noise(400, "ab")
+    series.values[3:, 1] = 2 * series.values[:-3, 0]
+    html = render_page(make_result(series, edges=[(0, "a", "b", 3)]), Dataset(series))
+    (shape,) = drawn(html)["links"]["0"][0]["regimes"]
+    assert len(shape["dots"][0]) == 397 and "curve" not in shape
+    assert shape["dots"][1] == pytest.approx(2 * shape["dots"][0])

@@ -29,4 +29,11 @@ def test_a_state_keeps_its_colour_when_an_earlier_one_splits():
 )
 def test_the_page_says_how_clear_the_count_was(scores, words):
     table = pd.DataFrame({"n_regimes": [1, 2, 3], "score": scores})
+    table["chosen"] = table["score"] == max(scores)
     assert words in clarity(SimpleNamespace(tables={"regime_counts": table}))
+
+
+def test_a_count_that_overruled_the_search_is_not_called_the_best():
+    table = pd.DataFrame({"n_regimes": [1, 2], "score": [0, -30], "chosen": [False, True]})
+    told = clarity(SimpleNamespace(tables={"regime_counts": table}))
+    assert "scores 1 best. This page shows 2" in told and "No partition pays" not in told

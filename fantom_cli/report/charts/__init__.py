@@ -1,0 +1,1 @@
+"""The charts of the page, as figures for plotly.js."""

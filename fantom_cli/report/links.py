@@ -1,0 +1,167 @@
+"""A regime's graph as a reader takes it: links over all their lags, firm or open, and changed."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fantom_cli.core.result import Result
+from fantom_cli.report.findings import Findings
+from fantom_cli.report.story import lines_of, main_pairs
+
+FIRM = 0.9  # the least probability of an arrow that is drawn solid
+MAX_VARIABLES, MAX_ARROWS = 20, 40  # in one drawing; more would tangle
+MAX_MARKED = 10  # links; to mark more would mark nothing
+MAX_LINKS = 3_000  # of a regime, that the page holds
+SIGNS = {"directed": "→", "bidirected": "↔"}
+
+
+class Link(NamedTuple):
+    cause: str
+    effect: str
+    kind: str
+    lags: tuple[int, ...]  # the main one first; none in a summary graph
+    score: float
+    is_middling: bool
+    sign: int  # of the effect at the main lag; 0 where that is unclear
+    share: float  # of the effect's variance; 0 where that is unknown
+    change: str = ""  # new, gone or changed
+
+    @property
+    def name(self) -> str:
+        if self.cause == self.effect:
+            return f"{self.cause}, from its own past"
+        return f"{self.cause} {SIGNS.get(self.kind, '—')} {self.effect}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.kind != "directed" or self.is_middling
+
+    @property
+    def doubt(self) -> str:
+        if self.kind == "bidirected":
+            return "Something unrecorded may drive both."
+        if self.kind != "directed":
+            return "The data do not tell which drives which."
+        return "The evidence for it is middling." * self.is_middling
+
+    @property
+    def remedy(self) -> str:
+        """What would settle it, if it is open."""
+        move = f"move {self.cause} on purpose and see whether {self.effect} follows"
+        if self.kind == "bidirected":
+            return f"Record what could drive both, or {move}."
+        if self.kind != "directed":
+            return f"Sample faster, until one is seen to move first, or {move}."
+        other = "" if self.cause == self.effect else f", or {move}"
+        return f"Record more rows in this regime{other}." * self.is_middling
+
+
+class View(NamedTuple):
+    """One regime's graph, marked against an earlier one's."""
+
+    regime: int
+    against: int | None
+    origins: list[str]  # whose mechanism changed, the likeliest first
+    links: list[Link]  # those of the origins first, then the strongest
+    drawn: list[Link]
+    variables: list[str]  # that are drawn
+    n_unmarked: int  # the links that differ, if they are too many to mark
+
+    @property
+    def arrows(self) -> list[Link]:
+        """The first of `drawn`. The others join a variable to its own past."""
+        return [link for link in self.drawn if link.cause != link.effect]
+
+    @property
+    def is_cropped(self) -> bool:
+        return not {*self.links} <= {*self.drawn}
+
+
+def scores_are_probabilities(result: Result) -> bool:
+    return "probability" in (result.run.get("score_meaning") or "")
+
+
+def views(findings: Findings) -> list[View]:
+    """That of the main change comes first."""
+    result = findings.result
+    links = {regime: _links(result, regime) for regime in findings.regimes_drawn}
+    explained = main_pairs(result) if "changes" in result.tables else []
+    earlier: dict[int, int | None] = {}
+    for against, regime in [*explained, *findings.changes]:
+        if against in links and regime in links:
+            earlier.setdefault(regime, against)
+    earlier |= {regime: None for regime in links if regime not in earlier}
+    return [_view(result, regime, against, links) for regime, against in earlier.items()]
+
+
+def lag_text(delays: Iterable[int]) -> str:
+    """In a few letters, such as 1-4,24."""
+    lags = np.sort(list(delays))
+    runs = np.split(lags, np.flatnonzero(np.diff(lags) > 1) + 1)
+    parts = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs]
+    return ",".join(parts if len(parts) <= 4 else [*parts[:2], "…", parts[-1]])
+
+
+def _links(result: Result, regime: int) -> list[Link]:
+    """The strongest first."""
+    needed = ["cause", "effect", "kind", "lag", "score", "stability", "share"]
+    edges = result.edges[result.edges["regime"] == regime]
+    edges = edges.reindex(columns=[*needed, "strength_low", "strength_high"])
+    edges = edges.fillna({"share": 0.0, "score": 0.0})
+    # A link that restarts do not find again is not firm, whatever one fit makes of it.
+    belief = np.fmin(edges["stability"], edges["score"] if scores_are_probabilities(result) else 1)
+    sign = (edges["strength_low"] > 0).astype(int) - (edges["strength_high"] < 0)
+    edges = edges.assign(belief=belief, sign=sign).sort_values(["share", "score"], ascending=False)
+    by_ends = defaultdict(list)
+    for edge in edges.head(4 * MAX_LINKS).itertuples():
+        by_ends[edge.cause, edge.effect, edge.kind].append(edge)
+    return [
+        Link(
+            *ends,
+            lags=tuple(int(edge.lag) for edge in own if not pd.isna(edge.lag)),
+            score=max(edge.score for edge in own),
+            is_middling=max(edge.belief for edge in own) < FIRM,
+            sign=own[0].sign,
+            share=sum(edge.share for edge in own),
+        )
+        for ends, own in by_ends.items()
+    ]
+
+
+def _view(result: Result, regime: int, against: int | None, every: dict[int, list[Link]]) -> View:
+    links, vanished, origins, n_unmarked = every[regime], [], [], 0
+    if against is not None:
+        altered = set()
+        if "changes" in result.tables:
+            lines = lines_of(result.tables["changes"], against, regime)
+            origins = lines["variable"].unique().tolist()
+            causes = lines["cause"].where(lines["kind"] != "memory", lines["variable"])
+            altered = set(zip(causes, lines["variable"], strict=True))
+        old, new = (_joined(every[own]) for own in (against, regime))
+        marks = dict.fromkeys(altered, "changed") | dict.fromkeys(new - old, "new")
+        links = [link._replace(change=marks.get(link[:2], "")) for link in links]
+        vanished = [link._replace(change="gone") for link in every[against] if link[:2] not in new]
+        if (n_marked := len(vanished) + sum(bool(link.change) for link in links)) > MAX_MARKED:
+            links, vanished, n_unmarked = every[regime], [], n_marked
+    first = set(origins[:3])
+    links = sorted(links, key=lambda link: first.isdisjoint(link[:2]))[:MAX_LINKS]
+    names, arrows = set(first), list[Link]()
+    for link in [*links, *vanished]:
+        has_room = len(arrows) < MAX_ARROWS and len(names | {*link[:2]}) <= MAX_VARIABLES
+        if has_room and link.cause != link.effect:
+            names.update(link[:2])
+            arrows.append(link)
+    if len(result.variables) <= MAX_VARIABLES:
+        names.update(result.variables)
+    loops = [link for link in links if link.cause == link.effect and link.cause in names]
+    variables = [name for name in result.variables if name in names]
+    return View(regime, against, origins, links, arrows + loops, variables, n_unmarked)
+
+
+def _joined(links: list[Link]) -> set[tuple[str, str]]:
+    """A link without a direction joins both ways."""
+    open_ones = {(link.effect, link.cause) for link in links if link.kind != "directed"}
+    return {link[:2] for link in links} | open_ones
