@@ -34,6 +34,8 @@ def test_the_tutorial_runs_on_a_simulated_stand_in(skab_file, tmp_path, monkeypa
     assert re.search("lasts from 16:0[56]:.. to 16:12:.., with Volume Flow RateRMS most", printed)
 
     assert load_result("fault").segments["regime"].tolist() == [0, 1, 0]
+    flow = load_result("open").tables["counterfactual"]["Volume Flow RateRMS"]
+    assert abs(flow[560:950].mean() - 32) < 0.3
     assert "How many regimes" in Path("fault/report.html").read_text("utf-8")
     for name in ("figures/timeline.pdf", "figures/change_0_1.png", "graphs/regime_1.graphml"):
         assert (tmp_path / "fault" / name).stat().st_size
