@@ -68,11 +68,11 @@ def test_two_sweeps_at_once_in_one_folder_keep_all_runs_and_both_summaries(sweep
     """The second runs from start to end while the first has its folder but no record yet."""
     load = Job.load
 
-    def start_the_second_first(job):
+    def start_the_second_first(job, fitted):
         monkeypatch.setattr(Job, "load", load)
         arguments = command_line(["-m", "hydra/launcher=basic", "seed=2,3", "hydra.sweep.dir=grid"])
         subprocess.run([sys.executable, "-m", "fantom_cli.cli", *arguments], check=True)
-        return load(job)
+        return load(job, fitted)
 
     monkeypatch.setattr(Job, "load", start_the_second_first)
     assert sweep("seed=0,1", "hydra.sweep.dir=grid") == 0
