@@ -82,8 +82,9 @@ def test_a_simulation_holds_a_variable_and_moves_only_what_it_drives(result):
 
 
 def test_an_open_answer_is_named(result):
-    with pytest.warns(OpenAnswerWarning, match="'valve' held at 9 lies outside"):
+    with pytest.warns(OpenAnswerWarning) as said:
         result.simulate(5, do={"valve": 9})
+    assert "'valve' held at 9 lies outside" in str(said[0].message)
     with pytest.warns(OpenAnswerWarning, match="'valve' raised by 9"):
         result.effect("valve", FLOW, 9, steps=1)
     for kind, sign in {"undirected": "—", "bidirected": "↔"}.items():

@@ -13,6 +13,9 @@ from fantom_cli.methods.fantom.stats.dependence import FEWEST_BLOCKS, block_sums
 
 PARAMETER_COST = 2.0  # nats
 _CHANCE_INFLATION = 1.6  # 30 blocks of independent rows pass this once in 50 times
+# Bartlett's correction, for a noise whose shape is fitted too. Without it, 40 unrelated rows of five
+# variables give about two edges.
+_BARTLETT_ROWS = 30
 _SHARP = 0.03  # nats a row by which a flow beats the kernel; on smooth noise it gains a third
 
 
@@ -55,7 +58,8 @@ def weigh(gains: np.ndarray, n_parameters: float, blocks: bool = True) -> Eviden
         return Evidence(0.0, 0.0, n_parameters)
     sums = block_sums(gains - gains.mean())
     variance = float(sums @ sums) * len(sums) / (len(sums) - 1) if blocks else 0.0
-    return Evidence(float(gains.sum()), variance, n_parameters)
+    shrinkage = len(gains) / (len(gains) + _BARTLETT_ROWS)
+    return Evidence(shrinkage * float(gains.sum()), shrinkage**2 * variance, n_parameters)
 
 
 def compare(changes: Sequence[Change], blocks: bool = True, flow: bool = False) -> Evidence:
@@ -71,11 +75,7 @@ def compare(changes: Sequence[Change], blocks: bool = True, flow: bool = False) 
     excerpt = changes[0].fitter.sample.excerpt
     gains, counted = np.zeros(len(excerpt.time)), np.zeros(len(excerpt.time), dtype=bool)
     for (fitter, old, new, _), (before, after) in zip(changes, losses, strict=True):
-        known = np.ones(len(fitter.rows), dtype=bool)
-        for parent in {*old.parents, *new.parents}:
-            disputed = (parent in old.parents) != (parent in new.parents)
-            if disputed or parent.cause != fitter.variable:
-                known &= excerpt.known(parent, fitter.rows)
+        known = fitter.comparable({*old.parents, *new.parents}, {*old.parents} ^ {*new.parents})
         gains += np.bincount(fitter.rows, np.where(known, before - after, np.nan), len(gains))
         counted[fitter.rows] = True
     n_parameters = sum(new.n_parameters - old.n_parameters for _, old, new, _ in changes)

@@ -1,7 +1,7 @@
 """One variable's mechanism over the regimes that share it, fitted for any set of parents."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -38,6 +38,7 @@ LINEAR, FLEXIBLE = FORMS[0], FORMS[3]
 COLD_ITERATIONS, WARM_ITERATIONS = 20, 10
 _MAX_WEIGHTS = 130  # of a location: the cost of a fit grows with their square
 _ROWS_PER_WEIGHT = 4
+_ENOUGH = 0.2  # of the rows
 _COMPLETE = 0.97  # share of its cells, from which a column's gaps do not widen anyone's noise
 
 
@@ -86,7 +87,7 @@ class Fitter:
         self.rng = np.random.default_rng([sample.seed, variable])
         self.work = 0.0  # roughly the multiplications so far
         self._columns: dict[Parent, np.ndarray] = {}
-        self._unread: dict[Parent, np.ndarray] = {}
+        self._read: dict[Parent, np.ndarray] = {}
 
     @cached_property
     def regimes(self) -> tuple[int, ...]:
@@ -103,12 +104,24 @@ class Fitter:
 
     def _doubts(self, parents: Sequence[Parent]) -> np.ndarray:
         """(2, rows) how many present and past parents are filled in, which widens the noise."""
-        doubts = np.zeros((2, len(self.rows)))
-        for parent in parents:
-            if parent not in self._unread:
-                self._unread[parent] = ~self.sample.excerpt.known(parent, self.rows)
-            doubts[min(1, parent.lag)] += self._unread[parent]
-        return doubts
+        is_past = np.array([False, *(parent.lag > 0 for parent in parents)])
+        return np.array([~is_past, is_past], dtype=float) @ ~self.read(parents)
+
+    def read(self, parents: Sequence[Parent]) -> np.ndarray:
+        """(1 + parents, rows) whether each input was really read."""
+        for parent in {*parents} - {*self._read}:
+            self._read[parent] = self.sample.excerpt.known(parent, self.rows)
+        return np.array([np.ones(len(self.rows), dtype=bool), *map(self._read.get, parents)])
+
+    def comparable(self, parents: Collection[Parent], disputed: Collection[Parent]) -> np.ndarray:
+        """(rows,) those in which all parents were read, or failing that all but its own lags.
+
+        Where an earlier row is missing, what it would have explained shows as a link within a row.
+        """
+        complete = self.read([*parents]).all(0)
+        if complete.mean() > _ENOUGH:
+            return complete
+        return self.read([p for p in parents if p.cause != self.variable or p in disputed]).all(0)
 
     def affordable(self, n_parents: int) -> list[Form]:
         most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from fantom_cli.methods.fantom.fitting.fitter import Estimate, Fitter
 from fantom_cli.methods.fantom.fitting.scoring import evaluate
@@ -71,10 +73,13 @@ class Linearised:
         memory = [Parent(self.variable, lag + 1) for lag in range(min(2, background.memory))]
         listed = dict.fromkeys([*estimate.parents, *further, *memory])
         self.parents = [parent for parent in listed if not parent.noise]
-        terms = fitter.problem(self.parents).inputs
+        filled = fitter.problem(self.parents).inputs
+        read = fitter.read(self.parents)
+        read[1:] &= fitter.comparable(self.parents, ())
+        terms = filled * read
         # An effect whose cause moves along a curve has not changed. Its own past excuses nothing.
         is_cause = [parent.cause != self.variable for parent in self.parents]
-        causes = terms[1:][is_cause]
+        causes = filled[1:][is_cause]
         bends = np.abs(causes - np.quantile(causes, _KNOTS, axis=1)[..., None])
         noise = point.residuals - point.residuals.mean()
         size = robust_deviation(noise) + np.finfo(float).tiny
@@ -85,6 +90,14 @@ class Linearised:
         steps, trend, bursts = fitter.slow_terms
         slow = np.r_[trend, steps]
         target = noise / size * self.huber + weight * (location.background[slow] @ level[slow])
+        # Its own past was filled in from the levels and the trend, and would hide them.
+        inputs, kept = problem.inputs.copy(), level.copy()
+        own = np.array([False, *(parent.cause == self.variable for parent in estimate.parents)])
+        inputs[own] *= fitter.read(estimate.parents)[own]
+        lags = [Parent(self.variable, lag + 1) for lag in range(background.memory)]
+        kept[: len(lags)] *= fitter.read(lags)[1:]
+        hidden = location.evaluate(problem.inputs, level)[0] - location.evaluate(inputs, kept)[0]
+        target += weight * hidden
         if drift is not None:
             unit = fitter.sample.unit(Parent(self.variable, 0))
             target += weight * drift[fitter.sample.excerpt.time[self.rows]] / unit
@@ -95,8 +108,20 @@ class Linearised:
         def equation(at: int, factor: np.ndarray, left_out: np.ndarray, drifts: bool) -> _Equation:
             gates = (1 - point.outputs[at].active ** 2) * estimate.networks[at].outer[:, None]
             curves = np.vstack([bends, gates[:, None] * causes]).reshape(-1, len(factor))
-            others = np.delete(problem.backgrounds[at], left_out, axis=0)
-            nuisance = np.vstack([terms, others, curves, fitter.problem(fixed).inputs[1:]]) * factor
+            others = np.delete((kept, spread)[at], left_out, axis=0)
+            nuisance = (
+                np.vstack(
+                    [
+                        terms,
+                        causes,
+                        np.unique(read[~read.all(1)], axis=0),
+                        others,
+                        curves,
+                        fitter.problem(fixed).inputs[1:],
+                    ]
+                )
+                * factor
+            )
             return _Equation(target, terms * factor, nuisance, level[trend] * factor, drifts)
 
         self.location = equation(0, weight, slow, bool(background.trend) or drift is not None)
@@ -109,7 +134,7 @@ class Linearised:
         if min((later := later[rows]).sum(), (~later).sum()) < 2:
             return []
         found, residual = self._two_samples(self.location.at(rows), later, "level")
-        sizes = self._log_sizes(residual, rows)
+        sizes = self._sizes(residual, rows)
         return (
             found + self._two_samples(self.scale.at(rows)._replace(target=sizes), later, "noise")[0]
         )
@@ -125,7 +150,7 @@ class Linearised:
             return []
         location, scale = self.location.at(rows), self.scale.at(rows)
         residual = partialled(location.target, location.nuisance, FREE)
-        sizes = partialled(self._log_sizes(residual, rows), scale.nuisance, FREE)
+        sizes = partialled(self._sizes(residual, rows), scale.nuisance, FREE)
         terms = np.vstack([location.terms[:1], partialled(location.terms[1:], location.terms[:1])])
         scans = (_scan(scores, shortest) for scores in (terms * residual, sizes[None]))
         found = self.rows[rows].tolist()
@@ -135,10 +160,10 @@ class Linearised:
             if nats > CLEAR
         ]
 
-    def _log_sizes(self, residual: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """(rows,) of about the variance of noise in a location, and of its slope in the log."""
+    def _sizes(self, residual: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(rows,) normal scores of the noise's size, so that a few outliers are no change."""
         size = np.abs(residual - np.median(residual)) / self.huber[rows] * self.volatility[rows]
-        return 2 * np.log(size / (size.mean() + np.finfo(float).tiny) + 1 / 2)
+        return ndtri(rankdata(size) / (len(size) + 1))
 
     def _two_samples(
         self, equation: _Equation, later: np.ndarray, first: Kind

@@ -14,7 +14,8 @@ _SPREAD = (-1, 0, 1, 2)  # a smooth cause shows at several lags round its delay
 
 
 def horizon(n_rows: int) -> int:
-    return max(NEAR_LAGS, min(LONGEST_DELAY, n_rows // ROWS_PER_DELAY))
+    """Of the delays: a 50th of the rows, and in a short recording up to a tenth."""
+    return max(NEAR_LAGS, min(LONGEST_DELAY, n_rows // ROWS_PER_DELAY), min(n_rows, 100) // 10)
 
 
 def likely_parents(excerpt: Excerpt, shocks: np.ndarray, longest: int) -> list[list[Parent]]:

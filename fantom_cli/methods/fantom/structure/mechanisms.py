@@ -54,11 +54,10 @@ def fit_mechanisms(
         }
         for (against, regime), found in differences.items():
             if against in nodes and (old := fit(nodes[against], against)[0]):
-                if not old.location.outer.size:  # only its causes can excuse a far level
-                    free = np.outer([-1, 1], np.where(old.causes == variable, np.inf, 0))
-                    old = old._replace(bounds=old.bounds + free)
                 sides = labels == against, labels == regime
-                found[variable] += _gross(Departures.of(old, readings, *sides, sensor.resolution))
+                found[variable] += _gross(
+                    Departures.of(old, readings, *sides, sensor.resolution), old
+                )
         for group in _alike(refined, nodes, differences):
             if (fitted := fit(nodes[group[0]], *group))[0]:
                 places[group, variable] = len(mechanisms)
@@ -81,18 +80,19 @@ def fit_mechanisms(
     return mechanisms, places
 
 
-def _gross(departures: Departures) -> list[Difference]:
-    """It must outweigh what was only guessed, where the causes left their range."""
+def _gross(departures: Departures, mechanism: Mechanism) -> list[Difference]:
+    """On a curve, it must outweigh what was only guessed where the causes left their range."""
     if not departures.can_be_judged:
         return []
-    size, nats = departures.shift(departures.values)
-    residual, guess = (
-        own[departures.after].mean()
-        for own in (departures.prediction.residual, departures.prediction.guess)
+    (size, nats), prediction, rows = (
+        departures.shift(departures.values),
+        departures.prediction,
+        departures.after,
     )
-    return [Difference("level", None, size**2 * len(departures.after) / 2, nats, nats)] * bool(
-        size > _GROSS and abs(residual) > guess
-    )
+    guess = prediction.guess[rows].mean() * bool(mechanism.location.outer.size)
+    if size < _GROSS or abs(prediction.residual[rows].mean()) < guess:
+        return []
+    return [Difference("level", None, size**2 * len(rows) / 2, nats, nats)]
 
 
 def _alike(refined: Refined, nodes: dict[int, Node], differences: Differences) -> list[list[int]]:

@@ -1,13 +1,14 @@
 """The regimes under their graphs: joined where no mechanism differs, and cut where one does."""
 
 import math
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
 
 from fantom_cli.core.series import standardised
 from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR
+from fantom_cli.methods.fantom.stats.paths import segment_edges
 from fantom_cli.methods.fantom.stats.regression import partialled
 from fantom_cli.methods.fantom.structure.sharing import Comparer
 
@@ -40,12 +41,15 @@ class Revision:
         )
 
     def merge(self, settled: int = 0) -> None:
-        """Each regime joins the first longer one from which it does not differ.
+        """Joins the regimes that do not differ, neighbours in time first.
 
         No two of the first `settled` are joined.
         """
-        order = np.argsort(-np.bincount(self.labels), kind="stable").tolist()
-        for pair in combinations(order, 2):
+        meeting = {
+            frozenset(pair) for pair in pairwise(self.labels[segment_edges(self.labels)[:-1]])
+        }
+        pairs = combinations(np.argsort(-np.bincount(self.labels), kind="stable").tolist(), 2)
+        for pair in sorted(pairs, key=lambda pair: frozenset(pair) not in meeting):
             is_open = max(pair) >= settled and {*pair} <= {*np.unique(self.labels)}
             if is_open and not self._differ(*pair):
                 self.labels[self.labels == max(pair)] = min(pair)
