@@ -23,7 +23,7 @@ from fantom_cli.methods.fantom.stats.regression import partialled
 
 OTHER_ORIGINS = "(others)"
 _MOST_PLAYERS = 4  # origins with a part of their own: each doubles the work
-_IMPACT_CELLS = 500_000  # rows times variables times coalitions, of one pair of regimes
+_IMPACT_CELLS = 150_000  # rows times variables times coalitions, of one pair of regimes
 _MOST_RUNS = 16  # of rows, side by side
 _FARTHEST = 20  # deviations from the reading, at which a path is held
 

@@ -13,8 +13,8 @@ from fantom_cli.methods.fantom.stats.dependence import FEWEST_BLOCKS, block_sums
 
 PARAMETER_COST = 2.0  # nats
 _CHANCE_INFLATION = 1.6  # 30 blocks of independent rows pass this once in 50 times
-# Bartlett's correction, for a noise whose shape is fitted too. Without it, 40 unrelated rows of five
-# variables give about two edges.
+# Bartlett's correction, for a noise whose shape is fitted too. Without it, 40 unrelated rows of
+# five variables give about two edges.
 _BARTLETT_ROWS = 30
 _SHARP = 0.03  # nats a row by which a flow beats the kernel; on smooth noise it gains a third
 

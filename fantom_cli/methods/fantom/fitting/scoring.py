@@ -1,6 +1,7 @@
 """Fisher scoring with Levenberg-Marquardt damping, for one location-scale model."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from fantom_cli.methods.fantom.model.network import (
     single,
 )
 
-_CONVERGED = 0.15  # nats that the next step promises
+_CONVERGED, _NEAR = 0.25, 5.0  # nats that the next step promises
 
 Networks = tuple[Network, Network]  # of the location, and of the log of the scale
 
@@ -87,27 +88,31 @@ def evaluate(networks: Networks, problem: Problem) -> Point:
     return Point(networks, losses, residuals, log_scale, outputs, objective, list(precisions))
 
 
-def expand(point: Point, problem: Problem) -> list[Quadratic]:
+def expand(point: Point, problem: Problem, known: Sequence[Quadratic] = ()) -> list[Quadratic]:
+    """With the information of the `known` ones, if any: it costs far more than the gradient."""
     parts = []
-    for network, background, output, precision in zip(
-        point.networks, problem.backgrounds, point.outputs, point.precisions, strict=True
-    ):
-        rows = network.jacobian(problem.inputs, background, output.active, output.root_information)
-        gradient = rows @ output.score + precision * network.flat
-        parts.append(Quadratic(gradient, rows @ rows.T, precision))
+    for at, (network, output) in enumerate(zip(point.networks, point.outputs, strict=True)):
+        given = problem.inputs, problem.backgrounds[at], output.active
+        gradient = network.gradient(*given, output.root_information * output.score)
+        if known:
+            information = known[at].information
+        else:
+            information = (rows := network.jacobian(*given, output.root_information)) @ rows.T
+        precision = point.precisions[at]
+        parts.append(Quadratic(gradient + precision * network.flat, information, precision))
     return parts
 
 
 def fitted(networks: Networks, problem: Problem, iterations: int, hopeless: float) -> Fitted:
     """It stops early once it has converged, or cannot get its misfit under `hopeless`."""
-    best, damping = evaluate(networks, problem), 3.0
+    best, damping, is_fresh = evaluate(networks, problem), 3.0, True
     parts = expand(best, problem)
-    for iteration in range(iterations):
+    for _ in range(iterations):
         steps = [part.solve(part.gradient, damping) for part in parts]
         promise = sum(step @ part.gradient for step, part in zip(steps, parts, strict=True)) / 2
         if not promise > _CONVERGED:
             break
-        if iteration >= 2 and best.losses.sum() - 8 * promise > hopeless:
+        if best.losses.sum() - 8 * promise > hopeless:
             break
         location, scale = (
             network.with_weights(network.flat - step)
@@ -116,9 +121,12 @@ def fitted(networks: Networks, problem: Problem, iterations: int, hopeless: floa
         trial = evaluate((location, scale), problem)
         gain = (best.objective - trial.objective) / promise
         if gain > 0:
-            best, parts = trial, expand(trial, problem)
+            # Where the step gained what it promised, the curvature still holds.
+            is_fresh = promise > _NEAR or gain < 1 / 2
+            best, parts = trial, expand(trial, problem, () if is_fresh else parts)
             damping *= 0.3 if gain > 0.5 else 1.5
         else:
-            damping = max(3.0, 8 * damping)
+            parts = parts if is_fresh else expand(best, problem)
+            is_fresh, damping = True, max(3.0, 8 * damping)
     n_parameters = float(sum(part.solve(part.information).trace() for part in parts))
     return Fitted(best.networks, best.losses, n_parameters)

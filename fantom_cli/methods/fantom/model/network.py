@@ -72,6 +72,14 @@ class Network(NamedTuple):
             np.multiply(part, factor, out=result[start : (start := start + len(part))])
         return result
 
+    def gradient(
+        self, inputs: np.ndarray, background: np.ndarray, active: np.ndarray, pull: np.ndarray
+    ) -> np.ndarray:
+        """(weights,) the Jacobian times `pull` (rows,), without forming it."""
+        inner = ((1 - active * active) * pull) @ inputs.T * self.outer[:, None]
+        parts = active, inputs[: len(self.linear)], background
+        return np.concatenate([inner.ravel(), *(part @ pull for part in parts)])
+
     def prior(self) -> tuple[float, np.ndarray]:
         """The penalty, and the precisions that make precision * weight its gradient.
 
