@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError, OpenAnswerWarning
 from fantom_cli.core.result import Result
 from fantom_cli.data.reading.columns import listing
@@ -77,7 +78,7 @@ def innovations_of(
 @limited_threads()
 def counterfactual_of(
     result: Result,
-    frame: pd.DataFrame | np.ndarray,
+    frame: pd.DataFrame | np.ndarray | Dataset,
     regime: int | None,
     do: Mapping[str, Any] | None,
     start: int,
@@ -86,7 +87,7 @@ def counterfactual_of(
     model, prepared = _model(result, needs_rows=True), prepare_frame(result, frame, **roles)
     _require_count("start", start, 0, len(prepared.rows) - 1)
     asked = {name: prepared_value(result, name, own, prepared) for name, own in _held(result, do)}
-    readings, first = model.read(prepared.series), prepared.rows[start]
+    readings, first = model.read(prepared.series), prepared.rows[start] if start else 0
     places = model.label(prepared.series)[0]
     usual = int(model.regime_numbers[np.bincount(places[first:]).argmax()])
     system = _system(result, number := usual if regime is None else regime)

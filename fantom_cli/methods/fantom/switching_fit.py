@@ -16,6 +16,7 @@ from fantom_cli.methods.fantom.graph_stage import finished, rows_of_regimes, sta
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.recording.background import Background
+from fantom_cli.methods.fantom.recording.survey import WILD
 from fantom_cli.methods.fantom.segmentation.proposer import Proposer
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import with_stability
@@ -54,6 +55,9 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
     labels, readings = rounds.labels if given is None else given, model.read(series)
     tables = rounds.proposer.tables(labels) | change_tables(model, series, labels, differences)
     tables["impact"] = impact_table(model, readings, labels, tables["changes"])
+    if (wild := refined.survey.wild).any():  # a linear first look takes a curve's leaps for them
+        scores = model.innovations(series, rounds.labels)[refined.survey.excerpt.time]
+        wild &= np.abs(scores.T) > WILD
     tables["background"], notes = findings(
         refined, series.names, task.monitor, rounds.clean.artefacts
     )

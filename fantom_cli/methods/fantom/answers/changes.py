@@ -194,7 +194,9 @@ class _Contrast:
     def _values(self, difference: Difference, usual: float) -> tuple[float, ...]:
         if difference.kind == "level" or self.new is None:
             level = self.values[self.after].mean()
-            return level - (self.departures[self.after].mean() - usual), level
+            expected = level - (self.departures[self.after].mean() - usual)
+            low, mean, high = self.old.span  # beyond which the old mechanism only guesses
+            return expected if low <= expected <= high else mean, level
         if difference.kind == "noise":
             later = self.new.predict(self.readings).residual[self.after]
             sides = self.prediction.residual[self.before], later

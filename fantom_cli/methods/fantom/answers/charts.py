@@ -43,14 +43,14 @@ class LevelChart(NamedTuple):
         share = np.clip((slow - fast.mean()).sum() / len(values) / deviation**2, 0, _MOST_DRIFT)
         drift = float(share / (1 - share))
         allowance = deviation * np.sqrt(_ALLOWANCE**2 + drift)
-        spread = float(np.hypot(running_mean(values - centre, _LEVEL_SPAN).std(), allowance))
+        means = running_mean(values - centre, _LEVEL_SPAN)
+        spread = float(np.hypot(means.std(), allowance))
         span = max(_LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
         critical, cut = -special.ndtri(chance / 2), _CUT * deviation
         seen = np.quantile(cls(centre, 1.0, np.inf, cut, span).distances(values), 1 - chance)
-        seen *= max(
-            1, critical / -special.ndtri(1 / (2 * len(values)))
-        )  # skewed ones reach further
-        limit = float(max(critical * spread, seen))
+        tails = _tail_freedom(means, -1)  # of a quantity that comes in spells, as rain does
+        spells = means.std() * np.sqrt(1 - 2 / tails) * -special.stdtrit(tails, chance / 2)
+        limit = float(max(critical * spread, seen, spells))
         return cls(centre, limit / critical, limit, max(cut, 2 * limit), span)
 
     def distances(self, values: np.ndarray) -> np.ndarray:
@@ -95,10 +95,7 @@ class ScoreChart(NamedTuple):
         means = cls(knots, scores, span=span).means(values)
         usual = LongRun.of(means, floor=np.sqrt(1 / span) / 2)
         freedom = 2 * usual.freedom  # squares lose their memory twice as fast
-        # Values that come in runs give longer tails, which a short recording seldom shows in
-        # full: Student's t is matched to the kurtosis plus half its standard error.
-        excess = np.mean(((means - usual.mean) / usual.deviation) ** 4) - 3 + np.sqrt(6 / freedom)
-        tails = 4 + 6 / excess if excess > 0 else np.inf
+        tails = _tail_freedom(means, 1 / 2)  # a short recording seldom shows its longest tails
         error, freedom = usual.error(1) * np.sqrt(1 - 2 / tails), min(freedom, tails)
         seen = np.quantile(np.abs(means - usual.mean), 1 - chance)
         spread = max(error, seen / -special.stdtrit(freedom, chance / 2))
@@ -126,3 +123,11 @@ class OutlierChart(NamedTuple):
 
     def surprise(self, sizes: np.ndarray) -> np.ndarray:
         return _TAIL_POWER * np.log(np.maximum(sizes / self.scale, 1))
+
+
+def _tail_freedom(means: np.ndarray, errors: float) -> float:
+    """Of Student's t with the kurtosis of these (rows,) values, plus so many standard errors."""
+    usual = LongRun.of(means, np.finfo(float).eps)
+    excess = np.mean(((means - usual.mean) / usual.deviation) ** 4) - 3
+    excess += errors * np.sqrt(12 / usual.freedom)  # squares lose their memory twice as fast
+    return float(4 + 6 / max(excess, np.finfo(float).eps))

@@ -21,7 +21,6 @@ from fantom_cli.methods.fantom.stats.dependence import run_lengths, running_mean
 from fantom_cli.methods.fantom.stats.paths import filtered
 
 _MOST_ROWS = 100_000  # the latest of a mechanism's, that its charts are fitted to
-_SHARES = -np.log([1 / 2, 1 / 8])  # of the false alarms: the quick chart's, and each slow one's
 _SUSPICIOUS = 6.0  # nats, from which an outlier's effects are not held against their variables
 
 
@@ -41,6 +40,11 @@ class Charts(NamedTuple):
     leap: OutlierChart
     slow_size: ScoreChart = ScoreChart()
     gain: ScoreChart = ScoreChart()
+
+    def surprise(self, level: np.ndarray, size: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """(rows,) of a lasting change. The quick chart has half of the false alarms."""
+        slow = np.maximum(self.slow_size.surprise(size), self.gain.surprise(gain)) - np.log(8)
+        return np.max([self.level.surprise(level), self.size.surprise(size) - np.log(2), slow], 0)
 
 
 class Watch(NamedTuple):
@@ -90,21 +94,40 @@ class Watch(NamedTuple):
         return float(-np.log10(self.false_alarms))
 
     def judge(self, series: Series) -> Verdicts:
-        """Each row is held against the regime that is likeliest by then."""
+        """A row is familiar if any regime has held throughout, or the likeliest by then holds."""
         model, readings = self.model, self.model.read(series)
-        places = filtered(model.log_likelihood(readings), model.chain.rate).argmax(1)
         limit = np.log(len(model.names) / self.false_alarms)
         columns = zip(model.sensors, series.select(model.names).values.T, strict=True)
-        nats = np.array([_stillness(sensor, column, limit) for sensor, column in columns])
-        distrusted, watched = nats > limit / 2, []
-        for at, (mechanism, charts) in enumerate(zip(model.mechanisms, self.charts, strict=True)):
-            if (own := model.places[places, mechanism.variable] == at).any():
-                prediction = mechanism.predict(readings)
+        still = np.array([_stillness(sensor, column, limit) for sensor, column in columns])
+        accounts = [np.full(series.n_rows, place) for place in range(len(model.places))]
+        if len(accounts) > 1:
+            accounts.insert(0, filtered(model.log_likelihood(readings), model.chain.rate).argmax(1))
+        nats, blamed = np.full(series.n_rows, np.inf), np.zeros(series.n_rows, dtype=int)
+        for places in accounts:
+            own, blame = self._strangeness(readings, places, still, still > limit / 2)
+            nats, blamed = np.minimum(nats, own), np.where(own < nats, blame, blamed)
+        # The strangest of so many variables is less of a surprise.
+        surprise = (nats / np.log(10) - np.log10(len(model.names))).clip(0).round(3)
+        unfamiliar = surprise > self.threshold
+        return Verdicts(
+            surprise, unfamiliar, np.where(unfamiliar, np.array(model.names)[blamed], "")
+        )
+
+    def _strangeness(
+        self, readings: Readings, places: np.ndarray, still: np.ndarray, distrusted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) the nats under the regimes at these `places`, and the variable most to blame.
+
+        `still` (variables, rows) has the nats of frozen and silent sensors.
+        """
+        nats, blame, watched = still.copy(), still.copy(), []
+        for at, mechanism in enumerate(self.model.mechanisms):
+            if (own := self.model.places[places, mechanism.variable] == at).any():
+                prediction, charts = mechanism.predict(readings), self.charts[at]
                 rows = np.flatnonzero(own & prediction.known)
                 leaps = charts.leap.surprise(_jolts(prediction.standardised[rows], np.abs))
                 distrusted[mechanism.variable, rows[leaps > _SUSPICIOUS]] = True
-                watched.append((mechanism, charts, prediction, own, rows, leaps))
-        blame = nats.copy()
+                watched.append((mechanism, charts, prediction, np.flatnonzero(own), rows, leaps))
         for mechanism, charts, prediction, own, rows, leaps in watched:
             variable, excused = mechanism.variable, np.zeros(len(rows), dtype=bool)
             for cause, lag in zip(mechanism.causes, mechanism.lags, strict=True):
@@ -115,25 +138,16 @@ class Watch(NamedTuple):
             nats[variable, rows] = np.maximum(nats[variable, rows], leaps)
             if len(rows := rows[~excused]):
                 level, size, gain = _signs(mechanism, prediction, readings, rows)
-                quick = charts.size.surprise(size)
-                slow = np.maximum(charts.slow_size.surprise(size), charts.gain.surprise(gain))
-                lasting = [charts.level.surprise(level), quick - _SHARES[0], slow - _SHARES[1]]
-                # A row that cannot be judged keeps the answer of the last that could.
-                latest = np.searchsorted(rows, np.flatnonzero(own), side="right")
-                surprise = np.append(0, np.max(lasting, axis=0))[latest]
+                lasting = charts.surprise(level, size, gain)
+                # A row that cannot be judged keeps the last answer, for which the blame fades.
+                latest = np.searchsorted(rows, own, side="right")
+                surprise = np.append(0, lasting)[latest]
                 nats[variable, own] = np.maximum(nats[variable, own], surprise)
+                blame[variable, own] += surprise / (1 + own - rows[latest - 1]).clip(1)
                 # The level's surprise has a ceiling, at which the larger departure is to blame.
-                weight = 1 + np.abs(level - charts.level.centre) / charts.level.cut
-                blame[variable, own] += surprise / (
-                    1 + np.flatnonzero(own) - rows[latest - 1]
-                ).clip(1)
-                blame[variable, rows] *= weight
+                blame[variable, rows] *= 1 + np.abs(level - charts.level.centre) / charts.level.cut
                 blame[variable, rows] += leaps[~excused]
-        # The strangest of so many variables is less of a surprise.
-        surprise = (nats.max(0) / np.log(10) - np.log10(len(model.names))).clip(0).round(3)
-        unfamiliar = surprise > self.threshold
-        suspect = np.where(unfamiliar, np.array(model.names)[blame.argmax(0)], "")
-        return Verdicts(surprise, unfamiliar, suspect)
+        return nats.max(0), blame.argmax(0)
 
 
 def _signs(

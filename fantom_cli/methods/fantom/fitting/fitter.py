@@ -17,6 +17,7 @@ from fantom_cli.methods.fantom.recording.background import Background, regime_le
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.stats.regression import least_squares
+from fantom_cli.methods.fantom.stats.scaling import quantisation_step
 
 
 class Form(NamedTuple):
@@ -93,6 +94,14 @@ class Fitter:
     def regimes(self) -> tuple[int, ...]:
         return tuple(np.unique(self.sample.excerpt.regime[self.sample.rows]).tolist())
 
+    @cached_property
+    def _is_coarse(self) -> bool:
+        """Whether its noise is under the sensor's step, so that a curve would fit the rounding."""
+        values = self.sample.excerpt.values[self.variable, self.rows]
+        return len(np.unique(values)) > 2 and bool(
+            np.diff(values).std() < quantisation_step(values)
+        )
+
     def problem(self, parents: Sequence[Parent]) -> Problem:
         new = [parent for parent in parents if parent not in self._columns]
         self._columns.update(zip(new, self.sample.columns(new, self.rows), strict=True))
@@ -125,6 +134,7 @@ class Fitter:
 
     def affordable(self, n_parents: int) -> list[Form]:
         most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0
+        most *= not self._is_coarse
         return [LINEAR, *(form for form in FORMS[1:] if form.location.size(n_parents + 1) <= most)]
 
     def fresh(self, parents: Iterable[Parent], form: Form) -> Estimate:

@@ -17,7 +17,7 @@ from fantom_cli.methods.fantom.stats.scaling import local_size
 FEWEST_ROWS = 10  # with fewer readings a variable has no mechanism
 _POOLED_ROWS = 8000
 _FILLING_PASSES, _FILLING_SWEEPS = 3, 5
-_WILD, _REBOUND = 5.0, 3.0  # local deviations
+WILD, _REBOUND = 5.0, 3.0  # local deviations
 
 
 @dataclass(frozen=True)
@@ -115,5 +115,5 @@ def _wild_readings(excerpt: Excerpt, sketches: list[Sketch]) -> np.ndarray:
         leap, fall = values[1:-1] - values[:-2], values[1:-1] - values[2:]
         returns = np.abs(values[2:] - values[:-2]) < np.minimum(np.abs(leap), np.abs(fall)) / 2
         rebounds = -np.sign(shock[1:-1]) * shock[2:] > _REBOUND
-        wild[variable, 1:-1] = (np.abs(shock[1:-1]) > _WILD) & rebounds & returns
+        wild[variable, 1:-1] = (np.abs(shock[1:-1]) > WILD) & rebounds & returns
     return wild

@@ -7,6 +7,7 @@ from scipy.ndimage import uniform_filter1d
 
 TAIL_FREEDOM = 5.0  # of Student's t, wherever an outlier must not decide
 _LOCAL_ROWS = 51
+_FEW_LEVELS, _FLICKER = 40, 0.1  # and the share of the rows that must cross such a gap
 _TIED_SHARE = 0.2  # of the rows that repeat a value, from which a column counts as quantised
 _TAIL = 0.005  # share of the rows, at each end, that does not count towards a column's range
 
@@ -57,7 +58,15 @@ def dithered(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def quantisation_step(values: np.ndarray) -> float:
-    """Of (rows,) values, and 0 unless many of them are tied."""
-    levels = np.unique(values)
-    is_quantised = 1 < len(levels) < (1 - _TIED_SHARE) * len(values)
-    return float(np.median(np.diff(levels))) if is_quantised else 0.0
+    """Of (rows,) values in time order, and 0 unless many of them are tied.
+
+    A few levels may come in clusters, as a counter's do once they are scaled. The step is then the
+    gap over which the readings flicker most.
+    """
+    levels, places = np.unique(values, return_inverse=True)
+    if not 1 < len(levels) < (1 - _TIED_SHARE) * len(values):
+        return 0.0
+    gaps, (low, high) = np.diff(levels), np.sort([places[:-1], places[1:]], axis=0)
+    crossed = (np.bincount(low, None, len(levels)) - np.bincount(high, None, len(levels))).cumsum()
+    flicker = gaps * (crossed[:-1] > _FLICKER * len(values)) * (len(levels) <= _FEW_LEVELS)
+    return float(max(np.median(gaps), flicker.max()))

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR, Difference
+from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR, Difference, Kind
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.scoring import evaluate
 from fantom_cli.methods.fantom.fitting.strength import location_covariance
@@ -21,7 +21,7 @@ from fantom_cli.methods.fantom.structure.refinement import Refined
 Differences = Mapping[tuple[int, int], dict[int, list[Difference]]]  # by regimes and variable
 
 DRAWS = 40  # of each mechanism's errors: an interval's width is then known to about a tenth
-_GROSS = 3.0  # usual deviations
+_GROSS = {"level": 3.0, "noise": 1.5}  # usual deviations
 MOST_ROWS = 20_000  # that a mechanism's level and noise are fitted to
 
 
@@ -34,7 +34,7 @@ def fit_mechanisms(
 ) -> tuple[list[Mechanism], np.ndarray]:
     """The distinct mechanisms, and (regimes, variables) the place of each one's, or -1.
 
-    A gross change of level, which need not be a sharp step, is added to the `differences`.
+    A gross change, which need not be a sharp step, is added to the `differences`.
     """
     mechanisms: list[Mechanism] = []
     places, sharing = np.full((len(refined.graphs.kinds), len(sensors)), -1), []
@@ -55,9 +55,10 @@ def fit_mechanisms(
         for (against, regime), found in differences.items():
             if against in nodes and (old := fit(nodes[against], against)[0]):
                 sides = labels == against, labels == regime
-                found[variable] += _gross(
-                    Departures.of(old, readings, *sides, sensor.resolution), old
-                )
+                gross = _gross(Departures.of(old, readings, *sides, sensor.resolution), old)
+                # Under another link or level, the old mechanism's residuals grow too.
+                is_explained = any(own.evidence > CLEAR for own in found[variable])
+                found[variable] += [own for own in gross if own.kind == "level" or not is_explained]
         for group in _alike(refined, nodes, differences):
             if (fitted := fit(nodes[group[0]], *group))[0]:
                 places[group, variable] = len(mechanisms)
@@ -82,17 +83,15 @@ def fit_mechanisms(
 
 def _gross(departures: Departures, mechanism: Mechanism) -> list[Difference]:
     """On a curve, it must outweigh what was only guessed where the causes left their range."""
-    if not departures.can_be_judged:
-        return []
-    (size, nats), prediction, rows = (
-        departures.shift(departures.values),
-        departures.prediction,
-        departures.after,
-    )
-    guess = prediction.guess[rows].mean() * bool(mechanism.location.outer.size)
-    if size < _GROSS or abs(prediction.residual[rows].mean()) < guess:
-        return []
-    return [Difference("level", None, size**2 * len(rows) / 2, nats, nats)]
+    prediction, rows, found = departures.prediction, departures.after, []
+    jolts = np.abs(np.diff(prediction.standardised, prepend=0))
+    signs: dict[Kind, np.ndarray] = {"level": departures.values, "noise": jolts}
+    for kind, series in signs.items() if departures.can_be_judged else ():
+        size, nats = departures.shift(series)
+        guess = prediction.guess[rows].mean() * bool(mechanism.location.outer.size)
+        if size > _GROSS[kind] and np.abs(prediction.residual[rows]).mean() > guess:
+            found.append(Difference(kind, None, size * len(rows) / 2, nats, nats))
+    return found
 
 
 def _alike(refined: Refined, nodes: dict[int, Node], differences: Differences) -> list[list[int]]:
