@@ -55,7 +55,8 @@ def fit_mechanisms(
         for (against, regime), found in differences.items():
             if against in nodes and (old := fit(nodes[against], against)[0]):
                 sides = labels == against, labels == regime
-                gross = _gross(Departures.of(old, readings, *sides, sensor.resolution), old)
+                departures = Departures.of(old, readings, *sides, sensor.resolution)
+                gross = _gross(departures, old, readings.values[variable])
                 # Under another link or level, the old mechanism's residuals grow too.
                 is_explained = any(own.evidence > CLEAR for own in found[variable])
                 found[variable] += [own for own in gross if own.kind == "level" or not is_explained]
@@ -81,13 +82,15 @@ def fit_mechanisms(
     return mechanisms, places
 
 
-def _gross(departures: Departures, mechanism: Mechanism) -> list[Difference]:
+def _gross(departures: Departures, mechanism: Mechanism, values: np.ndarray) -> list[Difference]:
     """On a curve, it must outweigh what was only guessed where the causes left their range."""
     prediction, rows, found = departures.prediction, departures.after, []
     jolts = np.abs(np.diff(prediction.standardised, prepend=0))
     signs: dict[Kind, np.ndarray] = {"level": departures.values, "noise": jolts}
     for kind, series in signs.items() if departures.can_be_judged else ():
         size, nats = departures.shift(series)
+        if kind == "level":  # it must show in the `values` too: an integrator's departures walk
+            size = min(size, np.sqrt(size * departures.shift(values)[0]))
         guess = prediction.guess[rows].mean() * bool(mechanism.location.outer.size)
         if size > _GROSS[kind] and np.abs(prediction.residual[rows]).mean() > guess:
             found.append(Difference(kind, None, size * len(rows) / 2, nats, nats))
