@@ -88,7 +88,8 @@ class _Rounds:
             if not done and "artefacts" not in self.settings.without:
                 search = self._cleaner(search)
             revision = Revision(search.comparer, self.labels)
-            by_profile = self.proposer.profile_pays(self.labels) and revision.is_unexplained()
+            if not done:  # asked of the proposal alone, or a round could undo the last one's rule
+                by_profile = self.proposer.profile_pays(self.labels) and revision.is_unexplained()
             labels = self._revised(revision, by_profile) if done < last else self.labels
             if not self._is_new(labels):
                 fitted = self._fitted(search, by_profile)

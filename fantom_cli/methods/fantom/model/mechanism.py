@@ -151,9 +151,9 @@ class Mechanism(NamedTuple):
         variance = prediction.scale**2 + prediction.doubt + prediction.guess**2
         half = (TAIL_FREEDOM + 1) / 2
         constant = gammaln(half) - gammaln(TAIL_FREEDOM / 2) - np.log(np.pi * TAIL_FREEDOM) / 2
-        misfit = half * np.log1p(
-            (prediction.residual - prediction.drift) ** 2 / variance / TAIL_FREEDOM
-        )
+        # The drift is followed through other regimes' rows too, which may have misled it.
+        square = np.minimum((prediction.residual - prediction.drift) ** 2, prediction.residual**2)
+        misfit = half * np.log1p(square / variance / TAIL_FREEDOM)
         return np.where(prediction.known, constant - misfit - np.log(variance) / 2, np.nan)
 
     def to_normal(self, noise: np.ndarray) -> np.ndarray:

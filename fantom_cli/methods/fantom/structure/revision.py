@@ -32,11 +32,16 @@ class Revision:
     def is_unexplained(self) -> bool:
         """Whether one step describes the recording badly, and no input explains its regimes."""
         nodes, rows = self.comparer.search.nodes, self.excerpt.fitted
-        long_memories = sum(node.fitter.background.memory > 0 for node in nodes)
+        # Few rows cannot pay for a long memory, so a second lag of its own counts half.
+        long_memories = sum(
+            node.fitter.background.memory > 0
+            or any(own.cause == node.variable and own.lag > 1 for own in node.parents) / 2
+            for node in nodes
+        )
         members = np.eye(self.labels.max() + 1)[self.labels[self.excerpt.time[rows]]].T
         inputs = standardised(self.excerpt.values[self.inputs][:, rows].T).T
         rest = partialled(members, np.vstack([np.ones(len(rows)), inputs]))
-        return 3 * long_memories >= len(nodes) and bool(
+        return 2.5 * long_memories >= len(nodes) and bool(
             (4 * rest.var(1) >= 3 * members.var(1)).all()
         )
 
