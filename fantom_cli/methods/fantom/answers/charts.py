@@ -12,7 +12,7 @@ from scipy import special
 from fantom_cli.methods.fantom.stats.dependence import LongRun, running_mean, student_surprise
 from fantom_cli.methods.fantom.stats.whittle import cosines
 
-# docs/benchmarks.md measures the allowance, the baseline and the release.
+# On real pumps, about twice the healthy rows are flagged without the allowance or the baseline.
 _LEVEL_SPAN, QUICK_SPAN, SLOW_SPAN = 10, 3, 15  # rows: time constants of the running means
 _ALLOWANCE = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
 _SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still

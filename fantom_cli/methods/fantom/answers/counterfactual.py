@@ -48,8 +48,9 @@ def counterfactual(
         other = actual if regime is None else actual | model.regime(regime)
         swapped = [v for v in actual if other[v] is not actual[v]]
         moved = np.flatnonzero((values[:first] != readings.values.T[:first]).any(0)).tolist()
+        rows = np.arange(first, stop)[:, None]
         paths = {
-            variable: _Path(readings, np.arange(first, stop)[:, None], actual[variable])
+            variable: _Path(readings, rows, actual[variable], other[variable])
             for variable in related(other.values(), [*swapped, *held, *moved], upstream=False)
             if variable in actual and variable not in held
         }
@@ -127,7 +128,8 @@ def _impacts(
         part, kept = factual[..., columns], counted[:, columns]
         shape = (len(now[order[0]].location.linear), *part.shape[:2], len(chosen), part.shape[2])
         values = np.broadcast_to(part[:, :, None], shape).reshape(*shape[:3], -1).copy()
-        paths = {v: _Path(readings, np.tile(runs[:, columns], len(chosen)), now[v]) for v in order}
+        tiled = np.tile(runs[:, columns], len(chosen))
+        paths = {v: _Path(readings, tiled, now[v], then.get(v, now[v])) for v in order}
         masks = {v: mask[chosen].repeat(part.shape[2]) for v, mask in reverted.items()}
         for at, variable in product(range(len(runs)), order):
             own, path = now[variable], paths[variable]
@@ -163,7 +165,9 @@ def _runs(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 class _Path:
     """One variable's readings at `rows` (steps, chains), with the noise that they imply."""
 
-    def __init__(self, readings: Readings, rows: np.ndarray, actual: Mechanism) -> None:
+    def __init__(
+        self, readings: Readings, rows: np.ndarray, actual: Mechanism, other: Mechanism
+    ) -> None:
         self.actual, self.values = actual, readings.values[actual.variable, rows]
         expected, scale = actual.moments(actual.terms(readings, rows.ravel()))
         basis, shape = waves(actual.frequencies, rows.ravel()), (*expected.shape[:-1], *rows.shape)
@@ -171,15 +175,16 @@ class _Path:
         residual = (self.values.ravel() - expected) * actual.has_past(readings, rows.ravel())
         cycles = residual - partialled(residual, basis, 1.0)
         self.noise = ((residual - cycles) / scale).reshape(shape)
+        # The same scores in the other flow. Both have a mean of 0, which a few tied scores miss.
+        moved = other.from_normal(actual.to_normal(self.noise)) - self.noise
+        self.other_noise = self.noise + moved - moved.mean((-2, -1), keepdims=True)
         self.explained = (expected + residual - cycles).reshape(shape)
         self.rounding = 1e-9 * actual.unit
         self.limit = _FARTHEST * max(actual.unit, np.ptp(readings.values[actual.variable]))
 
     def at(self, step: int, mechanism: Mechanism, terms: np.ndarray) -> np.ndarray:
-        """(..., chains) under this mechanism, with these terms (..., terms, chains)."""
+        """(..., chains) under either mechanism, with these terms (..., terms, chains)."""
         expected, scale = mechanism.moments(terms)
-        noise = self.noise[..., step, :]
-        if mechanism is not self.actual:
-            noise = mechanism.from_normal(self.actual.to_normal(noise))
+        noise = (self.noise if mechanism is self.actual else self.other_noise)[..., step, :]
         move = expected + scale * noise - self.explained[..., step, :]
         return self.values[step] + move.clip(-self.limit, self.limit) * (abs(move) > self.rounding)

@@ -15,6 +15,7 @@ from fantom_cli.methods.fantom.stats.scaling import TAIL_FREEDOM, Scaling, robus
 
 SCORES = np.linspace(-3.3, 3.3, 133)  # the noise is held as its quantiles at these normal scores
 _LARGEST_ROOT = 0.999  # of the memory, so that a departure cannot grow by itself
+_DITHER = 0.1  # deviations, or half the sensor's step: ties then take the middle of their scores
 _UNSURE = 0.7  # of an extrapolation, by which a curve may be off
 _ROWS_AT_ONCE = 20_000  # bounds the memory
 
@@ -85,7 +86,9 @@ class Mechanism(NamedTuple):
         residual -= weights @ basis
         noise = (residual - tracked_level(residual, basis[0], self.drift_span)) / scale
         spread = max(float(robust_deviation(noise)), floor / scale.mean())
-        quantiles = np.quantile(noise / spread, ndtr(SCORES))
+        reach = np.maximum(_DITHER, np.sqrt(3) * floor / scale / spread)
+        dither = reach * np.random.default_rng(0).uniform(-1, 1, len(rows))
+        quantiles = np.quantile(noise / spread + dither, ndtr(SCORES))
         quantiles -= np.average(quantiles, weights=np.exp(-(SCORES**2) / 2))
         linear = (
             self.location.linear + np.eye(1 + len(terms))[0] * (weights[0] - weights[1]) / self.unit
@@ -94,7 +97,7 @@ class Mechanism(NamedTuple):
             location=self.location._replace(linear=linear),
             amplitudes=weights[2:],
             skew=weights[1] / scale.mean() / spread,
-            noise=quantiles + 1e-3 * SCORES,  # so that tied ones still rise
+            noise=quantiles,
             spread=spread,
             dependence=max(autocorrelation_time(noise), autocorrelation_time(np.abs(noise))),
             span=np.array([raw.min(), raw.mean(), raw.max()]),

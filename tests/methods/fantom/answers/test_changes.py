@@ -143,3 +143,31 @@ def test_a_stepped_gauge_that_rests_on_a_far_level_left_at_its_leap():
     result = given(frame.assign(pressure=steps.cumsum()), totals=[], held=[])
     top = result.tables["changes"].iloc[0]
     assert (top["variable"], top["onset_row"]) == ("pressure", 800)
+
+
+def test_the_impact_on_a_coarse_sensor_is_the_fall_of_its_mean():
+    level = np.where(np.arange(1600) < 800, 32.3, 31.55)
+    flow = (level + 0.3 * np.random.default_rng(1).normal(size=1600)).round()
+    impact = given(chain()[["valve"]].assign(coarse=flow)).tables["impact"]
+    fall = flow[800:].mean() - flow[:800].mean()
+    assert impact["mean_change"].sum() == pytest.approx(fall, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_controller_that_integrates_is_no_origin(seed):
+    setpoint, shocks, noise, heat = np.random.default_rng(seed).normal(size=(4, 1600))
+    valve, flow = np.zeros((2, 1600))
+    for t in range(1, 1600):
+        valve[t] = valve[t - 1] + 0.3 * (setpoint[t - 1] - flow[t - 1]) + 0.05 * shocks[t]
+        flow[t] = 0.5 * flow[t - 1] + 0.5 * valve[t - 1] + 0.1 * noise[t]
+    frame = pd.DataFrame({"setpoint": setpoint, "valve": valve, "flow": flow})
+    frame["heat"] = heat + 3 * (frame.index >= 800)
+    assert set(given(frame).tables["changes"]["variable"]) == {"heat"}
+
+
+def test_a_drifting_regime_returns_at_once_after_a_far_one():
+    rng, far = np.random.default_rng(0), np.isin(np.arange(1600) // 400, (1, 3))
+    drift = np.sin(np.arange(1600) / 130) + 0.2 * rng.normal(size=1600)
+    frame = chain().assign(light=np.where(far, 400 + 15 * rng.normal(size=1600), drift))
+    result = found(frame.assign(far=1 * far), label_column="far", known_regimes=True)
+    assert (result.label(frame).regimes["regime"] == far).mean() > 0.99
