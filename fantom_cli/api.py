@@ -83,9 +83,18 @@ def discover(
         settings: `seed`, `n_regimes`, `known_regimes`, `forbid`, `require`, `instantaneous` and
             `time_limit` as on the command line, and the method's own without `method.`.
 
+    Returns:
+        The regimes, the edges and the further tables, with the fitted model. Nothing is written.
+
     Raises:
         InputError: The data or a setting cannot be used.
         FitError: The method failed, did not converge (`NotConverged`) or timed out (`TimedOut`).
+
+    Examples:
+        >>> push, noise = np.random.default_rng(0).normal(size=(2, 300))
+        >>> edges = discover(pd.DataFrame({"push": push, "echo": np.roll(push, 3) + noise})).edges
+        >>> edges[["cause", "effect", "lag"]].values.tolist()
+        [['push', 'echo', 3]]
     """
     request = _request(method, settings | {"max_lag": max_lag})
     device = choose_device(registry.build_settings(Hardware, {"device": hardware}).device, request)

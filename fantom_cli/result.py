@@ -47,6 +47,12 @@ class Result(ResultData):
             time_range: The timeline's first and last time stamp, or row; None leaves an end open.
             axes: Where to draw: the timeline's, then each graph's. A single one takes the
                 timeline, or with `regime` that graph.
+
+        Returns:
+            The figure, which is not shown or saved.
+
+        Examples:
+            >>> result.plot(regime=0, variables=["valve", "flow"]).savefig("valve.png")
         """
         from fantom_cli.report import plotting, wave_figure  # late, as matplotlib is slow to load
 
@@ -175,22 +181,65 @@ class Result(ResultData):
         return innovations_of(self, frame, columns)
 
     def save(self, folder: str | Path, figures: bool = False) -> Path:
-        """Write a run folder, which `load_result` reads back."""
+        """Write a run folder, which `load_result` reads back.
+
+        Args:
+            folder: Made if it is missing. Only an earlier run's files are replaced.
+            figures: Whether to add PNG and PDF files.
+
+        Returns:
+            The folder.
+
+        Examples:
+            >>> (result.save("saved") / "edges.csv").exists()
+            True
+        """
         return save_result(self, Path(folder), figures)
 
     def to_networkx(self, regime: int = 0, unrolled: bool = False) -> DiGraph:
-        """A multigraph of the variables, or if `unrolled` a DAG of `x_0`, `x_-1`, ... for DoWhy."""
+        """One regime's graph.
+
+        Args:
+            regime: Its number.
+            unrolled: Whether each variable has a node at each lag, as DoWhy needs.
+
+        Returns:
+            A multigraph of the variables, or if `unrolled` a DAG of `x_0`, `x_-1`, ...
+
+        Examples:
+            >>> result.to_networkx(unrolled=True).has_edge("valve_-1", "flow_0")
+            True
+        """
         return unrolled_graph(self, regime) if unrolled else to_networkx(self, regime)
 
     def with_threshold(self, threshold: float) -> "Result":
-        """The same fit with its edges chosen again from the stored scores."""
+        """The same fit with its edges chosen again from the stored scores.
+
+        Args:
+            threshold: The score that an edge must pass.
+
+        Returns:
+            A new result, which answers no what-if question.
+
+        Examples:
+            >>> bool(result.with_threshold(0.9).edges["score"].min() > 0.9)
+            True
+        """
         return self.of(with_threshold(self, threshold))
 
     def label(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> "Result":
         """The regimes of a new recording under this model, numbered as they are here.
 
-        `columns` are `time_column` and the other options for a series, as in `discover`. Columns of
-        the frame that the model does not know are left aside.
+        Args:
+            frame: The recording. Columns that the model does not know are left aside.
+            **columns: `time_column` and the other options for a series, as in `discover`.
+
+        Returns:
+            A result with the same edges, whose `regimes` also has the monitor's verdicts.
+
+        Examples:
+            >>> result.label(frame).regimes["regime"].equals(result.regimes["regime"])
+            True
         """
         dataset = read_for_model(self, frame, columns)
         record = frame_record(self.run["config"], columns, dataset)
@@ -200,6 +249,14 @@ class Result(ResultData):
 def load_result(folder: str | Path) -> Result:
     """Read a run folder. Nothing in it is unpickled or run.
 
-    An older format comes back as it was stored, without the columns and tables added since.
+    Args:
+        folder: Written by the command, or by `Result.save`.
+
+    Returns:
+        The result. An older format lacks the columns and tables that were added since.
+
+    Examples:
+        >>> load_result(result.save("saved")) == result
+        True
     """
     return Result.of(read_result(Path(folder)))

@@ -1,6 +1,6 @@
 """Measures what-if answers, false alarms and blame on fresh simulations.
 
-python scripts/benchmark_answers.py [whatif] [alarms] [origins]
+python scripts/benchmark_answers.py [whatif] [impacts] [alarms] [origins]
 """
 
 import sys
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import fantom_cli
 from fantom_cli.data.simulation.simulate import Simulator
@@ -87,6 +88,30 @@ def whatif() -> pd.DataFrame:
     )
 
 
+def impacts() -> pd.DataFrame:
+    """A linear chain whose middle changes its level or its gain, against the closed form."""
+    lines, late = [], np.arange(ROWS) >= ROWS // 2
+    for seed in range(FIRST_SEED, FIRST_SEED + 60):
+        shocks, (level, gain) = (
+            np.random.default_rng(seed).laplace(size=(3, ROWS)),
+            np.eye(2)[seed % 2],
+        )
+        valve = 1 + lfilter([1], [1, -0.5], shocks[0])
+        fault = late * (level + gain * np.roll(valve, 1))
+        flow = lfilter([1], [1, -0.5], np.roll(valve, 1) + fault + shocks[1])
+        frame = pd.DataFrame(
+            {"valve": valve, "flow": flow, "heat": np.roll(flow, 2) / 2 + shocks[2]}
+        )
+        impact = fantom_cli.discover(frame, without=["variational"]).tables["impact"]
+        found = impact[impact["origin"] == "flow"].drop_duplicates("variable").set_index("variable")
+        found = found.reindex(["flow", "heat"])  # a change that was missed covers nothing
+        true = pd.Series([2.0, 1.0], found.index) * fault[late].mean()
+        covered = true.between(found["low"], found["high"])
+        lines += [("gain" if gain else "level", *own) for own in covered.items()]
+    table = pd.DataFrame(lines, columns=["change", "variable", "covered"])
+    return table.pivot_table("covered", "change", "variable", margins=True)
+
+
 def alarms() -> pd.DataFrame:
     """The share of healthy rows that are flagged, over the setting."""
     kinds = {"linear": LINEAR, "heteroscedastic": HETEROSCEDASTIC, "cycle": LINEAR | {"cycle": 1.5}}
@@ -120,6 +145,6 @@ def origins() -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fantom_cli.OpenAnswerWarning)
-    parts = {part.__name__: part for part in (whatif, alarms, origins)}
+    parts = {part.__name__: part for part in (whatif, impacts, alarms, origins)}
     for name in sys.argv[1:] or parts:
         print(parts[name]().round(3).to_string(), flush=True)

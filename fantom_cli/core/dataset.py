@@ -37,6 +37,14 @@ class OnGrid(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
+    """The data, and what is known of them.
+
+    Examples:
+        >>> truth = Truth(edges=(TrueEdge(None, "x", "y", 1),))
+        >>> Dataset(Series(np.zeros((9, 2)), ("x", "y")), truth, "simulated").data.n_rows
+        9
+    """
+
     data: Series | Panel
     truth: Truth = field(default_factory=Truth)
     description: str = ""  # one line for the report; says "simulated" when it is

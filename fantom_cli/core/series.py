@@ -8,7 +8,13 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Series:
-    """Rows in time order. NaN marks a missing value."""
+    """Rows in time order. NaN marks a missing value.
+
+    Examples:
+        >>> series = Series(np.array([[1.0], [2.0], [np.nan], [4.0], [5.0]]), ("x",))
+        >>> series.usable_rows(max_lag=1).tolist()
+        [1, 4]
+    """
 
     values: np.ndarray  # (rows, variables)
     names: tuple[str, ...]

@@ -41,47 +41,47 @@ _VARIATIONAL = (
 @dataclass(frozen=True)
 class EngineSettings:
     # The exchangeable parts.
-    regime_search: RegimeSearch = "evidence"
-    mechanism: Mechanism = "per_variable"
-    noise: Noise = "spline"
-    acyclicity: Acyclicity = "ramp"
-    refine: bool = True
+    regime_search: RegimeSearch = "evidence"  # time_prior is the paper's EM
+    mechanism: Mechanism = "per_variable"  # shared is the paper's network with embeddings
+    noise: Noise = "spline"  # of the variational stage
+    acyclicity: Acyclicity = "ramp"  # a rising cost of cycles, or the paper's Lagrangian
+    refine: bool = True  # whether a search follows the variational stage
     without: tuple[Part, ...] = ()  # parts to leave out, for an ablation
 
     # Regimes, in rows. None follows the length of the series.
-    window: int | None = None
-    min_regime_length: int | None = None
+    window: int | None = None  # over which change is drift; the time prior's first regimes
+    min_regime_length: int | None = None  # the shortest segment
     iterations: int = 3  # of the time prior's EM
     merge: bool = True  # whether that EM also drops a regime that repeats another
     max_regimes: int = 12  # where the search by evidence stops
 
     # Networks and noise. None follows the kind of noise.
-    hidden: int = 16
-    bins: int | None = None
-    bound: float | None = None
+    hidden: int = 16  # the networks' width
+    bins: int | None = None  # of the spline
+    bound: float | None = None  # beyond which the spline is the identity
 
     # Variational graph learning.
-    steps: int = 400
-    batch_size: int = 128
-    learning_rate: float = 0.015
-    temperature: float = 1.0
-    sparsity: float = 10.0
+    steps: int = 400  # of gradient descent, under the ramp
+    batch_size: int = 128  # rows a step
+    learning_rate: float = 0.015  # Adam's
+    temperature: float = 1.0  # of the Gumbel-softmax samples of edges
+    sparsity: float = 10.0  # the prior's nats an edge
 
     # The augmented Lagrangian. `rho` None is 1 up to 20 variables, and 0.001 above.
-    rounds: int = 2
-    round_steps: int = 3000
-    rho: float | None = None
-    alpha: float = 0.0
+    rounds: int = 2  # of the Lagrangian
+    round_steps: int = 3000  # at most, in a round
+    rho: float | None = None  # the first weight of the squared constraint
+    alpha: float = 0.0  # the first Lagrange multiplier
     sparsity_warmup: float = 0.0  # the share of the first round over which sparsity rises from 0
 
     max_rows: int = 3000  # of a regime, in evenly spaced runs, that its graph is fitted to
-    threshold: float = 0.5
+    threshold: float = 0.5  # the score that an edge must pass
 
     false_alarms: float = 1e-4  # the share of healthy rows that labelling may call unfamiliar
 
     # Further fits of the graphs, which give each edge's stability.
-    restarts: int = 0
-    bootstraps: int = 0
+    restarts: int = 0  # from other seeds
+    bootstraps: int = 0  # on resampled blocks of rows
 
     def __post_init__(self) -> None:
         require_positive(self, "window", "min_regime_length", "hidden", "bound", "steps")
