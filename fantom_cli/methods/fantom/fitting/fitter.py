@@ -127,10 +127,9 @@ class Fitter:
 
         Where an earlier row is missing, what it would have explained shows as a link within a row.
         """
-        complete = self.read([*parents]).all(0)
-        if complete.mean() > _ENOUGH:
-            return complete
-        return self.read([p for p in parents if p.cause != self.variable or p in disputed]).all(0)
+        if self.read([*parents]).all(0).mean() <= _ENOUGH:
+            parents = [own for own in parents if own.cause != self.variable or own in disputed]
+        return np.logical_and.reduce(self.read([*parents]))
 
     def affordable(self, n_parents: int) -> list[Form]:
         most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0

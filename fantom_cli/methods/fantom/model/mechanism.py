@@ -86,7 +86,8 @@ class Mechanism(NamedTuple):
         residual -= weights @ basis
         noise = (residual - tracked_level(residual, basis[0], self.drift_span)) / scale
         spread = max(float(robust_deviation(noise)), floor / scale.mean())
-        reach = np.maximum(_DITHER, np.sqrt(3) * floor / scale / spread)
+        _, places, counts = np.unique(raw, return_inverse=True, return_counts=True)
+        reach = np.maximum(_DITHER, np.sqrt(3) * floor / scale / spread) * (counts[places] > 1)
         dither = reach * np.random.default_rng(0).uniform(-1, 1, len(rows))
         quantiles = np.quantile(noise / spread + dither, ndtr(SCORES))
         quantiles -= np.average(quantiles, weights=np.exp(-(SCORES**2) / 2))
@@ -97,7 +98,7 @@ class Mechanism(NamedTuple):
             location=self.location._replace(linear=linear),
             amplitudes=weights[2:],
             skew=weights[1] / scale.mean() / spread,
-            noise=quantiles,
+            noise=quantiles + 1e-3 * SCORES,  # so that clipped ones still rise
             spread=spread,
             dependence=max(autocorrelation_time(noise), autocorrelation_time(np.abs(noise))),
             span=np.array([raw.min(), raw.mean(), raw.max()]),

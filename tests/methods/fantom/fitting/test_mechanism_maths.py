@@ -102,9 +102,10 @@ def test_evidence_from_one_stretch_counts_for_less_than_the_same_spread_over_tim
     rng = np.random.default_rng(0)
     spread = 1 / 30 + rng.normal(size=3000) * np.sqrt(2 / 30)  # as an exact model's gains vary
     bunched = np.where(np.arange(3000) < 100, spread.sum() / 100, 0.0)
-    assert weigh(spread, 0).gain == pytest.approx(spread.sum())
+    whole = pytest.approx(spread.sum() * 3000 / 3030)  # with Bartlett's correction
+    assert weigh(spread, 0).gain == whole
     assert weigh(bunched, 0).gain < 5
-    assert weigh(bunched, 0, blocks=False).gain == pytest.approx(spread.sum())
+    assert weigh(bunched, 0, blocks=False).gain == whole
 
 
 def test_intervals_cover_the_slopes_of_causes_that_also_widen_the_noise():
