@@ -144,6 +144,8 @@ def _impacts(
         return moved.sum(1).swapaxes(1, 2)
 
     sums = np.tensordot(weights.T, run(np.arange(len(members)), 0.0, slice(None))[0], 1)
+    for own, player in zip(sums, players, strict=True):  # or rounding would pass for an impact
+        own[[*{*range(len(own))} - related(both, player, upstream=False)]] = 0
     means, sizes = sums.sum(2) / counted.sum(), counted.sum(0)
     chance = np.square(sums - means[..., None] * sizes).sum(2) / counted.sum() ** 2
     # The doubt about a part is taken as that about undoing its origin alone, in one run.

@@ -51,6 +51,7 @@ def test_the_impacts_are_shapleys_and_add_up(result):
     true = {("b", "b"): 1.0, ("b", "c"): 1.25, ("c", "c"): 1.25}
     for key, line in impact.iterrows():
         assert line["mean_change"] == pytest.approx(true.get(key, 0), abs=0.06)
+        assert (line["mean_change"] != 0) == (key in true)
         assert (0 < line["high"] - line["low"] < 0.25) == (key in true)
     frame = linear(1.0, 0.5)
     whole = (frame - result.counterfactual(frame, regime=0))[AFTER].mean()
