@@ -1,4 +1,4 @@
-"""A rough forecast of the default method's cost, fitted to the runs in docs/benchmarks.md."""
+"""A rough forecast of the default method's cost, fitted to runs on sparse simulations."""
 
 from fantom_cli.methods.fantom.settings import EngineSettings
 

@@ -19,10 +19,6 @@ class Background:
     cycles: tuple[float, ...] = ()  # frequencies in turns a row
     bursts: bool = False
 
-    @property
-    def moves_the_level(self) -> bool:
-        return bool(self.memory or self.trend or self.cycles)
-
     def location(self, sample: Sample, variable: int, rows: np.ndarray) -> np.ndarray:
         """(memory + trend + 2 * cycles, rows) what the variable's level may follow."""
         own = sample.columns([Parent(variable, lag + 1) for lag in range(self.memory)], rows)

@@ -16,6 +16,9 @@ from fantom_cli.methods.fantom.stats.scaling import local_size
 
 FEWEST_ROWS = 10  # with fewer readings a variable has no mechanism
 _POOLED_ROWS = 8000
+# Of a background: a line that misses a dense system's curves takes a memory in their place. At 1,
+# such a system of 40 variables can lose its first guess, and its search takes seven times as long.
+_MEMORY_ALONE = 0.75
 _FILLING_PASSES, _FILLING_SWEEPS = 3, 5
 WILD, _REBOUND = 5.0, 3.0  # local deviations
 
@@ -55,7 +58,9 @@ def survey(
             task.monitor.progress("surveying the recording", variable, n_variables)
             if len(sample.seen_rows(variable)) >= FEWEST_ROWS:
                 sketches.append(found.sketch(sample, variable))
-        followers = sum(own.background.moves_the_level for own in sketches) / max(1, len(sketches))
+        backgrounds = [own.background for own in sketches]
+        counts = [bool(b.trend or b.cycles) or _MEMORY_ALONE * bool(b.memory) for b in backgrounds]
+        followers = sum(counts) / max(1, len(sketches))
         return replace(found, excerpt=_predicted(sample, sketches), followers=followers), sketches
 
     found, sketches = look_again(found)
