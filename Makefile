@@ -4,7 +4,7 @@ HARDWARE ?= auto
 BIN := .venv/bin
 LOWEST ?= .venv-lowest
 
-.PHONY: install run test test-lowest lint docs tables
+.PHONY: install run test test-lowest lint docs tables benchmarks
 
 install: .venv/installed
 
@@ -39,3 +39,14 @@ docs: install
 
 tables: install
 	$(BIN)/python scripts/make_tables.py --scale $(SCALE) --hardware $(HARDWARE) $(ARGS)
+
+# The figures of docs/benchmarks.md. A reference script fails where a target is missed.
+benchmarks: install
+	test -d "$(FANTOM_REFERENCE_DIR)/bench"
+	-$(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_bench.py"
+	-$(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_cases.py"
+	-for seed in 0 1 3; do $(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_what_if.py" $$seed; done
+	$(BIN)/python scripts/benchmark_real.py "$(FANTOM_REFERENCE_DIR)/bench" graphs planted \
+		unrelated regimes --methods complete,varlingam,dynotears,pcmci_plus,hmm,kcp
+	$(BIN)/python scripts/benchmark_accuracy.py intervals calibration
+	$(BIN)/python scripts/benchmark_answers.py
