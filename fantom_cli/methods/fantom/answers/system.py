@@ -96,7 +96,7 @@ class System:
         """
         rng = np.random.default_rng(0)
         time = rng.integers(0, _MOST_VALUES, _CHAINS)  # so that cycles are at every phase
-        state = self._settled(time, {}, rng)
+        state = self._settled(time, rng)
         futures = max(1, min(_FUTURES, _MOST_VALUES // (state[0].size * (self.reach + steps))))
         state, time = np.tile(state, futures), np.tile(time, futures)
         scores = self._scores(steps + 1, len(time), rng)
@@ -157,14 +157,12 @@ class System:
             means[variable] = own.span[1]
         return np.tile(np.array(means)[:, None], (self.reach, 1, chains))
 
-    def _settled(
-        self, time: np.ndarray, held: Mapping[int, float], rng: np.random.Generator
-    ) -> np.ndarray:
+    def _settled(self, time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A state for each chain, at the row before `time`."""
         state = self._at_rest(len(time))
         for start in range(-self.reach * (BURN_IN // self.reach + 2), 0, self.reach):
             scores = self._scores(self.reach, len(time), rng)
-            state = self._run(state, scores, time + start, held)[-self.reach :]
+            state = self._run(state, scores, time + start, {})[-self.reach :]
         return state
 
     def _run(
