@@ -5,18 +5,24 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fantom_cli.methods.fantom.fitting.density import bandwidth_for, flow_losses, normal_losses
-from fantom_cli.methods.fantom.fitting.scoring import Networks, Problem, evaluate
+from fantom_cli.methods.fantom.fitting.density import flow_losses, normal_losses
+from fantom_cli.methods.fantom.fitting.scoring import (
+    Fitted,
+    Networks,
+    Problem,
+    evaluate,
+    fitted,
+    in_single,
+)
 from fantom_cli.methods.fantom.fitting.start import starting_location
-from fantom_cli.methods.fantom.fitting.workers import fit_anywhere
 from fantom_cli.methods.fantom.model.network import MAX_UNITS, Shape
 from fantom_cli.methods.fantom.recording.background import Background, regime_levels
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
-from fantom_cli.methods.fantom.stats.regression import least_squares
 from fantom_cli.methods.fantom.stats.scaling import quantisation_step
 
 
@@ -85,9 +91,12 @@ class Fitter:
             level[background.memory :][: background.trend],
             spread[: len(spread) - len(doubts)],
         )
+        self._orphan = Problem(self.target, np.ones((1, len(rows))), self.backgrounds)
+        self._orphan_single = in_single(self._orphan)
         self.rng = np.random.default_rng([sample.seed, variable])
         self.work = 0.0  # roughly the multiplications so far
         self._columns: dict[Parent, np.ndarray] = {}
+        self._shaped: WeakKeyDictionary[Estimate, np.ndarray] = WeakKeyDictionary()
         self._read: dict[Parent, np.ndarray] = {}
 
     @cached_property
@@ -102,14 +111,15 @@ class Fitter:
             np.diff(values).std() < quantisation_step(values)
         )
 
-    def problem(self, parents: Sequence[Parent]) -> Problem:
+    def problem(self, parents: Sequence[Parent], single: bool = False) -> Problem:
+        """In `single` precision, it can be fitted without a copy."""
         new = [parent for parent in parents if parent not in self._columns]
         self._columns.update(zip(new, self.sample.columns(new, self.rows), strict=True))
-        inputs = np.array([np.ones(len(self.rows)), *(self._columns[p] for p in parents)])
-        level, scale = self.backgrounds
+        target, ones, (level, scale) = self._orphan_single if single else self._orphan
+        inputs = np.array([ones[0], *(self._columns[p] for p in parents)], dtype=target.dtype)
         if self._has_gaps:
-            scale = np.vstack([scale[:-2], self._doubts(parents)])
-        return Problem(self.target, inputs, (level, scale), bandwidth_for(len(self.rows)))
+            scale = np.vstack([scale[:-2], self._doubts(parents)], dtype=target.dtype)
+        return Problem(target, inputs, (level, scale))
 
     def _doubts(self, parents: Sequence[Parent]) -> np.ndarray:
         """(2, rows) how many present and past parents are filled in, which widens the noise."""
@@ -127,9 +137,9 @@ class Fitter:
 
         Where an earlier row is missing, what it would have explained shows as a link within a row.
         """
-        if self.read([*parents]).all(0).mean() <= _ENOUGH:
-            parents = [own for own in parents if own.cause != self.variable or own in disputed]
-        return np.logical_and.reduce(self.read([*parents]))
+        if (complete := self.read([*parents]).all(0)).mean() > _ENOUGH:
+            return complete
+        return self.read([p for p in parents if p.cause != self.variable or p in disputed]).all(0)
 
     def affordable(self, n_parents: int) -> list[Form]:
         most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0
@@ -141,7 +151,9 @@ class Fitter:
         problem = self.problem(parents)
         location = starting_location(form.location, problem, self.rng)
         scale = form.scale.fresh(len(problem.inputs), len(self.backgrounds[1]), self.rng)
-        return self._fit(parents, form, (location, scale), problem, COLD_ITERATIONS)
+        problem = self.problem(parents, single=True)
+        found = fitted((location, scale), problem, COLD_ITERATIONS, math.inf)
+        return self._estimate(parents, form, problem, found, COLD_ITERATIONS)
 
     def refit(
         self, old: Estimate, parents: Iterable[Parent] | None = None, slack: float = math.inf
@@ -153,41 +165,28 @@ class Fitter:
             shape.carried(network, sources)
             for shape, network in zip(old.form, old.networks, strict=True)
         )
-        problem = self.problem(parents)
+        richer = None
         if not set(old.parents) <= set(parents):
-            # What a lost parent gave is first made up for by the linear terms that remain.
-            point = evaluate(old.networks, before := self.problem(old.parents))
-            lost = old.networks[0].evaluate(before.inputs, self.backgrounds[0])[0]
-            lost -= location.evaluate(problem.inputs, self.backgrounds[0])[0]
-            n_linear = len(location.linear)
-            design = np.vstack([problem.inputs[:n_linear], self.backgrounds[0]])
-            weights = point.outputs[0].root_information
-            solved = least_squares(design * weights, lost * weights)
-            location = location._replace(
-                linear=location.linear + solved[:n_linear],
-                background=location.background + solved[n_linear:],
-            )
-        bar = old.losses.sum() + slack
-        return self._fit(parents, old.form, (location, scale), problem, WARM_ITERATIONS, bar)
+            richer = old.networks, self.problem(old.parents, single=True)
+        problem, bar = self.problem(parents, single=True), old.losses.sum() + slack
+        found = fitted((location, scale), problem, WARM_ITERATIONS, bar, richer)
+        return self._estimate(parents, old.form, problem, found, WARM_ITERATIONS)
 
     def losses_by_shape(self, mechanism: Estimate) -> np.ndarray:
         """(3, rows) with normal noise, its kernel estimate, and its flow."""
-        point = evaluate(mechanism.networks, self.problem(mechanism.parents))
-        normal, flow = (f(point.residuals) + point.log_scale for f in (normal_losses, flow_losses))
-        return np.array([normal, mechanism.losses, flow])
+        if mechanism not in self._shaped:
+            point = evaluate(mechanism.networks, self.problem(mechanism.parents, single=True))
+            shapes = normal_losses(point.residuals), flow_losses(point.residuals)
+            normal, flow = np.array(shapes) + point.log_scale
+            self._shaped[mechanism] = np.array([normal, mechanism.losses, flow])
+        return self._shaped[mechanism]
 
-    def _fit(
-        self,
-        parents: tuple[Parent, ...],
-        form: Form,
-        start: Networks,
-        problem: Problem,
-        iterations: int,
-        hopeless: float = math.inf,
+    def _estimate(
+        self, parents: tuple[Parent, ...], form: Form, problem: Problem, fit: Fitted, steps: int
     ) -> Estimate:
-        networks, losses, n_parameters = fit_anywhere(start, problem, iterations, hopeless)
+        networks, losses, n_parameters = fit
         if self._has_gaps:  # or gaps in one variable would count against its being the cause
             n_parameters -= problem.backgrounds[1][-2:].any(1).sum()
-        size = len(start[0].flat)
-        self.work += size * (size + 100) * len(self.rows) * iterations
+        size = len(networks[0].flat)
+        self.work += size * (size + 100) * len(self.rows) * steps
         return Estimate(parents, form, networks, losses, n_parameters)

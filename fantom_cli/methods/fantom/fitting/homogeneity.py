@@ -105,6 +105,9 @@ class Linearised:
         # The noise need not have a mean of 0, so its size moves the variable too.
         target += point.residuals.mean() / size * self.huber * (1 - 1 / self.volatility)
 
+        patterns = np.array([*{own.tobytes(): own for own in read if not own.all()}.values()])
+        patterns = patterns.reshape(-1, len(target))
+
         def equation(at: int, factor: np.ndarray, left_out: np.ndarray, drifts: bool) -> _Equation:
             gates = (1 - point.outputs[at].active ** 2) * estimate.networks[at].outer[:, None]
             curves = np.vstack([bends, gates[:, None] * causes]).reshape(-1, len(factor))
@@ -114,7 +117,7 @@ class Linearised:
                     [
                         terms,
                         causes,
-                        np.unique(read[~read.all(1)], axis=0),
+                        patterns,
                         others,
                         curves,
                         fitter.problem(fixed).inputs[1:],

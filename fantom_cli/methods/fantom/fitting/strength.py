@@ -8,7 +8,6 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.scoring import (
     Point,
     Problem,
-    Quadratic,
     evaluate,
 )
 from fantom_cli.methods.fantom.model.network import bounded_log_scale
@@ -24,6 +23,15 @@ class Strength(NamedTuple):
     share: float
 
 
+class Quadratic(NamedTuple):
+    information: np.ndarray  # (weights, weights)
+    precision: np.ndarray  # (weights,) of the prior
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        rounding = 1e-11 * self.information.diagonal()
+        return np.linalg.solve(self.information + np.diag(self.precision + rounding), right)
+
+
 def location_covariance(point: Point, problem: Problem) -> tuple[Quadratic, np.ndarray]:
     """The misfit in the location's weights, and each row's pull on them, (weights + 1, rows)."""
     output, network = point.outputs[0], point.networks[0]
@@ -31,7 +39,7 @@ def location_covariance(point: Point, problem: Problem) -> tuple[Quadratic, np.n
     pulls = network.jacobian(problem.inputs, background, output.active, output.root_information)
     # The noise has any shape, and so need not have a mean of 0: that is one more weight.
     pulls = np.vstack([pulls, np.exp(point.log_scale) * output.root_information])
-    quadratic = Quadratic(pulls @ output.score, pulls @ pulls.T, np.append(point.precisions[0], 1))
+    quadratic = Quadratic(pulls @ pulls.T, np.append(point.precision, 1))
     return quadratic, pulls * output.score
 
 
@@ -50,18 +58,21 @@ def strengths(node: Node) -> dict[Parent, Strength]:
     location = problem.target - (point.residuals - point.residuals.mean()) * np.exp(point.log_scale)
     memory = [Parent(node.variable, lag + 1) for lag in range(fitter.background.memory)]
 
+    spread, background_means = mechanism.networks[1], background.mean(1)
+    unmoved, usual = network.background @ background, spread.background @ problem.backgrounds[1]
+
     def moved(parent: Parent, shift: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
         """The expected value (rows,), and its mean's derivatives (weights,)."""
-        own, terms = inputs.copy(), background.copy()
+        own, means, values = inputs.copy(), background_means.copy(), unmoved
         if parent in mechanism.parents:
             own[1 + mechanism.parents.index(parent)] += shift
         if parent in memory:
-            terms[parent.lag - 1] += shift
-        values, active = network.evaluate(own, terms)
-        raw_scale = mechanism.networks[1].evaluate(own, problem.backgrounds[1])[0]
-        scale = np.exp(bounded_log_scale(raw_scale))
-        derivatives = np.vstack([network.jacobian(own, terms, active, np.ones(len(scale))), scale])
-        return values + point.residuals.mean() * scale, derivatives.mean(1)
+            values = values + network.background[parent.lag - 1] * shift
+            means[parent.lag - 1] += np.mean(shift)
+        output, derivatives = network.with_mean_derivatives(own)
+        scale = np.exp(bounded_log_scale(spread.with_mean_derivatives(own)[0] + usual))
+        expected = values + output + point.residuals.mean() * scale
+        return expected, np.r_[derivatives, means, scale.mean()]
 
     found = {}
     for parent in dict.fromkeys([*mechanism.parents, *memory]):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import gammaln, ndtr
 
-from fantom_cli.methods.fantom.model.network import LOG_SCALE_BOUND, Network
+from fantom_cli.methods.fantom.model.network import Network, bounded_log_scale
 from fantom_cli.methods.fantom.model.readings import SILENT, Readings, stretches
 from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time, tracked_level
 from fantom_cli.methods.fantom.stats.fourier import tracked_waves, waves
@@ -129,7 +129,7 @@ class Mechanism(NamedTuple):
             location += self.tails[0] @ np.minimum(beyond, 0) + self.tails[1] @ np.maximum(
                 beyond, 0
             )
-        log_scale = LOG_SCALE_BOUND * np.tanh(self.log_scale.output(inside) / LOG_SCALE_BOUND)
+        log_scale = bounded_log_scale(self.log_scale.output(inside))
         scale = self.unit * self.spread * np.exp(log_scale)
         return self.centre + self.unit * location + self.skew * scale, scale
 

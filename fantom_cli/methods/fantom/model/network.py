@@ -7,17 +7,10 @@ import numpy as np
 MAX_UNITS = 6
 FREE = 1e-3  # the prior precision of a weight that only the data should set
 LOG_SCALE_BOUND = 5.0
-_UNIT_PRECISION = 1.0
-_OUTPUT_PRECISION = 0.5
-
-
-def single(function: np.ufunc, values: np.ndarray) -> np.ndarray:
-    """Computed in single precision, in which NumPy is four times as fast at tanh, exp and log."""
-    return function(values.astype(np.float32)).astype(float)
 
 
 def bounded_log_scale(raw: np.ndarray) -> np.ndarray:
-    return LOG_SCALE_BOUND * single(np.tanh, raw / LOG_SCALE_BOUND)
+    return LOG_SCALE_BOUND * np.tanh(raw / LOG_SCALE_BOUND)
 
 
 class Network(NamedTuple):
@@ -41,10 +34,7 @@ class Network(NamedTuple):
         return Network(inner, flat[..., first:second], flat[..., second:third], flat[..., third:])
 
     def output(self, inputs: np.ndarray) -> np.ndarray:
-        """(..., rows) from (..., inputs, rows), where the weights may have leading axes too.
-
-        It is in double precision, unlike `evaluate`: an effect is a small difference of two runs.
-        """
+        """(..., rows) from (..., inputs, rows), where the weights may have leading axes too."""
         output = self.linear[..., None, :] @ inputs
         if self.outer.size:
             output += self.outer[..., None, :] @ np.tanh(self.inner @ inputs)
@@ -52,13 +42,20 @@ class Network(NamedTuple):
 
     def evaluate(self, inputs: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Outputs (rows,) and activations (units, rows), from (inputs, rows) and (terms, rows)."""
-        active = single(np.tanh, np.dot(self.inner, inputs))
+        active = np.tanh(np.dot(self.inner, inputs))
         output = np.dot(self.linear, inputs[: len(self.linear)])
         if len(self.outer):
             output += np.dot(self.outer, active)
         if len(background):
             output += np.dot(self.background, background)
         return output, active
+
+    def with_mean_derivatives(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Without the background: outputs (rows,), and their mean's derivatives by the weights."""
+        active, straight = np.tanh(self.inner @ inputs), inputs[: len(self.linear)]
+        inner = self.outer[:, None] * (1 - active * active) @ inputs.T / inputs.shape[1]
+        output = self.linear @ straight + self.outer @ active
+        return output, np.concatenate([inner.ravel(), active.mean(1), straight.mean(1)])
 
     def jacobian(
         self, inputs: np.ndarray, background: np.ndarray, active: np.ndarray, factor: np.ndarray
@@ -71,28 +68,6 @@ class Network(NamedTuple):
         for part in (active, inputs[: len(self.linear)], background):
             np.multiply(part, factor, out=result[start : (start := start + len(part))])
         return result
-
-    def gradient(
-        self, inputs: np.ndarray, background: np.ndarray, active: np.ndarray, pull: np.ndarray
-    ) -> np.ndarray:
-        """(weights,) the Jacobian times `pull` (rows,), without forming it."""
-        inner = ((1 - active * active) * pull) @ inputs.T * self.outer[:, None]
-        parts = active, inputs[: len(self.linear)], background
-        return np.concatenate([inner.ravel(), *(part @ pull for part in parts)])
-
-    def prior(self) -> tuple[float, np.ndarray]:
-        """The penalty, and the precisions that make precision * weight its gradient.
-
-        A unit's inputs have a heavy-tailed prior, since a near-step needs very large weights.
-        """
-        length = np.sqrt(1 + (self.inner**2).sum(1))
-        precision = np.empty(sum(part.size for part in self))
-        first, second = self.inner.size, self.inner.size + len(self.outer)
-        precision[:first].reshape(self.inner.shape)[:] = (_UNIT_PRECISION / length)[:, None]
-        precision[first:second], precision[second:] = _OUTPUT_PRECISION, FREE
-        free = self.linear @ self.linear + self.background @ self.background
-        squares = FREE * free + _OUTPUT_PRECISION * self.outer @ self.outer
-        return _UNIT_PRECISION * (length - 1).sum() + squares / 2, precision
 
 
 class Shape(NamedTuple):

@@ -1,6 +1,7 @@
 """Least squares. A design is (terms, rows)."""
 
 import math
+from itertools import compress
 
 import numpy as np
 
@@ -12,8 +13,9 @@ _RIDGE = 1e-10  # of the largest sum of squares, so that copies of a column shar
 
 def gram_matrix(design: np.ndarray) -> np.ndarray:
     """(terms, terms), never singular."""
-    gram = design @ design.T
-    return gram + _RIDGE * (gram.diagonal().max(initial=0) + 1) * np.eye(len(gram))
+    gram = (design @ design.T).astype(float, copy=False)
+    gram.flat[:: len(gram) + 1] += _RIDGE * (gram.diagonal().max(initial=0) + 1)
+    return gram
 
 
 def least_squares(
@@ -65,16 +67,19 @@ class Regression:
     def eliminate(self, base: list[int], doubtful: list[int], bar: float) -> list[int]:
         """What remains of `doubtful` when the weakest is dropped while its t² is under `bar`."""
         order = [*base, *doubtful, -1]
-        factor = np.linalg.cholesky(self.gram[np.ix_(order, order)])[len(base) :, len(base) :]
+        factor = np.linalg.cholesky(self.gram[order][:, order])[len(base) :, len(base) :]
         variance = factor[-1, -1] ** 2 / max(1, self.n_rows - len(order))
         root = np.linalg.inv(factor[:-1, :-1])
-        covariance, weights, kept = root.T @ root, factor[-1, :-1] @ root, list(doubtful)
-        while kept:
-            squares = weights**2 / covariance.diagonal() / variance
-            if squares[at := int(squares.argmin())] > bar:
+        covariance, weights = root.T @ root, factor[-1, :-1] @ root
+        dropped, variances = np.zeros(len(doubtful)), covariance.diagonal().copy()
+        pulls = np.zeros_like(covariance)  # what each drop has taken from the covariance
+        for step in range(len(doubtful)):
+            squares = weights**2 / variances + dropped
+            if squares[at := squares.argmin()] > bar * variance:
                 break
-            pull, rest = covariance[at] / covariance[at, at], np.arange(len(kept)) != at
-            weights = (weights - pull * weights[at])[rest]
-            covariance = (covariance - np.outer(pull, covariance[at]))[np.ix_(rest, rest)]
-            del kept[at]
-        return kept
+            root = math.sqrt(abs(variances[at]))
+            pull = pulls[step] = (covariance[at] - pulls[:step, at] @ pulls[:step]) / root
+            weights -= pull * (weights[at] / root)
+            variances -= pull * pull
+            dropped[at] = variances[at] = np.inf
+        return list(compress(doubtful, dropped == 0))

@@ -7,7 +7,7 @@ from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.fitting.evidence import Change, Evidence, compare
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.screening import Columns, promises
-from fantom_cli.methods.fantom.fitting.workers import Workers
+from fantom_cli.methods.fantom.fitting.workers import side_by_side
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.structure.moves import Graphs, Move, Step, links, parents_after
@@ -27,7 +27,7 @@ class GraphSearch(Graphs):
     def __init__(self, rules: Rules, n_regimes: int) -> None:
         super().__init__(rules, n_regimes)
         self.measured: dict[Move, Evidence] = {}  # as last measured, before the edges' penalties
-        self.cut_short, self.workers = False, Workers()
+        self.cut_short = False
         self._stale: set[Move] = set()  # measured before a mechanism of theirs changed
         self._columns: dict[Sample, Columns] = {}
 
@@ -35,7 +35,7 @@ class GraphSearch(Graphs):
         """Improve the graphs, of which the nodes in `new` are untried. Yields between fits."""
         changed = unsettled = list(new)
         for round_number in range(ROUNDS):
-            for _ in self.workers.each(Node.choose_form, unsettled):
+            for _ in side_by_side(Node.choose_form, unsettled):
                 yield round_number
             self._outdate(changed, unsettled)
             for node in changed:
@@ -107,7 +107,7 @@ class GraphSearch(Graphs):
             for parents, slack in fits[node]:
                 node.change(parents, slack)
 
-        yield from self.workers.each(fit, sorted(fits, key=lambda node: -len(fits[node])))
+        yield from side_by_side(fit, sorted(fits, key=lambda node: -len(fits[node])))
         for move in moves:
             self.measure(move)
 
