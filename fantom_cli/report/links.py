@@ -28,6 +28,7 @@ class Link(NamedTuple):
     sign: int  # of the effect at the main lag; 0 where that is unclear
     share: float  # of the effect's variance; 0 where that is unknown
     change: str = ""  # new, gone or changed
+    is_confounded: bool = False  # whether something unrecorded seems to drive many variables
 
     @property
     def name(self) -> str:
@@ -45,18 +46,22 @@ class Link(NamedTuple):
             return "Something unrecorded may drive both."
         if self.kind != "directed":
             return "The data do not tell which drives which."
+        if self.is_middling and self.is_confounded:
+            return "Something unrecorded drives many of the variables, and may account for it."
         return "The evidence for it is middling." * self.is_middling
 
     @property
     def remedy(self) -> str:
         """What would settle it, if it is open."""
         move = f"move {self.cause} on purpose and see whether {self.effect} follows"
-        if self.kind == "bidirected":
+        if not self.is_open:
+            return ""
+        if self.kind == "bidirected" or (self.kind == "directed" and self.is_confounded):
             return f"Record what could drive both, or {move}."
         if self.kind != "directed":
             return f"Sample faster, until one is seen to move first, or {move}."
         other = "" if self.cause == self.effect else f", or {move}"
-        return f"Record more rows in this regime{other}." * self.is_middling
+        return f"Record more rows in this regime{', sample faster' * (0 in self.lags)}{other}."
 
 
 class View(NamedTuple):
@@ -116,6 +121,7 @@ def _links(result: Result, regime: int) -> list[Link]:
     sign = (edges["strength_low"] > 0).astype(int) - (edges["strength_high"] < 0)
     edges = edges.assign(belief=belief, sign=sign).sort_values(["share", "score"], ascending=False)
     by_ends = defaultdict(list)
+    found = {*result.tables["background"]["kind"]} if "background" in result.tables else set()
     for edge in edges.head(4 * MAX_LINKS).itertuples():
         by_ends[edge.cause, edge.effect, edge.kind].append(edge)
     return [
@@ -126,6 +132,7 @@ def _links(result: Result, regime: int) -> list[Link]:
             is_middling=max(edge.belief for edge in own) < FIRM,
             sign=own[0].sign,
             share=sum(edge.share for edge in own),
+            is_confounded=ends[0] != ends[1] and "shared_driver" in found,
         )
         for ends, own in by_ends.items()
     ]

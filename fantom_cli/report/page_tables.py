@@ -19,6 +19,7 @@ BACKGROUND_KINDS = {
     "trend": "A trend or drift",
     "memory": "A long memory",
     "hidden_driver": "An unrecorded driver",
+    "shared_driver": "Noise that swells with the others'",
     "bursts": "Bursts of variance",
     "sensor_noise": "Sensor noise",
     "wild_readings": "Wild readings",

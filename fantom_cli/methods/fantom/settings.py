@@ -12,7 +12,7 @@ Noise = Literal["gaussian", "spline", "affine_spline", "conditional_spline", "la
 Acyclicity = Literal["ramp", "lagrangian"]
 Part = Literal[
     "memory", "trend", "cycles", "bursts", "wild", "sensor", "delays", "hidden", "drivers",
-    "flow", "order", "precedence", "leaks", "sharing", "blocks", "variational",
+    "flow", "order", "precedence", "leaks", "confounding", "sharing", "blocks", "variational",
     "mechanisms", "profile", "alternation", "revision", "artefacts",
 ]  # fmt: skip
 REGIME_PARTS = frozenset({"mechanisms", "profile", "alternation", "revision"})

@@ -10,15 +10,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from fantom_cli.methods.fantom.fitting.fitter import Estimate, Fitter
 from fantom_cli.methods.fantom.fitting.scoring import evaluate
 from fantom_cli.methods.fantom.model.network import FREE
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.regression import gram_matrix, partialled
-from fantom_cli.methods.fantom.stats.scaling import robust_deviation
+from fantom_cli.methods.fantom.stats.scaling import normal_scores, robust_deviation
 from fantom_cli.methods.fantom.stats.whittle import shape_evidence
 
 Kind = Literal["level", "noise", "link", "memory"]
@@ -129,11 +127,14 @@ class Linearised:
 
         self.location = equation(0, weight, slow, bool(background.trend) or drift is not None)
         self.scale = equation(1, np.ones(len(weight)), bursts, background.bursts)
+        # A stretch's first rows lack its memory, and in a smooth variable would pass for a change.
+        reach = self.rows - fitter.sample.excerpt.start[self.rows]
+        self.judged = reach >= min(background.memory, np.median(reach))
 
     def differences(self, before: np.ndarray, after: np.ndarray) -> list[Difference]:
         """Between two sets of the excerpt's rows: the level, the noise, and each clear slope."""
         later = np.isin(self.rows, after)
-        rows = np.flatnonzero(np.isin(self.rows, before) | later)
+        rows = np.flatnonzero((np.isin(self.rows, before) | later) & self.judged)
         if min((later := later[rows]).sum(), (~later).sum()) < 2:
             return []
         found, residual = self._two_samples(self.location.at(rows), later, "level")
@@ -148,7 +149,7 @@ class Linearised:
         Each is its first row, and its last unless it lasts. This is the scan for an epidemic
         change (Levin and Kline, 1985), of which a single step is one case.
         """
-        rows = np.flatnonzero(np.isin(self.rows, among))
+        rows = np.flatnonzero(np.isin(self.rows, among) & self.judged)
         if len(rows) < 2 * shortest:
             return []
         location, scale = self.location.at(rows), self.scale.at(rows)
@@ -166,7 +167,7 @@ class Linearised:
     def _sizes(self, residual: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(rows,) normal scores of the noise's size, so that a few outliers are no change."""
         size = np.abs(residual - np.median(residual)) / self.huber[rows] * self.volatility[rows]
-        return ndtri(rankdata(size) / (len(size) + 1))
+        return normal_scores(size)
 
     def _two_samples(
         self, equation: _Equation, later: np.ndarray, first: Kind

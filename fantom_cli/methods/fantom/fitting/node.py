@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,8 +40,23 @@ class Node:
 
     def burst_size(self) -> float:
         """The deviation of the log of the noise's size that its earlier sizes explain."""
-        recent = self.fitter.background.scale(self.fitter.sample, self.variable, self.fitter.rows)
+        fitter = self.fitter
+        recent = fitter.background.recent_sizes(fitter.sample, self.variable, fitter.rows)
         return float(np.std(self.current.networks[1].background[: len(recent)] @ recent))
+
+    def without_swings(self) -> "Node":
+        """With a size of noise that follows its parents alone, as new rows come at any phase."""
+        old, (location, scale) = self.fitter, self.current.networks
+        if not old.background.swings:
+            return self
+        plain = copy(self)
+        background = replace(old.background, swings=())
+        plain.fitter = Fitter(old.sample, self.variable, background, old.drivers)
+        shape, terms = self.current.form.scale, len(plain.fitter.backgrounds[1])
+        scale = shape.fresh(1 + len(self.parents), terms, plain.fitter.rng)
+        start = replace(self.current, networks=(location, scale))
+        plain.current = plain._polished(plain.fitter.refit(start))
+        return plain
 
     def change(self, parents: Iterable[Parent], slack: float = math.inf) -> Change:
         """To these parents. With endless `slack` the fit is full, and may take a freer form."""

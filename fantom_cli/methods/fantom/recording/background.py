@@ -18,6 +18,7 @@ class Background:
     trend: int = 0  # slow cosines over the sample
     cycles: tuple[float, ...] = ()  # frequencies in turns a row
     bursts: bool = False
+    swings: tuple[float, ...] = ()  # the frequencies at which the size of its noise comes and goes
 
     def location(self, sample: Sample, variable: int, rows: np.ndarray) -> np.ndarray:
         """(memory + trend + 2 * cycles, rows) what the variable's level may follow."""
@@ -28,7 +29,12 @@ class Background:
         return np.vstack([own, slow_cosines(self.trend, place), waves(self.cycles, time)])
 
     def scale(self, sample: Sample, variable: int, rows: np.ndarray) -> np.ndarray:
-        """(0 or 3, rows) what the log of its noise's size may follow: that of earlier noise."""
+        """(0 or 3 + 2 * swings, rows) what the log of its noise's size may follow."""
+        swings = waves(self.swings, sample.excerpt.time[rows])
+        return np.vstack([self.recent_sizes(sample, variable, rows), swings])
+
+    def recent_sizes(self, sample: Sample, variable: int, rows: np.ndarray) -> np.ndarray:
+        """(0 or 3, rows) the logs of the size of its earlier noise."""
         if not self.bursts:
             return np.empty((0, len(rows)))
         size, seen = np.abs(sample.excerpt.noise[variable]), sample.excerpt.seen[variable]

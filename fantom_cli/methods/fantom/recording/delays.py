@@ -10,6 +10,7 @@ NEAR_LAGS = 3  # looked at for every pair that shows any sign of a link
 LONGEST_DELAY, ROWS_PER_DELAY = 100, 50
 _CAUSES = 12  # of one effect, that the linear look takes up
 _CHANCE = 0.02  # that a pair without a link shows a peak
+_RESPONSE_LAGS = (1, 2, 3, 5, 8, 12, 17, 24)  # the search tries the neighbours of the best
 _SPREAD = (-1, 0, 1, 2)  # a smooth cause shows at several lags round its delay
 
 
@@ -51,3 +52,17 @@ def likely_parents(excerpt: Excerpt, shocks: np.ndarray, longest: int) -> list[l
             listed += [Parent(cause, lag) for lag in sorted(lags) if 1 <= lag <= longest]
         parents.append(listed)
     return parents
+
+
+def input_lags(excerpt: Excerpt, likely: list[list[Parent]], longest: int) -> list[list[Parent]]:
+    """For each effect, the lags of its `likely` causes that are steps or ramps.
+
+    These have too few shocks to show their delay.
+    """
+    inputs, lags = set(excerpt.scheduled), [lag for lag in _RESPONSE_LAGS if lag <= longest]
+    return [
+        [Parent(cause, lag) for cause in sorted(inputs & {p.cause for p in own}) for lag in lags]
+        if effect not in inputs
+        else []
+        for effect, own in enumerate(likely)
+    ]

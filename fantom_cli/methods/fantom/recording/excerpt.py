@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from fantom_cli.core.series import Series
 
 _RUN_ROWS = 100  # a long regime is thinned in runs of this length, since memory needs neighbours
+_KINKED = 2  # the bends' deviation over their ninth decile, which is 0.4 for normal noise
 _HELD_ROWS = 10  # for each step, from which a variable is an input and no process
 
 
@@ -58,6 +60,18 @@ class Excerpt:
         follows = self.seen[:, 1:] & self.seen[:, :-1] & (np.diff(self.start) == 0)
         steps = (follows & (np.diff(self.values) != 0)).sum(1)
         return np.flatnonzero((steps > 2) & (_HELD_ROWS * steps < follows.sum(1))).tolist()
+
+    @cached_property
+    def scheduled(self) -> list[int]:
+        """The variables that run straight between a few kinks, as steps and ramps are applied."""
+        follows = self.seen[:, 2:] & self.seen[:, :-2] & (self.start[2:] == self.start[:-2])
+        found = []
+        for variable, values in enumerate(self.values):
+            if len(bends := np.abs(np.diff(values, 2))[follows[variable]]):
+                lasts = np.diff(values).std() < values.std() / 2  # unlike rare spikes
+                if lasts and _KINKED * np.quantile(bends, 0.9) < bends.std():
+                    found.append(variable)
+        return found
 
     def rows_of(self, regimes: Sequence[int]) -> np.ndarray:
         return self.fitted[np.isin(self.regime[self.fitted], regimes)]

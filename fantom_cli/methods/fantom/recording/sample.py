@@ -6,8 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
-from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step, robust_deviation
+from fantom_cli.methods.fantom.stats.scaling import (
+    Scaling,
+    pile_widths,
+    quantisation_step,
+    robust_deviation,
+)
 
+# Of the usual move: the blur of a reading that sits on a bound. Unblurred, whatever foretells an
+# exact 0 gains thousands of nats. From 0.5, two of three simulated solar plants gain false links.
+_PILE_BLUR = 0.2
 _NOISE_FLOOR = 1e-3  # keeps the likelihood of an exact relation finite
 
 
@@ -54,14 +62,15 @@ class Sample:
         return float(size) if 0 < size < np.inf else 1.0
 
     def target(self, variable: int, rows: np.ndarray) -> np.ndarray:
-        """(rows,) with quantisation steps filled in, by the same draws in every sample."""
+        """(rows,) with quantisation steps and piles blurred, by the same draws in every sample."""
         rng = np.random.default_rng([self.seed, variable])
         steps = rng.uniform(-0.5, 0.5, len(self.excerpt.time))[rows]
         floor = rng.standard_normal(len(self.excerpt.time))[rows]
         (values,) = self.columns([Parent(variable, 0)], rows)
         step = quantisation_step(values[self.excerpt.seen[variable, rows]])
         is_flat = np.isinf(self.scaling(variable).deviation)
-        return values + step * steps + (1.0 if is_flat else _NOISE_FLOOR) * floor
+        least = np.maximum(1.0 if is_flat else _NOISE_FLOOR, _PILE_BLUR * pile_widths(values))
+        return values + step * steps + least * floor
 
     def windows(self, max_lag: int) -> np.ndarray:
         """(rows, max_lag + 1, variables)."""

@@ -7,7 +7,12 @@ import numpy as np
 
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS, horizon, likely_parents
+from fantom_cli.methods.fantom.recording.delays import (
+    NEAR_LAGS,
+    horizon,
+    input_lags,
+    likely_parents,
+)
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.sketch import LONGEST_MEMORY, Sketch, sketch
@@ -28,6 +33,7 @@ class Survey:
     excerpt: Excerpt
     lines: tuple[float, ...]  # frequencies of the cycles that any variable shows
     candidates: list[list[Parent]]  # for each effect
+    inputs: list[list[Parent]]  # for each effect, the lags of steps and ramps
     wild: np.ndarray  # (variables, rows) readings that were set aside
     longest: int  # the longest delay that is looked for
     own_lags: int
@@ -36,7 +42,8 @@ class Survey:
 
     def sketch(self, sample: Sample, variable: int) -> Sketch:
         candidates = self.candidates[variable]
-        return sketch(sample, variable, candidates, self.lines, self.own_lags, self.without)
+        given = self.inputs[variable], self.lines, self.own_lags, self.without
+        return sketch(sample, variable, candidates, *given)
 
 
 def survey(
@@ -49,7 +56,8 @@ def survey(
     n_variables = series.n_variables
     own_lags = max(1, task.max_lag)
     alone: list[list[Parent]] = [[] for _ in range(n_variables)]
-    found = Survey(excerpt, lines, alone, np.zeros_like(excerpt.seen), longest, own_lags, without)
+    tame = np.zeros_like(excerpt.seen)
+    found = Survey(excerpt, lines, alone, alone, tame, longest, own_lags, without)
     pooled = thinned(excerpt.fitted, _POOLED_ROWS)
 
     def look_again(found: Survey) -> tuple[Survey, list[Sketch]]:
@@ -69,7 +77,8 @@ def survey(
         tamed = replace(found.excerpt, values=values, seen=excerpt.seen & ~wild)
         found, _ = look_again(replace(found, excerpt=tamed, wild=wild))
     shocks = np.array([_in_deviations(found.excerpt, v) for v in range(n_variables)])
-    found = replace(found, candidates=likely_parents(found.excerpt, shocks.clip(-4, 4), longest))
+    candidates = likely_parents(found.excerpt, shocks.clip(-4, 4), longest)
+    found = replace(found, candidates=candidates, inputs=input_lags(excerpt, candidates, longest))
     for _ in range(1 if excerpt.seen.all() else _FILLING_PASSES):
         found, _ = look_again(found)
     return found

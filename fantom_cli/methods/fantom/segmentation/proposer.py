@@ -25,7 +25,7 @@ from fantom_cli.methods.fantom.stats.paths import (
 _SEARCH_ROWS = 100_000  # a longer series is searched on evenly spaced rows, then labelled whole
 _MAX_COLUMNS = 400  # of the past that regimes are told apart by
 _ROWS_PER_COLUMN = 10
-_SHORTEST = 10  # rows of any stay
+SHORTEST = 10  # rows of any stay
 _USUAL_STAY = (15, 200)  # limits of the shortest stay that the search by mechanisms tries
 
 
@@ -38,7 +38,7 @@ class Proposer:
         if task.partition is not None:
             rows = rows[task.partition[rows] >= 0]
         self.usual_length = _usual_stay(self.series, rows, task, settings)
-        self.shortest = settings.min_regime_length or min(_SHORTEST, self.usual_length)
+        self.shortest = settings.min_regime_length or min(SHORTEST, self.usual_length)
         self.stride = math.ceil(len(rows) / _SEARCH_ROWS)
         self.searched = searched = rows[:: self.stride]
         self.series = series = _roughest_first(self.series, searched)
@@ -55,7 +55,7 @@ class Proposer:
             return
 
         def thinned(length: int) -> int:
-            return max(math.ceil(length / self.stride), min(length, _SHORTEST))
+            return max(math.ceil(length / self.stride), min(length, SHORTEST))
 
         self.choice = choice = Choice(self.criterion, thinned(self.shortest), task.monitor)
         _search(choice, thinned(self.usual_length), task, settings)

@@ -64,6 +64,21 @@ class Regression:
             return []
         return further[: int((gains - counts).argmax())]
 
+    def cost(self, terms: list[int]) -> float:
+        """Schwarz's criterion in nats, up to a constant."""
+        return self.term_penalty * len(terms) - float(self.gains([], terms)[-1])
+
+    def select(self, base: list[int], offered: list[int], bar: float) -> list[int]:
+        """Forward selection, while the best of `offered` gains `bar` nats."""
+        chosen: list[int] = []
+        while gains := {
+            at: self.gains(base + chosen, [at])[-1] for at in offered if at not in chosen
+        }:
+            if gains[best := max(gains, key=gains.__getitem__)] < bar:
+                break
+            chosen.append(best)
+        return chosen
+
     def eliminate(self, base: list[int], doubtful: list[int], bar: float) -> list[int]:
         """What remains of `doubtful` when the weakest is dropped while its t² is under `bar`."""
         order = [*base, *doubtful, -1]

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 TAIL_FREEDOM = 5.0  # of Student's t, wherever an outlier must not decide
 _LOCAL_ROWS = 51
 _FEW_LEVELS, _FLICKER = 40, 0.1  # and the share of the rows that must cross such a gap
 _TIED_SHARE = 0.2  # of the rows that repeat a value, from which a column counts as quantised
+_PILED = 0.02  # of the rows
 _TAIL = 0.005  # share of the rows, at each end, that does not count towards a column's range
 
 
@@ -41,6 +44,11 @@ def robust_deviation(residuals: np.ndarray) -> np.ndarray:
     return np.sqrt(np.pi / 2) * np.abs(residuals).sum(-1) / max(1, residuals.shape[-1])
 
 
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    """(rows,) van der Waerden's: what a normal sample would have at the same ranks."""
+    return ndtri(rankdata(values) / (len(values) + 1))
+
+
 def local_size(residual: np.ndarray) -> np.ndarray:
     """(rows,) the deviation of the noise round each row."""
     size = np.abs(residual)
@@ -70,3 +78,19 @@ def quantisation_step(values: np.ndarray) -> float:
     crossed = (np.bincount(low, None, len(levels)) - np.bincount(high, None, len(levels))).cumsum()
     flicker = gaps * (crossed[:-1] > _FLICKER * len(values)) * (len(levels) <= _FEW_LEVELS)
     return float(max(np.median(gaps), flicker.max()))
+
+
+def piled(values: np.ndarray) -> np.ndarray:
+    """(rows,) whether each sits on a bound at which an otherwise continuous reading piles up."""
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) <= _FEW_LEVELS:
+        return np.zeros(len(values), dtype=bool)
+    is_pile = counts[[0, -1]] > np.maximum(_PILED * len(values), 5 * counts[[1, -2]])
+    return np.isin(values, levels[[0, -1]][is_pile])
+
+
+def pile_widths(values: np.ndarray) -> np.ndarray:
+    """(rows,) the usual move of the free readings for a piled one, and else 0."""
+    if not (pile := piled(values)).any():
+        return np.zeros(len(values))
+    return pile * robust_deviation(np.diff(values[~pile]))

@@ -5,13 +5,17 @@ import math
 from fantom_cli.methods.fantom.fitting.evidence import compare
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.structure.leaks import roughness
 from fantom_cli.methods.fantom.structure.moves import OPEN, Move
+from fantom_cli.methods.fantom.structure.precedence import lead
 from fantom_cli.methods.fantom.structure.search import SETTLED, GraphSearch
 
 Edge = tuple[Node, Parent]
+_QUIETER_CAUSE = 2.0  # log-odds that of two near copies the less noisy is the cause
+_CONTRADICTED = 3.0  # log-odds by which the effect leads in time
 
 
-def direction_odds(search: GraphSearch) -> dict[Edge, float]:
+def direction_odds(search: GraphSearch, is_confounded: bool = False) -> dict[Edge, float]:
     """The log-odds of each edge against its best reversal.
 
     In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
@@ -43,4 +47,11 @@ def direction_odds(search: GraphSearch) -> dict[Edge, float]:
         if odds[edge] < OPEN:
             touched = {step.node.variable for step in move}
             waiting += [(other, move) for other in turns if other[1].cause in touched]
+    for node, parent in turns if roughness(search.nodes) else ():
+        if (parent.cause, node.variable) in search.copies:
+            odds[node, parent] = min(odds[node, parent], lead(node, parent.cause), _QUIETER_CAUSE)
+        elif is_confounded and odds[node, parent] == math.inf:
+            odds[node, parent] = lead(node, parent.cause)  # or a doubtful path would decide it
+        elif odds[node, parent] > OPEN and lead(node, parent.cause) < -_CONTRADICTED:
+            odds[node, parent] = 0.0
     return odds

@@ -10,8 +10,8 @@ from fantom_cli.methods.fantom.fitting.evidence import PARAMETER_COST
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.strength import Strength
 from fantom_cli.methods.fantom.recording.excerpt import Parent
-from fantom_cli.methods.fantom.structure.directions import direction_odds
-from fantom_cli.methods.fantom.structure.leaks import Odds
+from fantom_cli.methods.fantom.structure.directions import Edge
+from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 from fantom_cli.methods.fantom.structure.moves import OPEN, Step
 from fantom_cli.methods.fantom.structure.penalties import Penalties
 from fantom_cli.methods.fantom.structure.search import WORTH_TRYING, GraphSearch
@@ -48,6 +48,7 @@ def regime_graphs(
     search: GraphSearch,
     odds: dict[Node, Odds],
     strengths: dict[Node, dict[Parent, Strength]],
+    directions: dict[Edge, float],
     max_lag: int,
     threshold: float,
 ) -> RegimeGraphs:
@@ -60,7 +61,7 @@ def regime_graphs(
         for (cause, lag, _), value in _absence_odds(search, node, penalties).items():
             if lag <= max_lag:
                 scores[list(node.regimes), lag, cause, node.variable] = expit(value)
-    directions = direction_odds(search)
+    rough = roughness(search.nodes)
     for node in search.nodes:
         for parent, value in odds[node].items():
             cause, lag, noise = parent
@@ -69,6 +70,11 @@ def regime_graphs(
             regimes, score = list(node.regimes), float(expit(value))
             direction = directions.get((node, parent), math.inf)
             at = (regimes, lag, cause, node.variable)
+            if lag and rough and odds[node].get(within := Parent(cause, 0), 0) > 0:
+                # Turned round, the edge at lag 0 would take the link's other lags with it.
+                direction = directions[node, within]
+                if direction < OPEN:
+                    continue
             if noise or direction < OPEN:
                 kind = Kind.BIDIRECTED if noise else Kind.UNDIRECTED
                 scores[regimes, 0, node.variable, cause] = scores[at] = score

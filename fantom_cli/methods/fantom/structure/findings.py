@@ -7,14 +7,16 @@ import pandas as pd
 
 from fantom_cli.core.method import Table
 from fantom_cli.core.monitor import Monitor
+from fantom_cli.data.reading.columns import listing
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.model.readings import Artefact
+from fantom_cli.methods.fantom.structure.patterns import shared_patterns
 from fantom_cli.methods.fantom.structure.refinement import Refined
 
 _CLEAR = 5.0  # log-odds of a term that is worth a word
 _CLEAR_SLOPE = 4.0  # standard errors
 _CLEAR_BURSTS = 0.1  # less is what a linear look makes of noise that follows a parent
-_MOST_CYCLES, _MOST_DELAYS = 3, 3  # that are named
+_MOST_CYCLES, _MOST_DELAYS, _MOST_PATTERNS = 3, 3, 3  # that are named
 _WORDS = {
     "memory": "a long memory",
     "trend": "a trend or drift",
@@ -32,7 +34,24 @@ def findings(
     for warning in _late_warnings(refined, names):
         monitor.warn(warning)
     table = _background_table(refined, names, artefacts)
-    return table, _describe(table)
+    return table, (*_describe(table), *_doubts(refined, names))
+
+
+def _doubts(refined: Refined, names: tuple[str, ...]) -> Iterator[str]:
+    """What the data cannot tell."""
+    if refined.is_confounded:
+        yield (
+            "The variables' noises swell together, as when something unrecorded drives them all. "
+            "So weak links are left out, and only an arrow from a stepped input can be firm."
+        )
+    linked = refined.graphs.kinds.any((0, 1))
+    patterns = shared_patterns(refined.survey, linked | linked.T)
+    for kind, variable, sharers in patterns[:_MOST_PATTERNS]:
+        yield (
+            f"{names[variable]} is a pure {kind}, and shares it with "
+            f"{listing([names[own] for own in sharers])}. The data cannot tell whether it acts "
+            "on them. To find out, step it at uneven times."
+        )
 
 
 def _background_table(
@@ -71,6 +90,8 @@ def _found(refined: Refined, node: Node, artefact: Artefact) -> Iterator[tuple[i
         yield variable, "cycle", float(f"{1 / frequency:.3g}")
     if len(node.fitter.drivers):
         yield variable, "hidden_driver", None
+    if refined.is_confounded:
+        yield variable, "shared_driver", None
     if background.bursts and node.burst_size() > _CLEAR_BURSTS:
         yield variable, "bursts", None
     excerpt = node.fitter.sample.excerpt

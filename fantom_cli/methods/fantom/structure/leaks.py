@@ -5,14 +5,16 @@ neighbour that carries the same news then gains evidence, which repeats over tim
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Collection
 
+import networkx as nx
 import numpy as np
 
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
-_LEAK = 0.15  # of the strongest other link at the quieter end
+_LEAK = 0.15  # of the weakest link on the strongest detour
 _DOUBT = 7.0  # nats on every term; at 4, unrelated recordings give a faint link half the time
 
 Odds = dict[Parent, float]
@@ -28,28 +30,37 @@ def less_leaks(odds: dict[Node, Odds]) -> dict[Node, Odds]:
     """The log-odds of each parent, less what a leak could have given its link."""
     rough = roughness(odds)
     links = {node: _link_odds(node, own) for node, own in odds.items()}
-    sizes: dict[tuple[int, int], dict[tuple[int, int], float]] = {}  # nats a row, by regime and end
+    sizes: dict[int, nx.MultiGraph] = defaultdict(nx.MultiGraph)  # nats a row, by regime
     for node, own in links.items():
-        for (cause, _), value in own.items():
-            for at in ((regime, end) for regime in node.regimes for end in (cause, node.variable)):
-                known, pair = sizes.setdefault(at, {}), (cause, node.variable)
-                size = value / len(node.fitter.rows) if value < math.inf else 0.0
-                known[pair] = max(known.get(pair, 0.0), size)
-
-    def strongest_beside(node: Node, cause: int, end: int) -> float:
-        near = (item for regime in node.regimes for item in sizes[regime, end].items())
-        return max((size for pair, size in near if pair != (cause, node.variable)), default=0.0)
+        for (cause, noise), value in own.items():
+            size = value / len(node.fitter.rows) if 0 < value < math.inf else 0.0
+            for regime in node.regimes:
+                sizes[regime].add_edge(cause, node.variable, (cause, noise), weight=size)
 
     lowered = {node: dict(own) for node, own in odds.items()}
-    for node, terms in lowered.items():
+    for node, terms in lowered.items() if rough else ():
+        beside = {
+            cause: max(_widest_detour(sizes[k], cause, node.variable) for k in node.regimes)
+            for cause, _ in links[node]
+        }
         for parent in terms:
             if (link := (parent.cause, parent.noise)) in links[node]:
-                beside = min(
-                    strongest_beside(node, link[0], end) for end in (link[0], node.variable)
-                )
-                leak = rough * _LEAK * beside * len(node.fitter.rows)
-                terms[parent] = min(terms[parent], links[node][link] - leak) - rough * _DOUBT
+                leak = rough * _LEAK * beside[parent.cause] * len(node.fitter.rows)
+                # Steps that were applied on purpose meet no other recording's drift by chance.
+                doubt = rough * _DOUBT * (parent.cause not in node.fitter.sample.excerpt.scheduled)
+                terms[parent] = min(terms[parent], links[node][link] - leak) - doubt
     return lowered
+
+
+def _widest_detour(links: nx.MultiGraph, cause: int, effect: int) -> float:
+    """The weakest link on the strongest other path between two variables, in either direction."""
+    parts = nx.utils.UnionFind()
+    for one, other, key, size in sorted(links.edges(keys=True, data="weight"), key=lambda e: -e[3]):
+        if {one, other} != {cause, effect} or key[0] != cause:
+            parts.union(one, other)
+            if parts[cause] == parts[effect]:
+                return size
+    return 0.0
 
 
 def _link_odds(node: Node, odds: Odds) -> dict[tuple[int, bool], float]:

@@ -41,7 +41,7 @@ def fit_mechanisms(
 
     @cache
     def fit(node: Node, *group: int) -> tuple[Mechanism | None, np.ndarray]:
-        mechanism = _mechanism(node, list(group), refined.listed(node))
+        mechanism = _mechanism(node.without_swings(), list(group), refined.listed(node))
         rows = np.flatnonzero(np.isin(labels, group))
         rows = rows[mechanism.has_past(readings, rows)]
         if len(rows := thinned(rows, MOST_ROWS)) < FEWEST_BLOCKS:

@@ -66,6 +66,8 @@ class Graphs:
         self.rules, self.n_regimes, self.n_variables = rules, n_regimes, len(rules.beyond)
         self.nodes: list[Node] = []
         self.leads: dict[tuple[int, int], float] = {}  # log-odds that a cause precedes an effect
+        self.copies: set[tuple[int, int]] = set()  # near copies, either way round
+        self.echoes: set[tuple[int, int]] = set()  # a copy, and the cause that it may not drive
         self._present: dict[frozenset[int], tuple[list[Estimate], np.ndarray]] = {}
 
     def present(
@@ -113,6 +115,8 @@ class Graphs:
 
     def is_against_time(self, parent: Parent, effect: int) -> bool:
         """Where one of a pair clearly leads, their link within a row is an edge from that one."""
+        if parent.lag and (parent.cause, effect) in self.echoes:
+            return True
         lead = 0.0 if parent.lag else self.leads.get((parent.cause, effect), 0.0)
         return lead < -OPEN or (parent.noise and lead > OPEN)
 

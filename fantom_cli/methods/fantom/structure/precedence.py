@@ -9,16 +9,20 @@ import numpy as np
 from scipy.stats import rankdata
 
 from fantom_cli.methods.fantom.fitting.node import Node
+from fantom_cli.methods.fantom.fitting.strength import strengths
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.regression import Regression
+from fantom_cli.methods.fantom.structure.copies import Pair
 from fantom_cli.methods.fantom.structure.leaks import roughness
 from fantom_cli.methods.fantom.structure.moves import Step
+from fantom_cli.methods.fantom.structure.rules import without_parents
 from fantom_cli.methods.fantom.structure.search import GraphSearch
 
 _TIED = 3.5  # standard errors of the rank correlation between two noises' sizes
 _OWN_LAGS = 8
 _IDLE_GAIN = 10.0  # nats added to both sides, so that two small gains decide nothing
+_SHOWN = 4.0  # log-odds for the direction that a ceiling or a switch shows
 _FEWEST_ROWS = 100
 
 
@@ -32,14 +36,45 @@ def reorient(search: GraphSearch) -> list[Node]:
     for node in search.nodes if roughness(search.nodes) else ():
         for parent in node.parents:
             cause, effect = parent.cause, node.variable
-            if parent.lag or search.rules.needs(cause, effect) or {cause, effect} <= set(driven):
+            if parent.lag or search.rules.needs(cause, effect):
                 continue
-            if (cause, effect) not in search.leads and _stay_tied(search, node, cause):
-                odds = _lead(node, cause)
-                search.leads |= {(cause, effect): odds, (effect, cause): -odds}
+            _record_lead(search, node, cause, {cause, effect} <= set(driven))
             if parent in node.parents and search.is_against_time(parent, effect):
                 changed += _replace(search, node, parent)
-    return list(dict.fromkeys(changed))
+    return list(dict.fromkeys([*changed, *_silence_echoes(search)]))
+
+
+def _record_lead(search: GraphSearch, node: Node, cause: int, is_driven: bool) -> None:
+    """Nothing, where the shape of the noise may be asked."""
+    pair, ends = Pair(node, cause), (cause, node.variable)
+    if pair.is_near_copy:
+        search.copies |= {ends, ends[::-1]}
+    odds = _SHOWN * pair.orientation()
+    if not (odds or is_driven or ends in search.leads) and _stay_tied(search, node, cause):
+        odds = lead(node, cause)
+    if odds:
+        search.leads |= {ends: odds, ends[::-1]: -odds}
+
+
+def _silence_echoes(search: GraphSearch) -> list[Node]:
+    """Removes the links on which a near copy's past merely repeats its cause's own.
+
+    A controller pushes its cause the other way, and keeps its link.
+    """
+    changed = []
+    for copy in search.nodes:
+        for cause in [p.cause for p in copy.parents if not p.lag]:
+            nodes = search.nodes_of(cause, copy.regimes)
+            for node in nodes if (cause, copy.variable) in search.copies else ():
+                back = [p for p in node.parents if p.cause == copy.variable]
+                if not back or search.rules.needs(copy.variable, cause):
+                    continue
+                sizes, (one, other) = strengths(node), Pair(copy, cause).values
+                if one @ other * sum(sizes[p].slope for p in back if not p.noise) > 0:
+                    search.echoes.add((copy.variable, cause))
+                    node.accept(node.change(without_parents(node.parents, back)).new)
+                    changed.append(node)
+    return changed
 
 
 def _replace(search: GraphSearch, node: Node, parent: Parent) -> list[Node]:
@@ -68,7 +103,7 @@ def _stay_tied(search: GraphSearch, node: Node, cause: int) -> bool:
     return False
 
 
-def _lead(node: Node, cause: int) -> float:
+def lead(node: Node, cause: int) -> float:
     """Log-odds that `cause` comes first, from the ratio of what the two pasts add."""
     sample, gains = node.fitter.sample, []
     for first, second in ((cause, node.variable), (node.variable, cause)):

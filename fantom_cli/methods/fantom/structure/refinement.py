@@ -12,6 +12,8 @@ from fantom_cli.methods.fantom.fitting.strength import Strength, strengths
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
+from fantom_cli.methods.fantom.structure.confounding import less_confounding
+from fantom_cli.methods.fantom.structure.directions import direction_odds
 from fantom_cli.methods.fantom.structure.drivers import propose_drivers
 from fantom_cli.methods.fantom.structure.edges import presence_odds, regime_graphs
 from fantom_cli.methods.fantom.structure.leaks import Odds, less_leaks
@@ -29,6 +31,7 @@ class Refined(NamedTuple):
     odds: dict[Node, Odds]
     strengths: dict[Node, dict[Parent, Strength]]
     survey: Survey
+    is_confounded: bool  # whether something unrecorded probably drives many variables
 
     def listed(self, node: Node) -> list[Parent]:
         """The node's parents that are edges of the graphs."""
@@ -42,9 +45,11 @@ class Refined(NamedTuple):
 
 
 def _is_edge(kinds: np.ndarray, parent: Parent, effect: int) -> bool:
-    """One without a direction may be stored either way round."""
+    """One without a direction may be stored either way round, and stands for every lag."""
     cause, lag, _ = parent
-    return bool(kinds[lag, cause, effect] or (not lag and kinds[0, effect, cause] > Kind.DIRECTED))
+    within = max(kinds[0, cause, effect], kinds[0, effect, cause])
+    is_open = within == Kind.UNDIRECTED or (not lag and within == Kind.BIDIRECTED)
+    return bool(kinds[lag, cause, effect] or is_open)
 
 
 class Refinement:
@@ -90,12 +95,16 @@ class Refinement:
         odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
         if "leaks" not in without:
             odds = less_leaks(odds)
+        is_confounded = False
+        if "confounding" not in without:
+            odds, is_confounded = less_confounding(odds)
         max_lag = task.max_lag
         if task.open_lag:
             required = (rule.lag or 0 for rule in task.knowledge.require)
             max_lag = max([_longest_delay(odds), *required])
-        graphs = regime_graphs(search, odds, sizes, max_lag, threshold)
-        return Refined(graphs, odds, sizes, self.survey)
+        directions = direction_odds(search, is_confounded)
+        graphs = regime_graphs(search, odds, sizes, directions, max_lag, threshold)
+        return Refined(graphs, odds, sizes, self.survey, is_confounded)
 
     def _climb(self, new: list[Node]) -> None:
         """Search on from the `new` nodes, and bring `parents` up to date."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fantom_cli.core.series import standardised
 from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR
+from fantom_cli.methods.fantom.segmentation.proposer import SHORTEST
 from fantom_cli.methods.fantom.stats.paths import segment_edges
 from fantom_cli.methods.fantom.stats.regression import partialled
 from fantom_cli.methods.fantom.structure.sharing import Comparer
@@ -56,7 +57,7 @@ class Revision:
         pairs = combinations(np.argsort(-np.bincount(self.labels), kind="stable").tolist(), 2)
         for pair in sorted(pairs, key=lambda pair: frozenset(pair) not in meeting):
             is_open = max(pair) >= settled and {*pair} <= {*np.unique(self.labels)}
-            if is_open and not self._differ(*pair):
+            if is_open and (self._is_padding(pair[1]) or not self._differ(*pair)):
                 self.labels[self.labels == max(pair)] = min(pair)
         self.labels = pd.factorize(self.labels)[0]
 
@@ -72,6 +73,12 @@ class Revision:
     def _rows(self, regime: int) -> np.ndarray:
         """Of the excerpt."""
         return self.excerpt.fitted[self.labels[self.excerpt.time[self.excerpt.fitted]] == regime]
+
+    def _is_padding(self, regime: int) -> bool:
+        """Whether it recurs at the least length allowed, as round events that are briefer still."""
+        edges = np.array(segment_edges(self.labels))
+        stays = np.diff(edges)[self.labels[edges[:-1]] == regime]
+        return len(stays) > 2 and bool(np.median(stays) <= SHORTEST + 1)
 
     def _differ(self, one: int, other: int) -> bool:
         rows, labels = (self._rows(one), self._rows(other)), self.labels
@@ -98,6 +105,10 @@ class Revision:
                 inside[: time[first]] = False
                 inside[len(own) if last is None else time[last] + 1 :] = False
                 within = inside[time[rows]]
+                # Padded against a switch, it holds only the rows by which that is misplaced.
+                less = min(inside, own & ~inside, key=np.sum)
+                if less[time[rows]].sum() <= shortest + 1 and (np.diff(less) & np.diff(own)).any():
+                    continue
                 differences = joint.differences(rows[~within], rows[within])
                 bar = (penalty := _penalty(inside[own])) + 2 * CLEAR
                 for evidence in (each.evidence for each in differences if each.ratio > bar):

@@ -1,0 +1,101 @@
+"""The chance that a link is real, where something unrecorded drives many variables at once.
+
+Rain or load leaves the sizes of the variables' noises tied, which the model rules out. Its own odds
+then say little. As in a sensitivity analysis (Cinelli and Hazlett, 2020), a link is believed as far
+as it explains more than such a driver could, under another form, in both halves of the recording,
+and at half the rate.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from scipy.special import expit, logit
+
+from fantom_cli.methods.fantom.fitting.node import Node
+from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
+from fantom_cli.methods.fantom.recording.excerpt import Parent
+from fantom_cli.methods.fantom.stats.dependence import cell_means
+from fantom_cli.methods.fantom.stats.regression import Regression
+from fantom_cli.methods.fantom.stats.scaling import normal_scores
+from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
+
+# The mean correlation of two noises' sizes under a shared driver. Simulations without one show up
+# to 0.01, and real recordings with one from 0.015.
+_TIE = 0.02
+# Nats a row that such a driver is as likely to lend a link as not, and more for the tie between its
+# own ends. The rivers' F1 holds from 0.004 to 0.012, and loses 15 points without the second term.
+_REACH, _REACH_PER_TIE = 0.012, 0.1
+_MOST_BELIEF = 0.9  # however strong a link, a driver that is nearly one of its ends could be it
+_NEGLIGIBLE, _LIKELY = 1e-3, 0.8  # chances. A short recording stays near a half
+
+
+def less_confounding(odds: Mapping[Node, Odds]) -> tuple[dict[Node, Odds], bool]:
+    """The log-odds of each parent given that a driver may be shared, and whether one likely is."""
+    ties, counts = noise_ties(odds)
+    chance = _chance_of_a_driver(ties, counts, roughness(odds))
+    lowered = {node: dict(own) for node, own in odds.items()}
+    for node, own in lowered.items() if chance > _NEGLIGIBLE else ():
+        links = [p for p in node.parents if p.cause != node.variable and not p.noise]
+        # Nothing drives what was stepped or ramped on purpose.
+        causes = {p.cause for p in links if 0 < own[p] < math.inf}
+        causes -= {*node.fitter.sample.excerpt.scheduled}
+        for cause, gain in replicated_gains(node, causes).items():
+            reach = _REACH + _REACH_PER_TIE * max(0.0, ties[cause, node.variable])
+            doubt = chance * (1 - _MOST_BELIEF * gain / (gain + reach))
+            for parent in (p for p in links if p.cause == cause and own[p] < math.inf):
+                own[parent] = min(own[parent], float(logit(expit(own[parent]) * (1 - doubt))))
+    return lowered, chance > _LIKELY
+
+
+def noise_ties(nodes: Collection[Node]) -> tuple[np.ndarray, np.ndarray]:
+    """(variables, variables) the rank correlations of the noises' sizes, and their rows."""
+    if not nodes:
+        return np.zeros((0, 0)), np.zeros((0, 0))
+    sizes = np.zeros(next(iter(nodes)).fitter.sample.excerpt.seen.shape, dtype=np.float32)
+    fitted = np.zeros_like(sizes)
+    for node in nodes:
+        noise, at = node.residuals(), (node.variable, node.fitter.rows)
+        sizes[at], fitted[at] = normal_scores(np.abs(noise - np.median(noise))), 1
+    counts = fitted @ fitted.T
+    return sizes @ sizes.T / counts.clip(1), counts
+
+
+def _chance_of_a_driver(ties: np.ndarray, counts: np.ndarray, rough: float) -> float:
+    """A short recording cannot rule one out. Beforehand, a rough one has it as often as not."""
+    pairs = np.triu_indices(len(ties), 1)
+    evidence = counts[pairs] @ (_TIE * ties[pairs] - _TIE**2 / 2)
+    return float(expit(logit(rough / 2) + evidence))
+
+
+def replicated_gains(node: Node, causes: Collection[int]) -> dict[int, float]:
+    """Nats a row that each cause adds to a robust regression on normal scores.
+
+    It is the geometric mean over the first half of the rows, the second, and means of two rows.
+    """
+    if not causes:
+        return {}
+    fitter, excerpt = node.fitter, node.fitter.sample.excerpt
+    own = [Parent(node.variable, lag) for lag in range(NEAR_LAGS + 1)]
+    terms = list(dict.fromkeys([*own, *(p._replace(noise=False) for p in node.parents)]))
+    scores = {v: normal_scores(excerpt.values[v]) for v in {p.cause for p in terms}}
+    target, *columns = (scores[p.cause][excerpt.earlier(fitter.rows, p.lag)] for p in terms)
+    owners = [p.cause for p in terms[1:]]
+    for cause in causes:  # a square, for an effect that rises to either side
+        columns.append(columns[owners.index(cause)] ** 2)
+        owners.append(cause)
+    rest = fitter.backgrounds[0][fitter.background.memory :]
+    table = np.vstack([*columns, np.ones(len(target)), rest, target])
+    views = [*np.array_split(table, 2, axis=1), cell_means(table.T, 2).T]
+    gains = np.array([_gains(view, owners, causes) for view in views])
+    return dict(zip(causes, (gains.prod(0) ** (1 / len(gains))).tolist(), strict=True))
+
+
+def _gains(table: np.ndarray, owners: Sequence[int], causes: Collection[int]) -> list[float]:
+    """Beyond chance. `table` is (terms + 1, rows), and `owners` name its first terms' variables."""
+    fit, gains = Regression(table[:-1], table[-1]), []
+    for cause in causes:
+        own = [at for at, owner in enumerate(owners) if owner == cause]
+        rest = [at for at in range(len(table) - 1) if at not in own]
+        gains.append((max(0.0, fit.gains(rest, own)[-1] - len(own) / 2) + 1 / 2) / fit.n_rows)
+    return gains
