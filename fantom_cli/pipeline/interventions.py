@@ -71,7 +71,8 @@ def innovations_of(
     result: Result, frame: pd.DataFrame | np.ndarray, roles: Mapping[str, Any]
 ) -> pd.DataFrame:
     model, prepared = _model(result, needs_rows=True), prepare_frame(result, frame, **roles)
-    scores = model.innovations(prepared.series, model.label(prepared.series)[0])
+    readings = model.read(prepared.series)
+    scores = model.innovations(readings, model.label(prepared.series, readings)[0])
     return prepared.at_rows(scores, model.names).reindex(columns=list(result.variables))
 
 
@@ -88,7 +89,7 @@ def counterfactual_of(
     _require_count("start", start, 0, len(prepared.rows) - 1)
     asked = {name: prepared_value(result, name, own, prepared) for name, own in _held(result, do)}
     readings, first = model.read(prepared.series), prepared.rows[start] if start else 0
-    places = model.label(prepared.series)[0]
+    places = model.label(prepared.series, readings)[0]
     usual = int(model.regime_numbers[np.bincount(places[first:]).argmax()])
     system = _system(result, number := usual if regime is None else regime)
     held = {_place(result, system, name, number): np.asarray(own) for name, own in asked.items()}

@@ -48,7 +48,8 @@ def is_current(arrays: Arrays) -> bool:
 def label(arrays: Arrays, series: Series, max_lag: int) -> tuple[np.ndarray, np.ndarray]:
     """(rows,) each one's regime, -1 where it has none, and the probability of that regime."""
     if is_current(arrays):
-        places, probability = SwitchingModel.from_arrays(arrays).label(series)
+        model = SwitchingModel.from_arrays(arrays)
+        places, probability = model.label(series, model.read(series))
         return arrays["regime_numbers"][places], probability
     names, lags, shortest = arrays["names"].tolist(), int(arrays["lags"]), int(arrays["min_length"])
     if missing := [name for name in names if name not in series.names]:

@@ -32,6 +32,7 @@ MEANING = (
     "the probability of the edge against its absence or reversal, given the other edges and "
     "counting only the evidence that repeats over time"
 )
+_ANSWERING = "reading the answers"
 _ROUNDS = 4  # each costs a search for the graphs; most series need one or two
 _SETTLED = 0.98  # of the rows that keep their regime, from which the graphs are not fitted again
 
@@ -41,26 +42,31 @@ class _Fitted(NamedTuple):
     refined: Refined
     differences: Differences
     model: SwitchingModel
+    readings: Readings
+    labelled: tuple[np.ndarray, np.ndarray]  # by that model, with their probability
 
 
 def fit_switching_model(series: Series, task: Task, settings: EngineSettings) -> Fit:
     given, stand_ins = task.partition, StandIns.of(series, task)
     rounds = _Rounds(series, stand_ins.task(task) if stand_ins else task, settings)
-    graphs, refined, differences, model = rounds.run()
-    task.monitor.progress("reading the answers", 0, 1)
+    graphs, refined, differences, model, readings, _ = rounds.run()
+    task.monitor.progress(_ANSWERING, 0, 3)
     if stand_ins:
         numbers = stand_ins.fitted.tolist()
         model = model._replace(regime_numbers=stand_ins.fitted)
         differences = {(numbers[a], numbers[b]): own for (a, b), own in differences.items()}
-    labels, readings = rounds.labels if given is None else given, model.read(series)
-    tables = rounds.proposer.tables(labels) | change_tables(model, series, labels, differences)
+    labels = rounds.labels if given is None else given
+    tables = rounds.proposer.tables(labels)
+    tables |= change_tables(model, series, readings, labels, differences)
+    task.monitor.progress(_ANSWERING, 1, 3)
     tables["impact"] = impact_table(model, readings, labels, tables["changes"])
     if (wild := refined.survey.wild).any():  # a linear first look takes a curve's leaps for them
-        scores = model.innovations(series, rounds.labels)[refined.survey.excerpt.time]
+        scores = model.innovations(readings, rounds.labels)[refined.survey.excerpt.time]
         wild &= np.abs(scores.T) > WILD
     tables["background"], notes = findings(
         refined, series.names, task.monitor, rounds.clean.artefacts
     )
+    task.monitor.progress(_ANSWERING, 2, 3)
     arrays = Watch.fit(model, readings, rounds.labels, settings.false_alarms).arrays()
     graphs = with_stability(graphs, rounds.clean.series, rounds.rows, rounds.task, settings)
     fit = Fit(graphs, MEANING, labels, rounds.probability, tables, model=arrays, notes=notes)
@@ -95,7 +101,7 @@ class _Rounds:
                 fitted = self._fitted(search, by_profile)
                 if is_given:
                     break
-                labels, self.probability = fitted.model.label(self.series)
+                labels, self.probability = fitted.labelled
                 if len(np.unique(labels)) < len(self.rows):
                     break
                 if by_profile or done == last or not self._is_new(labels):
@@ -147,9 +153,12 @@ class _Rounds:
         sensors = [Sensor.fit(column) for column in series.values.T]
         for variable, artefact in self.clean.artefacts.items():
             sensors[variable] = sensors[variable]._replace(artefact=artefact)
-        parts = fit_mechanisms(refined, differences, Readings.of(series, sensors), sensors, labels)
+        readings = Readings.of(series, sensors)
+        parts = fit_mechanisms(refined, differences, readings, sensors, labels, self.task.monitor)
         chain, profile = self.proposer.describe(labels)
         model = SwitchingModel(list(series.names), sensors, *parts, np.array(regimes), chain)
-        if by_profile or len(np.unique(model.label(series)[0])) < len(self.rows):
-            model = model._replace(profile=profile).calibrated(series, labels)
-        return _Fitted(graphs, refined, differences, model)
+        self.task.monitor.progress("labelling the rows", 0, 1)
+        if by_profile or len(np.unique((found := model.label(series, readings))[0])) < len(regimes):
+            model = model._replace(profile=profile).calibrated(series, readings, labels)
+            found = model.label(series, readings)
+        return _Fitted(graphs, refined, differences, model, readings, found)

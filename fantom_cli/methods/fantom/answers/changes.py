@@ -16,6 +16,7 @@ from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.stats.scaling import Scaling
+from fantom_cli.methods.fantom.workers import side_by_side
 
 Pair = tuple[int, int]  # the regime that is judged against, and the one that is judged
 
@@ -53,6 +54,7 @@ def compared_pairs(labels: np.ndarray, fitted: Sequence[int]) -> list[Pair]:
 def change_tables(
     model: SwitchingModel,
     series: Series,
+    readings: Readings,
     labels: np.ndarray,
     differences: Mapping[Pair, Mapping[int, list[Difference]]],
 ) -> dict[str, Table]:
@@ -63,9 +65,7 @@ def change_tables(
     """
     lines: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _COLUMNS}
     pairs = compared_pairs(labels, model.regime_numbers.tolist())
-    readings = model.read(series) if pairs else None
     for pair in pairs:
-        assert readings is not None
         for name, *line in _lines(
             model, readings, labels, pair, differences.get(pair) or differences.get(pair[::-1], {})
         ):
@@ -92,30 +92,34 @@ def _lines(
     """Each opens with the name of its table."""
     names, numbers = model.names, model.regime_numbers.tolist()
     old, new = (model.regime(numbers.index(own)) if own in numbers else {} for own in pair)
-    links, changed, moved = nx.MultiDiGraph(), {}, {}
+    changed: dict[int, tuple[float, int, dict, list[tuple]]] = {}
+    moved: dict[int, tuple[float, str, float, float]] = {}
+    links = nx.MultiDiGraph()
     links.add_nodes_from(range(len(names)))
     for own in (*old.values(), *new.values()):
         links.add_weighted_edges_from(
             (cause, own.variable, lag) for cause, lag in zip(own.causes, own.lags, strict=True)
         )
-    for variable, mechanism in old.items():
-        mechanisms = mechanism, new.get(variable)
-        contrast = _Contrast(model.sensors[variable], *mechanisms, readings, labels, pair)
+
+    def judged(variable: int) -> tuple[str, float, bool] | None:
+        before, after = old[variable], new.get(variable)
+        contrast = _Contrast(model.sensors[variable], before, after, readings, labels, pair)
         if not contrast.judged.can_be_judged:
-            continue
+            return None
         found = differences.get(variable, []) if variable in new else [contrast.level_alone()]
-        clear = [own for own in found if own.evidence > CLEAR and mechanism is not mechanisms[1]]
+        clear = [own for own in found if own.evidence > CLEAR and before is not after]
         if clear:
             changed[variable] = contrast.summary(clear)
         elif movement := contrast.movement():
             moved[variable] = movement
         evidence = max((own.evidence for own in found), default=0.0)
-        yield "mechanism_changes", names[variable], round(evidence, 2), bool(clear)
+        return names[variable], round(evidence, 2), bool(clear)
 
+    yield from (("mechanism_changes", *line) for line in side_by_side(judged, [*old]) if line)
     # A change that shows only at the very end of the later regime's first segment did not begin it.
     later = _first_switch(*(np.flatnonzero(labels == regime) for regime in pair))[1]
     late = later[0] + _LATE * len(later)
-    ranked, rank = sorted(changed, key=lambda v: (changed[v][1] > late, -changed[v][0])), 0
+    ranked, rank = sorted(changed, key=lambda v: (changed[v][1] > late, -changed[v][0], v)), 0
     for variable in ranked:
         score, onset, kinds, expected = changed[variable]
         for (kind, cause), values in kinds.items():
@@ -124,7 +128,7 @@ def _lines(
         if variable == ranked[0]:
             yield from (("expected", names[variable], *line) for line in expected)
     delays = {origin: nx.single_source_dijkstra_path_length(links, origin) for origin in ranked}
-    for variable in sorted(moved, key=lambda own: -moved[own][0]):
+    for variable in sorted(moved, key=lambda own: (-moved[own][0], own)):
         if origins := [own for own in ranked if variable in delays[own]]:
             link = names[variable], names[origins[0]], delays[origins[0]][variable]
             yield "followers", *link, *moved[variable][1:]

@@ -19,6 +19,7 @@ from fantom_cli.methods.fantom.model.readings import SILENT, Readings, Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.stats.dependence import run_lengths, running_mean
 from fantom_cli.methods.fantom.stats.paths import filtered
+from fantom_cli.methods.fantom.workers import side_by_side
 
 _MOST_ROWS = 100_000  # the latest of a mechanism's, that its charts are fitted to
 _SUSPICIOUS = 6.0  # nats, from which an outlier's effects are not held against their variables
@@ -57,8 +58,10 @@ class Watch(NamedTuple):
         cls, model: SwitchingModel, readings: Readings, places: np.ndarray, false_alarms: float
     ) -> "Watch":
         """`places` (rows,) are those of the regimes, and -1 for a row that is in none."""
-        chance, charts = false_alarms / len(model.names), []
-        for at, mechanism in enumerate(model.mechanisms):
+        chance = false_alarms / len(model.names)
+
+        def charted(at: int) -> Charts:
+            mechanism = model.mechanisms[at]
             prediction = mechanism.predict(readings)
             own = (model.places[places, mechanism.variable] == at) & (places >= 0)
             rows = np.flatnonzero(own & prediction.known)[-_MOST_ROWS:]
@@ -69,16 +72,15 @@ class Watch(NamedTuple):
             level, size, gain = _signs(mechanism, prediction, readings, rows)
             size *= np.sqrt((1 + used) / (1 - used))
             floor = model.sensors[mechanism.variable].resolution / prediction.scale[rows].mean()
-            charts.append(
-                Charts(
-                    LevelChart.fit(level, floor, chance),
-                    ScoreChart.fit(size, floor, chance, QUICK_SPAN),
-                    OutlierChart.fit(size, floor),
-                    ScoreChart.fit(size, floor, chance, SLOW_SPAN),
-                    ScoreChart.fit(gain, floor, chance, SLOW_SPAN),
-                )
+            return Charts(
+                LevelChart.fit(level, floor, chance),
+                ScoreChart.fit(size, floor, chance, QUICK_SPAN),
+                OutlierChart.fit(size, floor),
+                ScoreChart.fit(size, floor, chance, SLOW_SPAN),
+                ScoreChart.fit(gain, floor, chance, SLOW_SPAN),
             )
-        return cls(model, charts, false_alarms)
+
+        return cls(model, list(side_by_side(charted, range(len(model.mechanisms)))), false_alarms)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Watch":

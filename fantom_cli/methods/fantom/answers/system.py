@@ -6,8 +6,7 @@ from functools import cached_property
 
 import networkx as nx
 import numpy as np
-from scipy import stats
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
@@ -52,7 +51,7 @@ def half_width(runs: np.ndarray, chance: np.ndarray | float) -> np.ndarray:
     `chance` is the variance that the simulation itself leaves.
     """
     variance = np.mean(np.square((runs[1:] - runs[0]) / STEP), axis=0) + chance
-    return stats.t.interval(0.95, len(runs) - 1)[1] * np.sqrt(variance)
+    return stdtrit(len(runs) - 1, 0.975) * np.sqrt(variance)
 
 
 @dataclass(frozen=True)

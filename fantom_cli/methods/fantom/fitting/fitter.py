@@ -137,9 +137,10 @@ class Fitter:
 
         Where an earlier row is missing, what it would have explained shows as a link within a row.
         """
-        if (complete := self.read([*parents]).all(0)).mean() > _ENOUGH:
+        if (complete := np.logical_and.reduce(self.read([*parents]))).mean() > _ENOUGH:
             return complete
-        return self.read([p for p in parents if p.cause != self.variable or p in disputed]).all(0)
+        parents = [own for own in parents if own.cause != self.variable or own in disputed]
+        return np.logical_and.reduce(self.read(parents))
 
     def affordable(self, n_parents: int) -> list[Form]:
         most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0

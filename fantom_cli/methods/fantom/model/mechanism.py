@@ -3,12 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.special import gammaln, ndtr
 
 from fantom_cli.methods.fantom.model.network import Network, bounded_log_scale
 from fantom_cli.methods.fantom.model.readings import SILENT, Readings, stretches
-from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time, tracked_level
+from fantom_cli.methods.fantom.stats.dependence import (
+    autocorrelation_time,
+    autoregression,
+    tracked_level,
+)
 from fantom_cli.methods.fantom.stats.fourier import tracked_waves, waves
 from fantom_cli.methods.fantom.stats.regression import least_squares
 from fantom_cli.methods.fantom.stats.scaling import TAIL_FREEDOM, Scaling, robust_deviation
@@ -17,7 +20,9 @@ SCORES = np.linspace(-3.3, 3.3, 133)  # the noise is held as its quantiles at th
 _LARGEST_ROOT = 0.999  # of the memory, so that a departure cannot grow by itself
 _DITHER = 0.1  # deviations, or half the sensor's step: ties then take the middle of their scores
 _UNSURE = 0.7  # of an extrapolation, by which a curve may be off
-_ROWS_AT_ONCE = 20_000  # bounds the memory
+_ROWS_AT_ONCE = 8000  # which stay in the cache
+
+_KEPT_ROWS = 6_000_000  # of predictions that several answers ask for: 250 MB
 
 
 class Prediction(NamedTuple):
@@ -107,7 +112,7 @@ class Mechanism(NamedTuple):
 
     def terms(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
         """(terms, rows). No lag crosses a break: the stretch's first row stands in."""
-        return readings.values[self._cells(readings, rows)]
+        return self._lagged(readings.values, readings, rows)
 
     def has_past(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
         """(rows,) whether the variable was read, and its longest lag lies within the stretch."""
@@ -135,6 +140,8 @@ class Mechanism(NamedTuple):
 
     def predict(self, readings: Readings) -> Prediction:
         """Of every row, from that row's causes and the rows before it."""
+        if id(self) in readings.predicted:
+            return readings.predicted[id(self)][1]
         every = np.arange(len(readings.start))
         chunks = np.array_split(every, 1 + len(every) // _ROWS_AT_ONCE)
         parts = zip(*(self._predict(readings, rows) for rows in chunks), strict=True)
@@ -148,7 +155,10 @@ class Mechanism(NamedTuple):
             doubt[own] += variance
         for own in stretches(readings.start) if self.drift_span else ():
             drift[own] = tracked_level(residual[own], known[own], self.drift_span)
-        return Prediction(residual * known, drift * known, scale, doubt, guess, known)
+        prediction = Prediction(residual * known, drift * known, scale, doubt, guess, known)
+        if len(readings.predicted) * len(every) < _KEPT_ROWS:
+            readings.predicted[id(self)] = self, prediction  # held, so that its id stays its own
+        return prediction
 
     def log_prob(self, prediction: Prediction) -> np.ndarray:
         """(rows,) under Student's t, so that no outlier or tied value decides. NaN if not known."""
@@ -192,7 +202,7 @@ class Mechanism(NamedTuple):
         feedback[0] = 1
         root = np.abs(np.roots(feedback)).max(initial=_LARGEST_ROOT)
         feedback *= (_LARGEST_ROOT / root) ** np.arange(len(feedback))
-        return np.concatenate([lfilter([1], feedback, residual[rows]) for rows in stretches(start)])
+        return np.concatenate([autoregression(residual[own], feedback) for own in stretches(start)])
 
     def _straightened(self, terms: np.ndarray) -> dict[str, Any]:
         """The nearest line's slopes, and those over the outer quarter of each cause's range.
@@ -213,21 +223,23 @@ class Mechanism(NamedTuple):
             tails[:, term] = rises[[0, -1]] * self.units[term] / self.unit
         return {"slopes": slopes * self.unit / self.units, "tails": tails}
 
-    def _cells(self, readings: Readings, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.causes[:, None], np.maximum(rows - self.lags[:, None], readings.start[rows])
+    def _lagged(self, table: np.ndarray, readings: Readings, rows: np.ndarray) -> np.ndarray:
+        """(terms, rows) from `table` (variables, all rows)."""
+        earlier = np.maximum(rows - self.lags[:, None], readings.start[rows])
+        return table.take(earlier + table.shape[1] * self.causes[:, None])
 
     def _predict(self, readings: Readings, rows: np.ndarray) -> Prediction:
-        cells = self._cells(readings, rows)
-        terms = readings.values[cells]
+        terms = self.terms(readings, rows)
         expected, scale = self.moments(terms)
         low, high = self.centres[:, None] + self.units[:, None] * self.bounds[..., None]
         # Where its causes have pushed a variable out of range, its restoring force is a guess too.
         pulls, own = np.abs(self.slopes), self.causes == self.variable
         pulls[own] = abs(1 - self.slopes[own].sum()) / max(1, own.sum()) * (not own.all())
         guess = _UNSURE * pulls @ np.abs(terms - terms.clip(low, high))
-        doubt = self.slopes**2 @ readings.variance[cells] + readings.variance[self.variable, rows]
-        silent = (readings.silence[cells] > SILENT).any(0)
-        known = self.has_past(readings, rows) & ~silent
+        doubt, known = readings.variance[self.variable, rows], self.has_past(readings, rows)
+        if readings.is_doubtful[self.causes].any():
+            doubt += self.slopes**2 @ self._lagged(readings.variance, readings, rows)
+            known &= (self._lagged(readings.silence, readings, rows) <= SILENT).all(0)
         return Prediction(
             readings.values[self.variable, rows] - expected, 0 * scale, scale, doubt, guess, known
         )

@@ -1,8 +1,9 @@
 """How each sensor reads its quantity, and a recording as the mechanisms take it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,6 +89,12 @@ class Readings:
     seen: np.ndarray
     silence: np.ndarray  # rows by which a run of empty cells has outlasted the longest fitted one
     start: np.ndarray  # (rows,) the first row of each one's unbroken stretch
+    predicted: dict[int, Any] = field(default_factory=dict, init=False)  # kept by the mechanisms
+
+    @cached_property
+    def is_doubtful(self) -> np.ndarray:
+        """(variables,) whether any of its values is only forecast, or not yet clean."""
+        return np.logical_or(self.variance.any(1), self.silence.any(1))
 
     @classmethod
     def of(cls, series: Series, sensors: list[Sensor]) -> "Readings":

@@ -13,6 +13,7 @@ from fantom_cli.methods.fantom.model.packing import pack, unpack
 from fantom_cli.methods.fantom.model.profile import ProfileModel
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.stats.paths import smoothed, switch_penalties, viterbi
+from fantom_cli.methods.fantom.workers import side_by_side
 
 _SHARES = (1.0, 0.3, 3.0, 0.1)
 
@@ -77,21 +78,24 @@ class SwitchingModel(NamedTuple):
 
         A variable counts where all its mechanisms can judge it, and for less as its noise lingers.
         """
-        total = np.zeros((len(readings.start), len(self.places)))
-        for places in self.places.T:
-            distinct, columns = np.unique(places, return_inverse=True)
-            if len(distinct) > 1 and distinct[0] >= 0:
-                own = [self.mechanisms[at] for at in distinct]
-                scores = np.array(
-                    [mechanism.log_prob(mechanism.predict(readings)) for mechanism in own]
-                )
-                tempered = scores / np.mean([mechanism.dependence for mechanism in own])
-                total += np.nan_to_num(tempered - tempered.max(0)).T[:, columns]
-        return total
 
-    def label(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
+        def of_variable(places: np.ndarray) -> np.ndarray | float:
+            distinct, columns = np.unique(places, return_inverse=True)
+            if len(distinct) == 1 or distinct[0] < 0:
+                return 0.0
+            own = [self.mechanisms[at] for at in distinct]
+            scores = np.array([each.log_prob(each.predict(readings)) for each in own])
+            tempered = scores / np.mean([mechanism.dependence for mechanism in own])
+            return np.nan_to_num(tempered - tempered.max(0))[columns]
+
+        total = np.zeros((len(self.places), len(readings.start)))
+        for own in side_by_side(of_variable, list(self.places.T)):
+            total += own
+        return total.T
+
+    def label(self, series: Series, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) each one's place among the regimes, and the probability of that regime."""
-        readings, rows = self.read(series), np.arange(series.n_rows)
+        rows = np.arange(series.n_rows)
         if len(self.places) == 1:
             return np.zeros(len(rows), dtype=int), np.ones(len(rows))
         density = self.chain.weight * self.log_likelihood(readings)
@@ -100,14 +104,16 @@ class SwitchingModel(NamedTuple):
         path = self.chain.path(density, series.breaks)
         return path, smoothed(density, self.chain.rate)[rows, path]
 
-    def calibrated(self, series: Series, labels: np.ndarray) -> "SwitchingModel":
+    def calibrated(
+        self, series: Series, readings: Readings, labels: np.ndarray
+    ) -> "SwitchingModel":
         """With the weight and the penalty that give back most of these `labels` (rows,).
 
         This is for regimes that the profile found, of which the mechanisms may know little.
         """
         if self.profile is None:
             return self
-        own, profile = self.log_likelihood(self.read(series)), self.profile.log_density(series)
+        own, profile = self.log_likelihood(readings), self.profile.log_density(series)
 
         def agreement(chain: Chain) -> float:
             path = chain.path(chain.weight * own + profile, series.breaks)
@@ -119,9 +125,8 @@ class SwitchingModel(NamedTuple):
         )
         return self._replace(chain=max(chains, key=agreement))
 
-    def innovations(self, series: Series, labels: np.ndarray) -> np.ndarray:
+    def innovations(self, readings: Readings, labels: np.ndarray) -> np.ndarray:
         """(rows, variables) normal scores under the regimes' places `labels` (rows,), or NaN."""
-        readings = self.read(series)
         scores = np.full(readings.values.shape, np.nan)
         for place, mechanism in enumerate(self.mechanisms):
             if (rows := self.places[labels, mechanism.variable] == place).any():

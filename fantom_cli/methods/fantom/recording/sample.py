@@ -25,6 +25,7 @@ class Sample:
     def __init__(self, excerpt: Excerpt, rows: np.ndarray, seed: int) -> None:
         self.excerpt, self.rows, self.seed = excerpt, rows, seed
         self._scalings: dict[int, Scaling] = {}
+        self._standard: dict[tuple[int, bool], np.ndarray] = {}  # (excerpt's rows,)
 
     def scaling(self, variable: int) -> Scaling:
         if variable not in self._scalings:
@@ -44,13 +45,20 @@ class Sample:
     def columns(self, parents: Sequence[Parent], rows: np.ndarray) -> np.ndarray:
         """(parents, rows)."""
         columns = np.empty((len(parents), len(rows)))
-        for column, parent in zip(columns, parents, strict=True):
-            cause, earlier = parent.cause, self.excerpt.earlier(rows, parent.lag)
-            if parent.noise:
-                column[:] = self.excerpt.noise[cause, earlier] / self.unit(parent)
-            else:
-                column[:] = self.scaling(cause).apply(self.excerpt.values[cause, earlier])
+        earlier = {lag: self.excerpt.earlier(rows, lag) for lag in {p.lag for p in parents}}
+        for column, (cause, lag, noise) in zip(columns, parents, strict=True):
+            if (cause, noise) not in self._standard:
+                self._standard[cause, noise] = (
+                    self.excerpt.noise[cause] / self.unit(Parent(cause, 0, True))
+                    if noise
+                    else self.scaling(cause).apply(self.excerpt.values[cause])
+                )
+            self._standard[cause, noise].take(earlier[lag], out=column, mode="clip")
         return columns
+
+    def refresh(self, variable: int) -> None:
+        """After its values in the excerpt have been changed in place."""
+        self._standard.pop((variable, False), None)
 
     def unit(self, parent: Parent) -> float:
         """What 1 in the parent's column is in the data's units. Any will do for a flat one."""

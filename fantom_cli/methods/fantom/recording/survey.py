@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.sketch import LONGEST_MEMORY, Sketch, sketch
 from fantom_cli.methods.fantom.stats.fourier import spectral_lines
 from fantom_cli.methods.fantom.stats.scaling import local_size
+from fantom_cli.methods.fantom.workers import side_by_side
 
 FEWEST_ROWS = 10  # with fewer readings a variable has no mechanism
 _POOLED_ROWS = 8000
@@ -61,11 +63,11 @@ def survey(
     pooled = thinned(excerpt.fitted, _POOLED_ROWS)
 
     def look_again(found: Survey) -> tuple[Survey, list[Sketch]]:
-        sample, sketches = Sample(found.excerpt, pooled, task.seed), []
-        for variable in np.flatnonzero(~sample.flat).tolist():
-            task.monitor.progress("surveying the recording", variable, n_variables)
-            if len(sample.seen_rows(variable)) >= FEWEST_ROWS:
-                sketches.append(found.sketch(sample, variable))
+        sample = Sample(found.excerpt, pooled, task.seed)
+        live = np.flatnonzero(~sample.flat).tolist()
+        live = [variable for variable in live if len(sample.seen_rows(variable)) >= FEWEST_ROWS]
+        stage = task.monitor, "surveying the recording"
+        sketches = list(side_by_side(partial(found.sketch, sample), live, *stage))
         backgrounds = [own.background for own in sketches]
         counts = [bool(b.trend or b.cycles) or _MEMORY_ALONE * bool(b.memory) for b in backgrounds]
         followers = sum(counts) / max(1, len(sketches))
@@ -101,6 +103,7 @@ def _predicted(sample: Sample, sketches: list[Sketch]) -> Excerpt:
         for own in sketches:
             if len(gaps := np.flatnonzero(~excerpt.seen[own.variable])):
                 excerpt.values[own.variable, gaps] = predict(own, gaps)
+                sample.refresh(own.variable)
     for own in sketches:
         rows = np.flatnonzero(excerpt.seen[own.variable])
         scaling = sample.scaling(own.variable)

@@ -13,8 +13,10 @@ from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
 from fantom_cli.methods.fantom.segmentation.deviations import Deviations
 from fantom_cli.methods.fantom.segmentation.search import RegimeSearch
 from fantom_cli.methods.fantom.stats.paths import place_switches, shortest_segment, viterbi
+from fantom_cli.methods.fantom.workers import side_by_side
 
 _FINALISTS = 3  # of the profile's proposals for a count, whose mechanisms are weighed too
+_LOOK_AHEAD = 3  # counts
 _SETTLING_ROUNDS = 3
 
 _by_score = attrgetter("score")
@@ -62,10 +64,14 @@ class Choice:
                 guess = self.criterion.by_profile(labels)
                 own = [*proposed.get(guess.n_regimes, []), guess]
                 proposed[guess.n_regimes] = sorted(own, key=_by_score)[-_FINALISTS:]
-        for guesses in proposed.values():
-            for guess in guesses:
-                self._weigh(guess.labels)
-            self._weigh(self._settled(guesses[-1]))
+        for count, guesses in sorted(proposed.items()):
+            self.monitor.progress("weighing regimes", count, most)
+            # Far beyond the best count so far, one guess is enough for the table of counts.
+            rivals = guesses if count <= self.winner.n_regimes + _LOOK_AHEAD else []
+            tried = [*(guess.labels for guess in rivals), self._settled(guesses[-1])]
+            distinct = list({labels.tobytes(): labels for labels in tried}.values())
+            for verdict in side_by_side(self.criterion.judge, distinct):
+                self._keep(verdict)
 
     def finish(self, count: int) -> Verdict:
         """That count's best with brief segments and exact switches."""
@@ -89,7 +95,9 @@ class Choice:
         return RegimeSearch(self.evidence.innovations, model, penalties, stay, self.monitor)
 
     def _weigh(self, labels: np.ndarray, model: Deviations | None = None) -> None:
-        verdict = self.criterion.judge(labels, model)
+        self._keep(self.criterion.judge(labels, model))
+
+    def _keep(self, verdict: Verdict) -> None:
         held = self.best.get(verdict.n_regimes, verdict)
         self.best[verdict.n_regimes] = max(held, verdict, key=_by_score)
 

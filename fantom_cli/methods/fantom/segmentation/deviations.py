@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 # A target follows the shared model, changes its mean and noise only, changes its whole regression
 # by a little or by much, or changes a few terms. These are the prior's logs, in that order.
@@ -153,9 +153,17 @@ class Deviations:
         One factor holds every target's regression on the columns before it.
         """
         size = int(self.targets[-PLAIN_KINDS, 0])
-        gram, identity = moments.gram[:, :size, :size], np.eye(size)
         priors = (20.0 * size + 100, size + 10.0)
-        return [(prior, np.linalg.cholesky(gram + prior * identity)) for prior in priors]
+        return [(prior, _cholesky(moments.gram[:, :size, :size], prior)) for prior in priors]
+
+
+def _cholesky(grams: np.ndarray, prior: float) -> np.ndarray:
+    """Of each of (groups, size, size) plus `prior` on its diagonal, factored in place."""
+    factors = grams.copy()
+    for factor in factors:
+        factor.flat[:: len(factor) + 1] += prior
+        cholesky(factor.T, overwrite_a=True, check_finite=False)
+    return factors
 
 
 def _behind(factor: np.ndarray, weights: np.ndarray) -> np.ndarray:

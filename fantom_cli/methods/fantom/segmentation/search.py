@@ -10,6 +10,7 @@ import numpy as np
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments
 from fantom_cli.methods.fantom.stats.paths import segment_edges, viterbi
+from fantom_cli.methods.fantom.workers import side_by_side
 
 _FOLD_BLOCK = 20  # rows
 _EM_ITERATIONS = 6
@@ -50,7 +51,7 @@ class RegimeSearch:
         found = {1: self.scored(np.zeros(len(self.innovations), dtype=int))}
         for count in range(2, most + 1):
             self.monitor.progress("finding regimes", count - 1, most)
-            tried = [self.improve(labels) for labels in self._splits(found[count - 1].labels)]
+            tried = list(side_by_side(self.improve, self._splits(found[count - 1].labels)))
             if not tried:
                 break
             found[count] = max(tried, key=by_evidence)

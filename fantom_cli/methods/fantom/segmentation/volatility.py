@@ -1,5 +1,7 @@
 """Volatility that clusters, which would otherwise pass for regimes with noises of several sizes."""
 
+from itertools import product
+
 import numpy as np
 
 from fantom_cli.methods.fantom.stats.dependence import cell_means, recent_means
@@ -23,7 +25,9 @@ def lingering(excess: np.ndarray, window: int) -> np.ndarray:
 def burst_gain(excess: np.ndarray) -> np.ndarray:
     """(variables,) the nats that the best of a few GARCH models gains on `excess`."""
     rows = max(1, len(excess) // _CELLS)
-    cells = cell_means(excess, rows).T
-    variances = 1 + np.multiply.outer(_REACTIONS, recent_means(cells))
-    gains = rows / 2 * (1 + cells - np.log(variances) - (1 + cells) / variances).sum(-1)
-    return gains.max((0, 1)).clip(min=0)
+    cells = np.ascontiguousarray(cell_means(excess, rows).T, np.float32)
+    best = np.zeros(len(cells))
+    for recent, reaction in product(recent_means(cells), _REACTIONS):
+        variances = 1 + reaction * recent
+        best = np.maximum(best, (1 + cells - np.log(variances) - (1 + cells) / variances).sum(-1))
+    return rows / 2 * best

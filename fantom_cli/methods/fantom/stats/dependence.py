@@ -3,16 +3,28 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, special, stats
-from scipy.signal import lfilter
+from scipy import fft, special
+from scipy.linalg import get_lapack_funcs
 
 FEWEST_BLOCKS, _MOST_BLOCKS, _BLOCK_ROWS = 5, 30, 20
+_MOST_ROWS = 2**16  # the latest, from which an autocorrelation time is taken
 _VOLATILITY_SPANS = (2, 10, 50)  # rows over which recent noise is averaged
+
+
+def autoregression(shocks: np.ndarray, feedback: np.ndarray) -> np.ndarray:
+    """(..., rows) the series whose convolution with `feedback` (1 + lags,) is `shocks`.
+
+    It is `scipy.signal.lfilter`, which would take half a second to load.
+    """
+    columns = np.asarray(shocks, np.result_type(shocks, np.float32)).reshape(-1, shocks.shape[-1]).T
+    band = np.tile(np.asarray(feedback, columns.dtype), (len(columns), 1)).T
+    solved, _ = get_lapack_funcs("tbtrs", [columns])(band, columns, uplo="L", diag="U")
+    return solved.T.reshape(shocks.shape)
 
 
 def running_mean(values: np.ndarray, span: float) -> np.ndarray:
     """(..., rows) the exponentially weighted mean up to each row, starting from 0."""
-    return lfilter([1 / span], [1, 1 / span - 1], values)
+    return autoregression(values / span, np.array([1, 1 / span - 1]))
 
 
 def delayed(values: np.ndarray) -> np.ndarray:
@@ -54,6 +66,7 @@ def block_sums(values: np.ndarray) -> np.ndarray:
 
 def autocorrelation_time(values: np.ndarray) -> float:
     """The integrated one of (rows,) values, by Geyer's (1992) initial positive sequence."""
+    values = values[-_MOST_ROWS:]
     n_rows = len(values)
     power = np.abs(fft.rfft(values - values.mean(), 2 * fft.next_fast_len(n_rows))) ** 2
     covariance = fft.irfft(power)[: n_rows - n_rows % 2]
@@ -92,5 +105,6 @@ def student_surprise(t: np.ndarray | float, freedom: float) -> np.ndarray:
     """Minus the log of the two-sided p-value. It never overflows."""
     with np.errstate(divide="ignore"):
         exact = -np.log(2 * special.stdtr(freedom, -np.abs(t)))
-    finite = np.isfinite(exact)
-    return exact if finite.all() else np.where(finite, exact, -stats.t.logpdf(t, freedom))
+    height = special.betaln(freedom / 2, 1 / 2) + np.log(freedom) / 2
+    by_density = height + (freedom + 1) * np.log(np.hypot(1, t / np.sqrt(freedom)))
+    return np.where(np.isfinite(exact), exact, by_density)

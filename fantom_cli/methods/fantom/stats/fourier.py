@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.stats.dependence import delayed, running_mean
-from fantom_cli.methods.fantom.stats.regression import least_squares
+from fantom_cli.methods.fantom.stats.regression import least_squares, partialled
 from fantom_cli.methods.fantom.stats.scaling import Scaling
 
 MAX_LINES = 24
@@ -44,14 +44,21 @@ def tracked_waves(
     total, variance = np.zeros((2, len(values)))
     rest, known = np.where(seen, values, 0), delayed(seen.cumsum())
     for frequency, amplitude in zip(frequencies, amplitudes, strict=True):
-        carrier = np.exp(2j * np.pi * frequency * np.arange(len(values)))
+        carrier = _carrier(frequency, len(values))
         span, turns = max(_TRACKED_ROWS, _FEWEST_TURNS / frequency), known * frequency
         weight = running_mean(delayed(seen), span) + np.finfo(float).eps
-        wave = 2 * (running_mean(delayed(rest / carrier), span) / weight * carrier).real
+        wave = 2 * (running_mean(delayed(rest * carrier), span) * carrier).sum(0) / weight
         wave *= (trust := turns**2 / (1 + turns**2))
         total, rest = total + wave, rest - wave * seen
         variance += (1 - trust) * amplitude**2
     return total, variance
+
+
+def _carrier(frequency: float, n_rows: int) -> np.ndarray:
+    """(2, rows) a cosine and a sine, as products of the few that span a block and the blocks."""
+    block = np.arange(size := math.isqrt(n_rows) + 1)
+    turn = np.outer(*np.exp(2j * np.pi * frequency * np.array([size * block, block]))).ravel()
+    return np.array([turn.real[:n_rows], turn.imag[:n_rows]])
 
 
 class Lines(NamedTuple):
@@ -67,16 +74,18 @@ def spectral_lines(series: Series) -> Lines:
     length = fft.next_fast_len(n_rows, real=True) * padding
     # Noise's power is exponential, and an estimated median makes its tail a little longer.
     bar = 1.25 * math.log(series.values.size / _FALSE_ALARM) / math.log(2)
-    taper, lines = signal.windows.hann(n_rows), []
+    taper, lines = np.hanning(n_rows), []
+    line = np.array([np.ones(n_rows), np.linspace(-1, 1, n_rows)])
     for column in series.values.T:
         fastest = np.isfinite(column).mean() / 2  # above it, sparse readings show only aliases
         values = Scaling.fit(column).apply(column)
         values = pd.Series(values).interpolate(limit_direction="both").to_numpy()
-        power = np.abs(fft.rfft(signal.detrend(values) * taper, length)) ** 2 + 1e-12
+        power = np.abs(fft.rfft(partialled(values, line) * taper, length)) ** 2 + 1e-12
         floor = ndimage.median_filter(power[::padding], _NEIGHBOURS, mode="mirror")
         height = power / floor.repeat(padding)[: len(power)]
-        for peak in signal.find_peaks(power, distance=2 * padding)[0]:
-            if height[peak] > bar and _FEWEST_TURNS * length / n_rows <= peak <= fastest * length:
+        is_peak = power == ndimage.maximum_filter1d(power, 4 * padding - 1)
+        for peak in np.flatnonzero((is_peak & (height > bar))[:-1]):
+            if _FEWEST_TURNS * length / n_rows <= peak <= fastest * length:
                 before, at, after = np.log(power[peak - 1 : peak + 2])
                 shift = (before - after) / (2 * (before - 2 * at + after))
                 lines.append((height[peak], (peak + shift) / length))

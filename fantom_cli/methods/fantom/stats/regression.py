@@ -92,9 +92,9 @@ class Regression:
             squares = weights**2 / variances + dropped
             if squares[at := squares.argmin()] > bar * variance:
                 break
-            root = math.sqrt(abs(variances[at]))
-            pull = pulls[step] = (covariance[at] - pulls[:step, at] @ pulls[:step]) / root
-            weights -= pull * (weights[at] / root)
+            pivot = math.sqrt(abs(variances[at]))
+            pull = pulls[step] = (covariance[at] - pulls[:step, at] @ pulls[:step]) / pivot
+            weights -= pull * (weights[at] / pivot)
             variances -= pull * pull
             dropped[at] = variances[at] = np.inf
         return list(compress(doubtful, dropped == 0))

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 TAIL_FREEDOM = 5.0  # of Student's t, wherever an outlier must not decide
 _LOCAL_ROWS = 51
@@ -44,9 +44,14 @@ def robust_deviation(residuals: np.ndarray) -> np.ndarray:
     return np.sqrt(np.pi / 2) * np.abs(residuals).sum(-1) / max(1, residuals.shape[-1])
 
 
+def ranks(values: np.ndarray) -> np.ndarray:
+    """(rows,) from 1, with ties at their mean. `scipy.stats` would take half a second to load."""
+    return pd.Series(values).rank().to_numpy()
+
+
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """(rows,) van der Waerden's: what a normal sample would have at the same ranks."""
-    return ndtri(rankdata(values) / (len(values) + 1))
+    return ndtri(ranks(values) / (len(values) + 1))
 
 
 def local_size(residual: np.ndarray) -> np.ndarray:

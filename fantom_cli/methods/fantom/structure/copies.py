@@ -7,11 +7,11 @@ sensor's past predicts the noisier one. Neither is evidence of a cause.
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
 
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.regression import partialled
+from fantom_cli.methods.fantom.stats.scaling import ranks
 
 _SENSOR_NOISE = 0.25  # of a reading's deviation: what one leaves of the other can be its sensor's
 _IN_STEP = 0.6  # the rank correlation of their moves, which a shared trend or cycle lacks
@@ -73,5 +73,5 @@ def _switches(cause: np.ndarray, effect: np.ndarray) -> bool:
 
 def _rank_correlation(pair: np.ndarray) -> float:
     """Spearman's, of (2, rows), and 0 where either is flat."""
-    one, other = rankdata(pair, axis=1) - (pair.shape[1] + 1) / 2
+    one, other = (ranks(own) - (len(own) + 1) / 2 for own in pair)
     return float(one @ other / np.sqrt((one @ one) * (other @ other) + 1))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fantom_cli.core.method import Table
@@ -45,7 +46,7 @@ def _doubts(refined: Refined, names: tuple[str, ...]) -> Iterator[str]:
             "So weak links are left out, and only an arrow from a stepped input can be firm."
         )
     linked = refined.graphs.kinds.any((0, 1))
-    patterns = shared_patterns(refined.survey, linked | linked.T)
+    patterns = shared_patterns(refined.survey, np.logical_or(linked, np.transpose(linked)))
     for kind, variable, sharers in patterns[:_MOST_PATTERNS]:
         yield (
             f"{names[variable]} is a pure {kind}, and shares it with "

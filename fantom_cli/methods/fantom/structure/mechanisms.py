@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR, Difference, Kind
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.scoring import evaluate
@@ -17,6 +18,7 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
 from fantom_cli.methods.fantom.stats.dependence import FEWEST_BLOCKS, block_sums
 from fantom_cli.methods.fantom.stats.regression import least_squares
 from fantom_cli.methods.fantom.structure.refinement import Refined
+from fantom_cli.methods.fantom.workers import side_by_side
 
 Differences = Mapping[tuple[int, int], dict[int, list[Difference]]]  # by regimes and variable
 
@@ -31,6 +33,7 @@ def fit_mechanisms(
     readings: Readings,
     sensors: list[Sensor],
     labels: np.ndarray,
+    monitor: Monitor,
 ) -> tuple[list[Mechanism], np.ndarray]:
     """The distinct mechanisms, and (regimes, variables) the place of each one's, or -1.
 
@@ -48,7 +51,8 @@ def fit_mechanisms(
             return None, rows
         return mechanism.fit(readings, rows, sensors[node.variable].resolution), rows
 
-    for variable, sensor in enumerate(sensors):
+    def of_variable(variable: int) -> list[tuple[list[int], Node, Mechanism, np.ndarray]]:
+        sensor = sensors[variable]
         nodes = {
             k: node for node in refined.odds if node.variable == variable for k in node.regimes
         }
@@ -60,12 +64,16 @@ def fit_mechanisms(
                 # Under another link or level, the old mechanism's residuals grow too.
                 is_explained = any(own.evidence > CLEAR for own in found[variable])
                 found[variable] += [own for own in gross if own.kind == "level" or not is_explained]
-        for group in _alike(refined, nodes, differences):
-            if (fitted := fit(nodes[group[0]], *group))[0]:
-                places[group, variable] = len(mechanisms)
-                mechanisms.append(fitted[0])
-                shared = [p.cause for p in refined.listed(nodes[group[0]]) if p.noise and not p.lag]
-                sharing.append((shared, group[0], fitted[1]))
+        groups = ((group, nodes[group[0]]) for group in _alike(refined, nodes, differences))
+        fits = ((group, node, *fit(node, *group)) for group, node in groups)
+        return [(group, node, own, rows) for group, node, own, rows in fits if own]
+
+    for found in side_by_side(of_variable, range(len(sensors)), monitor, "storing mechanisms"):
+        for group, node, mechanism, rows in found:
+            places[group, node.variable] = len(mechanisms)
+            mechanisms.append(mechanism)
+            shared = [p.cause for p in refined.listed(node) if p.noise and not p.lag]
+            sharing.append((shared, group[0], rows))
 
     def scores(mechanism: Mechanism, rows: np.ndarray) -> np.ndarray:
         expected, scale = mechanism.moments(mechanism.terms(readings, rows))

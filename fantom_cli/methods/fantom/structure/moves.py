@@ -1,7 +1,8 @@
 """The changes that can be made to the graphs, and which of them are legal."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -64,17 +65,38 @@ class Graphs:
 
     def __init__(self, rules: Rules, n_regimes: int) -> None:
         self.rules, self.n_regimes, self.n_variables = rules, n_regimes, len(rules.beyond)
-        self.nodes: list[Node] = []
+        self.nodes, self._is_unchanging = [], False
         self.leads: dict[tuple[int, int], float] = {}  # log-odds that a cause precedes an effect
         self.copies: set[tuple[int, int]] = set()  # near copies, either way round
         self.echoes: set[tuple[int, int]] = set()  # a copy, and the cause that it may not drive
         self._present: dict[frozenset[int], tuple[list[Estimate], np.ndarray]] = {}
 
+    @property
+    def nodes(self) -> Sequence[Node]:
+        return self._nodes
+
+    @nodes.setter
+    def nodes(self, nodes: Sequence[Node]) -> None:
+        self._nodes = tuple(nodes)
+        self._of_variable: list[list[Node]] = [[] for _ in range(self.n_variables)]
+        for node in nodes:
+            self._of_variable[node.variable].append(node)
+
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """While no node changes, `present` need not look whether one has."""
+        self._present, self._is_unchanging = {}, True
+        try:
+            yield
+        finally:
+            self._is_unchanging = False
+
     def present(
         self, regimes: Sequence[int], after: Mapping[Node, Sequence[Parent]] | None = None
     ) -> np.ndarray:
         """(cause, effect) the links within a row, if some nodes had the parents in `after`."""
-        key, now = frozenset(regimes), [node.current for node in self.nodes]
+        key = frozenset(regimes)
+        now = [] if self._is_unchanging else [node.current for node in self.nodes]
         # Every move that is weighed asks, and few are made.
         if key not in self._present or self._present[key][0] != now:
             blank = np.zeros((self.n_variables, self.n_variables), dtype=bool)
@@ -83,10 +105,10 @@ class Graphs:
         if not after:
             return present
         present[:, list(effects := {node.variable for node in after})] = False
-        return _with_links(present, [u for u in self.nodes if u.variable in effects], key, after)
+        return _with_links(present, [u for v in effects for u in self._of_variable[v]], key, after)
 
     def nodes_of(self, variable: int, regimes: Sequence[int]) -> list[Node]:
-        return [u for u in self.nodes if u.variable == variable and set(u.regimes) & set(regimes)]
+        return [u for u in self._of_variable[variable] if not {*u.regimes}.isdisjoint(regimes)]
 
     def reversal(self, node: Node, parent: Parent) -> Move | None:
         """The lag-0 edge turned round, in every regime that a shared mechanism ties to these."""

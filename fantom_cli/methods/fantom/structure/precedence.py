@@ -6,13 +6,13 @@ Time then decides: a cause's past predicts its effect far better than the other 
 import math
 
 import numpy as np
-from scipy.stats import rankdata
 
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.strength import strengths
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.regression import Regression
+from fantom_cli.methods.fantom.stats.scaling import ranks
 from fantom_cli.methods.fantom.structure.copies import Pair
 from fantom_cli.methods.fantom.structure.leaks import roughness
 from fantom_cli.methods.fantom.structure.moves import Step
@@ -97,7 +97,7 @@ def _stay_tied(search: GraphSearch, node: Node, cause: int) -> bool:
         rows, *places = np.intersect1d(node.fitter.rows, other.fitter.rows, return_indices=True)
         if len(rows) >= _FEWEST_ROWS:
             noises = (one.residuals()[at] for one, at in zip((node, other), places, strict=True))
-            sizes = [rankdata(np.abs(noise - np.median(noise))) for noise in noises]
+            sizes = [ranks(np.abs(noise - np.median(noise))) for noise in noises]
             if np.corrcoef(sizes)[0, 1] * math.sqrt(len(rows)) > _TIED:
                 return True
     return False

@@ -11,6 +11,7 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.strength import Strength, strengths
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.recording.sketch import Sketch
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
 from fantom_cli.methods.fantom.structure.confounding import less_confounding
 from fantom_cli.methods.fantom.structure.directions import direction_odds
@@ -22,6 +23,7 @@ from fantom_cli.methods.fantom.structure.precedence import reorient
 from fantom_cli.methods.fantom.structure.rules import Rules, without_parents
 from fantom_cli.methods.fantom.structure.search import MAX_PARENTS, ROUNDS, GraphSearch
 from fantom_cli.methods.fantom.structure.sharing import Comparer, Group, Parents, local_parents
+from fantom_cli.methods.fantom.workers import side_by_side
 
 _REORIENTATIONS = 3  # the search that follows one may add further edges
 
@@ -90,7 +92,7 @@ class Refinement:
                 "A graph was still changing when its refinement reached the limit of work, as "
                 "happens when nearly everything depends on everything. Trust its strong edges only."
             )
-        sizes = {node: strengths(node) for node in search.nodes}
+        sizes = dict(zip(search.nodes, side_by_side(strengths, search.nodes), strict=True))
         penalties = search.penalties()
         odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
         if "leaks" not in without:
@@ -116,11 +118,12 @@ class Refinement:
 
 
 def _add_local_parents(search: GraphSearch, survey: Survey, parents: Parents) -> None:
-    for node in search.nodes:
+    for node in (node for node in search.nodes if len(node.regimes) > 1):
         delayed = [
             p for p in survey.candidates[node.variable] if search.rules.allows(p, node.variable)
         ]
-        listed = {*search.rules.candidates(node.variable, node.parents), *delayed} - {*node.parents}
+        near = search.rules.candidates(node.variable, node.parents, search.rules.near_parents)
+        listed = {*near, *delayed} - {*node.parents}
         values = sorted(parent for parent in listed if not parent.noise)
         for regime, parent in local_parents(node, values).items():
             parents[regime][node.variable] = [*node.parents, parent]
@@ -135,19 +138,27 @@ def _regroup(
     search.nodes = [node for node in search.nodes if (node.variable, node.regimes) in wanted]
     kept = {(node.variable, node.regimes) for node in search.nodes}
     samples = {node.regimes: node.fitter.sample for node in search.nodes}
+    for _, group in wanted:
+        samples.setdefault(group, Sample(survey.excerpt, survey.excerpt.rows_of(group), task.seed))
+    missing = [
+        (samples[group], variable, group)
+        for variable, group in wanted
+        if (variable, group) not in kept and len(samples[group].seen_rows(variable)) >= FEWEST_ROWS
+    ]
+
+    def prepared(place: tuple[Sample, int, Group]) -> tuple[Sketch, Fitter]:
+        sketch = survey.sketch(*place[:2])
+        return sketch, Fitter(*place[:2], sketch.background)
+
     new: list[Node] = []
-    for variable, group in wanted:
-        task.monitor.progress("fitting mechanisms", len(new), len(wanted))
-        rows = survey.excerpt.rows_of(group)
-        sample = samples.setdefault(group, Sample(survey.excerpt, rows, task.seed))
-        if (variable, group) in kept or len(sample.seen_rows(variable)) < FEWEST_ROWS:
-            continue
-        sketch = survey.sketch(sample, variable)
+    for (sample, variable, group), (sketch, fitter) in zip(
+        missing, side_by_side(prepared, missing), strict=True
+    ):
+        task.monitor.progress("fitting mechanisms", len(new), len(missing))
         inherited = [parent for regime in group for parent in parents[regime][variable]]
         start = _start(search, sample, variable, group, [*inherited, *sketch.parents * is_first])
-        fitter = Fitter(sample, variable, sketch.background)
         new.append(Node(fitter, start, "blocks" not in survey.without))
-        search.nodes.append(new[-1])
+        search.nodes = [*search.nodes, new[-1]]
     return new
 
 

@@ -12,6 +12,7 @@ from fantom_cli.methods.fantom.segmentation.proposer import SHORTEST
 from fantom_cli.methods.fantom.stats.paths import segment_edges
 from fantom_cli.methods.fantom.stats.regression import partialled
 from fantom_cli.methods.fantom.structure.sharing import Comparer
+from fantom_cli.methods.fantom.workers import side_by_side
 
 _SHORTEST_SPLIT = 50  # rows: the passage from one regime to the next must not become a third
 # Times `CLEAR`. At 0, a fifth of the real pumps' states are cut where only a vibration settles.
@@ -95,25 +96,28 @@ class Revision:
         """What this regime's best stretch gains in one variable, and whether each row is in it."""
         rows, time, own = self._rows(regime), self.excerpt.time, self.labels == regime
         shortest = max(_SHORTEST_SPLIT, math.ceil(shortest * len(rows) / own.sum()))
-        found: dict[int, list[tuple[float, np.ndarray]]] = {}
-        for done, variable in enumerate(self.variables if len(rows) > 2 * shortest else ()):
-            self.comparer.task.monitor.progress("scanning mechanisms", done, len(self.variables))
+
+        def scanned(variable: int) -> list[tuple[float, np.ndarray]]:
+            found: list[tuple[float, np.ndarray]] = []
             if (joint := self.comparer.linearised(variable, rows)) is None:
-                continue
+                return found
             for first, last in joint.suspects(rows, shortest):
                 inside = own.copy()
                 inside[: time[first]] = False
                 inside[len(own) if last is None else time[last] + 1 :] = False
-                within = inside[time[rows]]
                 # Padded against a switch, it holds only the rows by which that is misplaced.
                 less = min(inside, own & ~inside, key=np.sum)
                 if less[time[rows]].sum() <= shortest + 1 and (np.diff(less) & np.diff(own)).any():
                     continue
-                differences = joint.differences(rows[~within], rows[within])
+                within = inside[time[rows]]
                 bar = (penalty := _penalty(inside[own])) + 2 * CLEAR
-                for evidence in (each.evidence for each in differences if each.ratio > bar):
-                    found.setdefault(variable, []).append((evidence - penalty, inside))
-        splits = (split for own in found.values() for split in own)
+                for each in joint.differences(rows[~within], rows[within]):
+                    found += [(each.evidence - penalty, inside)] * bool(each.ratio > bar)
+            return found
+
+        asked, monitor = self.variables * (len(rows) > 2 * shortest), self.comparer.task.monitor
+        found = list(filter(None, side_by_side(scanned, asked, monitor, "scanning mechanisms")))
+        splits = (split for each in found for split in each)
         worth, inside = max(splits, key=lambda split: split[0], default=(0.0, own))
         # Where other variables' scores wander too, the model is rough, and more must be shown.
         rough = max(is_rough, (len(found) - 1) / max(1, len(self.variables) - 1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -46,11 +47,17 @@ class Rules:
         needs_one = self.constraints.required_at_some_lag[cause, effect] and len(lags) == 1
         return bool(needs_one or self.constraints.required[lag, cause, effect])
 
-    def candidates(self, effect: int, parents: Sequence[Parent]) -> list[Parent]:
-        """Every near lag and shared noise; and for a present link, its next lags and its noise."""
-        near = np.argwhere(self.constraints.allowed[:, :, effect]).tolist()
-        listed = [Parent(cause, lag) for lag, cause in near]
-        listed += [Parent(cause, 0, True) for lag, cause in near if lag == 0]
+    @cached_property
+    def near_parents(self) -> list[Parent]:
+        """Every variable at every near lag, and its noise."""
+        causes = range(len(self.beyond))
+        values = [Parent(cause, lag) for lag in range(self.near + 1) for cause in causes]
+        return values + [Parent(cause, 0, True) for cause in causes]
+
+    def candidates(
+        self, effect: int, parents: Sequence[Parent], near: Sequence[Parent]
+    ) -> list[Parent]:
+        """Those of `near` that are allowed; and for a present link, its next lags and its noise."""
         further = set()
         for cause, lag, noise in parents:
             if not noise:
@@ -59,8 +66,8 @@ class Rules:
                 further.add(Parent(cause, lag, True))
             if lag == 0 and noise:
                 further.add(Parent(cause, 1, True))
-        listed += sorted(parent for parent in further - set(listed) if self.allows(parent, effect))
-        return [p for p in listed if p not in parents and (not p.noise or self.allows(p, effect))]
+        listed = [*near, *sorted(further - {*near})]
+        return [own for own in listed if own not in parents and self.allows(own, effect)]
 
     def places(self) -> dict[Place, np.ndarray]:
         """(effects,) how many links each place has room for."""

@@ -7,12 +7,12 @@ from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.fitting.evidence import Change, Evidence, compare
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.screening import Columns, promises
-from fantom_cli.methods.fantom.fitting.workers import side_by_side
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.structure.moves import Graphs, Move, Step, links, parents_after
 from fantom_cli.methods.fantom.structure.penalties import HINT, Penalties
 from fantom_cli.methods.fantom.structure.rules import Rules
+from fantom_cli.methods.fantom.workers import side_by_side
 
 ROUNDS = 25
 MAX_PARENTS = 40
@@ -38,11 +38,12 @@ class GraphSearch(Graphs):
             for _ in side_by_side(Node.choose_form, unsettled):
                 yield round_number
             self._outdate(changed, unsettled)
-            for node in changed:
-                self._screen(node)
-                yield round_number
+            for sample in {node.fitter.sample for node in changed} - {*self._columns}:
+                self._columns[sample] = Columns(sample, self.rules.near_parents)
+            yield from (round_number for _ in side_by_side(self._screen, changed))
             penalties = self.penalties()
-            moves = self._moves(penalties)
+            with self.unchanging():
+                moves = self._moves(penalties)
             due = [m for m in moves if m not in self.measured or self._is_near_miss(m, penalties)]
             yield from (round_number for _ in self._measure_all(due))
             wanted, penalties = self._wanted(moves)
@@ -105,7 +106,9 @@ class GraphSearch(Graphs):
 
         def fit(node: Node) -> None:
             for parents, slack in fits[node]:
-                node.change(parents, slack)
+                change = node.change(parents, slack)
+                for estimate in (change.old, change.new) if slack == math.inf else ():
+                    node.fitter.losses_by_shape(estimate)  # which the comparison will ask for
 
         yield from side_by_side(fit, sorted(fits, key=lambda node: -len(fits[node])))
         for move in moves:
@@ -114,20 +117,22 @@ class GraphSearch(Graphs):
     def _wanted(self, moves: list[Move]) -> tuple[list[Move], Penalties]:
         """Those that pay and are legal, the best first."""
         penalties = self.penalties()
+        moves = [move for move in moves if self.measured[move].gain > -_most_saved(move)]
         worths = {move: self.worth(move, penalties) for move in moves}
         paying = sorted((move for move in moves if worths[move] > 0), key=lambda m: -worths[m])
-        return [move for move in paying if self.is_legal(move)], penalties
+        with self.unchanging():
+            return [move for move in paying if self.is_legal(move)], penalties
 
     def _screen(self, node: Node) -> None:
-        sample = node.fitter.sample
-        listed = self.rules.candidates(node.variable, node.parents)
-        listed = [parent for parent in listed if not sample.flat[parent.cause]]
+        sample, columns = node.fitter.sample, self._columns[node.fitter.sample]
         node.promises, node.hints = {}, []
-        if listed and not sample.flat[node.variable]:
-            columns = self._columns.setdefault(sample, Columns(sample))
-            guesses, straight = promises(
-                node.fitter, node.current, columns.of(listed, node.fitter.rows)
-            )
+        if sample.flat[node.variable]:
+            return
+        near = columns.shortlist(node.fitter, node.current)
+        listed = self.rules.candidates(node.variable, node.parents, near)
+        if listed := [parent for parent in listed if not sample.flat[parent.cause]]:
+            values = columns.of(listed, node.variable)
+            guesses, straight = promises(node.fitter, node.current, values)
             node.promises = dict(zip(listed, guesses.tolist(), strict=True))
             present = self.present(node.regimes)
             node.hints = [
@@ -193,6 +198,11 @@ class GraphSearch(Graphs):
 def _slack(move: Move) -> float:
     """Nats: a fit that is sure to lose more stops early."""
     return math.inf if len(move) > 1 else 4 * SETTLED if move[0].lost else SETTLED
+
+
+def _most_saved(move: Move) -> float:
+    """Nats: a bound on the penalties that it saves, with the noise terms that leave too."""
+    return 2 * SETTLED * sum(len(step.lost) for step in move)
 
 
 def _has_a_chance(move: Move, penalties: Penalties) -> bool:

@@ -14,6 +14,7 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
 from fantom_cli.methods.fantom.structure.search import MAX_PARENTS, GraphSearch
+from fantom_cli.methods.fantom.workers import side_by_side
 
 _ROWS = 1200  # of each regime, in a fit that serves only to compare them
 _POLL = 6  # variables: if half of all have changed, the whole poll has once in 64 times
@@ -57,12 +58,13 @@ class Comparer:
     def differences(
         self, before: np.ndarray, after: np.ndarray, variables: Sequence[int] | None = None
     ) -> dict[int, list[Difference]]:
-        found: dict[int, list[Difference]] = {}
-        for variable in self.variables if variables is None else variables:
-            self.task.monitor.progress("comparing mechanisms", variable, len(self.variables))
+        def compared(variable: int) -> list[Difference]:
             joint = self.linearised(variable, np.concatenate([before, after]))
-            found[variable] = joint.differences(before, after) if joint else []
-        return found
+            return joint.differences(before, after) if joint else []
+
+        asked = self.variables if variables is None else variables
+        found = side_by_side(compared, asked, self.task.monitor, "comparing mechanisms")
+        return dict(zip(asked, found, strict=True))
 
     def groups(self) -> list[list[Group]]:
         """For each variable, the regimes that share its links. The longest stands for a group."""
@@ -82,11 +84,12 @@ class Comparer:
     def _alike(self, variables: list[int], one: np.ndarray, other: np.ndarray) -> list[int]:
         """Where most variables' links have clearly changed, the rest probably have too."""
         alike: list[int] = []
-        for done, variable in enumerate(np.random.default_rng(0).permutation(variables).tolist()):
-            if done == _POLL and not alike:
+        shuffled = np.random.default_rng(0).permutation(variables).tolist()
+        for asked in (shuffled[:_POLL], shuffled[_POLL:]):
+            for variable, found in self.differences(one, other, asked).items():
+                alike += [variable] * all(own.kind in ("level", "noise") for own in found)
+            if not alike:
                 break
-            found = self.differences(one, other, [variable])[variable]
-            alike += [variable] * all(own.kind in ("level", "noise") for own in found)
         return alike if 2 * (len(variables) - len(alike)) <= len(self.variables) else []
 
     def _union(self, variable: int, regimes: Sequence[int]) -> list[Parent]:
