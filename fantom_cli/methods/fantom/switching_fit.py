@@ -26,6 +26,7 @@ from fantom_cli.methods.fantom.structure.mechanisms import Differences, fit_mech
 from fantom_cli.methods.fantom.structure.refinement import Refined, Refinement
 from fantom_cli.methods.fantom.structure.revision import Revision
 from fantom_cli.methods.fantom.structure.sharing import Parents
+from fantom_cli.methods.fantom.workers import side_by_side
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
 
 MEANING = (
@@ -61,7 +62,8 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
     task.monitor.progress(_ANSWERING, 1, 3)
     tables["impact"] = impact_table(model, readings, labels, tables["changes"])
     if (wild := refined.survey.wild).any():  # a linear first look takes a curve's leaps for them
-        scores = model.innovations(readings, rounds.labels)[refined.survey.excerpt.time]
+        tame = np.flatnonzero(~wild.any(1)).tolist()
+        scores = model.innovations(readings, rounds.labels, tame)[refined.survey.excerpt.time]
         wild &= np.abs(scores.T) > WILD
     tables["background"], notes = findings(
         refined, series.names, task.monitor, rounds.clean.artefacts
@@ -150,7 +152,7 @@ class _Rounds:
         differences = {
             (a, b): comparer.differences(comparer.rows[a], comparer.rows[b]) for a, b in pairs
         }
-        sensors = [Sensor.fit(column) for column in series.values.T]
+        sensors = list(side_by_side(Sensor.fit, list(series.values.T)))
         for variable, artefact in self.clean.artefacts.items():
             sensors[variable] = sensors[variable]._replace(artefact=artefact)
         readings = Readings.of(series, sensors)

@@ -6,7 +6,8 @@ share one file because Numba's cache notices a change only in the file of the fu
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -18,13 +19,20 @@ _REACH = 5.0  # the grid covers asinh(residual) in [-5, 5]: 74 mean deviations e
 STEP = 2 * _REACH / (BINS - 1)
 UNIT_PRECISION, OUTPUT_PRECISION = 1.0, 0.5
 _ROWS_AT_ONCE = 1008  # of a Jacobian, which then stays in the cache
-_CONVERGED, _NEAR = 0.25, 5.0  # nats that the next step promises
+_CONVERGED, _NEAR = 0.25, 20.0  # nats that the next step promises
 _ROUNDING = 1e-6  # of the information's diagonal: several times the error of its sums
 
 Layout = tuple[int, int]  # the numbers of units and of linear terms
 single = np.float32
 _ONE = single(1)
-_compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_OPTIONS = {"fastmath": True, "error_model": "numpy"}
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    try:
+        return njit(function, cache=True, nogil=True, **_OPTIONS)
+    except RuntimeError:  # no folder can be written, so each process compiles for itself
+        return njit(function, nogil=True, **_OPTIONS)
 
 
 class Data(NamedTuple):

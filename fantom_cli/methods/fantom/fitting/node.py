@@ -21,6 +21,7 @@ class Node:
         self.fitter, self.blocks = fitter, blocks
         self.variable, self.regimes = fitter.variable, fitter.regimes
         self.current = fitter.fresh(parents, LINEAR)
+        self._is_polished = True
         self.visited = [frozenset(self.parents)]
         self.promises: dict[Parent, float] = {}
         self.hints: list[Parent] = []  # candidates with some sign of a straight effect
@@ -55,13 +56,15 @@ class Node:
         shape, terms = self.current.form.scale, len(plain.fitter.backgrounds[1])
         scale = shape.fresh(1 + len(self.parents), terms, plain.fitter.rng)
         start = replace(self.current, networks=(location, scale))
-        plain.current = plain._polished(plain.fitter.refit(start))
+        plain.current = plain.fitter.refit(start)
+        plain.choose_form()
         return plain
 
     def change(self, parents: Iterable[Parent], slack: float = math.inf) -> Change:
         """To these parents. With endless `slack` the fit is full, and may take a freer form."""
         parents = tuple(parents)
         key = frozenset(parents)
+        self.polish()
         if key not in self._neighbours or self._neighbours[key][1] < slack:
             new = self.fitter.refit(self.current, parents, slack)
             gains_one = not key <= set(self.parents)
@@ -74,24 +77,27 @@ class Node:
 
     def accept(self, mechanism: Estimate) -> None:
         self.visited.append(frozenset(mechanism.parents))
-        self.current, self._neighbours = self._polished(mechanism), {}
+        self.current, self._neighbours, self._is_polished = mechanism, {}, False
+
+    def polish(self) -> None:
+        """Fit on to convergence, or any new parent would be credited with the progress left."""
+        for _ in range(0 if self._is_polished else _POLISHES):
+            before, self.current = self.current, self.fitter.refit(self.current)
+            if before.losses.sum() - self.current.losses.sum() < _POLISHED:
+                break
+        self._is_polished = True
 
     def choose_form(self) -> None:
         """Refit in each form, and keep the best."""
+        self.polish()
         best = self.current
         for form in self.fitter.affordable(len(self.parents)):
             # The largest form costs as much as all others, and pays only where the one before did.
             if form != self.current.form and (form != FORMS[-1] or best.form == FORMS[-2]):
                 best = self._better(best, self.fitter.fresh(self.parents, form))
-        self.current, self._neighbours = self._polished(best), {}
+        if best is not self.current:
+            self.current, self._neighbours, self._is_polished = best, {}, False
+            self.polish()
 
     def _better(self, one: Estimate, other: Estimate) -> Estimate:
         return other if compare([Change(self.fitter, one, other)], self.blocks).gain > 0 else one
-
-    def _polished(self, mechanism: Estimate) -> Estimate:
-        """Fit on to convergence, or any new parent would be credited with the progress left."""
-        for _ in range(_POLISHES):
-            before, mechanism = mechanism, self.fitter.refit(mechanism)
-            if before.losses.sum() - mechanism.losses.sum() < _POLISHED:
-                break
-        return mechanism

@@ -1,6 +1,6 @@
 """The mechanisms of all regimes, and the hidden Markov chain that switches between them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 from typing import NamedTuple
 
@@ -125,11 +125,14 @@ class SwitchingModel(NamedTuple):
         )
         return self._replace(chain=max(chains, key=agreement))
 
-    def innovations(self, readings: Readings, labels: np.ndarray) -> np.ndarray:
+    def innovations(
+        self, readings: Readings, labels: np.ndarray, skipped: Collection[int] = ()
+    ) -> np.ndarray:
         """(rows, variables) normal scores under the regimes' places `labels` (rows,), or NaN."""
         scores = np.full(readings.values.shape, np.nan)
         for place, mechanism in enumerate(self.mechanisms):
-            if (rows := self.places[labels, mechanism.variable] == place).any():
+            rows = self.places[labels, mechanism.variable] == place
+            if rows.any() and mechanism.variable not in skipped:
                 prediction = mechanism.predict(readings)
                 rows &= prediction.known
                 scores[mechanism.variable, rows] = mechanism.to_normal(

@@ -11,6 +11,7 @@ from fantom_cli.core.method import Table, Task
 from fantom_cli.core.series import Series, standardised
 from fantom_cli.methods.fantom.model.profile import ProfileModel
 from fantom_cli.methods.fantom.model.switching import Chain
+from fantom_cli.methods.fantom.recording import excerpt
 from fantom_cli.methods.fantom.segmentation.choice import Choice
 from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
 from fantom_cli.methods.fantom.segmentation.gaps import searchable
@@ -45,7 +46,8 @@ class Proposer:
         columns = min(_MAX_COLUMNS, len(searched) // _ROWS_PER_COLUMN)
         lags = min(task.max_lag, max(1, columns // series.n_variables - 1))
         if "wild" not in settings.without:
-            series = without_wild_readings(series, wild_limits(series.values[rows]))
+            some = excerpt.thinned(rows, _SEARCH_ROWS)
+            series = without_wild_readings(series, wild_limits(series.values[some]))
         self.views = Views.gather(
             series, searched, lags, _window(len(searched), self.stride, settings)
         )

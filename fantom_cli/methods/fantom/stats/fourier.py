@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.stats.dependence import delayed, running_mean
 from fantom_cli.methods.fantom.stats.regression import least_squares, partialled
 from fantom_cli.methods.fantom.stats.scaling import Scaling
+from fantom_cli.methods.fantom.workers import side_by_side
 
 MAX_LINES = 24
 _PADDING = 8  # places a line between the spectrum's bins
@@ -74,9 +76,11 @@ def spectral_lines(series: Series) -> Lines:
     length = fft.next_fast_len(n_rows, real=True) * padding
     # Noise's power is exponential, and an estimated median makes its tail a little longer.
     bar = 1.25 * math.log(series.values.size / _FALSE_ALARM) / math.log(2)
-    taper, lines = np.hanning(n_rows), []
+    taper = np.hanning(n_rows)
     line = np.array([np.ones(n_rows), np.linspace(-1, 1, n_rows)])
-    for column in series.values.T:
+
+    def of_column(column: np.ndarray) -> list[tuple[float, float]]:
+        lines = []
         fastest = np.isfinite(column).mean() / 2  # above it, sparse readings show only aliases
         values = Scaling.fit(column).apply(column)
         values = pd.Series(values).interpolate(limit_direction="both").to_numpy()
@@ -89,6 +93,9 @@ def spectral_lines(series: Series) -> Lines:
                 before, at, after = np.log(power[peak - 1 : peak + 2])
                 shift = (before - after) / (2 * (before - 2 * at + after))
                 lines.append((height[peak], (peak + shift) / length))
+        return lines
+
+    lines = list(chain.from_iterable(side_by_side(of_column, list(series.values.T))))
     kept: list[float] = []
     for _, frequency in sorted(lines, reverse=True):
         if len(kept) < MAX_LINES and all(abs(frequency - other) * n_rows > 1 for other in kept):

@@ -12,6 +12,7 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.structure.search import GraphSearch
 
 MOST_VARIABLES = 16
+_MOST_PARENTS = 160  # in a cluster. On an EEG with more, proposals took two thirds of the time.
 
 
 class Proposal(NamedTuple):
@@ -48,7 +49,8 @@ def clusters(search: GraphSearch, lagged: bool) -> Iterator[list[Node]]:
                 is_tied = any(not parent.lag for node in members for parent in node.parents)
                 if is_tied and 2 <= len(members) <= MOST_VARIABLES:
                     taken.update(members)
-                    if _is_nearly_linear(members):
+                    is_sparse = sum(len(node.parents) for node in members) <= _MOST_PARENTS
+                    if is_sparse and _is_nearly_linear(members):
                         yield members
 
 

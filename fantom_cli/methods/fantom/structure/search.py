@@ -35,8 +35,8 @@ class GraphSearch(Graphs):
         """Improve the graphs, of which the nodes in `new` are untried. Yields between fits."""
         changed = unsettled = list(new)
         for round_number in range(ROUNDS):
-            for _ in side_by_side(Node.choose_form, unsettled):
-                yield round_number
+            for work, nodes in ((Node.choose_form, unsettled), (Node.polish, changed)):
+                yield from (round_number for _ in side_by_side(work, nodes))
             self._outdate(changed, unsettled)
             for sample in {node.fitter.sample for node in changed} - {*self._columns}:
                 self._columns[sample] = Columns(sample, self.rules.near_parents)
@@ -152,7 +152,8 @@ class GraphSearch(Graphs):
             moves += self.removals(node)
             for parent in node.parents:
                 if not parent.lag:
-                    moves += [m for m in self.rivals(node, parent) if _has_a_chance(m, penalties)]
+                    rivals = (m for m in self.rivals(node, parent) if _has_a_chance(m, penalties))
+                    moves += [m for m in rivals if m in self.measured or self.is_legal(m)]
             if len(node.parents) < MAX_PARENTS:
                 moves += self._additions(node)
                 if penalties.is_hub(node):
