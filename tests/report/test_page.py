@@ -101,7 +101,10 @@ def html():
         ("timeline", "2024-03-09 08:00:00 2024-03-17 15:00:00 200"),
         ("graphs", "flow — heat. The data do not tell which drives which. Sample faster"),
         ("graphs", "flow ↔ load. Something unrecorded may drive both. Record what could"),
-        ("graphs", "more rows in this regime, or move load on purpose and see whether heat"),
+        (
+            "graphs",
+            "more rows in this regime, sample faster, or move load on purpose and see whether heat",
+        ),
         ("changes", "Appeared in regime 1: 2 edges flow — heat flow → load lag 1"),
         ("changes", "Vanished in regime 1: 1 edge flow → heat lag 1"),
         ("changes", "Changed direction in regime 1: 1 edge load → heat"),

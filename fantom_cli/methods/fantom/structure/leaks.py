@@ -40,7 +40,7 @@ def less_leaks(odds: dict[Node, Odds]) -> dict[Node, Odds]:
     lowered = {node: dict(own) for node, own in odds.items()}
     for node, terms in lowered.items() if rough else ():
         beside = {
-            cause: max(_widest_detour(sizes[k], cause, node.variable) for k in node.regimes)
+            cause: max(widest_detour(sizes[k], cause, node.variable) for k in node.regimes)
             for cause, _ in links[node]
         }
         for parent in terms:
@@ -52,7 +52,7 @@ def less_leaks(odds: dict[Node, Odds]) -> dict[Node, Odds]:
     return lowered
 
 
-def _widest_detour(links: nx.MultiGraph, cause: int, effect: int) -> float:
+def widest_detour(links: nx.MultiGraph, cause: int, effect: int) -> float:
     """The weakest link on the strongest other path between two variables, in either direction."""
     parts = nx.utils.UnionFind()
     for one, other, key, size in sorted(links.edges(keys=True, data="weight"), key=lambda e: -e[3]):

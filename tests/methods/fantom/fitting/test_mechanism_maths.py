@@ -6,11 +6,11 @@ import torch
 from scipy import stats
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.fitting import density, scoring
+from fantom_cli.methods.fantom.fitting import compiled, density, scoring
 from fantom_cli.methods.fantom.fitting.evidence import weigh
 from fantom_cli.methods.fantom.fitting.fitter import FORMS, LINEAR, Fitter
 from fantom_cli.methods.fantom.fitting.node import Node
-from fantom_cli.methods.fantom.fitting.screening import promises
+from fantom_cli.methods.fantom.fitting.screening import Columns, promises
 from fantom_cli.methods.fantom.fitting.strength import strengths
 from fantom_cli.methods.fantom.model import network
 from fantom_cli.methods.fantom.model.network import Shape
@@ -24,7 +24,7 @@ SMOOTH = [stats.norm(3, 2), stats.laplace(), stats.t(3), stats.gumbel_r()]
 @pytest.mark.parametrize("noise", SMOOTH)
 def test_the_kernel_estimates_the_entropy(noise):
     residuals = noise.rvs(20_000, random_state=0)
-    losses, _ = density.kernel_losses(residuals, density.bandwidth_for(20_000))
+    losses, _ = compiled.kernel_losses(np.float32(residuals), density.kernel_for(20_000))
     assert losses.mean() == pytest.approx(noise.entropy(), abs=0.03)
 
 
@@ -45,27 +45,80 @@ def drawn(shape, rng):
     return start.with_weights(0.5 * rng.normal(size=len(start.flat)))
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_the_written_gradient_equals_differences(form, monkeypatch):
-    for module in (density, network, scoring):  # differences need double precision
-        monkeypatch.setattr(module, "single", lambda function, values: function(values))
+def random_problem(form):
     rng = np.random.default_rng(0)
-    inputs = np.vstack([np.ones(300), rng.normal(size=(3, 300))])
-    problem = scoring.Problem(
-        rng.normal(size=300), inputs, tuple(rng.normal(size=(2, 2, 300))), 0.2
-    )
-    networks = [drawn(shape, rng) for shape in form]
-    written = scoring.expand(scoring.evaluate(networks, problem), problem)
+    inputs = np.vstack([np.ones(1301), rng.normal(size=(3, 1301))])
+    problem = scoring.Problem(rng.normal(size=1301), inputs, tuple(rng.normal(size=(2, 2, 1301))))
+    return tuple(drawn(shape, rng) for shape in form), problem
 
-    def objective(which, shift):
-        moved = list(networks)
-        moved[which] = moved[which].with_weights(moved[which].flat + shift)
-        return scoring.evaluate(moved, problem).objective
 
-    for which, part in enumerate(written):
-        steps = 1e-7 * np.eye(len(part.gradient))
-        expected = [(objective(which, step) - objective(which, -step)) / 2e-7 for step in steps]
-        np.testing.assert_allclose(part.gradient, expected, rtol=1e-3, atol=1e-3)
+def objective(weights, problem):
+    """The misfit and the prior, written plainly in double precision."""
+    x, outputs, prior = torch.tensor(problem.inputs), [], 0
+    for (inner, outer, linear, rest), terms in zip(weights, problem.backgrounds, strict=True):
+        straight = linear @ x[: len(linear)] + rest @ torch.tensor(terms)
+        outputs.append(outer @ (inner @ x).tanh() + straight)
+        prior += compiled.UNIT_PRECISION * ((1 + inner.square().sum(1)).sqrt() - 1).sum()
+        free = network.FREE * (linear @ linear + rest @ rest)
+        prior += (compiled.OUTPUT_PRECISION * outer @ outer + free) / 2
+    log_scale = network.LOG_SCALE_BOUND * (outputs[1] / network.LOG_SCALE_BOUND).tanh()
+    noise = (torch.tensor(problem.target) - outputs[0]) / log_scale.exp()
+    spread = (noise := noise - noise.mean()).abs().mean()
+    place = (noise / spread).asinh() / compiled.STEP + (compiled.BINS - 1) / 2
+    shares = (1 - (place[:, None] - torch.arange(compiled.BINS)).abs()).clamp(min=0)
+    kernel = torch.tensor(density.kernel_for(len(noise)), dtype=torch.float64)
+    counts = shares.sum(0) @ kernel
+    entropy = -counts @ (counts / len(noise) / compiled.STEP + 1e-12).log()
+    return entropy + (log_scale + torch.hypot(noise, spread).log()).sum() + prior
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_compiled_objective_and_gradient_equal_autograd(form):
+    networks, problem = random_problem(form)
+    weights = [[torch.tensor(own, requires_grad=True) for own in each] for each in networks]
+    (expected := objective(weights, problem)).backward()
+    gradient = torch.cat([own.grad.ravel() for each in weights for own in each])
+    state = compiled.state_at(*scoring.packed(networks, problem))
+    assert state.objective == pytest.approx(expected.item(), abs=0.01)
+    np.testing.assert_allclose(state.gradient, gradient, rtol=1e-3, atol=0.05)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_compiled_information_and_count_of_weights_equal_numpys(form):
+    networks, problem = random_problem(form)
+    weights, data = scoring.packed(networks, problem)
+    state, count = compiled.state_at(weights, data), 0
+    precisions = np.split(state.precision, [data.split])
+    for at, found in enumerate(compiled.informations(state, data)):
+        given = problem.inputs, problem.backgrounds[at]
+        rows = networks[at].jacobian(*given, networks[at].evaluate(*given)[1], state.roots[at])
+        np.testing.assert_allclose(found, rows @ rows.T, rtol=1e-4, atol=1e-5 * found.max())
+        count += np.linalg.solve(found + np.diag(precisions[at]), found).trace()
+    assert compiled.descend(weights, data, 0, np.inf)[2] == pytest.approx(count, abs=0.02)
+
+
+def test_a_lost_parent_is_made_up_for_by_weighted_least_squares():
+    richer, problem = random_problem(LINEAR)
+    poorer = problem._replace(inputs=problem.inputs[:3])
+    start = richer[0]._replace(linear=richer[0].linear[:3]), richer[1]
+    found = scoring.fitted(start, poorer, 0, np.inf, (richer, problem)).networks[0]
+    weight = scoring.evaluate(richer, problem).outputs[0].root_information
+    design = np.vstack([poorer.inputs, poorer.backgrounds[0]]) * weight
+    target = richer[0].evaluate(problem.inputs, problem.backgrounds[0])[0] * weight
+    np.testing.assert_allclose(found.flat, np.linalg.lstsq(design.T, target)[0], atol=1e-4)
+
+
+def test_the_shortlist_of_many_candidates_holds_those_that_promise_most():
+    values = np.random.default_rng(0).normal(size=(2000, 100))
+    values[1:, 0] += 0.15 * values[:-1, 7] + 0.2 * values[1:, 9] ** 2
+    values[::7, 0] = np.nan
+    excerpt = Excerpt.of(Series(values, tuple(map(str, range(100)))), [np.arange(2, 2000)], 2)
+    fitter = Fitter(Sample(excerpt, excerpt.fitted, 0), 0, Background())
+    near = [Parent(cause, lag) for cause in range(1, 100) for lag in range(3)]
+    columns, fitted = Columns(fitter.sample, near), fitter.fresh([], LINEAR)
+    best = {near[at] for at in np.argsort(-promises(fitter, fitted, columns.of(near, 0))[0])[:20]}
+    shortlist = set(columns.shortlist(fitter, fitted))
+    assert {Parent(7, 1), Parent(9, 0)} <= best <= shortlist and len(shortlist) < len(near) / 3
 
 
 @pytest.mark.parametrize("shape", [Shape(0, True), Shape(1, False), Shape(3, True)])

@@ -2,10 +2,14 @@
 
 from itertools import permutations
 
+import networkx as nx
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.signal import lfilter
 
-from fantom_cli.methods.fantom.structure import factors
+from fantom_cli.methods.fantom.stats import dependence
+from fantom_cli.methods.fantom.structure import factors, leaks
 from fantom_cli.methods.fantom.structure.ordering import best_order
 
 
@@ -69,3 +73,30 @@ def test_the_order_search_reaches_the_best_order_of_a_chain(seed):
         return sum(costs[v](frozenset(order[:at])) for at, v in enumerate(order))
 
     assert best_order([list(range(6))], costs) == list(min(permutations(range(6)), key=total))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_widest_detour_is_that_of_all_simple_paths(seed):
+    rng, links = np.random.default_rng(seed), nx.MultiGraph([(0, 1, (0, False), {"weight": 9.0})])
+    others = nx.empty_graph(6)
+    for cause, effect in np.argwhere(np.tril(rng.random((6, 6)) < 0.5, -1)).tolist():
+        links.add_edge(cause, effect, (cause, False), weight=(size := rng.random()))
+        others.add_edge(cause, effect, weight=size)
+    paths = nx.all_simple_edge_paths(others, 0, 1)
+    widths = (min(others.edges[edge]["weight"] for edge in path) for path in paths)
+    assert leaks.widest_detour(links, 0, 1) == max(widths, default=0.0)
+
+
+@pytest.mark.parametrize("feedback", [[1.0], [1, -0.9], [1, -0.5, 0.2, 0.1]])
+@pytest.mark.parametrize("shape", [(1,), (50,), (3, 2, 50)])
+def test_an_autoregression_is_scipys_filter(feedback, shape):
+    shocks = np.random.default_rng(0).normal(size=shape)
+    expected = lfilter([1], feedback, shocks)
+    np.testing.assert_allclose(dependence.autoregression(shocks, np.array(feedback)), expected)
+
+
+@pytest.mark.parametrize("t", [0.0, 3.0, 1e200])
+def test_students_surprise_is_scipys_even_where_the_tail_underflows(t):
+    by_density = -stats.t.logpdf(1e150, 4) + 5 * np.log(t / 1e150) if t > 1e150 else None
+    expected = by_density or -np.log(2 * stats.t.sf(t, 4))
+    assert dependence.student_surprise(t, 4) == pytest.approx(expected)

@@ -1,0 +1,129 @@
+"""Simulations of what makes false arrows in real recordings, and of what hides true ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from fantom_cli import discover
+
+FIRM = 0.9
+
+
+def wander(rng, n_rows, memory):
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=n_rows))
+
+
+def settle(values, rows, delay=0):
+    """A first-order response with that time constant."""
+    memory = np.exp(-1 / rows)
+    return lfilter([0] * delay + [1 - memory], [1, -memory], values)
+
+
+def scores(frame, **settings):
+    """By cause, effect and kind; and the result."""
+    result = discover(frame, **{"n_regimes": 1, "steps": 20} | settings)
+    between = result.edges.query("cause != effect")
+    return between.groupby(["cause", "effect", "kind"])["score"].max().to_dict(), result
+
+
+def arrows(found):
+    return {(cause, effect) for cause, effect, kind in found if kind == "directed"}
+
+
+def step_test(rng):
+    """Two heaters, each stepped 3 to 10 times, and their slow, quantised temperatures."""
+    n_rows, columns = int(rng.integers(300, 1200)), {}
+    for rig in "12":
+        count = rng.integers(3, 11)
+        times = np.sort(rng.choice(np.arange(10, n_rows - 30, 10), count, replace=False))
+        levels = np.append(0, rng.uniform(0, 100, count).round())
+        heater = levels[np.searchsorted(times, np.arange(n_rows), "right")]
+        body = settle(heater, rng.uniform(0.04, 0.25) * n_rows, rng.integers(1, 8))
+        heat = 21 + rng.uniform(0.2, 0.6) * settle(body, rng.uniform(1, 20))
+        heat += 0.2 * wander(rng, n_rows, 0.995) + rng.normal(0, rng.uniform(0.02, 0.12), n_rows)
+        step = rng.choice([0.05, 0.1, 0.32])
+        columns |= {f"heater{rig}": heater, f"heat{rig}": (heat / step).round() * step}
+    return pd.DataFrame(columns)
+
+
+def test_nine_step_tests_in_ten_give_their_links():
+    true = {("heater1", "heat1"), ("heater2", "heat2")}
+    found = [scores(step_test(np.random.default_rng(seed)))[0] for seed in range(100, 110)]
+    assert sum(arrows(own) == true for own in found) >= 9
+
+
+def driven_by(pattern):
+    rng = np.random.default_rng(0)
+    effect = settle(pattern, 6, delay=2) + 0.05 * wander(rng, len(pattern), 0.5)
+    return pd.DataFrame({"drive": pattern, "effect": effect, "other": wander(rng, 1000, 0.8)})
+
+
+def test_a_ramp_that_ends_keeps_its_link():
+    found, _ = scores(driven_by(np.minimum(np.arange(1000), 700) / 200))
+    assert set(found) == {("drive", "effect", "directed")}
+
+
+def test_a_pure_cycle_claims_nothing_and_says_who_shares_it():
+    found, result = scores(driven_by(np.sin(np.arange(1000) / 8.5)), n_regimes=None)
+    assert not found and len(result.segments) == 1
+    assert "drive is a pure cycle, and shares it with effect." in " ".join(result.run["notes"])
+
+
+def basin(rng, n_days=2000):
+    """Two rivers of two gauges under the same storms, as daily means of four steps."""
+    storm, flows = wander(rng, 4 * n_days, 0.85), {}
+    for gauge, upstream in {"a": None, "b": "a", "c": None, "d": "c"}.items():
+        rain = np.maximum(0.85 * storm + 0.53 * wander(rng, len(storm), 0.7) - 0.7, 0) ** 1.6
+        own = 0.05 + settle(rain, rng.uniform(3, 8)) + 0.6 * settle(rain, 80)
+        flows[gauge] = own / 2 + settle(flows[upstream], 1.5, delay=1) if upstream else own
+    daily = {gauge: flow.reshape(-1, 4).mean(1) for gauge, flow in flows.items()}
+    return pd.DataFrame(daily) * rng.lognormal(0, 0.015, (n_days, 4))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_shared_rain_leaves_no_arrow_firm_and_the_true_ones_likeliest(seed):
+    found, result = scores(basin(np.random.default_rng(seed)))
+    assert max(score for (*_, kind), score in found.items() if kind == "directed") < FIRM
+    links = sorted((link for link in found if link[2] != "bidirected"), key=found.get)
+    assert {frozenset(link[:2]) for link in links[-2:]} == {frozenset("ab"), frozenset("cd")}
+    assert "shared_driver" in set(result.tables["background"]["kind"])
+
+
+def turbine(rng, rated):
+    """The wind's sensor is far noisier than the power's."""
+    wind, air = 7 * np.exp(0.4 * wander(rng, 2500, 0.96)), wander(rng, 2500, 0.99)
+    power = np.minimum(wind, rated) ** 2
+    gear = settle(power, 8, delay=1) / 10 + 3 * air + rng.normal(0, 0.2, 2500)
+    read = {"wind": wind * rng.normal(1, 0.07, 2500), "power": power * rng.normal(1, 0.02, 2500)}
+    return pd.DataFrame(read | {"gear": gear, "air": air + rng.normal(0, 0.1, 2500)})
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_an_effect_that_saturates_does_not_drive_its_noisy_cause(seed):
+    found = arrows(scores(turbine(np.random.default_rng(seed), rated=12))[0])
+    assert ("wind", "power") in found and ("power", "wind") not in found
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_without_a_ceiling_no_arrow_between_near_copies_is_firm(seed):
+    found, _ = scores(turbine(np.random.default_rng(seed), rated=np.inf))
+    pair = {link: score for link, score in found.items() if {*link[:2]} == {"wind", "power"}}
+    assert pair and all(kind != "directed" or score < FIRM for (*_, kind), score in pair.items())
+
+
+def test_a_switch_drives_the_reading_that_it_splits_in_two():
+    rng, rows = np.random.default_rng(0), np.arange(2000)
+    cold = wander(rng, 2000, 0.9) + np.sin(2 * np.pi * rows / 48)
+    heater = (np.roll(cold, 1) > 0.3).astype(float)
+    power = 2 * heater + 0.2 * np.sin(2 * np.pi * rows / 48) + rng.normal(0, 0.15, 2000)
+    found = arrows(scores(pd.DataFrame({"cold": cold, "heater": heater, "power": power}))[0])
+    assert ("heater", "power") in found and ("power", "heater") not in found
+
+
+def test_what_only_tells_the_night_does_not_drive_the_sun():
+    rng, day = np.random.default_rng(0), np.sin(2 * np.pi * np.arange(2400) / 24)
+    sun = np.maximum(day, 0) / (1 + np.exp(-1 - wander(rng, 2400, 0.85)))
+    people = rng.poisson(8 * np.maximum(day + 0.2, 0))
+    found, _ = scores(pd.DataFrame({"sun": sun, "people": people}))
+    assert ("people", "sun") not in arrows(found)
