@@ -45,19 +45,22 @@ class Node:
         recent = fitter.background.recent_sizes(fitter.sample, self.variable, fitter.rows)
         return float(np.std(self.current.networks[1].background[: len(recent)] @ recent))
 
-    def without_swings(self) -> "Node":
-        """With a size of noise that follows its parents alone, as new rows come at any phase."""
-        old, (location, scale) = self.fitter, self.current.networks
-        if not old.background.swings:
-            return self
-        plain = copy(self)
-        background = replace(old.background, swings=())
-        plain.fitter = Fitter(old.sample, self.variable, background, old.drivers)
-        shape, terms = self.current.form.scale, len(plain.fitter.backgrounds[1])
-        scale = shape.fresh(1 + len(self.parents), terms, plain.fitter.rng)
-        start = replace(self.current, networks=(location, scale))
-        plain.current = plain.fitter.refit(start)
-        plain.choose_form()
+    def for_prediction(self) -> "Node":
+        """A copy for new rows, which come at any phase, so its noise follows its parents alone.
+
+        A curve takes the freer form where Akaike's criterion prefers it. The search asks for more.
+        """
+        old, (location, _), plain = self.fitter, self.current.networks, copy(self)
+        if old.background.swings:
+            background = replace(old.background, swings=())
+            plain.fitter = new = Fitter(old.sample, self.variable, background, old.drivers)
+            terms = 1 + len(self.parents), len(new.backgrounds[1])
+            scale = self.current.form.scale.fresh(*terms, new.rng)
+            plain.current = new.refit(replace(self.current, networks=(location, scale)))
+            plain.choose_form()
+        if plain.current.form in FORMS[1:3] and FLEXIBLE in old.affordable(len(self.parents)):
+            rivals = plain.current, plain.fitter.fresh(self.parents, FLEXIBLE)
+            plain.current = min(rivals, key=lambda own: own.losses.sum() + own.n_parameters)
         return plain
 
     def change(self, parents: Iterable[Parent], slack: float = math.inf) -> Change:

@@ -42,9 +42,11 @@ def fit_mechanisms(
     mechanisms: list[Mechanism] = []
     places, sharing = np.full((len(refined.graphs.kinds), len(sensors)), -1), []
 
+    predictor = cache(Node.for_prediction)
+
     @cache
     def fit(node: Node, *group: int) -> tuple[Mechanism | None, np.ndarray]:
-        mechanism = _mechanism(node.without_swings(), list(group), refined.listed(node))
+        mechanism = _mechanism(predictor(node), list(group), refined.listed(node))
         rows = np.flatnonzero(np.isin(labels, group))
         rows = rows[mechanism.has_past(readings, rows)]
         if len(rows := thinned(rows, MOST_ROWS)) < FEWEST_BLOCKS:
