@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -24,6 +25,11 @@ def _eeg(scratch: Path) -> list[str]:
     return ["dataset=edf", f"dataset.path='{clips}'", "dataset.join=true", "max_lag=8"]
 
 
+def _rivers(name: str, scratch: Path) -> list[str]:
+    path = reference("bench", "graphs", "rivers", f"{name}.csv.gz")
+    return ["dataset=file", f"dataset.path='{path}'", "max_lag=auto"]
+
+
 def _hydraulic(scratch: Path) -> list[str]:
     folder = reference("bench", "regimes", "hydraulic")
     starts, stops, states = np.transpose(
@@ -31,7 +37,7 @@ def _hydraulic(scratch: Path) -> list[str]:
     )
     table = pd.read_csv(folder / "cooler.csv.gz").assign(state=states.repeat(stops - starts))
     table.to_csv(path := scratch / "cooler.csv", index=False)
-    return ["dataset=file", f"dataset.path='{path}'", "dataset.label_column=state"]
+    return ["dataset=file", f"dataset.path='{path}'", "dataset.label_column=state", "max_lag=auto"]
 
 
 # Each one's overrides, given a folder to write to.
@@ -39,6 +45,7 @@ WORK: dict[str, Callable[[Path], list[str]]] = {
     "hetero_d10_k2": lambda _: case("hetero_d10_k2"),
     "hetero_d40_k3": lambda _: case("hetero_d40_k3"),
     "wide": lambda _: simulated(4_000, 400),
+    **{name: partial(_rivers, name) for name in ("iller_lech", "naab_regen")},
     "eeg": _eeg,
     "hydraulic": _hydraulic,
     "million": lambda _: simulated(1_000_000, 10),
@@ -51,6 +58,7 @@ def alternate(checkout: Path, names: Sequence[str], repeats: int, extra: list[st
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         trees = [_installed(SCRIPTS.parent, scratch / "new"), _installed(checkout, scratch / "old")]
+        whole_run(simulated(400, 3), trees[0])  # an installation's first run compiles
         if whole := [name for name in names if name in WORK]:
             figures = ("Peak GB", "Regimes", "Inst. F1", "Lagged F1", "Accuracy")
             print_header("This tree / the release", "Seconds", "Ratio", "Each turn", *figures)

@@ -19,13 +19,14 @@ _REACH = 5.0  # the grid covers asinh(residual) in [-5, 5]: 74 mean deviations e
 STEP = 2 * _REACH / (BINS - 1)
 UNIT_PRECISION, OUTPUT_PRECISION = 1.0, 0.5
 _ROWS_AT_ONCE = 1008  # of a Jacobian, which then stays in the cache
-_CONVERGED, _NEAR = 0.25, 20.0  # nats that the next step promises
+_CONVERGED, _NEAR = 0.25, 5.0  # nats that the next step promises
 _ROUNDING = 1e-6  # of the information's diagonal: several times the error of its sums
 
 Layout = tuple[int, int]  # the numbers of units and of linear terms
 single = np.float32
 _ONE = single(1)
-_OPTIONS = {"fastmath": True, "error_model": "numpy"}
+# Inlined, a helper has one machine code, so a fresh compilation and the cache round alike.
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "forceinline": True}
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -390,14 +391,6 @@ def _determined(information: np.ndarray, precision: np.ndarray) -> float:
 
 
 @_compiled
-def _stepped(state: State, step: np.ndarray, share: float, data: Data) -> State:
-    weights = state.weights.copy()
-    for at in range(len(weights)):
-        weights[at] -= share * step[at]
-    return state_at(weights, data)
-
-
-@_compiled
 def descend(
     weights: np.ndarray, data: Data, iterations: int, hopeless: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -406,49 +399,52 @@ def descend(
     It stops early once it has converged, or cannot get its misfit under `hopeless`. Location and
     scale inform each other little, so each has its own step.
     """
-    best, damping, is_fresh, split = state_at(weights, data), 3.0, True, data.split
-    location, scale = informations(best, data)
-    step = np.zeros(len(weights))
-    for _ in range(iterations):
-        gradient, precision = best.gradient, best.precision
-        promise = _solve(_factor(location, precision, damping), gradient, step)
-        lower = _factor(scale, precision[split:], damping)
-        promise = (promise + _solve(lower, gradient[split:], step[split:])) / 2
-        if promise <= _CONVERGED or best.misfit - 8 * promise > hopeless:
-            break
-        trial = _stepped(best, step, 1.0, data)
-        gain = (best.objective - trial.objective) / promise
-        is_good = gain > 1 / 2
-        if gain <= 0:  # to the lowest point of the parabola through both ends
-            trial = _stepped(best, step, max(0.1, 1 / (2 - gain)), data)
-        if trial.objective < best.objective:
-            best, damping = trial, damping * (0.3 if is_good else 1.5)
-            # Where a small step gained what it promised, the curvature still holds.
-            is_due = is_fresh = promise > _NEAR or not is_good
-        else:
-            is_due, is_fresh, damping = not is_fresh, True, max(3.0, 8 * damping)
+    # Large helpers are called in few places, since every call is compiled anew.
+    best, split, step = state_at(weights, data), data.split, np.zeros(len(weights))
+    location = scale = np.zeros((0, 0))
+    damping, is_due, is_fresh = 3.0, True, True
+    for done in range(iterations + 1):
         if is_due:
             location, scale = informations(best, data)
+        promise = _solve(_factor(location, best.precision, damping), best.gradient, step)
+        lower = _factor(scale, best.precision[split:], damping)
+        promise = (promise + _solve(lower, best.gradient[split:], step[split:])) / 2
+        if done == iterations or promise <= _CONVERGED or best.misfit - 8 * promise > hopeless:
+            break
+        trial, gain = best, 0.0
+        for attempt in range(2):  # the whole step, or else to the lowest point of a parabola
+            share, moved = max(0.1, 1 / (2 - gain)) if attempt else 1.0, best.weights.copy()
+            for at in range(len(moved)):
+                moved[at] -= share * step[at]
+            trial = state_at(moved, data)
+            gain = gain if attempt else (best.objective - trial.objective) / promise
+            if gain > 0:
+                break
+        if trial.objective < best.objective:
+            best, damping = trial, damping * (0.3 if gain > 1 / 2 else 1.5)
+            # Where a small step gained what it promised, the curvature still holds.
+            is_due = is_fresh = promise > _NEAR or gain <= 1 / 2
+        else:
+            is_due, is_fresh, damping = not is_fresh, True, max(3.0, 8 * damping)
     count = _determined(location, best.precision[:split])
     return best.weights, best.losses, count + _determined(scale, best.precision[split:])
 
 
 @_compiled
-def make_up(weights: np.ndarray, data: Data, old_weights: np.ndarray, old_data: Data) -> None:
-    """Moves the linear terms in `weights` so that the location comes closest to the old one."""
-    (n_units, n_linear), background = data.layouts[0], data.backgrounds[0]
-    old = state_at(old_weights, old_data)
-    lost = _forward(old_weights[: old_data.split], old_data.layouts[0], old_data.inputs, background)
-    pull = _forward(weights[: data.split], data.layouts[0], data.inputs, background)[0]
+def make_up(weights: np.ndarray, data: Data, wanted: np.ndarray, root: np.ndarray) -> None:
+    """Moves the linear terms in `weights` so that the location comes closest to `wanted` (rows,).
+
+    `root` (rows,) weighs the differences.
+    """
+    (n_units, n_linear), inputs, background = data.layouts[0], data.inputs, data.backgrounds[0]
+    pull, active = _forward(weights[: data.split], data.layouts[0], inputs, background)
     for row in range(len(pull)):
-        pull[row] = (lost[0][row] - pull[row]) * old.roots[0, row] * old.roots[0, row]
-    linear = weights[n_units * (len(data.inputs) + 1) : data.split]
+        pull[row] = (wanted[row] - pull[row]) * root[row] * root[row]
+    linear = weights[n_units * (len(inputs) + 1) : data.split]
     right, moved = np.zeros(len(linear)), np.zeros(len(linear))
-    _sum_terms(right[:n_linear], pull, data.inputs)
+    _sum_terms(right[:n_linear], pull, inputs)
     _sum_terms(right[n_linear:], pull, background)
-    gram = _information(
-        linear, (0 * n_units, n_linear), data.inputs, background, old.actives[0], old.roots[0]
-    )
+    gram = _information(linear, (0 * n_units, n_linear), inputs, background, active, root)
     _solve(_factor(gram, moved, FREE), right, moved)
     for at in range(len(linear)):
         linear[at] += moved[at]

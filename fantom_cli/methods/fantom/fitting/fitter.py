@@ -42,7 +42,7 @@ FORMS = (
     Form(_LARGE, _ONE_UNIT),
 )
 LINEAR, FLEXIBLE = FORMS[0], FORMS[3]
-COLD_ITERATIONS, WARM_ITERATIONS = 16, 7
+COLD_ITERATIONS, WARM_ITERATIONS = 20, 10
 _MAX_WEIGHTS = 130  # of a location: the cost of a fit grows with their square
 _ROWS_PER_WEIGHT = 4
 _ENOUGH = 0.2  # of the rows

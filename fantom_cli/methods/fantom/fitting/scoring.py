@@ -6,7 +6,7 @@ import numpy as np
 
 from fantom_cli.methods.fantom.fitting import compiled
 from fantom_cli.methods.fantom.fitting.density import kernel_for
-from fantom_cli.methods.fantom.model.network import Network
+from fantom_cli.methods.fantom.model.network import Network, Shape
 
 Networks = tuple[Network, Network]  # of the location, and of the log of the scale
 
@@ -77,8 +77,17 @@ def fitted(
     """
     weights, data = packed(networks, problem)
     if richer:
-        compiled.make_up(weights, data, *packed(*richer))
+        old = compiled.state_at(*packed(*richer))
+        wanted = data.target - old.residuals * np.exp(old.log_scale)
+        compiled.make_up(weights, data, wanted, old.roots[0])
     weights, losses, n_parameters = compiled.descend(weights, data, iterations, hopeless)
     location = networks[0].with_weights(weights[: data.split])
     scale = networks[1].with_weights(weights[data.split :])
     return Fitted((location, scale), losses.astype(float), n_parameters)
+
+
+def load_compiled() -> None:
+    """The first call after installing compiles the loops, and later ones read Numba's cache."""
+    rows, orphan = np.linspace(0, 1, 10), Shape(0, False).fresh(1, 0, np.random.default_rng(0))
+    model = (orphan, orphan), Problem(rows, np.ones((1, 10)), (np.empty((0, 10)),) * 2)
+    fitted(*model, 0, np.inf, model)

@@ -2,12 +2,12 @@
 
 Rain or load leaves the sizes of the variables' noises tied, which the model rules out. Its own odds
 then say little. As in a sensitivity analysis (Cinelli and Hazlett, 2020), a link is believed as far
-as it explains more than such a driver could, under another form, in both halves of the recording,
-and at half the rate.
+as it explains more than such a driver could: beside all other variables, under another form, in
+both halves of the recording, and at half the rate.
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from scipy.special import expit, logit
@@ -20,13 +20,14 @@ from fantom_cli.methods.fantom.stats.regression import Regression
 from fantom_cli.methods.fantom.stats.scaling import normal_scores
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 
-# The mean correlation of two noises' sizes under a shared driver. Simulations without one show up
-# to 0.01, and real recordings with one from 0.015.
-_TIE = 0.02
+# The mean correlation of two noises' sizes under a shared driver. The line falls at half of it:
+# series without one show up to 0.01, and real recordings with one from 0.015.
+_TIE = 0.025
 # Nats a row that such a driver is as likely to lend a link as not, and more for the tie between its
-# own ends. The rivers' F1 holds from 0.004 to 0.012, and loses 15 points without the second term.
-_REACH, _REACH_PER_TIE = 0.012, 0.1
+# own ends. docs/benchmarks.md has their effect.
+_REACH, _REACH_PER_TIE = 0.002, 0.2
 _MOST_BELIEF = 0.9  # however strong a link, a driver that is nearly one of its ends could be it
+_MOST_PROXIES, _ROWS_PER_PROXY = 12, 80
 _NEGLIGIBLE, _LIKELY = 1e-3, 0.8  # chances. A short recording stays near a half
 
 
@@ -35,12 +36,16 @@ def less_confounding(odds: Mapping[Node, Odds]) -> tuple[dict[Node, Odds], bool]
     ties, counts = noise_ties(odds)
     chance = _chance_of_a_driver(ties, counts, roughness(odds))
     lowered = {node: dict(own) for node, own in odds.items()}
-    for node, own in lowered.items() if chance > _NEGLIGIBLE else ():
+    if chance < _NEGLIGIBLE:
+        return lowered, False
+    excerpt = next(iter(odds)).fitter.sample.excerpt
+    scores = np.array([normal_scores(values) for values in excerpt.values])
+    for node, own in lowered.items():
         links = [p for p in node.parents if p.cause != node.variable and not p.noise]
         # Nothing drives what was stepped or ramped on purpose.
         causes = {p.cause for p in links if 0 < own[p] < math.inf}
-        causes -= {*node.fitter.sample.excerpt.scheduled}
-        for cause, gain in replicated_gains(node, causes).items():
+        causes -= {*excerpt.scheduled}
+        for cause, gain in replicated_gains(node, causes, scores).items():
             reach = _REACH + _REACH_PER_TIE * max(0.0, ties[cause, node.variable])
             doubt = chance * (1 - _MOST_BELIEF * gain / (gain + reach))
             for parent in (p for p in links if p.cause == cause and own[p] < math.inf):
@@ -68,34 +73,35 @@ def _chance_of_a_driver(ties: np.ndarray, counts: np.ndarray, rough: float) -> f
     return float(expit(logit(rough / 2) + evidence))
 
 
-def replicated_gains(node: Node, causes: Collection[int]) -> dict[int, float]:
-    """Nats a row that each cause adds to a robust regression on normal scores.
+def replicated_gains(node: Node, causes: Collection[int], scores: np.ndarray) -> dict[int, float]:
+    """Nats a row that each cause adds to a robust regression on `scores` (variables, rows).
 
+    The variables most like the effect are in it too, as they are the best readings of a driver.
     It is the geometric mean over the first half of the rows, the second, and means of two rows.
     """
     if not causes:
         return {}
-    fitter, excerpt = node.fitter, node.fitter.sample.excerpt
+    fitter, excerpt, rows = node.fitter, node.fitter.sample.excerpt, node.fitter.rows
+    alike = np.argsort(-np.abs(scores[:, rows] @ scores[node.variable, rows]))
+    alike = alike[: 1 + min(_MOST_PROXIES, len(rows) // _ROWS_PER_PROXY)].tolist()
+    parents = [Parent(cause, lag) for cause, lag, _ in node.parents]
     own = [Parent(node.variable, lag) for lag in range(NEAR_LAGS + 1)]
-    terms = list(dict.fromkeys([*own, *(p._replace(noise=False) for p in node.parents)]))
-    scores = {v: normal_scores(excerpt.values[v]) for v in {p.cause for p in terms}}
-    target, *columns = (scores[p.cause][excerpt.earlier(fitter.rows, p.lag)] for p in terms)
-    owners = [p.cause for p in terms[1:]]
+    proxies = [Parent(cause, lag) for cause in alike for lag in range(NEAR_LAGS)]
+    terms = list(dict.fromkeys([*own, *parents, *proxies]))
+    target, *columns = (scores[p.cause, excerpt.earlier(rows, p.lag)] for p in terms)
+    terms = terms[1:]
     for cause in causes:  # a square, for an effect that rises to either side
-        columns.append(columns[owners.index(cause)] ** 2)
-        owners.append(cause)
+        terms.append(first := next(p for p in parents if p.cause == cause))
+        columns.append(columns[terms.index(first)] ** 2)
     rest = fitter.backgrounds[0][fitter.background.memory :]
     table = np.vstack([*columns, np.ones(len(target)), rest, target])
     views = [*np.array_split(table, 2, axis=1), cell_means(table.T, 2).T]
-    gains = np.array([_gains(view, owners, causes) for view in views])
-    return dict(zip(causes, (gains.prod(0) ** (1 / len(gains))).tolist(), strict=True))
-
-
-def _gains(table: np.ndarray, owners: Sequence[int], causes: Collection[int]) -> list[float]:
-    """Beyond chance. `table` is (terms + 1, rows), and `owners` name its first terms' variables."""
-    fit, gains = Regression(table[:-1], table[-1]), []
+    fits, gains = [Regression(view[:-1], view[-1]) for view in views], {}
     for cause in causes:
-        own = [at for at, owner in enumerate(owners) if owner == cause]
-        rest = [at for at in range(len(table) - 1) if at not in own]
-        gains.append((max(0.0, fit.gains(rest, own)[-1] - len(own) / 2) + 1 / 2) / fit.n_rows)
+        places = [at for at, term in enumerate(terms) if term.cause == cause]
+        others = [at for at in range(len(table) - 1) if at not in places]
+        places = [at for at in places if terms[at].lag or terms[at] in parents]
+        # Less what chance gives, but never 0, which would silence the other views.
+        nats = [max(fit.gains(others, places)[-1] - len(places) / 2, 0) + 1 / 2 for fit in fits]
+        gains[cause] = float(np.cbrt(np.prod(nats) / math.prod(fit.n_rows for fit in fits)))
     return gains
