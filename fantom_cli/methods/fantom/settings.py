@@ -15,6 +15,7 @@ Part = Literal[
     "flow", "order", "precedence", "leaks", "confounding", "sharing", "blocks", "variational",
     "mechanisms", "profile", "alternation", "revision", "artefacts",
 ]  # fmt: skip
+SHORTEST = 10  # rows of any stay, unless `min_regime_length` is given
 REGIME_PARTS = frozenset({"mechanisms", "profile", "alternation", "revision"})
 
 # Bins and bound, where the settings leave them open.

@@ -26,7 +26,7 @@ Layout = tuple[int, int]  # the numbers of units and of linear terms
 single = np.float32
 _ONE = single(1)
 # Inlined, a helper has one machine code, so a fresh compilation and the cache round alike.
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "forceinline": True}
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "forceinline": True}
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:

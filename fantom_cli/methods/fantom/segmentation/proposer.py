@@ -16,7 +16,7 @@ from fantom_cli.methods.fantom.segmentation.choice import Choice
 from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
 from fantom_cli.methods.fantom.segmentation.gaps import searchable
 from fantom_cli.methods.fantom.segmentation.views import Views
-from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.settings import SHORTEST, EngineSettings
 from fantom_cli.methods.fantom.stats.outliers import wild_limits, without_wild_readings
 from fantom_cli.methods.fantom.stats.paths import (
     segment_edges,
@@ -26,7 +26,6 @@ from fantom_cli.methods.fantom.stats.paths import (
 _SEARCH_ROWS = 100_000  # a longer series is searched on evenly spaced rows, then labelled whole
 _MAX_COLUMNS = 400  # of the past that regimes are told apart by
 _ROWS_PER_COLUMN = 10
-SHORTEST = 10  # rows of any stay
 _USUAL_STAY = (15, 200)  # limits of the shortest stay that the search by mechanisms tries
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fantom_cli.core.series import standardised
 from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR
-from fantom_cli.methods.fantom.segmentation.proposer import SHORTEST
+from fantom_cli.methods.fantom.settings import SHORTEST
 from fantom_cli.methods.fantom.stats.paths import segment_edges
 from fantom_cli.methods.fantom.stats.regression import partialled
 from fantom_cli.methods.fantom.structure.sharing import Comparer

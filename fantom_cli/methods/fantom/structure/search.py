@@ -35,8 +35,8 @@ class GraphSearch(Graphs):
         """Improve the graphs, of which the nodes in `new` are untried. Yields between fits."""
         changed = unsettled = list(new)
         for round_number in range(ROUNDS):
-            for work, nodes in ((Node.choose_form, unsettled), (Node.polish, changed)):
-                yield from (round_number for _ in side_by_side(work, nodes))
+            for step, nodes in ((Node.choose_form, unsettled), (Node.polish, changed)):
+                yield from (round_number for _ in side_by_side(step, nodes))
             self._outdate(changed, unsettled)
             for sample in {node.fitter.sample for node in changed} - {*self._columns}:
                 self._columns[sample] = Columns(sample, self.rules.near_parents)
