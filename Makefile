@@ -50,4 +50,5 @@ benchmarks: install
 	$(BIN)/python scripts/benchmark_real.py "$(FANTOM_REFERENCE_DIR)/bench" graphs planted \
 		unrelated regimes --methods complete,varlingam,dynotears,pcmci_plus,hmm,kcp
 	$(BIN)/python scripts/benchmark_accuracy.py intervals calibration
+	$(BIN)/python scripts/benchmark_scores.py
 	$(BIN)/python scripts/benchmark_answers.py

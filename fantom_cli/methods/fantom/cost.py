@@ -1,13 +1,22 @@
-"""A rough forecast of the default method's cost, fitted to runs on sparse simulations."""
+"""A forecast of the default method's cost, before the density of the graphs is known."""
+
+from typing import NamedTuple
 
 from fantom_cli.methods.fantom.settings import EngineSettings
 
 _REGIMES = 2  # not known before the fit
+_DENSE = 10  # times the search's work on a sparse simulation: a hydraulic rig's and an EEG's
 
 
-def estimate_cost(n_rows: int, n_variables: int, max_lag: int) -> tuple[float, float]:
-    """Seconds on two fast cores with a sparse graph, and bytes at the peak."""
+class Cost(NamedTuple):
+    least_seconds: float  # of the whole command, on two cores of a 2.6 GHz Xeon
+    most_seconds: float
+    peak_bytes: float
+
+
+def estimate_cost(n_rows: int, n_variables: int, max_lag: int) -> Cost:
     candidates = _REGIMES * (max_lag + 1) * n_variables**2
     values, fitted = n_rows * n_variables, min(n_rows, _REGIMES * EngineSettings.max_rows)
-    seconds = 5 + 2.5e-6 * values + 1.4e-4 * fitted * n_variables + 2.9e-4 * candidates
-    return seconds, 5e8 + 110 * values + 800 * candidates
+    reading, search = 3 + 2e-6 * values, 5e-5 * fitted * n_variables + 1.5e-4 * candidates
+    memory = 5e8 + 110 * values + 800 * candidates
+    return Cost(reading + search, 2 * reading + _DENSE * search, memory)

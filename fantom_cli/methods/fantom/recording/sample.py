@@ -14,7 +14,7 @@ from fantom_cli.methods.fantom.stats.scaling import (
 )
 
 # Of the usual move: the blur of a reading that sits on a bound. Unblurred, whatever foretells an
-# exact 0 gains thousands of nats. From 0.5, two of three simulated solar plants gain false links.
+# exact 0 gains thousands of nats. From 0.5, a simulated solar plant's power drives its sunshine.
 _PILE_BLUR = 0.2
 _NOISE_FLOOR = 1e-3  # keeps the likelihood of an exact relation finite
 

@@ -19,7 +19,8 @@ def direction_odds(search: GraphSearch, is_confounded: bool = False) -> dict[Edg
     """The log-odds of each edge against its best reversal.
 
     In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
-    the next, so an edge is also tried together with the open edges that lead up to it.
+    the next, so an edge is also tried together with the open edges that lead up to it. In a rough
+    recording the noise's shape may be a sensor's, so time must not contradict it.
     """
     odds: dict[Edge, float] = {}
     turns: dict[Edge, Move] = {}
@@ -47,7 +48,8 @@ def direction_odds(search: GraphSearch, is_confounded: bool = False) -> dict[Edg
         if odds[edge] < OPEN:
             touched = {step.node.variable for step in move}
             waiting += [(other, move) for other in turns if other[1].cause in touched]
-    for node, parent in turns if roughness(search.nodes) else ():
+    asks_time = roughness(search.nodes) and "precedence" not in search.rules.without
+    for node, parent in turns if asks_time else ():
         if (parent.cause, node.variable) in search.copies:
             odds[node, parent] = min(odds[node, parent], lead(node, parent.cause), _QUIETER_CAUSE)
         elif is_confounded and odds[node, parent] == math.inf:

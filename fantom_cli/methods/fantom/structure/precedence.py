@@ -1,6 +1,7 @@
-"""The direction of a lag-0 edge whose noises stay tied, so that their shapes cannot tell it.
+"""The direction of a lag-0 edge where the shapes of the noises cannot be trusted with it.
 
-Time then decides: a cause's past predicts its effect far better than the other way round.
+A ceiling or a switch shows it. Otherwise, if the noises stay tied, time decides: a cause's past
+predicts its effect far better than the other way round.
 """
 
 import math
@@ -27,7 +28,7 @@ _FEWEST_ROWS = 100
 
 
 def reorient(search: GraphSearch) -> list[Node]:
-    """Record in `search.leads` what time says of each tied pair, and make the edges agree.
+    """Record in `search.leads` what a curve or time says of each pair, and make the edges agree.
 
     Returns the nodes that changed.
     """

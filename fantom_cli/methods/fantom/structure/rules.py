@@ -62,7 +62,7 @@ class Rules:
         for cause, lag, noise in parents:
             if not noise:
                 further |= {Parent(cause, other) for other in (lag - 1, lag + 1) if other > 0}
-            if lag > 0 and not noise and cause != effect:  # its own noise holds its parents
+            if lag > 0 and not noise and cause != effect:  # its own noise would hide its causes
                 further.add(Parent(cause, lag, True))
             if lag == 0 and noise:
                 further.add(Parent(cause, 1, True))
