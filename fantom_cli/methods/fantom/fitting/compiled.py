@@ -20,7 +20,7 @@ STEP = 2 * _REACH / (BINS - 1)
 UNIT_PRECISION, OUTPUT_PRECISION = 1.0, 0.5
 _ROWS_AT_ONCE = 1008  # of a Jacobian, which then stays in the cache
 _CONVERGED, _NEAR = 0.25, 5.0  # nats that the next step promises
-_ROUNDING = 1e-6  # of the information's diagonal: several times the error of its sums
+_ROUNDING = 1e-6  # of the information's diagonal: the usual error of its sums, several times over
 
 Layout = tuple[int, int]  # the numbers of units and of linear terms
 single = np.float32
@@ -343,17 +343,25 @@ def _plus(sums: tuple, x: np.float32, y: tuple) -> tuple:
 
 
 @_compiled
-def _factor(information: np.ndarray, ridge: np.ndarray, damping: float) -> np.ndarray:
-    """Cholesky's, in which heavy damping also reaches the best-known weights."""
-    lower = information.copy()
-    for i in range(len(lower)):
-        least = ridge[i] + damping + lower[i, i] * (_ROUNDING + 1e-9 * damping * damping)
+def _factor(
+    information: np.ndarray, precision: np.ndarray, damping: float
+) -> tuple[np.ndarray, float]:
+    """Cholesky's, and the share by which the diagonal was raised to cover its rounding.
+
+    Heavy damping raises it too, and so reaches the best-known weights.
+    """
+    lower, share, i = information.copy(), _ROUNDING + 1e-9 * damping * damping, 0
+    while i < len(lower):
+        added = precision[i] + damping + information[i, i] * share
         for j in range(i + 1):
-            rest = lower[i, j]
+            rest = information[i, j]
             for k in range(j):
                 rest -= lower[i, k] * lower[j, k]
-            lower[i, j] = rest / lower[j, j] if j < i else math.sqrt(max(rest, 0.0) + least)
-    return lower
+            lower[i, j] = rest / lower[j, j] if j < i else math.sqrt(max(rest + added, added / 2))
+        i += 1
+        if rest < -added / 2 and share < 1:  # an exact matrix has no negative pivot: start again
+            share, i = 8 * share, 0
+    return lower, share
 
 
 @_compiled
@@ -376,7 +384,7 @@ def _solve(lower: np.ndarray, right: np.ndarray, solved: np.ndarray) -> float:
 @_compiled
 def _determined(information: np.ndarray, precision: np.ndarray) -> float:
     """How many weights the data determine, and not the prior (MacKay, 1992)."""
-    lower, count = _factor(information, precision, 0.0), float(len(precision))
+    (lower, share), count = _factor(information, precision, 0.0), float(len(precision))
     column = np.zeros(len(precision))
     for j in range(len(lower)):  # a column of the factor's inverse gives the weight's variance
         variance = 0.0
@@ -386,7 +394,7 @@ def _determined(information: np.ndarray, precision: np.ndarray) -> float:
                 rest -= own[k] * known[k]
             column[i] = rest / lower[i, i]
             variance += column[i] * column[i]
-        count -= variance * (precision[j] + _ROUNDING * information[j, j])
+        count -= min(1.0, variance * (precision[j] + share * information[j, j]))
     return count
 
 
@@ -406,8 +414,8 @@ def descend(
     for done in range(iterations + 1):
         if is_due:
             location, scale = informations(best, data)
-        promise = _solve(_factor(location, best.precision, damping), best.gradient, step)
-        lower = _factor(scale, best.precision[split:], damping)
+        promise = _solve(_factor(location, best.precision, damping)[0], best.gradient, step)
+        lower = _factor(scale, best.precision[split:], damping)[0]
         promise = (promise + _solve(lower, best.gradient[split:], step[split:])) / 2
         if done == iterations or promise <= _CONVERGED or best.misfit - 8 * promise > hopeless:
             break
@@ -445,6 +453,6 @@ def make_up(weights: np.ndarray, data: Data, wanted: np.ndarray, root: np.ndarra
     _sum_terms(right[:n_linear], pull, inputs)
     _sum_terms(right[n_linear:], pull, background)
     gram = _information(linear, (0 * n_units, n_linear), inputs, background, active, root)
-    _solve(_factor(gram, moved, FREE), right, moved)
+    _solve(_factor(gram, moved, FREE)[0], right, moved)
     for at in range(len(linear)):
         linear[at] += moved[at]

@@ -27,7 +27,7 @@ _TIE = 0.025
 # own ends. docs/benchmarks.md has their effect.
 _REACH, _REACH_PER_TIE = 0.002, 0.2
 _MOST_BELIEF = 0.9  # however strong a link, a driver that is nearly one of its ends could be it
-# Without these other variables beside it, a simulated basin's F1 is about 15 points lower.
+# Without these other variables beside it, a simulated basin's F1 is about 20 points lower.
 _MOST_PROXIES, _ROWS_PER_PROXY = 12, 80
 _NEGLIGIBLE, _LIKELY = 1e-3, 0.8  # chances. A short recording stays near a half
 

@@ -97,6 +97,18 @@ def test_the_compiled_information_and_count_of_weights_equal_numpys(form):
     assert compiled.descend(weights, data, 0, np.inf)[2] == pytest.approx(count, abs=0.02)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_inputs_that_are_all_but_constant_leave_the_fit_finite(seed):
+    rng = np.random.default_rng(seed)
+    inputs = np.vstack(
+        [np.ones(1000), rng.normal(1, 0.1, (11, 1)) + rng.normal(0, 1e-5, (11, 1000))]
+    )
+    problem = scoring.Problem(rng.normal(0, 1e-3, 1000), inputs, (np.empty((0, 1000)),) * 2)
+    start = tuple(shape.fresh(12, 0, rng) for shape in FORMS[-1])
+    fit = scoring.fitted(start, problem, 20, np.inf)
+    assert np.isfinite(fit.losses).all() and 0 < fit.n_parameters < 30
+
+
 def test_a_lost_parent_is_made_up_for_by_weighted_least_squares():
     richer, problem = random_problem(LINEAR)
     poorer = problem._replace(inputs=problem.inputs[:3])
