@@ -9,7 +9,7 @@ import numpy as np
 
 from fantom_cli.methods.fantom.fitting.evidence import Change, compare
 from fantom_cli.methods.fantom.fitting.fitter import FLEXIBLE, FORMS, LINEAR, Estimate, Fitter
-from fantom_cli.methods.fantom.fitting.scoring import evaluate
+from fantom_cli.methods.fantom.fitting.scoring import Point, evaluate
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 
@@ -35,9 +35,8 @@ class Node:
     def has_background(self) -> bool:
         return self.fitter.background != Background() or bool(len(self.fitter.drivers))
 
-    def residuals(self) -> np.ndarray:
-        """(rows,) over their scale."""
-        return evaluate(self.current.networks, self.fitter.problem(self.parents)).residuals
+    def point(self) -> Point:
+        return evaluate(self.current.networks, self.fitter.problem(self.parents))
 
     def burst_size(self) -> float:
         """The deviation of the log of the noise's size that its earlier sizes explain."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.stats.scaling import normal_scores
 
 _RUN_ROWS = 100  # a long regime is thinned in runs of this length, since memory needs neighbours
 _KINKED = 2  # the bends' deviation over their ninth decile, which is 0.4 for normal noise
@@ -72,6 +73,11 @@ class Excerpt:
                 if lasts and _KINKED * np.quantile(bends, 0.9) < bends.std():
                     found.append(variable)
         return found
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """The values' normal scores, which are the same on any scale that a sensor may have."""
+        return np.array([normal_scores(values) for values in self.values])
 
     def rows_of(self, regimes: Sequence[int]) -> np.ndarray:
         return self.fitted[np.isin(self.regime[self.fitted], regimes)]

@@ -8,6 +8,7 @@ both halves of the recording, and at half the rate.
 
 import math
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -20,62 +21,79 @@ from fantom_cli.methods.fantom.stats.regression import Regression
 from fantom_cli.methods.fantom.stats.scaling import normal_scores
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 
-# The mean correlation of two noises' sizes under a shared driver. The line falls at half of it:
-# series without one show up to 0.01, and real recordings with one from 0.015.
-_TIE = 0.025
+# The mean correlation of two noises' sizes under a shared driver: over their fitted scale, and as
+# read, since that scale absorbs a load which the parents report. The line falls at half of each.
+# Most series without a driver show under 0.01 and 0.05, and most with one over 0.015 or 0.09.
+_TIES = 0.025, 0.13
 # Nats a row that such a driver is as likely to lend a link as not, and more for the tie between its
 # own ends. docs/benchmarks.md has their effect.
-_REACH, _REACH_PER_TIE = 0.002, 0.2
+_REACH, _REACH_PER_TIE = 0.002, 0.05
 _MOST_BELIEF = 0.9  # however strong a link, a driver that is nearly one of its ends could be it
 # Without these other variables beside it, a simulated basin's F1 is about 20 points lower.
 _MOST_PROXIES, _ROWS_PER_PROXY = 12, 80
 _NEGLIGIBLE, _LIKELY = 1e-3, 0.8  # chances. A short recording stays near a half
 
 
-def less_confounding(odds: Mapping[Node, Odds]) -> tuple[dict[Node, Odds], bool]:
-    """The log-odds of each parent given that a driver may be shared, and whether one likely is."""
-    ties, counts = noise_ties(odds)
-    chance = _chance_of_a_driver(ties, counts, roughness(odds))
-    lowered = {node: dict(own) for node, own in odds.items()}
-    if chance < _NEGLIGIBLE:
-        return lowered, False
-    excerpt = next(iter(odds)).fitter.sample.excerpt
-    scores = np.array([normal_scores(values) for values in excerpt.values])
-    for node, own in lowered.items():
-        links = [p for p in node.parents if p.cause != node.variable and not p.noise]
-        # Nothing drives what was stepped or ramped on purpose.
-        causes = {p.cause for p in links if 0 < own[p] < math.inf}
-        causes -= {*excerpt.scheduled}
-        for cause, gain in replicated_gains(node, causes, scores).items():
-            reach = _REACH + _REACH_PER_TIE * max(0.0, ties[cause, node.variable])
-            doubt = chance * (1 - _MOST_BELIEF * gain / (gain + reach))
-            for parent in (p for p in links if p.cause == cause and own[p] < math.inf):
-                own[parent] = min(own[parent], float(logit(expit(own[parent]) * (1 - doubt))))
-    return lowered, chance > _LIKELY
+class SharedDriver(NamedTuple):
+    chance: float = 0.0
+    ties: np.ndarray = np.zeros((0, 0))  # (variables, variables)
+
+    @classmethod
+    def of(cls, nodes: Collection[Node]) -> "SharedDriver":
+        """A short recording cannot rule one out. A rough one has it as often as not beforehand."""
+        if not (rough := roughness(nodes)):
+            return cls()
+        ties, counts = _noise_ties(nodes)
+        pairs = np.triu_indices(len(counts), 1)
+        evidence = max(
+            counts[pairs] @ (tie * own[pairs] - tie**2 / 2)
+            for tie, own in zip(_TIES, ties, strict=True)
+        )
+        return cls(float(expit(logit(rough / 2) + evidence)), ties.mean(0))
+
+    @property
+    def is_likely(self) -> bool:
+        return self.chance > _LIKELY
+
+    def discounted(self, odds: Mapping[Node, Odds]) -> dict[Node, Odds]:
+        """The log-odds of each parent, given that this driver may be there."""
+        lowered = {node: dict(own) for node, own in odds.items()}
+        if self.chance < _NEGLIGIBLE:
+            return lowered
+        excerpt = next(iter(odds)).fitter.sample.excerpt
+        for node, own in lowered.items():
+            links = [p for p in node.parents if p.cause != node.variable and not p.noise]
+            # Nothing drives what was stepped or ramped on purpose.
+            causes = {p.cause for p in links if 0 < own[p] < math.inf} - {*excerpt.scheduled}
+            for cause, gain in replicated_gains(node, causes).items():
+                reach = _REACH + _REACH_PER_TIE * max(0.0, self.ties[cause, node.variable])
+                doubt = self.chance * (1 - _MOST_BELIEF * gain / (gain + reach))
+                for parent in (p for p in links if p.cause == cause and own[p] < math.inf):
+                    own[parent] = min(own[parent], float(logit(expit(own[parent]) * (1 - doubt))))
+        return lowered
 
 
-def noise_ties(nodes: Collection[Node]) -> tuple[np.ndarray, np.ndarray]:
-    """(variables, variables) the rank correlations of the noises' sizes, and their rows."""
-    if not nodes:
-        return np.zeros((0, 0)), np.zeros((0, 0))
-    sizes = np.zeros(next(iter(nodes)).fitter.sample.excerpt.seen.shape, dtype=np.float32)
-    fitted = np.zeros_like(sizes)
+def _noise_ties(nodes: Collection[Node]) -> tuple[np.ndarray, np.ndarray]:
+    """The rank correlations of the noises' sizes within regimes, and the rows behind each.
+
+    They are (2, variables, variables): over the fitted scale, and as read.
+    """
+    excerpt = next(iter(nodes)).fitter.sample.excerpt
+    sizes = np.zeros((2, *excerpt.seen.shape), dtype=np.float32)
+    fitted = np.zeros_like(sizes[0])
     for node in nodes:
-        noise, at = node.residuals(), (node.variable, node.fitter.rows)
-        sizes[at], fitted[at] = normal_scores(np.abs(noise - np.median(noise))), 1
+        point, rows = node.point(), node.fitter.rows
+        standard = np.abs(point.residuals - np.median(point.residuals))
+        for table, size in zip(sizes, (standard, standard * np.exp(point.log_scale)), strict=True):
+            for own in (excerpt.regime[rows] == regime for regime in node.regimes):
+                table[node.variable, rows[own]] = normal_scores(size[own])
+        fitted[node.variable, rows] = 1
     counts = fitted @ fitted.T
-    return sizes @ sizes.T / counts.clip(1), counts
+    return sizes @ sizes.transpose(0, 2, 1) / counts.clip(1), counts
 
 
-def _chance_of_a_driver(ties: np.ndarray, counts: np.ndarray, rough: float) -> float:
-    """A short recording cannot rule one out. Beforehand, a rough one has it as often as not."""
-    pairs = np.triu_indices(len(ties), 1)
-    evidence = counts[pairs] @ (_TIE * ties[pairs] - _TIE**2 / 2)
-    return float(expit(logit(rough / 2) + evidence))
-
-
-def replicated_gains(node: Node, causes: Collection[int], scores: np.ndarray) -> dict[int, float]:
-    """Nats a row that each cause adds to a robust regression on `scores` (variables, rows).
+def replicated_gains(node: Node, causes: Collection[int]) -> dict[int, float]:
+    """Nats a row that each cause adds to a robust regression on normal scores.
 
     The variables most like the effect are in it too, as they are the best readings of a driver.
     It is the geometric mean over the first half of the rows, the second, and means of two rows.
@@ -83,6 +101,7 @@ def replicated_gains(node: Node, causes: Collection[int], scores: np.ndarray) ->
     if not causes:
         return {}
     fitter, excerpt, rows = node.fitter, node.fitter.sample.excerpt, node.fitter.rows
+    scores = excerpt.scores
     alike = np.argsort(-np.abs(scores[:, rows] @ scores[node.variable, rows]))
     alike = alike[: 1 + min(_MOST_PROXIES, len(rows) // _ROWS_PER_PROXY)].tolist()
     parents = [Parent(cause, lag) for cause, lag, _ in node.parents]

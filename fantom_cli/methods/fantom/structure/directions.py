@@ -1,11 +1,13 @@
 """How sure the direction of each lag-0 edge is."""
 
 import math
+from collections.abc import Mapping
 
+from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.fitting.evidence import compare
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
-from fantom_cli.methods.fantom.structure.leaks import roughness
+from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 from fantom_cli.methods.fantom.structure.moves import OPEN, Move
 from fantom_cli.methods.fantom.structure.precedence import lead
 from fantom_cli.methods.fantom.structure.search import SETTLED, GraphSearch
@@ -15,7 +17,7 @@ _QUIETER_CAUSE = 2.0  # log-odds that of two near copies the less noisy is the c
 _CONTRADICTED = 3.0  # log-odds by which the effect leads in time
 
 
-def direction_odds(search: GraphSearch, is_confounded: bool = False) -> dict[Edge, float]:
+def direction_odds(search: GraphSearch, presence: Mapping[Node, Odds]) -> dict[Edge, float]:
     """The log-odds of each edge against its best reversal.
 
     In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
@@ -52,8 +54,17 @@ def direction_odds(search: GraphSearch, is_confounded: bool = False) -> dict[Edg
     for node, parent in turns if asks_time else ():
         if (parent.cause, node.variable) in search.copies:
             odds[node, parent] = min(odds[node, parent], lead(node, parent.cause), _QUIETER_CAUSE)
-        elif is_confounded and odds[node, parent] == math.inf:
-            odds[node, parent] = lead(node, parent.cause)  # or a doubtful path would decide it
+        elif odds[node, parent] == math.inf and not _is_forced(search, presence, node, parent):
+            odds[node, parent] = lead(node, parent.cause)
         elif odds[node, parent] > OPEN and lead(node, parent.cause) < -_CONTRADICTED:
             odds[node, parent] = 0.0
     return odds
+
+
+def _is_forced(
+    search: GraphSearch, presence: Mapping[Node, Odds], node: Node, parent: Parent
+) -> bool:
+    """Whether its reversal would close a cycle of clear edges. A doubtful path decides nothing."""
+    clear = {u: [p for p in u.parents if own[p] > OPEN] for u, own in presence.items()}
+    clear[node] = [p for p in clear[node] if p != parent]
+    return leads_to(search.present(node.regimes, clear), parent.cause, node.variable)

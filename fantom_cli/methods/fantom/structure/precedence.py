@@ -27,7 +27,7 @@ _SHOWN = 4.0  # log-odds for the direction that a ceiling or a switch shows
 _FEWEST_ROWS = 100
 
 
-def reorient(search: GraphSearch) -> list[Node]:
+def reorient(search: GraphSearch, is_confounded: bool) -> list[Node]:
     """Record in `search.leads` what a curve or time says of each pair, and make the edges agree.
 
     Returns the nodes that changed.
@@ -39,19 +39,22 @@ def reorient(search: GraphSearch) -> list[Node]:
             cause, effect = parent.cause, node.variable
             if parent.lag or search.rules.needs(cause, effect):
                 continue
-            _record_lead(search, node, cause, {cause, effect} <= set(driven))
+            _record_lead(search, node, cause, {cause, effect} <= set(driven), is_confounded)
             if parent in node.parents and search.is_against_time(parent, effect):
                 changed += _replace(search, node, parent)
     return list(dict.fromkeys([*changed, *_silence_echoes(search)]))
 
 
-def _record_lead(search: GraphSearch, node: Node, cause: int, is_driven: bool) -> None:
+def _record_lead(
+    search: GraphSearch, node: Node, cause: int, is_driven: bool, is_confounded: bool
+) -> None:
     """Nothing, where the shape of the noise may be asked."""
     pair, ends = Pair(node, cause), (cause, node.variable)
     if pair.is_near_copy:
         search.copies |= {ends, ends[::-1]}
     odds = _SHOWN * pair.orientation()
-    if not (odds or is_driven or ends in search.leads) and _stay_tied(search, node, cause):
+    is_open = not (odds or ends in search.leads)
+    if is_open and (is_confounded or (not is_driven and _stay_tied(search, node, cause))):
         odds = lead(node, cause)
     if odds:
         search.leads |= {ends: odds, ends[::-1]: -odds}
@@ -97,7 +100,7 @@ def _stay_tied(search: GraphSearch, node: Node, cause: int) -> bool:
     for other in search.nodes_of(cause, node.regimes):
         rows, *places = np.intersect1d(node.fitter.rows, other.fitter.rows, return_indices=True)
         if len(rows) >= _FEWEST_ROWS:
-            noises = (one.residuals()[at] for one, at in zip((node, other), places, strict=True))
+            noises = (u.point().residuals[at] for u, at in zip((node, other), places, strict=True))
             sizes = [ranks(np.abs(noise - np.median(noise))) for noise in noises]
             if np.corrcoef(sizes)[0, 1] * math.sqrt(len(rows)) > _TIED:
                 return True
@@ -107,12 +110,14 @@ def _stay_tied(search: GraphSearch, node: Node, cause: int) -> bool:
 def lead(node: Node, cause: int) -> float:
     """Log-odds that `cause` comes first, from the ratio of what the two pasts add."""
     sample, gains = node.fitter.sample, []
+    scores = sample.excerpt.scores
     for first, second in ((cause, node.variable), (node.variable, cause)):
         rows = sample.seen_rows(second)
         past = [Parent(second, lag + 1) for lag in range(_OWN_LAGS)]
         past += [Parent(first, lag + 1) for lag in range(NEAR_LAGS)]
-        design = np.vstack([np.ones(len(rows)), sample.columns(past, rows)])
+        earlier = [scores[p.cause, sample.excerpt.earlier(rows, p.lag)] for p in past]
+        design = np.vstack([np.ones(len(rows)), *earlier])
         terms = list(range(len(design)))
-        fit = Regression(design, sample.target(second, rows))
+        fit = Regression(design, scores[second, rows])
         gains.append(fit.gains(terms[:-NEAR_LAGS], terms[-NEAR_LAGS:])[-1] + _IDLE_GAIN)
     return 2 * math.log(gains[0] / gains[1])

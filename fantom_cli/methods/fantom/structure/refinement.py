@@ -13,7 +13,7 @@ from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.sketch import Sketch
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
-from fantom_cli.methods.fantom.structure.confounding import less_confounding
+from fantom_cli.methods.fantom.structure.confounding import SharedDriver
 from fantom_cli.methods.fantom.structure.directions import direction_odds
 from fantom_cli.methods.fantom.structure.drivers import propose_drivers
 from fantom_cli.methods.fantom.structure.edges import presence_odds, regime_graphs
@@ -85,8 +85,9 @@ class Refinement:
                 if proposal.is_better(search):
                     search.nodes = [u for u in search.nodes if u not in proposal.old] + proposal.new
                     self._climb(proposal.new)
+        driver = SharedDriver() if "confounding" in without else SharedDriver.of(search.nodes)
         for _ in range(0 if "precedence" in without else _REORIENTATIONS):
-            self._climb(reorient(search))
+            self._climb(reorient(search, driver.is_likely))
         if search.cut_short:
             task.monitor.warn(
                 "A graph was still changing when its refinement reached the limit of work, as "
@@ -97,16 +98,13 @@ class Refinement:
         odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
         if "leaks" not in without:
             odds = less_leaks(odds)
-        is_confounded = False
-        if "confounding" not in without:
-            odds, is_confounded = less_confounding(odds)
-        max_lag = task.max_lag
+        odds, max_lag = driver.discounted(odds), task.max_lag
         if task.open_lag:
             required = (rule.lag or 0 for rule in task.knowledge.require)
             max_lag = max([_longest_delay(odds), *required])
-        directions = direction_odds(search, is_confounded)
+        directions = direction_odds(search, odds)
         graphs = regime_graphs(search, odds, sizes, directions, max_lag, threshold)
-        return Refined(graphs, odds, sizes, self.survey, is_confounded)
+        return Refined(graphs, odds, sizes, self.survey, driver.is_likely)
 
     def _climb(self, new: list[Node]) -> None:
         """Search on from the `new` nodes, and bring `parents` up to date."""
