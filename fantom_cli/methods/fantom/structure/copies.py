@@ -4,6 +4,7 @@ The shape of the noise then names the noisier sensor as the effect, whichever ac
 sensor's past predicts the noisier one. Neither is evidence of a cause.
 """
 
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.regression import partialled
 from fantom_cli.methods.fantom.stats.scaling import ranks
+from fantom_cli.methods.fantom.structure.leaks import Odds
 
 _SENSOR_NOISE = 0.25  # of a reading's deviation: what one leaves of the other can be its sensor's
 _IN_STEP = 0.6  # the rank correlation of their moves, which a shared trend or cycle lacks
@@ -20,6 +22,7 @@ _TOP, _FEWEST_AT_TOP = 0.05, 20  # the share of the rows in which a ceiling show
 _PINNED, _UNMOVED = 0.25, 0.5  # there: the ratio of the two spreads, and the rank correlation
 _CLUSTERED = 0.8  # of a variance: a threshold explains 0.64 of a normal's, and 0.75 of a uniform's
 _FEWEST_ROWS, _FEWEST_LEVELS = 100, 12
+_ONE_OF_TWO = 1.0  # log-odds of a link, where one of two is true and both may be
 
 
 class Pair:
@@ -58,6 +61,19 @@ class Pair:
         bends = np.abs(one - np.quantile(one, _KNOTS)[:, None])
         levels = self.regimes == np.unique(self.regimes)[:, None]
         return float(partialled(other, np.vstack([one, bends, levels])).std())
+
+
+def less_doubles(
+    odds: Mapping[Node, Odds], copies: Collection[tuple[int, int]]
+) -> dict[Node, Odds]:
+    """Where two near copies drive a third variable, either may be a second reading of the other."""
+    lowered = {node: dict(own) for node, own in odds.items()}
+    for node, own in lowered.items():
+        links = [p for p in node.parents if p.cause != node.variable and not p.noise and own[p] > 0]
+        for parent in links:
+            if own[parent] < np.inf and any((parent.cause, p.cause) in copies for p in links):
+                own[parent] = min(own[parent], _ONE_OF_TWO)
+    return lowered
 
 
 def _saturates(cause: np.ndarray, effect: np.ndarray) -> bool:

@@ -14,6 +14,7 @@ from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.recording.sketch import Sketch
 from fantom_cli.methods.fantom.recording.survey import FEWEST_ROWS, Survey
 from fantom_cli.methods.fantom.structure.confounding import SharedDriver
+from fantom_cli.methods.fantom.structure.copies import less_doubles
 from fantom_cli.methods.fantom.structure.directions import direction_odds
 from fantom_cli.methods.fantom.structure.drivers import propose_drivers
 from fantom_cli.methods.fantom.structure.edges import presence_odds, regime_graphs
@@ -85,7 +86,7 @@ class Refinement:
                 if proposal.is_better(search):
                     search.nodes = [u for u in search.nodes if u not in proposal.old] + proposal.new
                     self._climb(proposal.new)
-        driver = SharedDriver() if "confounding" in without else SharedDriver.of(search.nodes)
+        driver = self._driver()
         for _ in range(0 if "precedence" in without else _REORIENTATIONS):
             self._climb(reorient(search, driver.is_likely))
         if search.cut_short:
@@ -98,13 +99,17 @@ class Refinement:
         odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
         if "leaks" not in without:
             odds = less_leaks(odds)
-        odds, max_lag = driver.discounted(odds), task.max_lag
+        driver = max(driver, self._driver(), key=lambda own: own.chance)
+        odds, max_lag = less_doubles(driver.discounted(odds), search.copies), task.max_lag
         if task.open_lag:
             required = (rule.lag or 0 for rule in task.knowledge.require)
             max_lag = max([_longest_delay(odds), *required])
         directions = direction_odds(search, odds)
         graphs = regime_graphs(search, odds, sizes, directions, max_lag, threshold)
         return Refined(graphs, odds, sizes, self.survey, driver.is_likely)
+
+    def _driver(self) -> SharedDriver:
+        return SharedDriver.of([] if "confounding" in self.survey.without else self.search.nodes)
 
     def _climb(self, new: list[Node]) -> None:
         """Search on from the `new` nodes, and bring `parents` up to date."""
