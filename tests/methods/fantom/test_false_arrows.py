@@ -90,6 +90,24 @@ def test_shared_rain_leaves_no_arrow_firm_and_the_true_ones_likeliest(seed):
     assert "shared_driver" in set(result.tables["background"]["kind"])
 
 
+def test_a_load_that_swells_every_noise_leaves_no_arrow_firm():
+    rng = np.random.default_rng(0)
+    load = np.exp(0.6 * wander(rng, 2000, 0.97) + 0.35 * wander(rng, 2000, 0.3))
+    sizes = load[:, None] * rng.lognormal(0, 0.15, (2000, 4))
+    found, result = scores(pd.DataFrame(sizes, columns=["web", "jobs", "disk", "net"]))
+    assert all(kind != "directed" or score < FIRM for (*_, kind), score in found.items())
+    assert "shared_driver" in set(result.tables["background"]["kind"])
+
+
+def test_a_cause_that_swells_the_noise_of_several_effects_is_no_shared_driver():
+    rng = np.random.default_rng(0)
+    cause = wander(rng, 6000, 0.5)
+    size = np.exp(0.8 * np.roll(cause, 1))
+    effects = {name: size * rng.normal(size=6000) for name in "abc"}
+    found, _ = scores(pd.DataFrame({"cause": cause} | effects))
+    assert arrows(found) == {("cause", name) for name in "abc"} and min(found.values()) > FIRM
+
+
 def turbine(rng, rated):
     """The wind's sensor is far noisier than the power's."""
     wind, air = 7 * np.exp(0.4 * wander(rng, 2500, 0.96)), wander(rng, 2500, 0.99)
@@ -110,6 +128,15 @@ def test_without_a_ceiling_no_arrow_between_near_copies_is_firm(seed):
     found, _ = scores(turbine(np.random.default_rng(seed), rated=np.inf))
     pair = {link: score for link, score in found.items() if {*link[:2]} == {"wind", "power"}}
     assert pair and all(kind != "directed" or score < FIRM for (*_, kind), score in pair.items())
+
+
+def test_a_second_reading_of_a_cause_is_no_firm_cause_itself():
+    rng = np.random.default_rng(0)
+    sun = np.exp(0.4 * wander(rng, 2500, 0.96)) + np.sin(np.arange(2500) / 4) / 2
+    read = {"sun": sun + rng.normal(0, 0.03, 2500), "power": sun + rng.normal(0, 0.03, 2500)}
+    found, _ = scores(pd.DataFrame(read | {"panel": settle(sun, 3, 1) + rng.normal(0, 0.01, 2500)}))
+    both = [found["sun", "panel", "directed"], found["power", "panel", "directed"]]
+    assert max(both) < FIRM
 
 
 def test_a_switch_drives_the_reading_that_it_splits_in_two():

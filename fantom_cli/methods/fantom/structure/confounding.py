@@ -21,13 +21,15 @@ from fantom_cli.methods.fantom.stats.regression import Regression
 from fantom_cli.methods.fantom.stats.scaling import normal_scores
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 
-# The mean correlation of two noises' sizes under a shared driver: over their fitted scale, and as
-# read, since that scale absorbs a load which the parents report. The line falls at half of each.
-# Most series without a driver show under 0.01 and 0.05, and most with one over 0.015 or 0.09.
-_TIES = 0.025, 0.13
+# The mean correlation of two noises' sizes under a shared driver. The line falls at half of it.
+# Over their fitted scale, most series without one show under 0.01, and most with one over 0.015.
+_TIE = 0.025
+# That scale absorbs a load which the parents report. But a load lasts, so the sizes as read are
+# tied rows apart: from 0.06 on servers, and up to 0.03 where links alone move a noise's size.
+_LASTING_TIE, _ROWS_APART = 0.09, 6
 # Nats a row that such a driver is as likely to lend a link as not, and more for the tie between its
 # own ends. docs/benchmarks.md has their effect.
-_REACH, _REACH_PER_TIE = 0.002, 0.05
+_REACH, _REACH_PER_TIE = 0.002, 0.15
 _MOST_BELIEF = 0.9  # however strong a link, a driver that is nearly one of its ends could be it
 # Without these other variables beside it, a simulated basin's F1 is about 20 points lower.
 _MOST_PROXIES, _ROWS_PER_PROXY = 12, 80
@@ -43,13 +45,10 @@ class SharedDriver(NamedTuple):
         """A short recording cannot rule one out. A rough one has it as often as not beforehand."""
         if not (rough := roughness(nodes)):
             return cls()
-        ties, counts = _noise_ties(nodes)
-        pairs = np.triu_indices(len(counts), 1)
-        evidence = max(
-            counts[pairs] @ (tie * own[pairs] - tie**2 / 2)
-            for tie, own in zip(_TIES, ties, strict=True)
-        )
-        return cls(float(expit(logit(rough / 2) + evidence)), ties.mean(0))
+        standard, as_read, fitted = _noise_sizes(nodes)
+        ties, now = _ties(standard, fitted, 0, _TIE)
+        _, lasting = _ties(as_read, fitted, _ROWS_APART, _LASTING_TIE)
+        return cls(float(expit(logit(rough / 2) + max(now, lasting))), ties)
 
     @property
     def is_likely(self) -> bool:
@@ -73,23 +72,30 @@ class SharedDriver(NamedTuple):
         return lowered
 
 
-def _noise_ties(nodes: Collection[Node]) -> tuple[np.ndarray, np.ndarray]:
-    """The rank correlations of the noises' sizes within regimes, and the rows behind each.
+def _noise_sizes(nodes: Collection[Node]) -> np.ndarray:
+    """(3, variables, rows) normal scores within regimes, over the fitted scale and as read.
 
-    They are (2, variables, variables): over the fitted scale, and as read.
+    The last is 1 in the rows that were fitted.
     """
     excerpt = next(iter(nodes)).fitter.sample.excerpt
-    sizes = np.zeros((2, *excerpt.seen.shape), dtype=np.float32)
-    fitted = np.zeros_like(sizes[0])
+    sizes = np.zeros((3, *excerpt.seen.shape), dtype=np.float32)
     for node in nodes:
         point, rows = node.point(), node.fitter.rows
         standard = np.abs(point.residuals - np.median(point.residuals))
-        for table, size in zip(sizes, (standard, standard * np.exp(point.log_scale)), strict=True):
-            for own in (excerpt.regime[rows] == regime for regime in node.regimes):
-                table[node.variable, rows[own]] = normal_scores(size[own])
-        fitted[node.variable, rows] = 1
-    counts = fitted @ fitted.T
-    return sizes @ sizes.transpose(0, 2, 1) / counts.clip(1), counts
+        for own in (excerpt.regime[rows] == regime for regime in node.regimes):
+            both = standard[own], standard[own] * np.exp(point.log_scale[own])
+            sizes[:2, node.variable, rows[own]] = [normal_scores(size) for size in both]
+        sizes[2, node.variable, rows] = 1
+    return sizes
+
+
+def _ties(
+    sizes: np.ndarray, fitted: np.ndarray, lag: int, expected: float
+) -> tuple[np.ndarray, float]:
+    """(variables, variables) correlations at that lag, and the nats for `expected` against 0."""
+    sums, counts = (own[:, lag:] @ own[:, : own.shape[1] - lag].T for own in (sizes, fitted))
+    nats = expected * sums - expected**2 / 2 * counts
+    return sums / counts.clip(1), float(nats.sum() - nats.trace()) / 2
 
 
 def replicated_gains(node: Node, causes: Collection[int]) -> dict[int, float]:
