@@ -104,8 +104,9 @@ def test_a_cause_that_swells_the_noise_of_several_effects_is_no_shared_driver():
     cause = wander(rng, 6000, 0.5)
     size = np.exp(0.8 * np.roll(cause, 1))
     effects = {name: size * rng.normal(size=6000) for name in "abc"}
-    found, _ = scores(pd.DataFrame({"cause": cause} | effects))
-    assert arrows(found) == {("cause", name) for name in "abc"} and min(found.values()) > FIRM
+    found, result = scores(pd.DataFrame({"cause": cause} | effects))
+    assert set(found) == {("cause", name, "directed") for name in "abc"}
+    assert "shared_driver" not in set(result.tables["background"]["kind"])
 
 
 def turbine(rng, rated):

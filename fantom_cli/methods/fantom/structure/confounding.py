@@ -22,14 +22,15 @@ from fantom_cli.methods.fantom.stats.scaling import normal_scores
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 
 # The mean correlation of two noises' sizes under a shared driver. The line falls at half of it.
-# Over their fitted scale, most series without one show under 0.01, and most with one over 0.015.
-_TIE = 0.025
+# Over their fitted scale, series without one show up to 0.017, and most with one over 0.02.
+_TIE = 0.04
 # That scale absorbs a load which the parents report. But a load lasts, so the sizes as read are
 # tied rows apart: from 0.06 on servers, and up to 0.03 where links alone move a noise's size.
 _LASTING_TIE, _ROWS_APART = 0.09, 6
+_TIE_ERROR = 0.01  # what a rough model leaves of a mean tie, however many the rows
 # Nats a row that such a driver is as likely to lend a link as not, and more for the tie between its
 # own ends. docs/benchmarks.md has their effect.
-_REACH, _REACH_PER_TIE = 0.002, 0.15
+_REACH, _REACH_PER_TIE = 0.002, 0.05
 _MOST_BELIEF = 0.9  # however strong a link, a driver that is nearly one of its ends could be it
 # Without these other variables beside it, a simulated basin's F1 is about 20 points lower.
 _MOST_PROXIES, _ROWS_PER_PROXY = 12, 80
@@ -48,7 +49,8 @@ class SharedDriver(NamedTuple):
         standard, as_read, fitted = _noise_sizes(nodes)
         ties, now = _ties(standard, fitted, 0, _TIE)
         _, lasting = _ties(as_read, fitted, _ROWS_APART, _LASTING_TIE)
-        return cls(float(expit(logit(rough / 2) + max(now, lasting))), ties)
+        chance = float(expit(logit(rough / 2) + max(now, lasting)))
+        return cls(chance, (ties + _ties(as_read, fitted, 0, _TIE)[0]) / 2)
 
     @property
     def is_likely(self) -> bool:
@@ -94,8 +96,9 @@ def _ties(
 ) -> tuple[np.ndarray, float]:
     """(variables, variables) correlations at that lag, and the nats for `expected` against 0."""
     sums, counts = (own[:, lag:] @ own[:, : own.shape[1] - lag].T for own in (sizes, fitted))
-    nats = expected * sums - expected**2 / 2 * counts
-    return sums / counts.clip(1), float(nats.sum() - nats.trace()) / 2
+    total, count = ((own.sum() - own.trace()) / 2 for own in (sums, counts))
+    nats = expected * (total - count * expected / 2) / (1 + count * _TIE_ERROR**2)
+    return sums / counts.clip(1), float(nats)
 
 
 def replicated_gains(node: Node, causes: Collection[int]) -> dict[int, float]:

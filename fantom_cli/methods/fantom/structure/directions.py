@@ -3,18 +3,16 @@
 import math
 from collections.abc import Mapping
 
-from fantom_cli.core.graph import leads_to
 from fantom_cli.methods.fantom.fitting.evidence import compare
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
-from fantom_cli.methods.fantom.structure.moves import OPEN, Move
+from fantom_cli.methods.fantom.structure.moves import OPEN, Move, parents_after
 from fantom_cli.methods.fantom.structure.precedence import lead
 from fantom_cli.methods.fantom.structure.search import SETTLED, GraphSearch
 
 Edge = tuple[Node, Parent]
 _QUIETER_CAUSE = 2.0  # log-odds that of two near copies the less noisy is the cause
-_CONTRADICTED = 3.0  # log-odds by which the effect leads in time
 
 
 def direction_odds(search: GraphSearch, presence: Mapping[Node, Odds]) -> dict[Edge, float]:
@@ -22,7 +20,7 @@ def direction_odds(search: GraphSearch, presence: Mapping[Node, Odds]) -> dict[E
 
     In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
     the next, so an edge is also tried together with the open edges that lead up to it. In a rough
-    recording the noise's shape may be a sensor's, so time must not contradict it.
+    recording, time decides between near copies, whose noise's shape may be a sensor's.
     """
     odds: dict[Edge, float] = {}
     turns: dict[Edge, Move] = {}
@@ -51,20 +49,18 @@ def direction_odds(search: GraphSearch, presence: Mapping[Node, Odds]) -> dict[E
             touched = {step.node.variable for step in move}
             waiting += [(other, move) for other in turns if other[1].cause in touched]
     asks_time = roughness(search.nodes) and "precedence" not in search.rules.without
-    for node, parent in turns if asks_time else ():
+    for (node, parent), turn in turns.items() if asks_time else ():
         if (parent.cause, node.variable) in search.copies:
             odds[node, parent] = min(odds[node, parent], lead(node, parent.cause), _QUIETER_CAUSE)
-        elif odds[node, parent] == math.inf and not _is_forced(search, presence, node, parent):
+        elif odds[node, parent] == math.inf and not _is_forced(search, presence, turn):
             odds[node, parent] = lead(node, parent.cause)
-        elif odds[node, parent] > OPEN and lead(node, parent.cause) < -_CONTRADICTED:
-            odds[node, parent] = 0.0
     return odds
 
 
-def _is_forced(
-    search: GraphSearch, presence: Mapping[Node, Odds], node: Node, parent: Parent
-) -> bool:
-    """Whether its reversal would close a cycle of clear edges. A doubtful path decides nothing."""
-    clear = {u: [p for p in u.parents if own[p] > OPEN] for u, own in presence.items()}
-    clear[node] = [p for p in clear[node] if p != parent]
-    return leads_to(search.present(node.regimes, clear), parent.cause, node.variable)
+def _is_forced(search: GraphSearch, presence: Mapping[Node, Odds], turn: Move) -> bool:
+    """Whether this reversal closes a cycle of clear edges. A doubtful path decides nothing."""
+    parents = {node: node.parents for node in presence} | dict(parents_after(turn))
+    clear = {u: [p for p in own if presence[u].get(p, 0) > OPEN] for u, own in parents.items()}
+    for node, _, gained in turn:
+        clear[node] += [gained] if gained else []
+    return not search.is_acyclic(clear)
