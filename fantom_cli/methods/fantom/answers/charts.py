@@ -128,6 +128,6 @@ class OutlierChart(NamedTuple):
 def _tail_freedom(means: np.ndarray, errors: float) -> float:
     """Of Student's t with the kurtosis of these (rows,) values, plus so many standard errors."""
     usual = LongRun.of(means, np.finfo(float).eps)
-    excess = np.mean(((means - usual.mean) / usual.deviation) ** 4) - 3
+    excess = np.mean((((means - usual.mean) / usual.deviation) ** 2) ** 2) - 3
     excess += errors * np.sqrt(12 / usual.freedom)  # squares lose their memory twice as fast
     return float(4 + 6 / max(excess, np.finfo(float).eps))

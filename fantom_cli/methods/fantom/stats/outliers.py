@@ -1,11 +1,13 @@
 """Readings that leap from their neighbours, and would otherwise decide a short stretch's fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.workers import side_by_side
 
 # Times the usual leap. Without a limit, one in eight series with wild readings is split, and with
 # it one in 60. At 3, real shocks go too, and the labelled recordings lose three points.
@@ -14,7 +16,8 @@ _WILD = 8.0
 
 def local_median(values: np.ndarray) -> np.ndarray:
     """Of `values` (rows, variables), over five rows."""
-    return np.array([ndimage.median_filter(column, 5, mode="mirror") for column in values.T]).T
+    median = partial(ndimage.median_filter, size=5, mode="mirror")
+    return np.array(list(side_by_side(median, list(values.T)))).T
 
 
 def usual_leap(values: np.ndarray) -> np.ndarray:
