@@ -17,17 +17,18 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.dependence import cell_means
-from fantom_cli.methods.fantom.stats.regression import Regression
+from fantom_cli.methods.fantom.stats.fourier import waves
+from fantom_cli.methods.fantom.stats.regression import Regression, partialled
 from fantom_cli.methods.fantom.stats.scaling import normal_scores
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 
-# The mean correlation of two noises' sizes under a shared driver. The line falls at half of it.
-# Over their fitted scale, series without one show up to 0.017, and most with one over 0.02.
+# The usual correlation of two noises' sizes under a shared driver. The line falls at half of it.
+# Over their fitted scale, series without one show up to 0.02, and most with one over 0.035.
 _TIE = 0.04
 # That scale absorbs a load which the parents report. But a load lasts, so the sizes as read are
-# tied rows apart: from 0.06 on servers, and up to 0.03 where links alone move a noise's size.
-_LASTING_TIE, _ROWS_APART = 0.09, 6
-_TIE_ERROR = 0.01  # what a rough model leaves of a mean tie, however many the rows
+# tied rows apart: from 0.03 on servers, and up to 0.013 where links alone move a noise's size.
+_LASTING_TIE, _ROWS_APART = 0.05, 6
+_TIE_ERROR = 0.01  # what a rough model leaves of that tie, however many the rows
 # Nats a row that such a driver is as likely to lend a link as not, and more for the tie between its
 # own ends. docs/benchmarks.md has their effect.
 _REACH, _REACH_PER_TIE = 0.002, 0.05
@@ -88,6 +89,9 @@ def _noise_sizes(nodes: Collection[Node]) -> np.ndarray:
             both = standard[own], standard[own] * np.exp(point.log_scale[own])
             sizes[:2, node.variable, rows[own]] = [normal_scores(size) for size in both]
         sizes[2, node.variable, rows] = 1
+        if cycles := node.fitter.background.cycles:  # the model knows that days are louder
+            read = sizes[1, node.variable, rows]
+            sizes[1, node.variable, rows] = partialled(read, waves(cycles, excerpt.time[rows]))
     return sizes
 
 
@@ -96,9 +100,12 @@ def _ties(
 ) -> tuple[np.ndarray, float]:
     """(variables, variables) correlations at that lag, and the nats for `expected` against 0."""
     sums, counts = (own[:, lag:] @ own[:, : own.shape[1] - lag].T for own in (sizes, fitted))
-    total, count = ((own.sum() - own.trace()) / 2 for own in (sums, counts))
-    nats = expected * (total - count * expected / 2) / (1 + count * _TIE_ERROR**2)
-    return sums / counts.clip(1), float(nats)
+    ties, pairs = sums / counts.clip(1), (counts > 0) & ~np.eye(len(counts), dtype=bool)
+    if not pairs.any():
+        return ties, 0.0
+    # The median, since one link that is fitted badly ties its own two ends.
+    excess = np.median(ties[pairs]) - expected / 2
+    return ties, float(expected * excess / (2 / counts[pairs].sum() + _TIE_ERROR**2))
 
 
 def replicated_gains(node: Node, causes: Collection[int]) -> dict[int, float]:

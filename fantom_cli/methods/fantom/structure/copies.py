@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
@@ -20,6 +21,11 @@ _IN_STEP = 0.6  # the rank correlation of their moves, which a shared trend or c
 _KNOTS = np.linspace(0.1, 0.9, 7)  # quantiles at which the curve between them may bend
 _TOP, _FEWEST_AT_TOP = 0.05, 20  # the share of the rows in which a ceiling shows, and their number
 _PINNED, _UNMOVED = 0.25, 0.5  # there: the ratio of the two spreads, and the rank correlation
+_BELOW = 0.3, 1.5  # deviations under a ceiling, between which the curve still rises
+_CEILING, _SWITCH = (
+    4.0,
+    2.0,
+)  # log-odds. An alarm on a machine that is on or off looks like a switch
 _CLUSTERED = 0.8  # of a variance: a threshold explains 0.64 of a normal's, and 0.75 of a uniform's
 _FEWEST_ROWS, _FEWEST_LEVELS = 100, 12
 _ONE_OF_TWO = 1.0  # log-odds of a link, where one of two is true and both may be
@@ -44,8 +50,8 @@ class Pair:
             return False
         return min(self._left(*self.values), self._left(*self.values[::-1])) < _SENSOR_NOISE
 
-    def orientation(self) -> int:
-        """1 or -1 where the curve itself shows which end acts, whatever their noise; or else 0.
+    def orientation(self) -> float:
+        """Log-odds that the cause acts, where the curve shows it whatever their noise; or else 0.
 
         Only an effect saturates: it stands at its ceiling while the cause goes on. A floor tells
         nothing, since a cause may be switched off. And only an effect of a switch falls into two
@@ -53,8 +59,8 @@ class Pair:
         """
         if len(self.regimes) < _FEWEST_ROWS:
             return 0
-        shows = _saturates if self.is_near_copy else _switches
-        return int(shows(*self.values)) - int(shows(*self.values[::-1]))
+        odds, shows = (_CEILING, _saturates) if self.is_near_copy else (_SWITCH, _switches)
+        return odds * (shows(*self.values) - shows(*self.values[::-1]))
 
     def _left(self, one: np.ndarray, other: np.ndarray) -> float:
         """The deviation of `other` about a broken line in `one`."""
@@ -77,9 +83,17 @@ def less_doubles(
 
 
 def _saturates(cause: np.ndarray, effect: np.ndarray) -> bool:
+    """A cause may stand at a bound too, but its effect then stays on the line that led there."""
     highest = np.argsort(effect)[-max(_FEWEST_AT_TOP, round(_TOP * len(effect))) :]
     top = np.array([cause, effect])[:, highest]
-    return bool(top[1].std() < _PINNED * top[0].std() and abs(_rank_correlation(top)) < _UNMOVED)
+    if top[1].std() >= _PINNED * top[0].std() or abs(_rank_correlation(top)) >= _UNMOVED:
+        return False
+    depth = top[1].min() - effect
+    if (rising := (_BELOW[0] < depth) & (depth < _BELOW[1])).sum() < _FEWEST_AT_TOP:
+        return False
+    line = Polynomial.fit(effect[rising], cause[rising], 1)
+    beyond = np.sign(line.deriv()(0)) * (top[0].mean() - line(top[1].mean()))
+    return bool(beyond > np.std(cause[rising] - line(effect[rising])))
 
 
 def _switches(cause: np.ndarray, effect: np.ndarray) -> bool:

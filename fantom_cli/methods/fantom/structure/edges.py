@@ -9,6 +9,7 @@ from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.methods.fantom.fitting.evidence import PARAMETER_COST
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.strength import Strength
+from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.structure.directions import Edge
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
@@ -70,8 +71,9 @@ def regime_graphs(
             regimes, score = list(node.regimes), float(expit(value))
             direction = directions.get((node, parent), math.inf)
             at = (regimes, lag, cause, node.variable)
-            if lag and rough and odds[node].get(within := Parent(cause, 0), 0) > 0:
-                # Turned round, the edge at lag 0 would take the link's other lags with it.
+            is_tail = rough and 0 < lag <= NEAR_LAGS and value < math.inf
+            if is_tail and odds[node].get(within := Parent(cause, 0), 0) > 0:
+                # Turned round, the edge at lag 0 would take the link's next lags with it.
                 direction = directions[node, within]
                 if direction < OPEN:
                     continue

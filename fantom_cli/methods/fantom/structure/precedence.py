@@ -23,11 +23,10 @@ from fantom_cli.methods.fantom.structure.search import GraphSearch
 _TIED = 3.5  # standard errors of the rank correlation between two noises' sizes
 _OWN_LAGS = 8
 _IDLE_GAIN = 10.0  # nats added to both sides, so that two small gains decide nothing
-_SHOWN = 4.0  # log-odds for the direction that a ceiling or a switch shows
 _FEWEST_ROWS = 100
 
 
-def reorient(search: GraphSearch, is_confounded: bool) -> list[Node]:
+def reorient(search: GraphSearch) -> list[Node]:
     """Record in `search.leads` what a curve or time says of each pair, and make the edges agree.
 
     Returns the nodes that changed.
@@ -39,22 +38,19 @@ def reorient(search: GraphSearch, is_confounded: bool) -> list[Node]:
             cause, effect = parent.cause, node.variable
             if parent.lag or search.rules.needs(cause, effect):
                 continue
-            _record_lead(search, node, cause, {cause, effect} <= set(driven), is_confounded)
+            _record_lead(search, node, cause, {cause, effect} <= set(driven))
             if parent in node.parents and search.is_against_time(parent, effect):
                 changed += _replace(search, node, parent)
     return list(dict.fromkeys([*changed, *_silence_echoes(search)]))
 
 
-def _record_lead(
-    search: GraphSearch, node: Node, cause: int, is_driven: bool, is_confounded: bool
-) -> None:
+def _record_lead(search: GraphSearch, node: Node, cause: int, is_driven: bool) -> None:
     """Nothing, where the shape of the noise may be asked."""
     pair, ends = Pair(node, cause), (cause, node.variable)
     if pair.is_near_copy:
         search.copies |= {ends, ends[::-1]}
-    odds = _SHOWN * pair.orientation()
-    is_open = not (odds or ends in search.leads)
-    if is_open and (is_confounded or (not is_driven and _stay_tied(search, node, cause))):
+    odds = pair.orientation()
+    if not (odds or is_driven or ends in search.leads) and _stay_tied(search, node, cause):
         odds = lead(node, cause)
     if odds:
         search.leads |= {ends: odds, ends[::-1]: -odds}
