@@ -131,6 +131,21 @@ def test_without_a_ceiling_no_arrow_between_near_copies_is_firm(seed):
     assert pair and all(kind != "directed" or score < FIRM for (*_, kind), score in pair.items())
 
 
+def test_a_cause_that_stands_at_its_bound_stays_the_cause():
+    rng, day = np.random.default_rng(0), np.sin(2 * np.pi * np.arange(2000) / 96)
+    valve = np.minimum(60 + 8 * lfilter([0.6], [1, -0.8], rng.laplace(size=2000)) + 25 * day, 90)
+    found, _ = scores(pd.DataFrame({"valve": valve, "flow": valve / 2 + rng.laplace(size=2000)}))
+    assert found and ("flow", "valve") not in arrows(found)
+
+
+def test_louder_days_are_no_shared_driver():
+    rng, day = np.random.default_rng(0), np.sin(2 * np.pi * np.arange(2400) / 48)
+    values = np.exp(day / 2)[:, None] * rng.laplace(size=(2400, 4)) + day[:, None]
+    values[1:, 1::2] += 0.6 * values[:-1, ::2]
+    found, _ = scores(pd.DataFrame(values, columns=list("abcd")))
+    assert arrows(found) == {("a", "b"), ("c", "d")} and min(found.values()) > FIRM
+
+
 def test_a_second_reading_of_a_cause_is_no_firm_cause_itself():
     rng = np.random.default_rng(0)
     sun = np.exp(0.4 * wander(rng, 2500, 0.96)) + np.sin(np.arange(2500) / 4) / 2

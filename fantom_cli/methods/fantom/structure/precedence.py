@@ -23,10 +23,11 @@ from fantom_cli.methods.fantom.structure.search import GraphSearch
 _TIED = 3.5  # standard errors of the rank correlation between two noises' sizes
 _OWN_LAGS = 8
 _IDLE_GAIN = 10.0  # nats added to both sides, so that two small gains decide nothing
+_CLEAR_LEAD = 3.0  # log-odds, from which time outranks the noise's shape under a shared driver
 _FEWEST_ROWS = 100
 
 
-def reorient(search: GraphSearch) -> list[Node]:
+def reorient(search: GraphSearch, is_confounded: bool) -> list[Node]:
     """Record in `search.leads` what a curve or time says of each pair, and make the edges agree.
 
     Returns the nodes that changed.
@@ -39,6 +40,9 @@ def reorient(search: GraphSearch) -> list[Node]:
             if parent.lag or search.rules.needs(cause, effect):
                 continue
             _record_lead(search, node, cause, {cause, effect} <= set(driven))
+            if is_confounded and (cause, effect) not in search.leads:
+                if abs(odds := lead(node, cause)) > _CLEAR_LEAD:
+                    search.leads |= {(cause, effect): odds, (effect, cause): -odds}
             if parent in node.parents and search.is_against_time(parent, effect):
                 changed += _replace(search, node, parent)
     return list(dict.fromkeys([*changed, *_silence_echoes(search)]))

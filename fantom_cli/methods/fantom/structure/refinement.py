@@ -86,8 +86,9 @@ class Refinement:
                 if proposal.is_better(search):
                     search.nodes = [u for u in search.nodes if u not in proposal.old] + proposal.new
                     self._climb(proposal.new)
+        is_confounded = self._driver().is_likely
         for _ in range(0 if "precedence" in without else _REORIENTATIONS):
-            self._climb(reorient(search))
+            self._climb(reorient(search, is_confounded))
         if search.cut_short:
             task.monitor.warn(
                 "A graph was still changing when its refinement reached the limit of work, as "
@@ -98,7 +99,7 @@ class Refinement:
         odds = {node: presence_odds(search, penalties, node, sizes[node]) for node in search.nodes}
         if "leaks" not in without:
             odds = less_leaks(odds)
-        driver = SharedDriver() if "confounding" in without else SharedDriver.of(search.nodes)
+        driver = self._driver()
         odds, max_lag = less_doubles(driver.discounted(odds), search.copies), task.max_lag
         if task.open_lag:
             required = (rule.lag or 0 for rule in task.knowledge.require)
@@ -106,6 +107,9 @@ class Refinement:
         directions = direction_odds(search, odds)
         graphs = regime_graphs(search, odds, sizes, directions, max_lag, threshold)
         return Refined(graphs, odds, sizes, self.survey, driver.is_likely)
+
+    def _driver(self) -> SharedDriver:
+        return SharedDriver.of([] if "confounding" in self.survey.without else self.search.nodes)
 
     def _climb(self, new: list[Node]) -> None:
         """Search on from the `new` nodes, and bring `parents` up to date."""
