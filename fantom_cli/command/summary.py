@@ -37,7 +37,8 @@ def check_text(plan: Plan) -> str:
     lines = [plan.dataset.description, *plan.notes, f"The data can be fitted: {_size(plan)}."]
     lines += [f"Warning: {warning}" for warning in plan.warnings]
     if isinstance(plan.data, Series):
-        least, most, memory = estimate_cost(*plan.data.values.shape, plan.task.max_lag)
+        size = plan.data.n_rows, plan.data.n_variables, plan.task.max_lag
+        least, most, memory = estimate_cost(*size)
         lines.append(
             f"Estimate for method=fantom at its defaults, on two cores: from {least:,.0f} s with "
             f"sparse graphs to {most:,.0f} s with dense ones, and {memory / 1e9:.1f} GB of memory."

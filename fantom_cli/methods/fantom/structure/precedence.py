@@ -40,9 +40,9 @@ def reorient(search: GraphSearch, is_confounded: bool) -> list[Node]:
             if parent.lag or search.rules.needs(cause, effect):
                 continue
             _record_lead(search, node, cause, {cause, effect} <= set(driven))
-            if is_confounded and (cause, effect) not in search.leads:
-                if abs(odds := lead(node, cause)) > _CLEAR_LEAD:
-                    search.leads |= {(cause, effect): odds, (effect, cause): -odds}
+            is_open = is_confounded and (cause, effect) not in search.leads
+            if is_open and abs(odds := lead(node, cause)) > _CLEAR_LEAD:
+                search.leads |= {(cause, effect): odds, (effect, cause): -odds}
             if parent in node.parents and search.is_against_time(parent, effect):
                 changed += _replace(search, node, parent)
     return list(dict.fromkeys([*changed, *_silence_echoes(search)]))
