@@ -170,3 +170,17 @@ def test_what_only_tells_the_night_does_not_drive_the_sun():
     people = rng.poisson(8 * np.maximum(day + 0.2, 0))
     found, _ = scores(pd.DataFrame({"sun": sun, "people": people}))
     assert ("people", "sun") not in arrows(found)
+
+
+@pytest.mark.parametrize("seed", [901, 915, 963])
+def test_a_gain_that_doubles_is_not_mimicked_by_terms_that_cancel(seed):
+    shocks, late = np.random.default_rng(seed).laplace(size=(3, 2000)), np.arange(2000) >= 1000
+    valve = 1 + lfilter([1], [1, -0.5], shocks[0])
+    flow = lfilter([1], [1, -0.5], np.roll(valve, 1) * (1 + late) + shocks[1])
+    frame = pd.DataFrame({"valve": valve, "flow": flow, "heat": np.roll(flow, 2) / 2 + shocks[2]})
+    result = discover(frame, without=["variational"])
+    assert list(result.edges.query("cause == 'valve' != effect")["strength"]) == pytest.approx(
+        [1, 2], abs=0.1
+    )
+    impact = result.tables["impact"].set_index("variable")["mean_change"]
+    assert impact["flow"] == pytest.approx(2 * valve[late].mean(), abs=0.3)

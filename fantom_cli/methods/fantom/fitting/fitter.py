@@ -23,6 +23,7 @@ from fantom_cli.methods.fantom.model.network import MAX_UNITS, Shape
 from fantom_cli.methods.fantom.recording.background import Background, regime_levels
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
+from fantom_cli.methods.fantom.stats.regression import partialled
 from fantom_cli.methods.fantom.stats.scaling import quantisation_step
 
 
@@ -45,6 +46,7 @@ LINEAR, FLEXIBLE = FORMS[0], FORMS[3]
 COLD_ITERATIONS, WARM_ITERATIONS = 20, 10
 _MAX_WEIGHTS = 130  # of a location: the cost of a fit grows with their square
 _ROWS_PER_WEIGHT = 4
+_OWN_SHARE = 0.1  # of a term's variance, so that collinearity at most triples its weight's error
 _ENOUGH = 0.2  # of the rows
 _COMPLETE = 0.97  # share of its cells, from which a column's gaps do not widen anyone's noise
 
@@ -141,6 +143,21 @@ class Fitter:
             return complete
         parents = [own for own in parents if own.cause != self.variable or own in disputed]
         return np.logical_and.reduce(self.read(parents))
+
+    def redundant(self, parents: Sequence[Parent]) -> list[Parent]:
+        """The past noises among the parents that the others all but determine.
+
+        Huge weights that cancel would blow up the rest, which is the cause's level in each regime.
+        """
+        found = []
+        for parent in (p for p in parents if p.noise and p.lag):
+            others = [p for p in parents if p != parent]
+            if any(p.cause == parent.cause for p in others):
+                inputs = self.problem([*others, parent]).inputs
+                known = np.vstack([inputs[1:-1], regime_levels(self.sample, self.rows)])
+                if partialled(inputs[-1], known).var() < _OWN_SHARE * inputs[-1].var():
+                    found.append(parent)
+        return found
 
     def affordable(self, n_parents: int) -> list[Form]:
         most = min(_MAX_WEIGHTS, len(self.rows) / _ROWS_PER_WEIGHT) if n_parents else 0

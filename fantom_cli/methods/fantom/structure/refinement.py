@@ -160,6 +160,7 @@ def _regroup(
         task.monitor.progress("fitting mechanisms", len(new), len(missing))
         inherited = [parent for regime in group for parent in parents[regime][variable]]
         start = _start(search, sample, variable, group, [*inherited, *sketch.parents * is_first])
+        start = without_parents(start, fitter.redundant(start))
         new.append(Node(fitter, start, "blocks" not in survey.without))
         search.nodes = [*search.nodes, new[-1]]
     return new

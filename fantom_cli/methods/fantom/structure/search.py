@@ -60,6 +60,12 @@ class GraphSearch(Graphs):
             if not changed:
                 return
 
+    def is_legal(self, move: Move) -> bool:
+        gaining = (step for step in move if step.gained and step.gained.lag)
+        return super().is_legal(move) and not any(
+            step.node.fitter.redundant(step.parents()) for step in gaining
+        )
+
     def penalties(self, proposed: Sequence[Node] = ()) -> Penalties:
         """A link that is not yet measured counts as weak."""
         weak: dict[Node, dict[Parent, float]] = {}
