@@ -7,7 +7,6 @@ import numpy as np
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Fit, Table, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.fitting.scoring import load_compiled
 from fantom_cli.methods.fantom.graph_stage import fit_graphs, rows_of_regimes
 from fantom_cli.methods.fantom.segmentation.proposer import Proposer
 from fantom_cli.methods.fantom.settings import EngineSettings
@@ -22,9 +21,6 @@ _FEWEST_ROWS = 30
 
 def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     task = replace(task, open_lag=task.open_lag and settings.refine)
-    if settings.refine:
-        task.monitor.progress("loading the fitter, which a first run compiles", 0, 1)
-        load_compiled()
     if settings.gives_answers:
         return fit_switching_model(series, task, settings)
     # With a published part, the regimes are found once and the graphs are fitted to them.

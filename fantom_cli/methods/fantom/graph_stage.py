@@ -9,6 +9,7 @@ from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.fitting.scoring import load_compiled
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
 from fantom_cli.methods.fantom.recording.sample import Sample
@@ -94,6 +95,8 @@ def _parents(edges: np.ndarray) -> Parents:
 def _search(
     series: Series, found: Survey, guess: Parents, near: Constraints, task: Task
 ) -> Refinement:
+    task.monitor.progress("loading the fitter, which a first run compiles", 0, 1)
+    load_compiled()
     beyond = task.knowledge.constraints(series.names, task.max_lag + 1).allowed[-1]
     return Refinement(found, guess, Rules(near, beyond, found.longest, found.without), task)
 
