@@ -62,8 +62,7 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
     task.monitor.progress(_ANSWERING, 1, 3)
     tables["impact"] = impact_table(model, readings, labels, tables["changes"])
     if (wild := refined.survey.wild).any():  # a linear first look takes a curve's leaps for them
-        tame = np.flatnonzero(~wild.any(1)).tolist()
-        scores = model.innovations(readings, rounds.labels, tame)[refined.survey.excerpt.time]
+        scores = model.innovations(readings, rounds.labels, refined.survey.excerpt.time)
         wild &= np.abs(scores.T) > WILD
     tables["background"], notes = findings(
         refined, series.names, task.monitor, rounds.clean.artefacts

@@ -202,7 +202,7 @@ class _Contrast:
             low, mean, high = self.old.span  # beyond which the old mechanism only guesses
             return expected if low <= expected <= high else mean, level
         if difference.kind == "noise":
-            later = self.new.predict(self.readings).residual[self.after]
+            later = self.new.predict_at(self.readings, self.after).residual
             sides = self.prediction.residual[self.before], later
             return tuple(
                 float(Scaling.fit(side).deviation) if np.ptp(side) else 0.0 for side in sides
@@ -230,12 +230,12 @@ class _Contrast:
             return int(later[0])
         earlier = earlier[-1 - len(earlier) // 4 :]  # the old mechanism was fitted to them
         rows = np.concatenate([earlier, later])
-        ratio = self.new.log_prob(self.new.predict(self.readings))
-        ratio -= self.old.log_prob(self.prediction)
+        ratio = self.new.log_prob(self.new.predict_at(self.readings, rows))
+        ratio -= self.old.log_prob(self.prediction.at(rows))
         # At rest on a far level, a smooth variable's steps look as they did before.
         usual = self.judged.usual(self.departures)
-        ratio[np.abs(self.departures - usual.mean) > _GROSS * usual.deviation] = 1
-        totals = np.nan_to_num(ratio[rows])[::-1].cumsum()[::-1]
+        ratio[np.abs(self.departures[rows] - usual.mean) > _GROSS * usual.deviation] = 1
+        totals = np.nan_to_num(ratio)[::-1].cumsum()[::-1]
         totals[len(earlier)] += CLEAR * self.old.dependence
         return int(rows[totals.argmax()])
 

@@ -58,20 +58,20 @@ class Watch(NamedTuple):
         cls, model: SwitchingModel, readings: Readings, places: np.ndarray, false_alarms: float
     ) -> "Watch":
         """`places` (rows,) are those of the regimes, and -1 for a row that is in none."""
-        chance = false_alarms / len(model.names)
+        chance, every = false_alarms / len(model.names), np.arange(len(places))
 
         def charted(at: int) -> Charts:
             mechanism = model.mechanisms[at]
-            prediction = mechanism.predict(readings)
             own = (model.places[places, mechanism.variable] == at) & (places >= 0)
-            rows = np.flatnonzero(own & prediction.known)[-_MOST_ROWS:]
+            rows = np.flatnonzero(own & mechanism.can_judge(readings, every))[-_MOST_ROWS:]
             if len(rows) < SILENT:  # the labels have moved away from the rows that it was fitted to
-                rows = np.flatnonzero(mechanism.has_past(readings, np.arange(len(places))))
+                rows = np.flatnonzero(mechanism.has_past(readings, every))
+            prediction = mechanism.predict_at(readings, rows)
             # Akaike's final prediction error: new rows are missed by more than the fitted ones.
             used = min(1 / 2, np.count_nonzero(mechanism.location.flat) / len(rows))
             level, size, gain = _signs(mechanism, prediction, readings, rows)
             size *= np.sqrt((1 + used) / (1 - used))
-            floor = model.sensors[mechanism.variable].resolution / prediction.scale[rows].mean()
+            floor = model.sensors[mechanism.variable].resolution / prediction.scale.mean()
             return Charts(
                 LevelChart.fit(level, floor, chance),
                 ScoreChart.fit(size, floor, chance, QUICK_SPAN),
@@ -139,7 +139,7 @@ class Watch(NamedTuple):
                     excused |= misled
             nats[variable, rows] = np.maximum(nats[variable, rows], leaps)
             if len(rows := rows[~excused]):
-                level, size, gain = _signs(mechanism, prediction, readings, rows)
+                level, size, gain = _signs(mechanism, prediction.at(rows), readings, rows)
                 lasting = charts.surprise(level, size, gain)
                 # A row that cannot be judged keeps the last answer, for which the blame fades.
                 latest = np.searchsorted(rows, own, side="right")
@@ -155,13 +155,16 @@ class Watch(NamedTuple):
 def _signs(
     mechanism: Mechanism, prediction: Prediction, readings: Readings, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(rows,) the scores for a change in the level, the noise's size and the gain."""
-    shocks = prediction.standardised[rows]
-    expected = readings.values[mechanism.variable, rows] - prediction.residual[rows]
-    swings = np.tanh(_jolts(expected - expected[0], np.positive) / prediction.scale[rows])
+    """(rows,) the scores for a change in the level, the noise's size and the gain.
+
+    The `prediction` is of these rows.
+    """
+    shocks = prediction.standardised
+    expected = readings.values[mechanism.variable, rows] - prediction.residual
+    swings = np.tanh(_jolts(expected - expected[0], np.positive) / prediction.scale)
     every = np.zeros(len(readings.start))
-    size = np.sqrt(prediction.scale**2 + prediction.doubt)[rows]
-    residual, unsure = prediction.residual[rows], prediction.guess[rows]
+    size = np.sqrt(prediction.scale**2 + prediction.doubt)
+    residual, unsure = prediction.residual, prediction.guess
     every[rows] = (residual - residual.clip(-unsure, unsure)) / size
     level = mechanism.accumulated(every, readings.start)[rows]
     return level, _jolts(shocks, np.abs), _jolts(shocks, np.tanh) * swings

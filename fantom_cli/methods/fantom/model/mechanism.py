@@ -32,14 +32,15 @@ class Prediction(NamedTuple):
     drift: np.ndarray  # the part of the residual that the earlier ones foretell
     scale: np.ndarray  # of the noise
     doubt: np.ndarray  # the variance that is added by inputs and cycles which were only forecast
-    guess: (
-        np.ndarray
-    )  # how far the expected value may be off, where its terms left the fitted range
+    guess: np.ndarray  # how far the expected value may be off, beyond the fitted range
     known: np.ndarray  # whether the variable was read, and has its past and no silent cause
 
     @property
     def standardised(self) -> np.ndarray:
         return (self.residual - self.drift) / np.sqrt(self.scale**2 + self.doubt)
+
+    def at(self, rows: np.ndarray) -> "Prediction":
+        return Prediction(*(own[rows] for own in self))
 
 
 class Mechanism(NamedTuple):
@@ -119,6 +120,13 @@ class Mechanism(NamedTuple):
         reach = rows - readings.start[rows]
         return readings.seen[self.variable, rows] & (reach >= self.lags.max(initial=0))
 
+    def can_judge(self, readings: Readings, rows: np.ndarray) -> np.ndarray:
+        """(rows,) whether it has its past, and no cause has fallen silent."""
+        known = self.has_past(readings, rows)
+        if readings.is_doubtful[self.causes].any():
+            known &= (self._lagged(readings.silence, readings, rows) <= SILENT).all(0)
+        return known
+
     def moments(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(..., rows) the expected value without cycles, and the scale, from (..., terms, rows).
 
@@ -143,9 +151,7 @@ class Mechanism(NamedTuple):
         if id(self) in readings.predicted:
             return readings.predicted[id(self)][1]
         every = np.arange(len(readings.start))
-        chunks = np.array_split(every, 1 + len(every) // _ROWS_AT_ONCE)
-        parts = zip(*(self._predict(readings, rows) for rows in chunks), strict=True)
-        residual, drift, scale, doubt, guess, known = map(np.concatenate, parts)
+        residual, drift, scale, doubt, guess, known = self._untracked(readings, every)
         sizes = np.hypot(*self.amplitudes.reshape(-1, 2).T)
         for own in stretches(readings.start) if len(sizes) else ():
             reach = 2 * (sizes.sum() + SCORES[-1] * scale[own])  # or a fault would ring on
@@ -159,6 +165,13 @@ class Mechanism(NamedTuple):
         if len(readings.predicted) * len(every) < _KEPT_ROWS:
             readings.predicted[id(self)] = self, prediction  # held, so that its id stays its own
         return prediction
+
+    def predict_at(self, readings: Readings, rows: np.ndarray) -> Prediction:
+        """Of these rows. The others are needed only to follow cycles or a drift."""
+        if len(self.frequencies) or self.drift_span or id(self) in readings.predicted:
+            return self.predict(readings).at(rows)
+        found = self._untracked(readings, rows)
+        return found._replace(residual=found.residual * found.known)
 
     def log_prob(self, prediction: Prediction) -> np.ndarray:
         """(rows,) under Student's t, so that no outlier or tied value decides. NaN if not known."""
@@ -228,6 +241,12 @@ class Mechanism(NamedTuple):
         earlier = np.maximum(rows - self.lags[:, None], readings.start[rows])
         return table.take(earlier + table.shape[1] * self.causes[:, None])
 
+    def _untracked(self, readings: Readings, rows: np.ndarray) -> Prediction:
+        """With the cycles and the drift still in the residuals."""
+        chunks = np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
+        parts = zip(*(self._predict(readings, own) for own in chunks), strict=True)
+        return Prediction(*map(np.concatenate, parts))
+
     def _predict(self, readings: Readings, rows: np.ndarray) -> Prediction:
         terms = self.terms(readings, rows)
         expected, scale = self.moments(terms)
@@ -236,10 +255,9 @@ class Mechanism(NamedTuple):
         pulls, own = np.abs(self.slopes), self.causes == self.variable
         pulls[own] = abs(1 - self.slopes[own].sum()) / max(1, own.sum()) * (not own.all())
         guess = _UNSURE * pulls @ np.abs(terms - terms.clip(low, high))
-        doubt, known = readings.variance[self.variable, rows], self.has_past(readings, rows)
+        doubt, known = readings.variance[self.variable, rows], self.can_judge(readings, rows)
         if readings.is_doubtful[self.causes].any():
             doubt += self.slopes**2 @ self._lagged(readings.variance, readings, rows)
-            known &= (self._lagged(readings.silence, readings, rows) <= SILENT).all(0)
         return Prediction(
             readings.values[self.variable, rows] - expected, 0 * scale, scale, doubt, guess, known
         )

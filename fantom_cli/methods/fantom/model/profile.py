@@ -118,7 +118,7 @@ class ProfileModel(NamedTuple):
 
 
 def _tamed(values: np.ndarray, leaps: np.ndarray) -> np.ndarray:
-    median = local_median(values)
+    median = np.apply_along_axis(local_median, 0, values)
     return median + (values - median).clip(-leaps, leaps)
 
 

@@ -1,6 +1,6 @@
 """The mechanisms of all regimes, and the hidden Markov chain that switches between them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import product
 from typing import NamedTuple
 
@@ -126,16 +126,14 @@ class SwitchingModel(NamedTuple):
         return self._replace(chain=max(chains, key=agreement))
 
     def innovations(
-        self, readings: Readings, labels: np.ndarray, skipped: Collection[int] = ()
+        self, readings: Readings, labels: np.ndarray, rows: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
-        """(rows, variables) normal scores under the regimes' places `labels` (rows,), or NaN."""
-        scores = np.full(readings.values.shape, np.nan)
+        """(rows, variables) normal scores, or NaN. `labels` are all rows' regimes, by place."""
+        rows = np.arange(len(labels))[rows]
+        scores = np.full((len(self.names), len(rows)), np.nan)
         for place, mechanism in enumerate(self.mechanisms):
-            rows = self.places[labels, mechanism.variable] == place
-            if rows.any() and mechanism.variable not in skipped:
-                prediction = mechanism.predict(readings)
-                rows &= prediction.known
-                scores[mechanism.variable, rows] = mechanism.to_normal(
-                    prediction.standardised[rows]
-                )
+            if (own := self.places[labels[rows], mechanism.variable] == place).any():
+                prediction = mechanism.predict_at(readings, rows[own])
+                normal = mechanism.to_normal(prediction.standardised)
+                scores[mechanism.variable, own] = np.where(prediction.known, normal, np.nan)
         return scores.T

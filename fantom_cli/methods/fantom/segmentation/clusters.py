@@ -39,10 +39,11 @@ def propose(contrasts: ProfileTest, most: int) -> Iterator[np.ndarray]:
 
 def lasting(means: np.ndarray) -> np.ndarray:
     """`means` (stretches, features) centred, and scaled by how much of their variation lasts."""
-    variance = means.var(0) + 1e-12
-    passing = np.square(np.diff(means, axis=0)).mean(0) / 2 + 1e-12
+    centred, moves = means - means.mean(0), np.diff(means, axis=0)
+    variance, squares = (np.einsum("sf,sf->f", own, own) / len(own) for own in (centred, moves))
+    variance, passing = variance + 1e-12, squares / 2 + 1e-12
     excess = np.log(variance / passing) - len(means) ** -0.5  # less what chance gives
-    return (means - means.mean(0)) * np.sqrt(excess.clip(0) / variance)
+    return centred * np.sqrt(excess.clip(0) / variance)
 
 
 def _views(means: np.ndarray, contrasts: ProfileTest) -> Iterator[np.ndarray]:

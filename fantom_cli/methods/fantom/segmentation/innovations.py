@@ -85,4 +85,8 @@ def _whitening(columns: np.ndarray) -> np.ndarray:
 def _compress(surprises: np.ndarray) -> np.ndarray:
     """Close to the identity near 0 and bounded, so that no wild value decides anything."""
     ratio = (surprises / _CLIP).clip(-_FARTHEST, _FARTHEST)
-    return 2 * _CLIP * ratio / (1 + np.sqrt(1 + ratio * ratio))  # tanh(arcsinh(ratio) / 2), faster
+    below = ratio * ratio + 1  # tanh(arcsinh(ratio) / 2), faster and in place
+    np.sqrt(below, out=below)
+    below += 1
+    ratio *= 2 * _CLIP
+    return np.divide(ratio, below, out=ratio)

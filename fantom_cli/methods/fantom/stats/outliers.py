@@ -1,7 +1,6 @@
 """Readings that leap from their neighbours, and would otherwise decide a short stretch's fit."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -15,14 +14,13 @@ _WILD = 8.0
 
 
 def local_median(values: np.ndarray) -> np.ndarray:
-    """Of `values` (rows, variables), over five rows."""
-    median = partial(ndimage.median_filter, size=5, mode="mirror")
-    return np.array(list(side_by_side(median, list(values.T)))).T
+    """Of `values` (rows,), over five rows."""
+    return ndimage.median_filter(values, size=5, mode="mirror")
 
 
 def usual_leap(values: np.ndarray) -> np.ndarray:
     """(variables,) the distance from the local median that one row in 20 exceeds."""
-    return np.quantile(np.abs(values - local_median(values)), 0.95, axis=0)
+    return np.array([np.quantile(np.abs(own - local_median(own)), 0.95) for own in values.T])
 
 
 def wild_limits(values: np.ndarray) -> np.ndarray:
@@ -36,10 +34,17 @@ def without_wild_readings(series: Series, limits: np.ndarray) -> Series:
     if np.isinf(limits).all():
         return series
     complete = np.flatnonzero(np.isfinite(series.values).all(1))
-    readings = series.values[complete]
-    median = local_median(readings)
-    leaps = np.abs(readings - median) > limits
-    rows, variables = np.nonzero(leaps & (leaps.sum(1, keepdims=True) == 1))
+
+    def leaps(variable: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and their medians. Column by column, a long recording needs little memory."""
+        median = local_median(readings := series.values[complete, variable])
+        places = np.flatnonzero(np.abs(readings - median) > limits[variable])
+        return complete[places], median[places]
+
+    found = list(side_by_side(leaps, range(series.n_variables)))
+    counts = np.bincount(np.concatenate([rows for rows, _ in found]), minlength=series.n_rows)
     values = series.values.copy()
-    values[complete[rows], variables] = median[rows, variables]
+    for variable, (rows, medians) in enumerate(found):
+        alone = counts[rows] == 1
+        values[rows[alone], variable] = medians[alone]
     return replace(series, values=values)

@@ -76,9 +76,9 @@ def quantisation_step(values: np.ndarray) -> float:
     A few levels may come in clusters, as a counter's do once they are scaled. The step is then the
     gap over which the readings flicker most.
     """
-    levels, places = np.unique(values, return_inverse=True)
-    if not 1 < len(levels) < (1 - _TIED_SHARE) * len(values):
+    if not 1 < len(levels := np.unique(values)) < (1 - _TIED_SHARE) * len(values):
         return 0.0
+    places = np.searchsorted(levels, values)
     gaps, (low, high) = np.diff(levels), np.sort([places[:-1], places[1:]], axis=0)
     crossed = (np.bincount(low, None, len(levels)) - np.bincount(high, None, len(levels))).cumsum()
     flicker = gaps * (crossed[:-1] > _FLICKER * len(values)) * (len(levels) <= _FEW_LEVELS)
