@@ -8,19 +8,22 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.structure.leaks import Odds, roughness
 from fantom_cli.methods.fantom.structure.moves import OPEN, Move, parents_after
-from fantom_cli.methods.fantom.structure.precedence import lead
+from fantom_cli.methods.fantom.structure.precedence import CLEAR_LEAD, lead
 from fantom_cli.methods.fantom.structure.search import SETTLED, GraphSearch
 
 Edge = tuple[Node, Parent]
 _QUIETER_CAUSE = 2.0  # log-odds that of two near copies the less noisy is the cause
 
 
-def direction_odds(search: GraphSearch, presence: Mapping[Node, Odds]) -> dict[Edge, float]:
+def direction_odds(
+    search: GraphSearch, presence: Mapping[Node, Odds], is_confounded: bool
+) -> dict[Edge, float]:
     """The log-odds of each edge against its best reversal.
 
     In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
     the next, so an edge is also tried together with the open edges that lead up to it. In a rough
     recording, time decides between near copies, whose noise's shape may be a sensor's.
+    The shape tells a direction only if the noises are independent, so never under a shared driver.
     """
     odds: dict[Edge, float] = {}
     turns: dict[Edge, Move] = {}
@@ -33,6 +36,10 @@ def direction_odds(search: GraphSearch, presence: Mapping[Node, Odds]) -> dict[E
                         odds[node, parent] = search.leads[pair]
                     else:
                         turns[node, parent] = move
+    asks_time = roughness(search.nodes) and "precedence" not in search.rules.without
+    if asks_time and is_confounded:
+        leads = {(node, parent): lead(node, parent.cause) for node, parent in turns}
+        return odds | {edge: own if own > CLEAR_LEAD else 0.0 for edge, own in leads.items()}
     waiting: list[tuple[Edge, Move]] = [(edge, ()) for edge in turns]
     while waiting:
         edge, before = waiting.pop(0)
@@ -48,7 +55,6 @@ def direction_odds(search: GraphSearch, presence: Mapping[Node, Odds]) -> dict[E
         if odds[edge] < OPEN:
             touched = {step.node.variable for step in move}
             waiting += [(other, move) for other in turns if other[1].cause in touched]
-    asks_time = roughness(search.nodes) and "precedence" not in search.rules.without
     for (node, parent), turn in turns.items() if asks_time else ():
         if (parent.cause, node.variable) in search.copies:
             odds[node, parent] = min(odds[node, parent], lead(node, parent.cause), _QUIETER_CAUSE)

@@ -23,7 +23,7 @@ from fantom_cli.methods.fantom.structure.search import GraphSearch
 _TIED = 3.5  # standard errors of the rank correlation between two noises' sizes
 _OWN_LAGS = 8
 _IDLE_GAIN = 10.0  # nats added to both sides, so that two small gains decide nothing
-_CLEAR_LEAD = 3.0  # log-odds, from which time outranks the noise's shape under a shared driver
+CLEAR_LEAD = 3.0  # log-odds, from which time gives a direction under a shared driver
 _FEWEST_ROWS = 100
 
 
@@ -41,7 +41,7 @@ def reorient(search: GraphSearch, is_confounded: bool) -> list[Node]:
                 continue
             _record_lead(search, node, cause, {cause, effect} <= set(driven))
             is_open = is_confounded and (cause, effect) not in search.leads
-            if is_open and abs(odds := lead(node, cause)) > _CLEAR_LEAD:
+            if is_open and abs(odds := lead(node, cause)) > CLEAR_LEAD:
                 search.leads |= {(cause, effect): odds, (effect, cause): -odds}
             if parent in node.parents and search.is_against_time(parent, effect):
                 changed += _replace(search, node, parent)

@@ -104,7 +104,7 @@ class Refinement:
         if task.open_lag:
             required = (rule.lag or 0 for rule in task.knowledge.require)
             max_lag = max([_longest_delay(odds), *required])
-        directions = direction_odds(search, odds)
+        directions = direction_odds(search, odds, driver.is_likely)
         graphs = regime_graphs(search, odds, sizes, directions, max_lag, threshold)
         return Refined(graphs, odds, sizes, self.survey, driver.is_likely)
 
