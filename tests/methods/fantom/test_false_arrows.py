@@ -99,6 +99,45 @@ def test_a_load_that_swells_every_noise_leaves_no_arrow_firm():
     assert "shared_driver" in set(result.tables["background"]["kind"])
 
 
+def test_under_a_shared_load_the_shape_of_the_noise_directs_no_link():
+    rng = np.random.default_rng(0)
+    load = np.exp(0.6 * wander(rng, 3000, 0.97) + 0.3 * wander(rng, 3000, 0.3))
+    sizes = load[:, None] * rng.lognormal(0, 0.25, (3000, 4))
+    found, _ = scores(pd.DataFrame(sizes, columns=["web", "jobs", "disk", "net"]))
+    assert found and not arrows(found)
+
+
+def noisy_pair(cause, effect, rng):
+    read = {"cause": cause, "effect": effect, "other": wander(rng, len(cause), 0.5)}
+    return pd.DataFrame(read) + rng.normal(0, 0.25, (len(cause), 3))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_noisy_readings_of_one_quantity_get_a_link_and_no_arrow(seed):
+    rng = np.random.default_rng(seed)
+    cause = wander(rng, 2500, 0.9)
+    found, _ = scores(noisy_pair(cause, cause, rng))
+    assert set(found) == {("cause", "effect", "undirected")}
+
+
+def test_a_slow_effect_seldom_gets_an_arrow_back_to_its_noisy_cause():
+    found = []
+    for rng in map(np.random.default_rng, range(8)):
+        cause = wander(rng, 2500, 0.9)
+        found.append(arrows(scores(noisy_pair(cause, settle(cause, 1), rng))[0]))
+    assert found.count({("cause", "effect")}) >= 6
+
+
+def test_a_true_loop_keeps_both_arrows_under_the_same_noise():
+    rng = np.random.default_rng(2)
+    (cause, effect), shocks = np.zeros((2, 2500)), rng.uniform(-1, 1, (2, 2500))
+    for row in range(1, 2500):
+        cause[row] = 0.5 * cause[row - 1] + 0.3 * effect[row - 1] + shocks[0, row]
+        effect[row] = 0.7 * cause[row] + 0.3 * effect[row - 1] + shocks[1, row]
+    found, _ = scores(noisy_pair(cause, effect, rng))
+    assert arrows(found) == {("cause", "effect"), ("effect", "cause")}
+
+
 def test_a_cause_that_swells_the_noise_of_several_effects_is_no_shared_driver():
     rng = np.random.default_rng(0)
     cause = wander(rng, 6000, 0.5)

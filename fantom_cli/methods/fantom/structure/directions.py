@@ -21,8 +21,8 @@ def direction_odds(
     """The log-odds of each edge against its best reversal.
 
     In a chain of linear Gaussian links only the first can turn alone at no loss. Turning it frees
-    the next, so an edge is also tried together with the open edges that lead up to it. In a rough
-    recording, time decides between near copies, whose noise's shape may be a sensor's.
+    the next, so an edge is also tried together with the open edges that lead up to it. Time decides
+    between near copies, whose noise's shape may be a sensor's.
     The shape tells a direction only if the noises are independent, so never under a shared driver.
     """
     odds: dict[Edge, float] = {}
@@ -55,10 +55,12 @@ def direction_odds(
         if odds[edge] < OPEN:
             touched = {step.node.variable for step in move}
             waiting += [(other, move) for other in turns if other[1].cause in touched]
-    for (node, parent), turn in turns.items() if asks_time else ():
+    for (node, parent), turn in turns.items():
         if (parent.cause, node.variable) in search.copies:
             odds[node, parent] = min(odds[node, parent], lead(node, parent.cause), _QUIETER_CAUSE)
-        elif odds[node, parent] == math.inf and not _is_forced(search, presence, turn):
+        elif (
+            asks_time and odds[node, parent] == math.inf and not _is_forced(search, presence, turn)
+        ):
             odds[node, parent] = lead(node, parent.cause)
     return odds
 

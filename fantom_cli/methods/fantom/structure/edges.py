@@ -71,7 +71,8 @@ def regime_graphs(
             regimes, score = list(node.regimes), float(expit(value))
             direction = directions.get((node, parent), math.inf)
             at = (regimes, lag, cause, node.variable)
-            is_tail = rough and 0 < lag <= NEAR_LAGS and value < math.inf
+            is_blurred = rough or (cause, node.variable) in search.copies
+            is_tail = is_blurred and 0 < lag <= NEAR_LAGS and value < math.inf
             if is_tail and odds[node].get(within := Parent(cause, 0), 0) > 0:
                 # Turned round, the edge at lag 0 would take the link's next lags with it.
                 direction = directions[node, within]

@@ -9,15 +9,14 @@ import math
 import numpy as np
 
 from fantom_cli.methods.fantom.fitting.node import Node
-from fantom_cli.methods.fantom.fitting.strength import strengths
 from fantom_cli.methods.fantom.recording.delays import NEAR_LAGS
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.regression import Regression
 from fantom_cli.methods.fantom.stats.scaling import ranks
 from fantom_cli.methods.fantom.structure.copies import Pair
+from fantom_cli.methods.fantom.structure.echoes import silence_echoes
 from fantom_cli.methods.fantom.structure.leaks import roughness
 from fantom_cli.methods.fantom.structure.moves import Step
-from fantom_cli.methods.fantom.structure.rules import without_parents
 from fantom_cli.methods.fantom.structure.search import GraphSearch
 
 _TIED = 3.5  # standard errors of the rank correlation between two noises' sizes
@@ -45,7 +44,7 @@ def reorient(search: GraphSearch, is_confounded: bool) -> list[Node]:
                 search.leads |= {(cause, effect): odds, (effect, cause): -odds}
             if parent in node.parents and search.is_against_time(parent, effect):
                 changed += _replace(search, node, parent)
-    return list(dict.fromkeys([*changed, *_silence_echoes(search)]))
+    return list(dict.fromkeys([*changed, *silence_echoes(search)]))
 
 
 def _record_lead(search: GraphSearch, node: Node, cause: int, is_driven: bool) -> None:
@@ -58,27 +57,6 @@ def _record_lead(search: GraphSearch, node: Node, cause: int, is_driven: bool) -
         odds = lead(node, cause)
     if odds:
         search.leads |= {ends: odds, ends[::-1]: -odds}
-
-
-def _silence_echoes(search: GraphSearch) -> list[Node]:
-    """Removes the links on which a near copy's past merely repeats its cause's own.
-
-    A controller pushes its cause the other way, and keeps its link.
-    """
-    changed = []
-    for copy in search.nodes:
-        for cause in [p.cause for p in copy.parents if not p.lag]:
-            nodes = search.nodes_of(cause, copy.regimes)
-            for node in nodes if (cause, copy.variable) in search.copies else ():
-                back = [p for p in node.parents if p.cause == copy.variable]
-                if not back or search.rules.needs(copy.variable, cause):
-                    continue
-                sizes, (one, other) = strengths(node), Pair(copy, cause).values
-                if one @ other * sum(sizes[p].slope for p in back if not p.noise) > 0:
-                    search.echoes.add((copy.variable, cause))
-                    node.accept(node.change(without_parents(node.parents, back)).new)
-                    changed.append(node)
-    return changed
 
 
 def _replace(search: GraphSearch, node: Node, parent: Parent) -> list[Node]:
