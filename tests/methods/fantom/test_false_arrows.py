@@ -90,21 +90,13 @@ def test_shared_rain_leaves_no_arrow_firm_and_the_true_ones_likeliest(seed):
     assert "shared_driver" in set(result.tables["background"]["kind"])
 
 
-def test_a_load_that_swells_every_noise_leaves_no_arrow_firm():
+def test_a_load_that_swells_every_noise_gives_no_arrow():
     rng = np.random.default_rng(0)
     load = np.exp(0.6 * wander(rng, 2000, 0.97) + 0.35 * wander(rng, 2000, 0.3))
     sizes = load[:, None] * rng.lognormal(0, 0.15, (2000, 4))
     found, result = scores(pd.DataFrame(sizes, columns=["web", "jobs", "disk", "net"]))
-    assert all(kind != "directed" or score < FIRM for (*_, kind), score in found.items())
+    assert not arrows(found)
     assert "shared_driver" in set(result.tables["background"]["kind"])
-
-
-def test_under_a_shared_load_the_shape_of_the_noise_directs_no_link():
-    rng = np.random.default_rng(0)
-    load = np.exp(0.6 * wander(rng, 3000, 0.97) + 0.3 * wander(rng, 3000, 0.3))
-    sizes = load[:, None] * rng.lognormal(0, 0.25, (3000, 4))
-    found, _ = scores(pd.DataFrame(sizes, columns=["web", "jobs", "disk", "net"]))
-    assert found and not arrows(found)
 
 
 def noisy_pair(cause, effect, rng):
