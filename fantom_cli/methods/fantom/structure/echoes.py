@@ -15,6 +15,7 @@ from fantom_cli.methods.fantom.structure.search import GraphSearch
 
 _OWN_LAGS = 5
 _NOISY = 4.0  # nats that a second lag gains: simulated echoes show from 5, and faint true loops 2
+_SLOW = 0.4  # slope on the last row. Under 0.25 the instruments are weak, and true loops are lost
 _MISFIT = 7.0  # nats: simulated echoes leave about 2, and most true loops tens
 _STRAIGHT = 1 / 3  # of a link's gain. An echo is mostly a straight line, and the test sees no other
 
@@ -64,7 +65,7 @@ def _explained_by_sensor_noise(node: Node, link: list[Parent]) -> float:
         without, beside = (partialled(target, each).var() + 1e-12 for each in (given, terms))
         return len(target) / 2 * float(np.log(without / beside))
 
-    if nats(now, columns[1:2], columns[1:3]) < _NOISY:
+    if nats(now, columns[1:2], columns[1:3]) < _NOISY or last @ now < _SLOW * (last @ last):
         return 0.0
     restored = last - partialled(last, instruments)
     plain, slope = (each @ now / (each @ last) for each in (last, restored))
