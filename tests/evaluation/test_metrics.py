@@ -110,9 +110,11 @@ def test_f1_and_accuracy_agree_with_the_reference_scorer(reference_dir, tmp_path
             result.regimes.to_csv(tmp_path / name / "regimes.csv", index=False)
         theirs = reference.score(tmp_path / "found", tmp_path / "true")
         ours = score(found, true, labels, true_labels, max_lag=2)
-        assert [100 * ours[name] for name in ("inst_f1", "lag_f1", "regime_accuracy")] == (
-            pytest.approx([theirs[name] for name in reference.SCORES])
-        )
+        lags = [lag for *_, lag in true]  # an F1 needs a true edge of its kind
+        defined = {"inst_f1": 0 in lags, "lag_f1": any(lags), "regime_accuracy": True}
+        for name, their_name in zip(defined, reference.SCORES, strict=True):
+            expected = pytest.approx(theirs[their_name] / 100) if defined[name] else None
+            assert ours.get(name) == expected
 
 
 @pytest.mark.parametrize(
