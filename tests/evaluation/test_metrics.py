@@ -113,8 +113,9 @@ def test_f1_and_accuracy_agree_with_the_reference_scorer(reference_dir, tmp_path
         lags = [lag for *_, lag in true]  # an F1 needs a true edge of its kind
         defined = {"inst_f1": 0 in lags, "lag_f1": any(lags), "regime_accuracy": True}
         for name, their_name in zip(defined, reference.SCORES, strict=True):
-            expected = pytest.approx(theirs[their_name] / 100) if defined[name] else None
-            assert ours.get(name) == expected
+            assert (name in ours) == defined[name]
+            if defined[name]:
+                assert 100 * ours[name] == pytest.approx(theirs[their_name])
 
 
 @pytest.mark.parametrize(
