@@ -15,11 +15,12 @@ from fantom_cli.runs.command import find_run
 from fantom_cli.store.record import FORMAT_VERSION
 
 FINISHED = ["default", "rival", "waves", "simulated", "flawed", "mill"]
+FINISHED += ["logger", "gait", "ripple", "watched"]
 RUNS = {
     "format_1": [*FINISHED[:4], "interrupted"],
     "format_2_without_answers": ["flawed"],
     "format_2": ["flawed", "mill"],
-    "format_3": ["flawed", "mill"],
+    "format_3": [*FINISHED[1:3], *FINISHED[4:], "interrupted"],
 }
 
 
@@ -37,10 +38,11 @@ def expected(request, tmp_path, monkeypatch):
 
 
 def command(expected, name):
-    """With the upgrade step for a file's `max_lag`, whose default was 1."""
+    """With the upgrade step for a file's `max_lag`, whose default was 1 before format 3."""
     typed = expected["commands"][name]
+    record = json.loads(Path("runs", name, "run.json").read_text())
     is_default = "dataset=file" in typed and not any("max_lag=" in word for word in typed)
-    return [*typed, *["max_lag=1"] * is_default]
+    return [*typed, "max_lag=1"] if is_default and record["format_version"] < 3 else typed
 
 
 def test_every_format_is_pinned():
@@ -56,7 +58,7 @@ def test_a_run_opens_whole_plots_and_is_saved_again(expected, name):
         assert len(frame) == about["rows"]
         types = frame.dtypes.astype(str).replace(str(pd.Series(["text"]).dtype), "str")
         assert types[list(about["types"])].to_dict() == about["types"]
-        numbers = written.select_dtypes("number").columns
+        numbers = written.dropna(axis=1, how="all").select_dtypes("number").columns
         np.testing.assert_allclose(frame[numbers].astype(float), written[numbers].astype(float))
     assert result.metrics == json.loads(Path(f"runs/{name}/metrics.json").read_text())
     figure = result.plot()
@@ -122,7 +124,7 @@ def test_the_index_still_leads_to_a_run(expected, name):
 @pytest.mark.parametrize("code", ["", "-0123456789ab"], ids=["as in format 1", "as in format 2"])
 def test_a_checkpoint_of_the_published_model_resumes(expected, name, code):
     (folder,) = Path("outputs/checkpoints").iterdir()
-    folder.rename(f"{folder}{code}")
+    folder.rename(folder.with_name(folder.name.split("-")[0] + code))
     assert main([*command(expected, name), "hydra.run.dir=runs/interrupted"]) == 0
     result = load_result("runs/interrupted")
     assert result.run["resumed"] and not any("checkpoint" in text for text in result.warnings)

@@ -40,3 +40,44 @@ def test_it_answers_what_if(folder):
     simulated = result.simulate(5000, do={"load": 1.0}).agg(["mean", "std"])
     then = pd.read_csv(folder / "mill_simulated.csv", index_col=0)
     np.testing.assert_allclose(simulated, then, atol=0.15)
+
+
+LATEST = Path(__file__).parent / "format_3"
+ASKED_ABOUT_ROWS = pytest.mark.parametrize("name", ["mill", "logger", "gait", "ripple"])
+
+
+def asked(name):
+    return load_result(LATEST / "runs" / name), pd.read_csv(LATEST / f"{name}_today.csv")
+
+
+def test_format_3_holds_every_part_that_its_release_writes():
+    models = [asked(name)[0].model for name in ("logger", "gait", "ripple")]
+    parts = ["profile_slopes", "sensor_artefact_frequencies", "mechanism_frequencies"]
+    parts += ["mechanism_partners", "mechanism_drift_span", "mechanism_log_scale_outer"]
+    assert all(any(np.any(model.get(part, 0)) for model in models) for part in parts)
+
+
+@ASKED_ABOUT_ROWS
+def test_format_3_gives_its_labels_and_alarms(name):
+    (result, today), then = asked(name), pd.read_csv(LATEST / f"{name}_labels.csv")
+    now = result.label(today).regimes
+    assert (now["regime"] == then["regime"]).mean() > 0.99
+    assert (now["unfamiliar"] == then["unfamiliar"]).mean() > 0.95
+    both = (now["unfamiliar"] == 1) & (then["unfamiliar"] == 1)
+    assert (now["suspect"] != then["suspect"])[both].sum() <= 0.05 * both.sum()
+
+
+@ASKED_ABOUT_ROWS
+@pytest.mark.filterwarnings("ignore::fantom_cli.OpenAnswerWarning")
+def test_format_3_gives_its_innovations_and_counterfactual(name):
+    result, today = asked(name)
+    then = pd.read_csv(LATEST / f"{name}_innovations.csv")
+    assert (result.innovations(today) - then).abs().mean().max() < 0.05
+    then = pd.read_csv(LATEST / f"{name}_counterfactual.csv").select_dtypes("number")
+    errors = (result.counterfactual(today, regime=0, start=10)[then.columns] - then).abs().mean()
+    assert (errors <= 0.05 * then.std()).all()
+
+
+def test_format_3_gives_its_curve():
+    now = asked("mill")[0].response("load", "heat")
+    np.testing.assert_allclose(now, pd.read_csv(LATEST / "mill_response.csv"), atol=0.1)
