@@ -51,6 +51,7 @@ def discover(
     derived: Sequence[str] | None = None,
     held: Sequence[str] | None = None,
     baselines: Sequence[str] | None = None,
+    inputs: Sequence[str] | None = None,
     wave_column: str | None = None,
     wave_order: Sequence[object] | None = None,
     waves: Mapping[Any, Sequence[object]] | None = None,
@@ -75,6 +76,7 @@ def discover(
         resample: The step of a grid to average the readings on, such as "1min".
         totals, angles, states, derived, held, baselines: The columns of each kind, in place of the
             guess; `[]` says that there is none. docs/data.md describes the kinds.
+        inputs: Columns that are set from outside, such as a valve, the weather or a law.
         wave_column: For a panel in long form, with `id_column`. A wide one has columns such as
             `bp@1`; without either, a wave method cuts a time series into waves.
         wave_order, waves: The order of waves that are named by words; each wave's columns.
@@ -116,6 +118,7 @@ def discover(
             derived=derived,
             held=held,
             baselines=baselines,
+            inputs=inputs,
         ),
         of_waves={"wave_column": wave_column, "wave_order": wave_order, "waves": waves}
         | ({"keep_incomplete": True} if keep_incomplete else {}),

@@ -11,8 +11,9 @@ from fantom_cli.core.knowledge import Knowledge
 from fantom_cli.core.monitor import Monitor
 
 Option = Literal[
-    "n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu", "gaps", "delays"
-]
+    "n_regimes", "known_regimes", "forbid", "require", "instantaneous", "gpu", "gaps", "delays",
+    "inputs",
+]  # fmt: skip
 Table = dict[str, Any]  # column name to its values
 
 
@@ -29,6 +30,8 @@ class Task:
         device: As PyTorch names it.
         monitor: Takes progress, warnings and checkpoints.
         open_lag: `max_lag` is only a guess, and the graph's shape gives the run's.
+        inputs: The places of the columns that are set from outside. `knowledge` forbids every
+            edge from another column to one of them.
     """
 
     max_lag: int = 1
@@ -39,6 +42,7 @@ class Task:
     device: str = "cpu"
     monitor: Monitor = field(default_factory=Monitor)
     open_lag: bool = False
+    inputs: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.cells import Decimal
 from fantom_cli.data.reading.clock.timeline import GAP_FACTOR
 from fantom_cli.data.reading.columns import find_column
-from fantom_cli.data.reading.table import Spelling, load_table
+from fantom_cli.data.reading.table import Spelling, load_table, require_row_range, rows_between
 from fantom_cli.data.reading.truth import encode_labels, with_truth
 
 Name = str | int  # the command line turns a column named 7 into a number
@@ -46,10 +46,16 @@ class FileSettings:
     derived: Names = None  # computed from other columns
     held: Names = None  # repeated or interpolated between readings
     baselines: Names = None  # in which each recording has its own level
+    inputs: Names = None  # set from outside, such as a valve or the weather
+    start_row: int = 0  # the first of the file's rows that is read, from 0
+    stop_row: int | None = None  # the first that is left out
     max_lag: int | str = "auto"  # the default of max_lag
 
     def __post_init__(self) -> None:
         require_between(self, 1, float("inf"), "gap_factor")
+        require_row_range(self.start_row, self.stop_row)
+        if self.truth is not None and (self.start_row or self.stop_row):
+            raise InputError("dataset.truth counts all rows: leave out start_row and stop_row.")
 
     def how(self, fitted: Preparation | None) -> Kinds | Preparation:
         """How the columns are read: as for a `fitted` model, if there is one."""
@@ -85,8 +91,11 @@ def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = Non
         settings.header_row,
     )
     table = load_table(settings.path, spelling)
+    start, name = settings.start_row, Path(settings.path).name
+    frame = rows_between(table.frame, start, settings.stop_row, name)
+    after_empty = tuple(row - start for row in table.after_empty if 0 < row - start < len(frame))
     dataset = dataset_from_frame(
-        table.frame,
+        frame,
         columns=None if settings.columns is None else as_names(settings.columns),
         exclude=as_names(settings.exclude),
         time_column=time,
@@ -99,11 +108,11 @@ def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = Non
         missing=settings.missing,
         resample=settings.resample,
         how=settings.how(fitted),
-        breaks=table.after_empty,
+        breaks=after_empty,
     )
     dataset = replace(
-        _warn_of_empty_rows(dataset, table.after_empty),
-        description=Path(settings.path).name,
+        _warn_of_empty_rows(dataset, after_empty),
+        description=name,
         notes=dataset.notes + table.notes,
     )
     if settings.truth is None:

@@ -13,7 +13,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.data.download import fetch
 from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.data.reading.table import read_table
+from fantom_cli.data.reading.table import read_table, require_row_range, rows_between
 
 COMMIT = "b2c0d46c2971dcbfe71e26087b6d231998bb91c2"
 URL = f"https://raw.githubusercontent.com/waico/SKAB/{COMMIT}/data"
@@ -48,8 +48,7 @@ class SkabSettings:
             raise InputError(
                 "dataset.path replaces the download: leave out url, sha256, cache_dir."
             )
-        if self.start_row < 0 or (self.stop_row is not None and self.stop_row <= self.start_row):
-            raise InputError("dataset.start_row must be 0 or more, and under dataset.stop_row.")
+        require_row_range(self.start_row, self.stop_row)
 
 
 def load(settings: SkabSettings, seed: int = 0) -> Dataset:
@@ -59,10 +58,8 @@ def load(settings: SkabSettings, seed: int = 0) -> Dataset:
     frame = read_table(path)
     if absent := [name for name in ("datetime", *SENSORS, "anomaly") if name not in frame]:
         raise InputError(f"{path.name} is no SKAB recording: it lacks {listing(absent)}.")
-    if max(settings.start_row + 1, settings.stop_row or 0) > len(frame):
-        raise InputError(f"{path.name} has only {len(frame):,} rows: lower start_row or stop_row.")
     dataset = dataset_from_frame(
-        frame[settings.start_row : settings.stop_row],
+        rows_between(frame, settings.start_row, settings.stop_row, path.name),
         columns=SENSORS,
         time_column="datetime",
         label_column="anomaly",

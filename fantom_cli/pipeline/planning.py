@@ -8,6 +8,7 @@ import numpy as np
 from fantom_cli import registry
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
+from fantom_cli.core.knowledge import EdgeRule
 from fantom_cli.core.method import Method, Task
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
@@ -45,7 +46,10 @@ def prepare(request: Request, dataset: Dataset, device: str) -> Plan:
             f"method={request.name} cannot take {DATA_KINDS[kind]}, which these data are: "
             f"choose from {_methods_that(lambda method: kind in method.takes)}."
         )
-    if unmet := [option for option in options.asked() if option not in request.method.honours]:
+    asked = options.asked()
+    if Preparation.from_arrays(dataset.preparation).inputs:
+        asked.append("inputs")
+    if unmet := [option for option in asked if option not in request.method.honours]:
         raise InputError(
             f"method={request.name} cannot honour {unmet[0]}: leave it out, or choose from "
             f"{_methods_that(lambda method: unmet[0] in method.honours)}."
@@ -84,12 +88,20 @@ def _prepare_series(plan: Plan, series: Series) -> Plan:
         if ends := sorted({rule.cause, rule.effect} & set(idle)):
             raise InputError(f"An edge is required at {ends[0]!r}, which {idle[ends[0]]}.")
     forbid = [rule for rule in options.forbid if not {rule.cause, rule.effect} & set(idle)]
+    inputs = [name for name in varying.names if name in how.inputs]
+    if len(inputs) == varying.n_variables:
+        raise InputError("Every column that varies is an input, so there is nothing to explain.")
+    for rule in options.require:
+        if rule.effect in inputs and rule.cause != rule.effect:
+            raise InputError(f"An edge is required into {rule.effect!r}, which is an input.")
+    forbid += [EdgeRule(cause, name) for name in inputs for cause in varying.names if cause != name]
     knowledge = replace(options.knowledge, forbid=tuple(forbid))
     if "panel" not in plan.request.method.takes:  # a wave method reads the names in its own way
         knowledge.constraints(varying.names, max_lag)  # refuses rules that cannot hold
     task = replace(
         plan.task, max_lag=max_lag, partition=partition, knowledge=knowledge, open_lag=open_lag
     )
+    task = replace(task, inputs=tuple(map(varying.names.index, inputs)))
     warnings = (*plan.warnings, *findings.warnings)
     return replace(plan, data=varying, task=task, notes=notes, warnings=warnings)
 

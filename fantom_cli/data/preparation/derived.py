@@ -1,7 +1,7 @@
 """Columns that are computed from others: a copy in another unit, or a sum."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,26 +13,38 @@ _SAMPLE_ROWS, _SPARE_ROWS = 2_000, 20
 # Of a column's deviation. Coarser rounding, as of a switch to 0 or 1, would hide a real link.
 _MOST_ROUNDING = 0.15
 _SINGLE_PRECISION, _FINEST = 2e-7, 1e-6
+_MARGIN = 2.0  # times the largest error in the fit, which new rows pass once in as many as it had
 
 
 @dataclass(frozen=True)
 class Derived:
     weights: dict[str, float]
     offset: float
+    tolerance: float | None = None  # the error that rounding allows; None where it is not known
+
+    def errors(self, name: str, series: Series) -> np.ndarray:
+        """(rows,) the column of this `name` less the formula."""
+        weights = np.array([-1.0, *self.weights.values()])
+        return -(series.select([name, *self.weights]).values @ weights + self.offset)
 
     def formula(self) -> str:
         terms = [f"{weight:+.4g} {name}" for name, weight in self.weights.items()]
         return " ".join([*terms, f"{self.offset:+.4g}"]).removeprefix("+")
 
 
-def find_derived(series: Series, stated: Sequence[str] | None) -> dict[str, Derived]:
-    """Each column that earlier ones give to within their rounding, or else those `stated`."""
+def find_derived(
+    series: Series, stated: Sequence[str] | None, inputs: Sequence[str] = ()
+) -> dict[str, Derived]:
+    """Each column that earlier ones give to within their rounding, or else those `stated`.
+
+    The `inputs` count as the first columns, and are never derived.
+    """
     seen = np.isfinite(series.values)
     span = np.fmax.reduce(series.values) - np.fmin.reduce(series.values)
     varies = (span > SMALLEST_SPAN) & (span < LARGEST_VALUE)  # the check names the others
     dense = seen.sum(axis=0) >= seen.sum(axis=0).max() / 2
     usable = [name for name, fits in zip(series.names, varies & dense, strict=True) if fits]
-    names = sorted(usable, key=lambda name: name in (stated or ()))
+    names = sorted(usable, key=lambda name: (name in (stated or ()), name not in inputs))
     places = [series.names.index(name) for name in names]
     rows = np.flatnonzero(seen[:, places].all(axis=1))
     rows = rows[:: max(1, len(rows) // max(_SAMPLE_ROWS, 2 * len(names)))]
@@ -48,6 +60,8 @@ def find_derived(series: Series, stated: Sequence[str] | None) -> dict[str, Deri
     gram = scaled.T @ scaled / len(rows) + 1e-12 * np.eye(len(names))
     unexplained = np.abs(np.diag(np.linalg.qr(scaled, mode="r"))) / np.sqrt(len(rows))
     for column, name in enumerate(names):
+        if name in inputs:
+            continue
         if name not in stated if stated else unexplained[column] > 2 * _MOST_ROUNDING:
             continue
         if not stated and np.count_nonzero(np.diff(values[:, column])) < FEWEST_MOVES:
@@ -62,7 +76,10 @@ def find_derived(series: Series, stated: Sequence[str] | None) -> dict[str, Deri
         if stated or error <= (1.02 + 2 / np.sqrt(len(rows))) * allowed:
             weights = weights * size[column] / size[sources]
             terms = {names[k]: float(w) for k, w in zip(sources, weights, strict=True)}
-            found[name] = Derived(terms, float(mean[column] - weights @ mean[sources]))
+            formula = Derived(terms, float(mean[column] - weights @ mean[sources]))
+            largest = np.nanmax(np.abs(formula.errors(name, series)))
+            tolerance = _MARGIN * max(largest, np.sqrt(3) * allowed * size[column])
+            found[name] = replace(formula, tolerance=float(tolerance))
     return found
 
 

@@ -32,6 +32,7 @@ class Kinds:
     derived: Names = None
     held: Names = None
     baselines: Names = None
+    inputs: Names = None  # never guessed
 
     def among(self, names: Sequence[str]) -> "Kinds":
         """Spelt as in `names`."""
@@ -45,6 +46,8 @@ class Kinds:
             for name in found.get(kind, ()):
                 if kinds.setdefault(name, kind) != kind:
                     raise InputError(f"{name!r} is in both dataset.{kinds[name]} and {kind}.")
+        if both := {*found.get("inputs", ())} & {*found.get("derived", ())}:
+            raise InputError(f"{min(both)!r} is in both dataset.inputs and derived.")
         return Kinds(**found)
 
 
@@ -66,12 +69,14 @@ def guess(
         return Readings.of(replace(series, breaks=starts), name)
 
     angles = {n: Angle.fit(read(n)) for n in chosen(kinds.angles, lambda n: is_angle(read(n)))}
-    taken |= set(angles)
+    inputs = tuple(dict.fromkeys(kinds.inputs or ()))
+    taken |= {*angles, *inputs}  # an input is set as it is written, though it only rises or holds
     totals = chosen(kinds.totals, lambda name: is_total(read(name)))
     found = replace(
         known,
         states={n: State.of_numbers(n, read(n).values) for n in kinds.states or ()} | known.states,
         angles=angles,
+        inputs=inputs,
         totals=dict.fromkeys(totals, Total(1, True)),
         grid=known.grid or find_grid(series, logged, gap_factor),
     )
@@ -85,8 +90,8 @@ def guess(
         )
         found = replace(found, on_change=tuple(on_change))
     gridded = found.on_grid(series, logged)[0]
-    derived = find_derived(gridded, kinds.derived)
-    held = _held(gridded, kinds.held, passed_over={*found.states, *found.on_change, *derived})
+    derived = find_derived(gridded, kinds.derived, inputs)
+    held = _held(gridded, kinds.held, {*found.states, *found.on_change, *derived, *inputs})
     real = Preparation(held=held).transformed(gridded)
     step = found.grid.step if found.grid else None
     found = replace(
@@ -105,9 +110,8 @@ def guess(
     series = found.transformed(gridded)
     names = kinds.baselines
     if names is None:  # all or none, since an effect inherits its cause's baseline
-        names = [
-            n for n in series.names if n not in derived and not Readings.of(series, n).is_discrete
-        ]
+        names = [n for n in series.names if n not in (*derived, *inputs)]
+        names = [name for name in names if not Readings.of(series, name).is_discrete]
         names = names if any(has_baselines(series, name) for name in names) else []
     return replace(found, baselines={name: Baseline.fit(series, name) for name in names})
 
@@ -164,6 +168,8 @@ def describe(found: Preparation) -> list[str]:
         for setting, (opening, names) in told.items()
         if names
     ]
+    if found.inputs:
+        notes.append(f"Inputs, which are set from outside: {listing([*map(repr, found.inputs)])}.")
     if found.on_change:
         names = listing([*map(repr, found.on_change)])
         notes.append(f"Logged on change, so that a value stands until the next: {names}.")

@@ -39,6 +39,7 @@ class Preparation:
     angles: dict[str, Angle] = field(default_factory=dict)
     baselines: dict[str, Baseline] = field(default_factory=dict)
     derived: dict[str, Derived] = field(default_factory=dict)
+    inputs: tuple[str, ...] = ()  # set from outside
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {KEY: np.array(_adapter().dump_json(self).decode())}

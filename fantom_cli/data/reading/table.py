@@ -103,3 +103,14 @@ def _read_array(path: Path) -> pd.DataFrame:
         raise InputError(f"{path.name} has shape {array.shape}, not (rows, variables).")
     limits.require_width(array.shape[1] if array.ndim == 2 else 1)
     return pd.DataFrame(np.array(array)).add_prefix("x")
+
+
+def require_row_range(start: int, stop: int | None) -> None:
+    if start < 0 or (stop is not None and stop <= start):
+        raise InputError("dataset.start_row must be 0 or more, and under dataset.stop_row.")
+
+
+def rows_between(frame: pd.DataFrame, start: int, stop: int | None, file: str) -> pd.DataFrame:
+    if (start or stop) and max(start + 1, stop or 0) > len(frame):
+        raise InputError(f"{file} has only {len(frame):,} rows: lower start_row or stop_row.")
+    return frame.iloc[start:stop]

@@ -1,5 +1,6 @@
 """`method=fantom`: the engine with its fastest and most accurate parts."""
 
+from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Fit, Method, Option, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.settings import EngineSettings
@@ -17,6 +18,8 @@ def fit(series: Series, task: Task, settings: EngineSettings) -> Fit:
         settings.refuse_search_settings("the regimes are given")
     if task.n_regimes is not None:
         settings.refuse_count_settings()
+    if task.inputs and not settings.gives_answers:
+        raise InputError("inputs needs refine=true and regime_search=evidence.")
     with limited_threads():
         return run_engine(series, task, settings)
 
@@ -24,5 +27,5 @@ def fit(series: Series, task: Task, settings: EngineSettings) -> Fit:
 METHOD = Method(
     EngineSettings,
     fit,
-    honours=PUBLISHED_OPTIONS | {"gaps", "delays"},
+    honours=PUBLISHED_OPTIONS | {"gaps", "delays", "inputs"},
 )

@@ -28,7 +28,7 @@ class Revision:
 
     def __init__(self, comparer: Comparer, labels: np.ndarray) -> None:
         self.comparer, self.labels, self.excerpt = comparer, labels.copy(), comparer.survey.excerpt
-        self.inputs = self.excerpt.stepping()
+        self.inputs = sorted({*self.excerpt.stepping(), *comparer.task.inputs})
         self.variables = [v for v in comparer.variables if v not in self.inputs]
 
     def is_unexplained(self) -> bool:
