@@ -14,6 +14,7 @@ from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware, choose_device, placed
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Method
+from fantom_cli.data.preparation.given_regimes import with_given_regimes
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit
@@ -123,6 +124,8 @@ def discover(
         of_waves={"wave_column": wave_column, "wave_order": wave_order, "waves": waves}
         | ({"keep_incomplete": True} if keep_incomplete else {}),
     )
+    if request.options.known_regimes:
+        dataset = with_given_regimes(dataset, are_stated=baselines is not None)
     plan = prepare(request, dataset, device)
     record = frame_record(request.config(), roles, dataset)
     bar = sys.stderr.isatty() if progress is None else progress

@@ -138,7 +138,7 @@ class Result(ResultData):
         frame: pd.DataFrame | np.ndarray,
         regime: int | None = None,
         do: Mapping[str, Any] | None = None,
-        start: int = 0,
+        start: int | None = None,
         **columns: Any,
     ) -> pd.DataFrame:
         """A recording as it would have been, with each row's own noise kept.
@@ -146,8 +146,9 @@ class Result(ResultData):
         Args:
             frame: The recording, as for `label`.
             regime: Whose mechanisms would have held. By default, those that did.
-            do: Variables to hold at a number or a word, or along one value for each row.
-            start: The place in `frame` of the first row that may differ.
+            do: Variables to hold at a number or a word, or along one value for each row. A
+                `Series` is matched by its index.
+            start: The place in `frame` of the first row that may differ. By default, the earliest.
             **columns: As for `label`.
 
         Returns:
@@ -161,6 +162,58 @@ class Result(ResultData):
         from fantom_cli.pipeline.interventions import counterfactual_of
 
         return counterfactual_of(self, frame, regime, do, start, columns)
+
+    def forecast(
+        self, history: pd.DataFrame | np.ndarray, future: pd.DataFrame | int, **columns: Any
+    ) -> pd.DataFrame:
+        """What follows the rows of `history`, as the model runs freely.
+
+        Args:
+            history: The recording so far, as for `label`.
+            future: The rows to come, with the fit's `inputs` and any stamps; or their number, for
+                which the inputs run freely too. Other variables in it are never read.
+            **columns: As for `label`.
+
+        Returns:
+            A row for each, with `name`, `name_low` and `name_high` for every variable that was not
+            given: its mean, and the ends of its 95% band. An `OpenAnswerWarning` names a variable
+            that failed its backtest so far ahead.
+
+        Examples:
+            >>> list(result.forecast(frame, 24))[3:]
+            ['flow', 'flow_low', 'flow_high']
+        """
+        from fantom_cli.pipeline.forecasting import forecast_of
+
+        return forecast_of(self, history, future, columns).table
+
+    def plot_forecast(
+        self,
+        history: pd.DataFrame | np.ndarray,
+        future: pd.DataFrame | int,
+        variables: Sequence[str] | None = None,
+        **columns: Any,
+    ) -> "Figure":
+        """The `forecast` with its band, after the last rows of `history`.
+
+        Args:
+            history: As for `forecast`.
+            future: As for `forecast`.
+            variables: The only ones that are drawn, in this order. By default, the first twelve.
+            **columns: As for `label`.
+
+        Returns:
+            The figure, which is not shown or saved.
+
+        Examples:
+            >>> result.plot_forecast(frame, 24, ["flow"]).savefig("flow.png")
+        """
+        from fantom_cli.pipeline.forecasting import forecast_of
+        from fantom_cli.report.free_runs import forecast_lanes
+        from fantom_cli.report.run_figure import plot_lanes
+
+        found = forecast_of(self, history, future, columns)
+        return plot_lanes(forecast_lanes(found.with_stamps(), found.history, variables), managed=True)
 
     def innovations(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> pd.DataFrame:
         """The noise that the model infers in each reading, as a standard normal score.

@@ -18,6 +18,7 @@ from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data import file
 from fantom_cli.data.preparation.dataset import prepared
+from fantom_cli.data.preparation.given_regimes import with_given_regimes
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
@@ -84,6 +85,9 @@ class Job:
         if fitted and self.source is file.SOURCE:
             return file.load(self.source_settings, seed, how)
         dataset = self.source.load(self.source_settings, seed)
+        if self.request.options.known_regimes:
+            stated = getattr(self.source_settings, "baselines", None)
+            dataset = with_given_regimes(dataset, are_stated=stated is not None)
         if how == Preparation() or not isinstance(dataset.data, Series):
             return dataset
         return prepared(dataset, how, np.isfinite(dataset.data.values))

@@ -14,13 +14,16 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError, OpenAnswerWarning
 from fantom_cli.core.result import Result
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.methods.fantom import old_formats
-from fantom_cli.methods.fantom.answers.counterfactual import counterfactual
-from fantom_cli.methods.fantom.answers.system import System, related
+from fantom_cli.methods.fantom.explain.counterfactual import counterfactual
+from fantom_cli.methods.fantom.explain.what_if import WhatIf
+from fantom_cli.methods.fantom.model.packing import unpack
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
+from fantom_cli.methods.fantom.model.system import related
+from fantom_cli.methods.fantom.model.trust import Failure
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN
 from fantom_cli.pipeline.user_terms import prepare_frame, prepared_value, user_frame
+from fantom_cli.store import old_models
 
 MOST_STEPS, MOST_ROWS = 1000, 1_000_000
 _OUTSIDE_SHARE = 0.1  # of the rows beyond a variable's readings, from which it is named
@@ -30,25 +33,32 @@ _OUTSIDE_SHARE = 0.1  # of the rows beyond a variable's readings, from which it 
 def effect_of(
     result: Result, cause: str, effect: str, size: float, steps: int, regime: int
 ) -> pd.DataFrame:
-    system = _system(result, regime)
+    system, cause, effect = _system(result, regime), str(cause), str(effect)
     source, target = (_place(result, system, name, regime) for name in (cause, effect))
     _require_number("size", size)
-    _require_count("steps", steps, 0, MOST_STEPS)
+    require_count("steps", steps, 0, MOST_STEPS)
+    _require_trust(result, system, system.between(source, target), steps + 1)
     _warn_of_open_edges(result, regime, [cause], [effect])
     low, mean, high = system.mechanisms[source].span
     if not low <= mean + size <= high:
         _warn_of_range(f"{cause!r} raised by {size:g} from its mean", low, high, regime)
-    found = system.upstream_of(source, target).impulse_response(source, target, size, steps)
-    return _with_interval({"step": np.arange(steps + 1)}, *found)
+    found = system.impulse_response(source, target, size, steps)
+    return pd.DataFrame({"step": np.arange(steps + 1)} | found._asdict())
 
 
 @limited_threads()
 def response_of(result: Result, cause: str, effect: str, regime: int) -> pd.DataFrame:
-    system = _system(result, regime)
+    system, cause, effect = _system(result, regime), str(cause), str(effect)
     source, target = (_place(result, system, name, regime) for name in (cause, effect))
+    _require_trust(result, system, system.between(source, target) - {source}, math.inf)
     _warn_of_open_edges(result, regime, [cause], [effect])
-    values, *found = system.upstream_of(source, target).response(source, target)
-    return _with_interval({"value": values}, *found)
+    values, found, has_settled = system.response(source, target)
+    if not has_settled:
+        raise InputError(
+            f"{effect!r} does not settle while {cause!r} is held, so it has no curve: ask for "
+            "effect or forecast instead."
+        )
+    return pd.DataFrame({"value": values} | found._asdict())
 
 
 @limited_threads()
@@ -56,10 +66,12 @@ def simulation(
     result: Result, rows: int, regime: int, do: Mapping[str, Any] | None, seed: int
 ) -> pd.DataFrame:
     system = _system(result, regime)
-    _require_count("rows", rows, 1, MOST_ROWS)
-    _require_count("seed", seed, 0, 2**32 - 1)
+    require_count("rows", rows, 1, MOST_ROWS)
+    require_count("seed", seed, 0, 2**32 - 1)
     asked = {name: float(prepared_value(result, name, own)) for name, own in _held(result, do)}
     held = {_place(result, system, name, regime): value for name, value in asked.items()}
+    following = related(system.mechanisms.values(), held, upstream=False) - {*held}
+    _require_trust(result, system, following, math.inf)
     _warn_of_open_edges(result, regime, list(asked), list(result.variables))
     values = system.simulate(rows, held, seed)
     _warn_of_ranges(system, values, held, held, regime)
@@ -70,7 +82,7 @@ def simulation(
 def innovations_of(
     result: Result, frame: pd.DataFrame | np.ndarray, roles: Mapping[str, Any]
 ) -> pd.DataFrame:
-    model, prepared = _model(result, needs_rows=True), prepare_frame(result, frame, **roles)
+    model, prepared = stored_model(result, needs_rows=True), prepare_frame(result, frame, **roles)
     readings = model.read(prepared.series)
     scores = model.innovations(readings, model.label(prepared.series, readings)[0])
     return prepared.at_rows(scores, model.names).reindex(columns=list(result.variables))
@@ -82,13 +94,14 @@ def counterfactual_of(
     frame: pd.DataFrame | np.ndarray | Dataset,
     regime: int | None,
     do: Mapping[str, Any] | None,
-    start: int,
+    start: int | None,
     roles: Mapping[str, Any],
 ) -> pd.DataFrame:
-    model, prepared = _model(result, needs_rows=True), prepare_frame(result, frame, **roles)
-    _require_count("start", start, 0, len(prepared.rows) - 1)
+    model, prepared = stored_model(result, needs_rows=True), prepare_frame(result, frame, **roles)
+    if start is not None:
+        require_count("start", start, 0, len(prepared.rows) - 1)
     asked = {name: prepared_value(result, name, own, prepared) for name, own in _held(result, do)}
-    readings, first = model.read(prepared.series), prepared.rows[start] if start else 0
+    readings, first = model.read(prepared.series), 0 if start is None else prepared.rows[start]
     places = model.label(prepared.series, readings)[0]
     usual = int(model.regime_numbers[np.bincount(places[first:]).argmax()])
     system = _system(result, number := usual if regime is None else regime)
@@ -96,21 +109,35 @@ def counterfactual_of(
     place = None if regime is None else model.regime_numbers.tolist().index(regime)
     moves = counterfactual(model, readings, places, place, held, first).T
     moved = [name for name, own in zip(model.names, moves.T, strict=True) if own.any()]
-    _warn_of_open_edges(result, number, moved, list(result.variables))
     origins = [model.names.index(name) for name in moved]
+    _require_trust(result, system, {*origins} - {*held}, len(places) - first)
+    _warn_of_open_edges(result, number, moved, list(result.variables))
     _warn_of_ranges(system, (readings.values.T + moves)[first:], held, origins, number)
     values = prepared.series.select(model.names).values + moves
     return user_frame(result, values, model.names, prepared)
 
 
-def _with_interval(columns: dict[str, Any], mean: np.ndarray, error: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(columns | {"effect": mean, "low": mean - error, "high": mean + error})
+def failures(result: Result) -> list[Failure]:
+    """None for a model that was stored before fits were backtested."""
+    return unpack("failure", result.model or {}, Failure)
 
 
-def _model(result: Result, needs_rows: bool = False) -> SwitchingModel:
+def _require_trust(result: Result, system: WhatIf, path: Container[int], rows: float) -> None:
+    """Refuses a question that looks so many `rows` ahead along a `path` that failed by then."""
+    if failed := [own for own in failures(result) if own.variable in path and own.trusted < rows]:
+        first = min(failed, key=lambda own: own.trusted)
+        name = system.model.names[first.variable]
+        nearer = f"Ask about {first.trusted:,} rows or fewer, or fit" if first.trusted else "Fit"
+        raise InputError(
+            f"No answer: the question passes through {name!r}, which failed its backtest: "
+            f"{first.reason}. {nearer} again with more rows, or with what drives it as inputs."
+        )
+
+
+def stored_model(result: Result, needs_rows: bool = False) -> SwitchingModel:
     """`needs_rows` for a question about given rows, which an old format cannot answer."""
-    model = old_formats.mechanisms_of(arrays := result.model or {})
-    if model is None or (needs_rows and not old_formats.is_current(arrays)):
+    model = old_models.mechanisms_of(arrays := result.model or {})
+    if model is None or (needs_rows and not old_models.labels_by_mechanisms(arrays)):
         raise InputError(
             "This result holds no mechanisms that can answer this: fit it again with "
             "method=fantom, with its default parts."
@@ -123,21 +150,21 @@ def _model(result: Result, needs_rows: bool = False) -> SwitchingModel:
     return model
 
 
-def _system(result: Result, regime: int) -> System:
-    numbers = (model := _model(result)).regime_numbers.tolist()
-    _require_count("regime", regime, 0, math.inf)
+def _system(result: Result, regime: int) -> WhatIf:
+    numbers = (model := stored_model(result)).regime_numbers.tolist()
+    require_count("regime", regime, 0, math.inf)
     if regime not in numbers:
         fitted = ", ".join(map(str, sorted(numbers)))
         raise InputError(f"Regime {regime} has no fitted mechanisms: choose from {fitted}.")
-    return System(model, model.regime(numbers.index(regime)))
+    return WhatIf(model, model.regime(numbers.index(regime)))
 
 
 def _held(result: Result, do: Mapping[str, Any] | None) -> Iterable[tuple[str, Any]]:
     if not isinstance(do := {} if do is None else do, Mapping):
         raise InputError("do must map variables to values, such as {'valve': 1.0}.")
     for name in do:
-        _require_variable(result, name)
-    return do.items()
+        _require_variable(result, str(name))
+    return [(str(name), value) for name, value in do.items()]
 
 
 def _require_variable(result: Result, name: str) -> None:
@@ -146,7 +173,7 @@ def _require_variable(result: Result, name: str) -> None:
         raise InputError(f"There is no variable {name!r}: choose from {known}.")
 
 
-def _place(result: Result, system: System, name: str, regime: int) -> int:
+def _place(result: Result, system: WhatIf, name: str, regime: int) -> int:
     _require_variable(result, name)
     names = system.model.names
     mechanism = system.mechanisms.get(names.index(name)) if name in names else None
@@ -159,11 +186,11 @@ def _place(result: Result, system: System, name: str, regime: int) -> int:
 
 
 def _warn_of_ranges(
-    system: System, values: np.ndarray, held: Container[int], moved: Iterable[int], regime: int
+    system: WhatIf, values: np.ndarray, held: Container[int], moved: Iterable[int], regime: int
 ) -> None:
     """Of the variables that are held, or follow those that `moved` and drive others in turn."""
     mechanisms = system.mechanisms
-    causes = {c for v, own in mechanisms.items() for c in own.causes.tolist() if c != v}
+    causes = {cause for own in mechanisms.values() for cause in own.causes}
     for variable in sorted(related(mechanisms.values(), moved, upstream=False) & {*mechanisms}):
         name, own = system.model.names[variable], values[:, variable]
         low, _, high = mechanisms[variable].span
@@ -179,7 +206,7 @@ def _require_number(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number, but is {value!r}.")
 
 
-def _require_count(name: str, value: object, low: int, high: float) -> None:
+def require_count(name: str, value: object, low: int, high: float) -> None:
     if not isinstance(value, Integral) or not low <= int(value) <= high:
         most = f" to {high:,}" if math.isfinite(high) else ""
         raise InputError(f"{name} must be a whole number from {low}{most}, but is {value!r}.")

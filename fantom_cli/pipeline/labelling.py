@@ -11,6 +11,8 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
+from fantom_cli.data.preparation.derived import Derived
+from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.columns import listing
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline import assemble
@@ -34,7 +36,7 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
     if not isinstance(series, Series):
         raise InputError("A saved model labels a time series, but these data are waves.")
     started = time.perf_counter()
-    labels, probability, verdicts, threshold = _ask_engine(fitted, modelled(fitted, series))
+    labels, probability, verdicts, threshold = _ask_engine(fitted, series)
     regimes, segments = assemble.regime_tables(labels, probability, series)
     note = "The graphs and the regimes' numbers are those of a saved model: nothing was fitted."
     run = record | {name: fitted.run[name] for name in INHERITED}
@@ -74,25 +76,40 @@ def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> R
 
 
 def _ask_engine(
-    fitted: Result, series: Series
+    fitted: Result, whole: Series
 ) -> tuple[np.ndarray, np.ndarray, pd.DataFrame | None, float | None]:
     """Each row's regime and its probability; if there is a monitor, its verdicts and threshold."""
-    from fantom_cli.methods.fantom import old_formats
+    from fantom_cli.store import old_labels, old_models  # late, as PyTorch is slow to load
 
-    model = fitted.model or {}
+    model, series = fitted.model or {}, modelled(fitted, whole)
     if not np.isfinite(series.values).any():
         raise InputError("The recording has no reading to label.")
-    labels, probability = old_formats.label(model, series, fitted.run["max_lag"])
+    watch = old_models.watch_of(model)
+    if watch and old_models.labels_by_mechanisms(model):
+        readings = watch.model.read(series)
+        places, probability = watch.model.label(series, readings)
+        labels = watch.model.regime_numbers[places]
+    else:
+        labels, probability = old_labels.label(model, series, fitted.run["max_lag"])
+        readings = watch and watch.model.read(series)
     if not (labels >= 0).any():
         raise InputError("The recording has no complete row with a complete past to label.")
     labels, probability = assemble.complete_labels(labels, probability, series, 0)
-    if (watch := old_formats.watch_of(model)) is None:
+    if not watch or not readings:
         return labels, probability, None, None
-    verdicts = pd.DataFrame(watch.judge(series)._asdict())
-    # A column that never changed has no mechanism, and any movement of it is new.
-    for name, value in zip(*(model.get(key, ()) for key in assemble.CONSTANTS), strict=True):
-        if name in series.names:
-            moved = np.abs(series.select([name]).values[:, 0] - value) > 0
-            verdicts.loc[moved, "surprise"] = verdicts["surprise"].clip(2 * watch.threshold)
-            verdicts.loc[moved, ["unfamiliar", "suspect"]] = True, str(name)
+    verdicts = pd.DataFrame(watch.judge(series, readings)._asdict())
+    for name, formula in _identities(model).items():
+        if formula.tolerance is not None and {name, *formula.weights} <= {*whole.names}:
+            broken = np.abs(formula.errors(name, whole)) > formula.tolerance
+            verdicts.loc[broken, "surprise"] = verdicts["surprise"].clip(2 * watch.threshold)
+            # Where one of its sources is under suspicion already, that is the likelier fault.
+            is_new = broken & ~verdicts["suspect"].isin([*formula.weights])
+            verdicts.loc[is_new, ["unfamiliar", "suspect"]] = True, name
     return labels, probability, verdicts, watch.threshold
+
+
+def _identities(model: dict[str, np.ndarray]) -> dict[str, Derived]:
+    """The columns that have no mechanism: those that others give, and those that never changed."""
+    constants = zip(*(model.get(key, ()) for key in assemble.CONSTANTS), strict=True)
+    flat = {str(name): Derived({}, float(value), 0.0) for name, value in constants}
+    return flat | Preparation.from_arrays(model).derived

@@ -124,6 +124,8 @@ def prepared_value(
         sources = listing(list(how.derived[name].weights)) or "other columns"
         raise InputError(f"{name!r} is derived from {sources}: hold those instead.")
     length = 1 if prepared is None else len(prepared.rows)
+    if isinstance(value, pd.Series) and prepared is not None:
+        value = _aligned(name, value, prepared.written.index)
     if np.ndim(value) > (prepared is not None) or np.size(value) not in (1, length):
         either = f", or one for each of the {length:,} rows" * (prepared is not None)
         raise InputError(f"do[{name!r}] must be a number or a state's word{either}.")
@@ -140,6 +142,18 @@ def prepared_value(
         shift = own - prepared.written[name].groupby(prepared.rows).first()
         held += shift.ffill().bfill()
     return held.to_numpy()
+
+
+def _aligned(name: str, values: pd.Series, index: pd.Index) -> pd.Series:
+    """By its index, as pandas matches a column to a frame."""
+    if values.index.equals(index):
+        return values
+    if not values.index.is_unique or not index.isin(values.index).all():
+        raise InputError(
+            f"do[{name!r}] is a Series whose index is not the frame's: give it that index, or pass "
+            "an array in the frame's order."
+        )
+    return values.reindex(index)
 
 
 def _numbers(how: Preparation, name: str, given: pd.Series) -> np.ndarray:

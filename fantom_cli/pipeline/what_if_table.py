@@ -1,6 +1,8 @@
 """The counterfactual that the command writes beside a labelled recording."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +11,6 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError, OpenAnswerWarning
 from fantom_cli.core.result import Result
-from fantom_cli.core.series import Series
 from fantom_cli.store.csv_text import plain
 
 
@@ -41,14 +42,20 @@ def what_if_table(
     """The variables as they would have been, in the input's rows, and what leaves that open."""
     from fantom_cli.pipeline.interventions import counterfactual_of  # late, as SciPy is slow
 
-    do, start = dict(asked.do or ()), asked.start
-    if start is None:
-        order = dataset.data.source_rows if isinstance(dataset.data, Series) else None
-        start = 0 if order is None else int(order[0])
+    with collected_doubts() as doubts:
+        do = dict(asked.do or ())
+        table = counterfactual_of(fitted, dataset, asked.regime, do, asked.start, {})
+    return table, doubts
+
+
+@contextmanager
+def collected_doubts() -> Iterator[list[str]]:
+    """The text of each `OpenAnswerWarning`, once the block has ended."""
+    doubts: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", OpenAnswerWarning)
-        table = counterfactual_of(fitted, dataset, asked.regime, do, start, {})
-    return table, [str(own.message) for own in caught if own.category is OpenAnswerWarning]
+        yield doubts
+    doubts += [str(own.message) for own in caught if own.category is OpenAnswerWarning]
 
 
 def add_what_if(labelled: Result, table: pd.DataFrame, doubts: list[str]) -> None:

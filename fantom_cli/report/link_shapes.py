@@ -1,7 +1,4 @@
-"""What a link looks like: its curve over the data, and its response in time.
-
-Both come straight from the mechanisms, since a simulation for each link would outlast the fit.
-"""
+"""What a link looks like: its curve over the data, and its response in time."""
 
 from __future__ import annotations
 
@@ -12,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.preparation.readings import ticks
+from fantom_cli.methods.fantom.model.packing import unpack
+from fantom_cli.methods.fantom.model.trust import Failure
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.links import Link
 from fantom_cli.report.traces import stripes
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
 _EXCERPT_ROWS, _EXCERPT_CELLS = 3_000, 200_000  # of a regime, from which its dots are taken
 _BACKGROUND_ROWS = 30  # of each regime, over which the other causes are averaged
 _CURVE_POINTS = 25
-_RUNAWAY = 3  # a response's growth over its second half; that of a ramp is 2
 _TRIMMED = 0.01  # of the dots at either end, or one outlier would squeeze the others
 _LEAST_STEPS, _MOST_STEPS = 30, 300
 
@@ -39,21 +36,22 @@ class Shape(NamedTuple):
 
     dots: np.ndarray  # (2, rows) the cause, and the curve's value there plus the row's residual
     curve: np.ndarray | None = None  # (2, points) the partial dependence (Friedman, 2001)
-    response: np.ndarray | None = None  # (steps,) to one unit more of the cause in one row
+    response: np.ndarray | None = None  # (steps,) for each unit of a small push in one row
 
 
 def link_shapes(
     findings: Findings, wanted: Sequence[tuple[Link, list[int]]], n_dots: int
 ) -> list[dict[int, Shape]]:
     """For each link, its shape in each of the regimes beside it."""
-    model = None
-    if arrays := findings.result.model:
-        from fantom_cli.methods.fantom import old_formats  # late, as other methods need no engine
+    model, regimes = None, {}
+    if "places" in (arrays := findings.result.model or {}):
+        from fantom_cli.methods.fantom.model import switching  # late, as PyTorch is slow to load
 
-        model = old_formats.mechanisms_of(arrays) if old_formats.is_current(arrays) else None
-    causes = list(dict.fromkeys(link.cause for link, _ in wanted))
-    numbers = sorted({number for _, own in wanted for number in own})
-    regimes = {k: _Regime(_excerpt(findings, k), model, k, causes, n_dots) for k in numbers}
+        model = switching.SwitchingModel.from_arrays(arrays)
+    trusted = {own.variable: own.trusted for own in unpack("failure", arrays, Failure)}
+    for k in sorted({number for _, own in wanted for number in own}):
+        links = [link for link, own in wanted if k in own and link.kind == "directed"]
+        regimes[k] = _Regime(_excerpt(findings, k), model, k, links, trusted, n_dots)
     return [_shapes(link, {k: regimes[k] for k in own}) for link, own in wanted]
 
 
@@ -73,10 +71,12 @@ class _Regime:
         series: Series,
         model: SwitchingModel | None,
         number: int,
-        causes: list[str],
+        links: list[Link],
+        trusted: dict[int, int],
         n_dots: int,
     ) -> None:
-        self.series, self.model, self.causes, self.n_dots = series, model, causes, n_dots
+        self.series, self.model, self.n_dots = series, model, n_dots
+        self.links, self.trusted = links, trusted
         numbers = model.regime_numbers.tolist() if model and series.values.size else []
         self.places = {name: at for at, name in enumerate(model.names if model else ())}
         self.mechanisms = model.regime(numbers.index(number)) if model and number in numbers else {}
@@ -86,7 +86,8 @@ class _Regime:
         return link.cause in self.places and self.places.get(link.effect) in self.mechanisms
 
     def uses(self, link: Link) -> bool:
-        return self.places[link.cause] in self.mechanisms[self.places[link.effect]].causes
+        own = self.mechanisms[self.places[link.effect]]
+        return self.places[link.cause] in {own.variable, *own.causes}
 
     def plain(self, link: Link, lag: int) -> np.ndarray:
         if not {*link[:2]} <= {*self.series.names}:
@@ -99,8 +100,7 @@ class _Regime:
     def shape(self, link: Link, lag: int, compared: list[_Regime]) -> Shape:
         """The other causes are averaged over all `compared`, so equal mechanisms coincide."""
         cause, own = self.places[link.cause], self.mechanisms[self.places[link.effect]]
-        steps = self._responses[:, own.variable, self.causes.index(link.cause)]
-        response = steps if np.isfinite(steps).all() else None
+        response = self._responses.get((cause, own.variable))
         rows, residuals = self._residuals_of(own)
         kept = rows - lag >= self.readings.start[rows]
         kept[kept] = self.readings.seen[cause, rows[kept] - lag]
@@ -111,9 +111,10 @@ class _Regime:
         kept &= (low <= x) & (x <= high)
         x, grid = x[kept], np.unique(np.linspace(low, high, _CURVE_POINTS))
         terms = np.hstack([other._background(own) for other in compared])
-        terms = np.repeat(terms[None], len(grid), axis=0)
-        terms[:, own.causes == cause] = grid[:, None, None]
-        curve = own.moments(terms)[0].mean(1)
+        terms, is_edge = np.tile(terms, len(grid)), own.is_edge(cause, lag)
+        terms[is_edge] = grid.repeat(len(terms.T) // len(grid))
+        curve = own.moments(terms)[0].reshape(len(grid), -1).mean(1)
+        curve += (own.strength(cause, [lag]) - own.slopes @ is_edge) * (grid - x.mean())
         dots = np.array([x, np.interp(x, grid, curve) + residuals[kept]])
         return Shape(dots, np.array([grid, curve]), response)
 
@@ -130,39 +131,28 @@ class _Regime:
         if mechanism.variable not in self._residuals:
             prediction = mechanism.predict(self.readings)
             rows = _sample(np.flatnonzero(prediction.known), self.n_dots)
-            self._residuals[mechanism.variable] = rows, prediction.residual[rows]
+            self._residuals[mechanism.variable] = rows, (prediction.residual - prediction.drift)[rows]
         return self._residuals[mechanism.variable]
 
     @cached_property
-    def _responses(self) -> np.ndarray:
-        """(steps, variables, causes) along all paths, with each term at its mean slope."""
-        own, size = list(self.mechanisms.values()), len(self.places)
-        effects = np.concatenate([np.full(len(one.causes), one.variable) for one in own])
-        causes = np.concatenate([one.causes for one in own])
-        lags = np.concatenate([one.lags for one in own])
-        slopes = np.concatenate([self._slopes(one) for one in own])
-        present, reach = np.eye(size), int(lags.max())
-        present[effects[lags == 0], causes[lags == 0]] -= slopes[lags == 0]
-        within_row = sparse.csr_array(np.linalg.inv(present))
-        weights = sparse.csr_array((slopes, (effects, np.arange(len(slopes)))), (size, len(slopes)))
-        steps = np.clip(3 * reach, _LEAST_STEPS, max(_MOST_STEPS, reach))
-        values = np.zeros((reach + steps + 1, size, len(self.causes)))
-        pushes = np.equal.outer(list(self.places), self.causes)
-        for row in range(reach, len(values)):
-            earlier = weights @ values[row - lags, causes]  # this row's own terms are still 0
-            values[row] = within_row @ (earlier + pushes * (row == reach))
-        # Straight lines can run away where the curves that they stand for do not.
-        assert self.model
-        units = np.array([sensor.deviation for sensor in self.model.sensors])
-        sizes = np.abs(values[reach:] / units[:, None]).max(1)
-        is_stable = sizes[-1] <= _RUNAWAY * sizes[: steps // 2].max(0)
-        return np.where(is_stable, values[reach:], np.nan)
+    def _responses(self) -> dict[tuple[int, int], np.ndarray]:
+        """By cause and effect, as far ahead as the backtest allows."""
+        from fantom_cli.methods.fantom.explain.what_if import WhatIf
 
-    def _slopes(self, mechanism: Mechanism) -> np.ndarray:
-        """(terms,) over a deviation either way, as a tangent says little of a quantised cause."""
-        terms, steps = self._background(mechanism), np.diag(mechanism.units)[..., None]
-        lower, upper = mechanism.moments(np.array([terms - steps, terms + steps]))[0].mean(-1)
-        return (upper - lower) / (2 * mechanism.units)
+        assert self.model
+        system = WhatIf(self.model, self.mechanisms)
+        pairs = [[self.places.get(name) for name in link[:2]] for link in self.links]
+        pairs = [pair for pair in pairs if {*pair} <= {*self.mechanisms}]
+        causes, effects = (sorted({*own}) for own in zip(*pairs, strict=True)) if pairs else ((), ())
+        reach = max(lag for own in self.mechanisms.values() for _, lag in [(0, 0), *own.links])
+        steps = int(np.clip(3 * reach, _LEAST_STEPS, max(_MOST_STEPS, reach)))
+        found, responses = system.responses(causes, effects, steps) if pairs else None, {}
+        for cause, effect in pairs:
+            path = system.between(cause, effect) if self.trusted else ()
+            rows = min((self.trusted[v] for v in path if v in self.trusted), default=steps + 1)
+            if rows > 1:
+                responses[cause, effect] = found[:rows, effects.index(effect), causes.index(cause)]
+        return responses
 
 
 def _excerpt(findings: Findings, regime: int) -> Series:
@@ -189,7 +179,7 @@ def _excerpt(findings: Findings, regime: int) -> Series:
     table = pd.DataFrame(excerpt.values).groupby(places).first().reindex(range(places[-1] + 1))
     values = (table.ffill() if grid.holds == "last" else table).to_numpy()
     breaks = np.union1d(gaps, places[breaks])
-    return replace(excerpt, values=values, time=None, breaks=tuple(breaks.tolist()))
+    return replace(excerpt, values=values, time=grid.stamps(time, places), breaks=tuple(breaks.tolist()))
 
 
 def _sample(rows: np.ndarray, most: int) -> np.ndarray:

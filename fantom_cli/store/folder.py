@@ -10,6 +10,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -106,7 +107,16 @@ def _write_views(result: Result, draft: Path, figures: bool) -> None:
     with _all_or_nothing(result, "Writing the report", draft / "report.html"):
         from fantom_cli.report.page import render_page
 
-        (draft / "report.html").write_text(render_page(result, result.dataset), "utf-8")
+        (draft / "report.html").write_text(render_page(_current(result), result.dataset), "utf-8")
+
+
+def _current(result: Result) -> Result:
+    """The report reads today's model. The stored one stays as it was written."""
+    if "places" not in (result.model or {}):
+        return result
+    from fantom_cli.store.old_models import upgraded  # late, as PyTorch is slow to load
+
+    return replace(result, model=upgraded(result.model or {}))
 
 
 @contextmanager

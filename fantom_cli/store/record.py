@@ -15,7 +15,7 @@ from fantom_cli.core.version import __version__
 
 Record = dict[str, Any]
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
 RUN_FILE = "run.json"
 ATTEMPT_FILE = "attempt.json"  # a later attempt that has not replaced the folder's result

@@ -23,6 +23,10 @@ class Baseline:
         means = _by_subject(series, name).mean().dropna()
         return cls(float(means.mean()), means.to_dict())
 
+    def offsets(self, series: Series) -> np.ndarray:
+        """(rows,) what it takes from the readings of the fitted subjects."""
+        return pd.Series(_subjects(series)).map(self.own).astype(float).to_numpy() - self.mean
+
     def apply(self, series: Series, name: str) -> np.ndarray:
         """(rows,). A subject that the fit never saw is measured from its mean so far."""
         groups = _by_subject(series, name)

@@ -12,7 +12,7 @@ PUBLISHED_OPTIONS: frozenset[Option] = frozenset(
 
 
 def fit(series: Series, task: Task, settings: EngineSettings) -> Fit:
-    from fantom_cli.methods.fantom.engine import run_engine
+    from fantom_cli.methods.fantom.engine import run_engine  # late, as PyTorch is slow to load
 
     if task.partition is not None:
         settings.refuse_search_settings("the regimes are given")

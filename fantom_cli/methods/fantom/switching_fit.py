@@ -8,11 +8,15 @@ import pandas as pd
 from fantom_cli.core.graph import RegimeGraphs
 from fantom_cli.core.method import Fit, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.answers.changes import change_tables, compared_pairs
-from fantom_cli.methods.fantom.answers.counterfactual import impact_table
-from fantom_cli.methods.fantom.answers.monitor import Watch
 from fantom_cli.methods.fantom.brief_regimes import StandIns
+from fantom_cli.methods.fantom.explain.backtest import backtest
+from fantom_cli.methods.fantom.explain.changes import Compared, change_tables, compared_pairs
+from fantom_cli.methods.fantom.explain.monitor import Watch
+from fantom_cli.methods.fantom.explain.strengths import with_inputs, with_strengths
+from fantom_cli.methods.fantom.fit.outline import Recording
 from fantom_cli.methods.fantom.graph_stage import finished, rows_of_regimes, start_search
+from fantom_cli.methods.fantom.model.packing import pack
+from fantom_cli.methods.fantom.model.profile import ProfileModel
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.recording.background import Background
@@ -22,7 +26,12 @@ from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import with_stability
 from fantom_cli.methods.fantom.structure.artefacts import Cleaned, cleaned, is_better, suspected
 from fantom_cli.methods.fantom.structure.findings import findings
-from fantom_cli.methods.fantom.structure.mechanisms import Differences, fit_mechanisms
+from fantom_cli.methods.fantom.structure.mechanisms import (
+    Differences,
+    Mechanisms,
+    fit_mechanisms,
+    outlines,
+)
 from fantom_cli.methods.fantom.structure.refinement import Refined, Refinement
 from fantom_cli.methods.fantom.structure.revision import Revision
 from fantom_cli.methods.fantom.structure.sharing import Parents
@@ -43,24 +52,29 @@ class _Fitted(NamedTuple):
     refined: Refined
     differences: Differences
     model: SwitchingModel
-    readings: Readings
+    mechanisms: Mechanisms
+    recording: Recording
     labelled: tuple[np.ndarray, np.ndarray]  # by that model, with their probability
 
 
 def fit_switching_model(series: Series, task: Task, settings: EngineSettings) -> Fit:
     given, stand_ins = task.partition, StandIns.of(series, task)
     rounds = _Rounds(series, stand_ins.task(task) if stand_ins else task, settings)
-    graphs, refined, differences, model, readings, _ = rounds.run()
+    graphs, refined, differences, model, mechanisms, recording, _ = rounds.run()
+    readings = recording.readings
+    graphs = with_strengths(with_inputs(graphs, mechanisms, recording), mechanisms, readings)
     task.monitor.progress(_ANSWERING, 0, 3)
+    tested = backtest(mechanisms, recording, series.names)
+    task.monitor.progress(_ANSWERING, 1, 3)
     if stand_ins:
         numbers = stand_ins.fitted.tolist()
         model = model._replace(regime_numbers=stand_ins.fitted)
         differences = {(numbers[a], numbers[b]): own for (a, b), own in differences.items()}
     labels = rounds.labels if given is None else given
     tables = rounds.proposer.tables(labels)
-    tables |= change_tables(model, series, readings, labels, differences)
-    task.monitor.progress(_ANSWERING, 1, 3)
-    tables["impact"] = impact_table(model, readings, labels, tables["changes"])
+    untrusted = [own.variable for own in tested.failures]
+    compared = Compared(model, graphs, readings, labels, untrusted, task.device)
+    tables |= change_tables(compared, series, differences) | tested.tables
     if (wild := refined.survey.wild).any():  # a linear first look takes a curve's leaps for them
         scores = model.innovations(readings, rounds.labels, refined.survey.excerpt.time)
         wild &= np.abs(scores.T) > WILD
@@ -69,6 +83,7 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
     )
     task.monitor.progress(_ANSWERING, 2, 3)
     arrays = Watch.fit(model, readings, rounds.labels, settings.false_alarms).arrays()
+    arrays |= pack("failure", tested.failures)
     graphs = with_stability(graphs, rounds.clean.series, rounds.rows, rounds.task, settings)
     fit = Fit(graphs, MEANING, labels, rounds.probability, tables, model=arrays, notes=notes)
     return stand_ins.fit(fit) if stand_ins else fit
@@ -153,13 +168,31 @@ class _Rounds:
         }
         sensors = list(side_by_side(Sensor.fit, list(series.values.T)))
         for variable, artefact in self.clean.artefacts.items():
-            sensors[variable] = sensors[variable]._replace(artefact=artefact)
+            sensors[variable] = sensors[variable].with_artefact(artefact)
         readings = Readings.of(series, sensors)
-        parts = fit_mechanisms(refined, differences, readings, sensors, labels, self.task.monitor)
+        task, n_lags = self.task, graphs.kinds.shape[1]
+        allowed = task.knowledge.constraints(series.names, max(task.max_lag, n_lags - 1)).allowed
+        recording = Recording.of(readings, labels, task.inputs, allowed[:n_lags], task.device)
+        wanted = list(outlines(refined, graphs, task.inputs))
+        found = fit_mechanisms(wanted, graphs, differences, recording, task.monitor)
         chain, profile = self.proposer.describe(labels)
-        model = SwitchingModel(list(series.names), sensors, *parts, np.array(regimes), chain)
+        model = SwitchingModel(
+            list(series.names),
+            sensors,
+            [own.mechanism for own in found.refits],
+            found.places,
+            np.array(regimes),
+            chain.with_stays(labels, len(regimes)),
+            np.array(task.inputs, dtype=int),
+            recording.calendar,
+        )
+        return self._labelled(_Fitted(graphs, refined, differences, model, found, recording, ()), profile, by_profile)
+
+    def _labelled(self, fitted: _Fitted, profile: ProfileModel | None, by_profile: bool) -> _Fitted:
+        series, labels, model, readings = self.series, self.labels, fitted.model, fitted.recording.readings
+        regimes = model.regime_numbers
         self.task.monitor.progress("labelling the rows", 0, 1)
         if by_profile or len(np.unique((found := model.label(series, readings))[0])) < len(regimes):
             model = model._replace(profile=profile).calibrated(series, readings, labels)
             found = model.label(series, readings)
-        return _Fitted(graphs, refined, differences, model, readings, found)
+        return fitted._replace(model=model, labelled=found)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from fantom_cli.methods.fantom.model.network import FREE, LOG_SCALE_BOUND
+from fantom_cli.methods.fantom.fitting.network import FREE, LOG_SCALE_BOUND
 
 BINS = 128
 _REACH = 5.0  # the grid covers asinh(residual) in [-5, 5]: 74 mean deviations either side

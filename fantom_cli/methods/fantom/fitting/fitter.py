@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fantom_cli.methods.fantom.fitting.density import flow_losses, normal_losses
+from fantom_cli.methods.fantom.fitting.network import MAX_UNITS, Shape
 from fantom_cli.methods.fantom.fitting.scoring import (
     Fitted,
     Networks,
@@ -19,7 +20,6 @@ from fantom_cli.methods.fantom.fitting.scoring import (
     in_single,
 )
 from fantom_cli.methods.fantom.fitting.start import starting_location
-from fantom_cli.methods.fantom.model.network import MAX_UNITS, Shape
 from fantom_cli.methods.fantom.recording.background import Background, regime_levels
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.recording.sample import Sample

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fantom_cli.methods.fantom.fitting.fitter import Estimate, Fitter
+from fantom_cli.methods.fantom.fitting.network import FREE
 from fantom_cli.methods.fantom.fitting.scoring import evaluate
-from fantom_cli.methods.fantom.model.network import FREE
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.regression import gram_matrix, partialled
 from fantom_cli.methods.fantom.stats.scaling import normal_scores, robust_deviation

@@ -6,7 +6,7 @@ import numpy as np
 
 from fantom_cli.methods.fantom.fitting import compiled
 from fantom_cli.methods.fantom.fitting.density import kernel_for
-from fantom_cli.methods.fantom.model.network import Network, Shape
+from fantom_cli.methods.fantom.fitting.network import Network, Shape
 
 Networks = tuple[Network, Network]  # of the location, and of the log of the scale
 

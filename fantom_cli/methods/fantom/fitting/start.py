@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fantom_cli.methods.fantom.fitting.network import Network, Shape
 from fantom_cli.methods.fantom.fitting.scoring import Problem
-from fantom_cli.methods.fantom.model.network import Network, Shape
 from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.regression import gram_matrix, least_squares
 

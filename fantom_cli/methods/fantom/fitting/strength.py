@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fantom_cli.methods.fantom.fitting.network import bounded_log_scale
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.scoring import (
     Point,
     Problem,
     evaluate,
 )
-from fantom_cli.methods.fantom.model.network import bounded_log_scale
 from fantom_cli.methods.fantom.recording.excerpt import Parent
 from fantom_cli.methods.fantom.stats.dependence import block_sums
 

@@ -22,12 +22,7 @@ class Departures(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        mechanism: Mechanism,
-        readings: Readings,
-        own: np.ndarray,
-        other: np.ndarray,
-        floor: float,
+        cls, mechanism: Mechanism, readings: Readings, own: np.ndarray, other: np.ndarray
     ) -> "Departures":
         """`own` and `other` are booleans (rows,)."""
         prediction = mechanism.predict(readings)
@@ -36,6 +31,7 @@ class Departures(NamedTuple):
             for rows in (own, own | other)
         )
         before, after = (np.flatnonzero(rows & prediction.known) for rows in (own, other))
+        floor = readings.sensors[mechanism.variable].resolution
         return cls(prediction, np.where(own, alone, both), before, after, floor)
 
     @property

@@ -1,5 +1,6 @@
 """How each sensor reads its quantity, and a recording as the mechanisms take it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -7,8 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.stats.dependence import run_lengths, tracked_level
+from fantom_cli.methods.fantom.model.calendar import calendar_signal, seconds_of
+from fantom_cli.methods.fantom.stats.dependence import (
+    carried_over_gaps,
+    restarted_mean,
+    run_lengths,
+    tracked_level,
+)
 from fantom_cli.methods.fantom.stats.fourier import tracked_waves
 from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step
 
@@ -16,6 +24,7 @@ SILENT = 10  # empty rows beyond the longest fitted gap, from which a sensor has
 _FARTHEST = 1e9  # deviations; the squares of a wilder value could overflow
 _FINEST = 1e-4  # deviations: what stands in for the noise of a regime in which a variable is flat
 _MOST_LEVELS = 12  # distinct values, up to which a variable takes no others
+_KEPT_VALUES = 30_000_000  # of signals that several mechanisms ask for: 240 MB
 
 
 class Artefact(NamedTuple):
@@ -48,8 +57,8 @@ class Sensor(NamedTuple):
     longest_repeat: float  # of rows that had the value of the row before
     levels: np.ndarray  # the only values that it takes, if they are few
     whole: bool  # whether it takes whole numbers only
-    lowest: float  # bounds on which its readings pile up, as at 0; else infinite
-    highest: float
+    lowest: float  # a bound on which its readings pile up; else 0 if none was negative
+    highest: float  # likewise; without a bound, either is infinite
     artefact: Artefact = Artefact()
 
     @classmethod
@@ -61,6 +70,8 @@ class Sensor(NamedTuple):
         standard = scaling.apply(seen)
         levels, counts = np.unique(seen, return_counts=True)
         piles = counts[[0, -1]] > max(2, 2 * counts.mean())
+        piles |= len(levels) == 2
+        signs = [0.0 if levels[0] >= 0 else -np.inf, 0.0 if levels[-1] <= 0 else np.inf]
         return cls(
             float(scaling.mean),
             deviation,
@@ -70,8 +81,17 @@ class Sensor(NamedTuple):
             float(run_lengths(seen[1:] == seen[:-1]).max(initial=0)),
             levels if len(levels) <= min(_MOST_LEVELS, len(seen) // 2) else levels[:0],
             bool((levels % 1 == 0).all()),
-            *np.where(piles, levels[[0, -1]], [-np.inf, np.inf]).tolist(),
+            *np.where(piles, levels[[0, -1]], signs).tolist(),
         )
+
+    def with_artefact(self, artefact: Artefact) -> "Sensor":
+        """The quantity beneath it has no known bound."""
+        return self._replace(artefact=artefact, lowest=-np.inf, highest=np.inf)
+
+    @property
+    def is_switch(self) -> bool:
+        """Whether it has two values, so that its expected value is a probability."""
+        return len(self.levels) == 2
 
     def possible(self, values: np.ndarray) -> np.ndarray:
         """The nearest values that it could read."""
@@ -89,7 +109,10 @@ class Readings:
     seen: np.ndarray
     silence: np.ndarray  # rows by which a run of empty cells has outlasted the longest fitted one
     start: np.ndarray  # (rows,) the first row of each one's unbroken stretch
+    sensors: list[Sensor]
+    seconds: np.ndarray | None  # (rows,) since 1970, where the rows have dates
     predicted: dict[int, Any] = field(default_factory=dict, init=False)  # kept by the mechanisms
+    _signals: dict[tuple[int, float], np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def is_doubtful(self) -> np.ndarray:
@@ -109,14 +132,42 @@ class Readings:
                 for own in stretches(start):
                     found, variance[at, own] = sensor.artefact.tracked(centred[own], seen[at, own])
                     centred[own] -= found
-            if not seen[at].all():  # as a first-order autoregression forecasts it
-                age = run_lengths(~seen[at])
-                fading = sensor.persistence**age * (age <= rows - start)
-                centred = fading * centred[rows - age]
+            if not seen[at].all():
+                centred, fading = carried_over_gaps(centred, seen[at], start, sensor.persistence)
                 variance[at] += (1 - fading**2) * sensor.deviation**2
-                silence[at] = (age - sensor.longest_gap).clip(0)
+                silence[at] = (run_lengths(~seen[at]) - sensor.longest_gap).clip(0)
             values[at] = sensor.mean + centred
-        return cls(values, variance, seen, silence, start)
+        return cls(values, variance, seen, silence, start, sensors, seconds_of(series.time))
+
+    def earlier(self, rows: np.ndarray, lag: int | np.ndarray) -> np.ndarray:
+        """No lag crosses a break: the stretch's first row stands in."""
+        return np.maximum(rows - lag, self.start[rows])
+
+    def lagged(self, terms: Sequence[tuple[int, int, float]], rows: np.ndarray) -> np.ndarray:
+        """(terms, rows), each a source, a lag and a span."""
+        earlier = {lag: self.earlier(rows, lag) for lag in {lag for _, lag, _ in terms}}
+        found = [self.signal(source, span)[earlier[lag]] for source, lag, span in terms]
+        return np.array(found).reshape(len(terms), len(rows))
+
+    def signal(self, source: int, span: float) -> np.ndarray:
+        """(rows,) a signal of the calendar, a variable, or its running mean over a `span`."""
+        if source >= 0 and span == 1:
+            return self.values[source]
+        if (found := self._signals.get((source, span))) is not None:
+            return found
+        if source >= 0:
+            mean, _, persistence, *_ = self.sensors[source]
+            found = mean + restarted_mean(self.values[source] - mean, self.start, span, persistence)
+        elif self.seconds is None:
+            raise InputError(
+                "The model follows the hour, the weekday or the season, but these rows have no "
+                "dates: add their time stamps."
+            )
+        else:
+            found = calendar_signal(source, self.seconds)
+        if len(self._signals) * len(found) < _KEPT_VALUES:
+            self._signals[source, span] = found
+        return found
 
 
 def stretches(start: np.ndarray) -> list[slice]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.model.calendar import Calendar
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.packing import pack, unpack
 from fantom_cli.methods.fantom.model.profile import ProfileModel
@@ -25,6 +26,16 @@ class Chain(NamedTuple):
     penalty: float = 0.0  # nats a switch, in the one sequence that is reported
     shortest: int = 1  # rows of a segment
     weight: float = 1.0  # of the mechanisms' likelihood, beside the profile's
+    shares: np.ndarray = np.empty(0)  # (regimes,) of the fitted rows
+    leaving: np.ndarray = np.empty(0)  # (regimes,) the chance of a switch at each row
+
+    def with_stays(self, labels: np.ndarray, count: int) -> "Chain":
+        """Of these regimes (rows,). Under Jeffreys' prior, one that never ended may yet end."""
+        labels = labels[labels >= 0]
+        sizes = np.bincount(labels, minlength=count)
+        ends = np.bincount(labels[:-1][np.diff(labels) != 0], minlength=count)
+        leaving = (ends + 1 / 2) / (sizes + 1) * (count > 1)
+        return self._replace(shares=sizes / sizes.sum(), leaving=leaving)
 
     def path(self, log_density: np.ndarray, breaks: tuple[int, ...]) -> np.ndarray:
         """(rows,) the likeliest regimes, from `log_density` (rows, regimes)."""
@@ -39,6 +50,8 @@ class SwitchingModel(NamedTuple):
     places: np.ndarray  # (regimes, variables) in `mechanisms`; -1 where it was hardly read
     regime_numbers: np.ndarray  # (regimes,) what each is called in the results
     chain: Chain = Chain()
+    inputs: np.ndarray = np.empty(0, dtype=int)  # the variables that are set from outside
+    calendar: Calendar = Calendar()
     profile: ProfileModel | None = None
 
     @classmethod
@@ -50,6 +63,8 @@ class SwitchingModel(NamedTuple):
             arrays["places"],
             arrays["regime_numbers"],
             unpack("chain", arrays, Chain)[0],
+            arrays["inputs"],
+            unpack("calendar", arrays, Calendar)[0],
             *unpack("profile", arrays, ProfileModel),
         )
 
@@ -61,6 +76,8 @@ class SwitchingModel(NamedTuple):
             "places": self.places,
             "regime_numbers": self.regime_numbers,
             **pack("chain", [self.chain]),
+            "inputs": self.inputs,
+            **pack("calendar", [self.calendar]),
             **pack("profile", [self.profile] if self.profile else []),
         }
 

@@ -92,10 +92,10 @@ class Excerpt:
         return (rows - earlier == parent.lag) & self.seen[parent.cause, earlier]
 
 
-def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+def thinned(rows: np.ndarray, most: int, run: int = _RUN_ROWS) -> np.ndarray:
     """At most `most` of the rows, in evenly spaced runs."""
     if len(rows) <= most:
         return rows
-    length = min(_RUN_ROWS, most // 10)
+    length = min(run, most // 10)
     starts = np.linspace(0, len(rows) - length, most // length).astype(int)
     return rows[(starts[:, None] + np.arange(length)).ravel()]

@@ -27,6 +27,29 @@ def running_mean(values: np.ndarray, span: float) -> np.ndarray:
     return autoregression(values / span, np.array([1, 1 / span - 1]))
 
 
+def restarted_mean(
+    values: np.ndarray, start: np.ndarray, span: float, persistence: float
+) -> np.ndarray:
+    """(rows,) the running mean of centred values, afresh in each stretch that opens at `start`.
+
+    It opens at what a first-order autoregression of this `persistence` expects of it.
+    """
+    if span == 1:
+        return values
+    means, keep = running_mean(values, span), 1 - 1 / span
+    opening = values[start] / span / (1 - keep * persistence)
+    return means + (opening - means[start]) * np.exp(np.log(keep) * (np.arange(len(start)) - start))
+
+
+def carried_over_gaps(
+    values: np.ndarray, seen: np.ndarray, start: np.ndarray, persistence: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """(rows,) centred values, each gap forecast by a first-order autoregression; and its fading."""
+    rows, age = np.arange(len(seen)), run_lengths(~seen)
+    fading = persistence**age * (age <= rows - start)
+    return fading * values[rows - age], fading
+
+
 def delayed(values: np.ndarray) -> np.ndarray:
     """(..., rows) each row's predecessor, and 0 for the first."""
     return np.concatenate([np.zeros_like(values[..., :1]), values[..., :-1]], axis=-1)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.fit.design import MOST_ROWS
 from fantom_cli.methods.fantom.fitting.evidence import cost
 from fantom_cli.methods.fantom.fitting.fitter import FLEXIBLE, LINEAR, Estimate, Fitter
 from fantom_cli.methods.fantom.model.readings import Artefact
@@ -19,7 +20,6 @@ from fantom_cli.methods.fantom.recording.sample import Sample
 from fantom_cli.methods.fantom.stats.fourier import slow_cosines, waves
 from fantom_cli.methods.fantom.stats.regression import least_squares
 from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step
-from fantom_cli.methods.fantom.structure.mechanisms import MOST_ROWS
 from fantom_cli.methods.fantom.structure.refinement import Refinement
 from fantom_cli.methods.fantom.structure.search import SETTLED
 

@@ -1,128 +1,159 @@
 """From the nodes that the search ended on to the mechanisms of the switching model."""
 
-from collections.abc import Collection, Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 
+from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR, Difference, Kind
-from fantom_cli.methods.fantom.fitting.node import Node
-from fantom_cli.methods.fantom.fitting.scoring import evaluate
-from fantom_cli.methods.fantom.fitting.strength import location_covariance
+from fantom_cli.core.series import standardised
+from fantom_cli.methods.fantom.fit.choice import fit_by_free_run
+from fantom_cli.methods.fantom.fit.fitted import Fitted, Refit, fit_outlines
+from fantom_cli.methods.fantom.fit.near_misses import near_misses
+from fantom_cli.methods.fantom.fit.outline import Outline, Recording
+from fantom_cli.methods.fantom.fitting import homogeneity
+from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR, Difference
+from fantom_cli.methods.fantom.model.basis import Term
 from fantom_cli.methods.fantom.model.departures import Departures
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
-from fantom_cli.methods.fantom.model.network import Network
-from fantom_cli.methods.fantom.model.readings import Readings, Sensor
-from fantom_cli.methods.fantom.recording.excerpt import Parent, thinned
-from fantom_cli.methods.fantom.stats.dependence import FEWEST_BLOCKS, block_sums
+from fantom_cli.methods.fantom.model.system import within_a_row
 from fantom_cli.methods.fantom.stats.regression import least_squares
+from fantom_cli.methods.fantom.stats.scaling import normal_scores
 from fantom_cli.methods.fantom.structure.refinement import Refined
-from fantom_cli.methods.fantom.workers import side_by_side
 
 Differences = Mapping[tuple[int, int], dict[int, list[Difference]]]  # by regimes and variable
 
-DRAWS = 40  # of each mechanism's errors: an interval's width is then known to about a tenth
 _GROSS = {"level": 3.0, "noise": 1.5}  # usual deviations
-MOST_ROWS = 20_000  # that a mechanism's level and noise are fitted to
+
+
+class Mechanisms(NamedTuple):
+    refits: list[Refit]  # each once, however many regimes share it
+    places: np.ndarray  # (regimes, variables) among them, or -1
+    evidence: list[dict[int, float]]  # for each, the log-odds of the inputs that it follows
+
+
+def outlines(refined: Refined, graphs: RegimeGraphs, inputs: tuple[int, ...]) -> Iterator[Outline]:
+    """With the parents that the `graphs` list, and the variable's own memory.
+
+    An edge without a direction stands for every lag at which the search had it.
+    """
+    for node in refined.odds:
+        variable, background = node.variable, node.fitter.background
+        kinds = graphs.kinds[node.regimes[0]]
+        parents = [Term(c, lag) for lag, c in np.argwhere(kinds[..., variable] == Kind.DIRECTED).tolist()]
+        parents += [
+            Term(cause, lag)
+            for cause, lag, is_noise in node.parents
+            for is_open in [Kind.UNDIRECTED in (kinds[0, cause, variable], kinds[0, variable, cause])]
+            if not is_noise and (cause == variable or is_open)
+        ]
+        parents += [Term(variable, lag + 1) for lag in range(background.memory)]
+        optional = () if variable in inputs else inputs
+        given = tuple(sorted({*parents})), optional, background.cycles, background.trend
+        yield Outline(variable, node.regimes, *given)
 
 
 def fit_mechanisms(
-    refined: Refined,
+    wanted: list[Outline],
+    graphs: RegimeGraphs,
     differences: Differences,
-    readings: Readings,
-    sensors: list[Sensor],
-    labels: np.ndarray,
+    recording: Recording,
     monitor: Monitor,
-) -> tuple[list[Mechanism], np.ndarray]:
-    """The distinct mechanisms, and (regimes, variables) the place of each one's, or -1.
+) -> Mechanisms:
+    """A gross change, which need not be a sharp step, is added to the `differences`."""
+    fits, count = fit_by_free_run(wanted, recording, monitor), len(recording.readings.sensors)
+    by_variable: list[dict[int, Fitted]] = [{} for _ in range(count)]
+    for own in fits:
+        by_variable[own.outline.variable] |= dict.fromkeys(own.outline.regimes, own)
+    found = Mechanisms([], np.full((len(graphs.kinds), count), -1), [])
+    for variable, by_regime in enumerate(by_variable):
+        monitor.progress("storing mechanisms", variable, count)
+        _add_gross_changes(variable, by_regime, differences, recording)
+        for group in _alike(variable, by_regime, differences):
+            fitted = by_regime[group[0]]
+            if not {*group} <= {*fitted.outline.regimes}:
+                pooled = fitted.outline._replace(regimes=tuple(group))
+                fitted = next(fit_outlines([pooled], recording, fitted.own_past), fitted)
+            if refit := fitted.for_regimes(group):
+                found.places[group, variable] = len(found.refits)
+                found.refits.append(refit)
+                found.evidence.append(fitted.evidence)
+    graphs_within = [
+        within_a_row(found.refits[at].mechanism for at in own[own >= 0]) for own in found.places
+    ]
+    for at, refit in enumerate(found.refits):
+        variable = refit.mechanism.variable
+        regime = int(np.argmax(found.places[:, variable] == at))
+        allowed = recording.allowed[..., variable].copy()
+        allowed[0, list(nx.descendants(graphs_within[regime], variable))] = False
+        shares = graphs.kinds[regime, 0, :variable, variable] == Kind.BIDIRECTED
+        if variable in recording.inputs:  # they may move together
+            shares |= np.isin(range(variable), recording.inputs)
+        partners = [found.refits[own] for own in found.places[regime, :variable][shares] if own >= 0]
+        mechanism = _with_partners(refit, partners)._replace(
+            near_misses=near_misses(refit, recording.readings, allowed)
+        )
+        found.refits[at] = refit._replace(mechanism=mechanism)
+    return found
 
-    A gross change, which need not be a sharp step, is added to the `differences`.
-    """
-    mechanisms: list[Mechanism] = []
-    places, sharing = np.full((len(refined.graphs.kinds), len(sensors)), -1), []
 
-    predictor = cache(Node.for_prediction)
+def _with_partners(refit: Refit, partners: list[Refit]) -> Mechanism:
+    """With the loadings of its noise on theirs, in the rows that all were fitted to."""
+    rows = refit.rows
+    for own in partners:
+        rows = np.intersect1d(rows, own.rows, assume_unique=True)
+    if not partners or len(rows) <= len(partners) + 1:
+        return refit.mechanism
+    noises = (own.innovation[np.searchsorted(own.rows, rows)] for own in (refit, *partners))
+    scores = np.array([standardised(normal_scores(own)[:, None])[:, 0] for own in noises])
+    places = np.array([own.mechanism.variable for own in partners])
+    return refit.mechanism._replace(partners=places, loadings=least_squares(scores[1:], scores[0]))
 
-    @cache
-    def fit(node: Node, *group: int) -> tuple[Mechanism | None, np.ndarray]:
-        mechanism = _mechanism(predictor(node), list(group), refined.listed(node))
-        rows = np.flatnonzero(np.isin(labels, group))
-        rows = rows[mechanism.has_past(readings, rows)]
-        if len(rows := thinned(rows, MOST_ROWS)) < FEWEST_BLOCKS:
-            return None, rows
-        return mechanism.fit(readings, rows, sensors[node.variable].resolution), rows
 
-    def of_variable(variable: int) -> list[tuple[list[int], Node, Mechanism, np.ndarray]]:
-        sensor = sensors[variable]
-        nodes = {
-            k: node for node in refined.odds if node.variable == variable for k in node.regimes
-        }
-        for (against, regime), found in differences.items():
-            if against in nodes and (old := fit(nodes[against], against)[0]):
-                sides = labels == against, labels == regime
-                departures = Departures.of(old, readings, *sides, sensor.resolution)
-                gross = _gross(departures, old, readings.values[variable])
-                # Under another link or level, the old mechanism's residuals grow too.
-                is_explained = any(own.evidence > CLEAR for own in found[variable])
-                found[variable] += [own for own in gross if own.kind == "level" or not is_explained]
-        groups = ((group, nodes[group[0]]) for group in _alike(refined, nodes, differences))
-        fits = ((group, node, *fit(node, *group)) for group, node in groups)
-        return [(group, node, own, rows) for group, node, own, rows in fits if own]
-
-    for found in side_by_side(of_variable, range(len(sensors)), monitor, "storing mechanisms"):
-        for group, node, mechanism, rows in found:
-            places[group, node.variable] = len(mechanisms)
-            mechanisms.append(mechanism)
-            shared = [p.cause for p in refined.listed(node) if p.noise and not p.lag]
-            sharing.append((shared, group[0], rows))
-
-    def scores(mechanism: Mechanism, rows: np.ndarray) -> np.ndarray:
-        expected, scale = mechanism.moments(mechanism.terms(readings, rows))
-        return np.tanh((readings.values[mechanism.variable, rows] - expected) / scale / 2)
-
-    for place, (partners, regime, rows) in enumerate(sharing):
-        if partners := [own for own in partners if places[regime, own] >= 0]:
-            noises = [scores(mechanisms[at], rows) for at in (place, *places[regime, partners])]
-            centred = np.array([(own - own.mean()) / (own.std() or 1) for own in noises])
-            loadings = least_squares(centred[1:], centred[0])
-            mechanisms[place] = mechanisms[place]._replace(
-                partners=np.array(partners), loadings=loadings
-            )
-    return mechanisms, places
+def _add_gross_changes(
+    variable: int, fits: Mapping[int, Fitted], differences: Differences, recording: Recording
+) -> None:
+    readings, labels = recording.readings, recording.labels
+    for (against, regime), found in differences.items():
+        if variable in recording.inputs:  # its moves are no change
+            found[variable] = []
+        elif against in fits and (old := fits[against].for_regimes([against])):
+            departures = Departures.of(old.mechanism, readings, labels == against, labels == regime)
+            gross = _gross(departures, old.mechanism, readings.values[variable])
+            # Under another link or level, the old mechanism's residuals grow too.
+            is_explained = any(own.evidence > CLEAR for own in found[variable])
+            found[variable] += [own for own in gross if own.kind == "level" or not is_explained]
 
 
 def _gross(departures: Departures, mechanism: Mechanism, values: np.ndarray) -> list[Difference]:
     """On a curve, it must outweigh what was only guessed where the causes left their range."""
     prediction, rows, found = departures.prediction, departures.after, []
     jolts = np.abs(np.diff(prediction.standardised, prepend=0))
-    signs: dict[Kind, np.ndarray] = {"level": departures.values, "noise": jolts}
+    signs: dict[homogeneity.Kind, np.ndarray] = {"level": departures.values, "noise": jolts}
     for kind, series in signs.items() if departures.can_be_judged else ():
         size, nats = departures.shift(series)
         if kind == "level":  # it must show in the `values` too: an integrator's departures walk
             size = min(size, np.sqrt(size * departures.shift(values)[0]))
-        guess = prediction.guess[rows].mean() * bool(mechanism.location.outer.size)
+        guess = prediction.guess[rows].mean() * any(mechanism.basis.sizes[2:])
         if size > _GROSS[kind] and np.abs(prediction.residual[rows]).mean() > guess:
             found.append(Difference(kind, None, size * len(rows) / 2, nats, nats))
     return found
 
 
-def _alike(refined: Refined, nodes: dict[int, Node], differences: Differences) -> list[list[int]]:
-    """The regimes of one variable's `nodes`, in groups with the same edges and no clear change."""
+def _alike(variable: int, fits: Mapping[int, Fitted], differences: Differences) -> list[list[int]]:
+    """The regimes of one variable's `fits`, in groups with the same edges and no clear change."""
     groups: list[list[int]] = []
-    for regime, node in sorted(nodes.items()):
+    for regime, fitted in sorted(fits.items()):
         for group in groups:
             found = [
-                own[node.variable]
+                own[variable]
                 for pair, own in differences.items()
                 if regime in pair and {*pair} & {*group}
             ]
             is_clear = any(each.evidence > CLEAR for own in found for each in own)
-            if (
-                found
-                and not is_clear
-                and {*refined.listed(node)} == {*refined.listed(nodes[group[0]])}
-            ):
+            if found and not is_clear and _causes(fitted) == _causes(fits[group[0]]):
                 group.append(regime)
                 break
         else:
@@ -130,63 +161,5 @@ def _alike(refined: Refined, nodes: dict[int, Node], differences: Differences) -
     return groups
 
 
-def _mechanism(node: Node, regimes: list[int], listed: Collection[Parent]) -> Mechanism:
-    """With the `listed` parents alone. The others, the trend and the bursts stay at their means."""
-    fitter, (location, scale) = node.fitter, node.current.networks
-    sample, background = fitter.sample, fitter.background
-    problem = fitter.problem(node.parents)
-    inside = np.isin(sample.excerpt.regime[fitter.rows], regimes)
-    inside |= not inside.any()
-    memory = [Parent(node.variable, lag + 1) for lag in range(background.memory)]
-    kept = [parent for parent in node.parents if parent in listed and not parent.noise]
-    terms = list(dict.fromkeys([*kept, *memory]))
-    # (old inputs, new inputs): each old one is a new one, or else a constant.
-    inputs = np.zeros((1 + len(node.parents), 1 + len(terms)))
-    inputs[:, 0] = problem.inputs[:, inside].mean(1)
-    for parent in kept:
-        inputs[1 + node.parents.index(parent)] = np.eye(1 + len(terms))[1 + terms.index(parent)]
-    level, spread = (
-        np.outer(own[:, inside].mean(1), np.eye(1 + len(terms))[0]) for own in problem.backgrounds
-    )
-    level[: len(memory)] = np.eye(1 + len(terms))[[1 + terms.index(lag) for lag in memory]]
-
-    def rebased(network: Network, others: np.ndarray) -> Network:
-        linear = network.linear @ inputs[: len(network.linear)] + network.background @ others
-        return Network(network.inner @ inputs, network.outer, linear, np.empty(0))
-
-    errors = []
-    for draw in _errors(node):
-        error = rebased(location.with_weights(draw[:-1]), level)
-        error.linear[0] += draw[-1]
-        errors.append(error.flat)
-    own = Parent(node.variable, 0)
-    moves = float(not sample.flat[node.variable])
-    location = rebased(location, level)
-    return Mechanism(
-        node.variable,
-        float(sample.scaling(node.variable).mean),
-        sample.unit(own),
-        np.array([term.cause for term in terms], dtype=int),
-        np.array([term.lag for term in terms], dtype=int),
-        np.array([sample.scaling(term.cause).mean for term in terms]),
-        np.array([sample.unit(term) for term in terms]),
-        location.with_weights(moves * location.flat),
-        rebased(scale, spread),
-        moves * np.array(errors, dtype=np.float32),
-        np.array(background.cycles, dtype=float),
-        len(fitter.rows) / background.trend if background.trend else 0.0,
-    )
-
-
-def _errors(node: Node) -> np.ndarray:
-    """(draws, weights + 1) of the location and the noise's mean, widened as blocks of time ask."""
-    problem = node.fitter.problem(node.parents)
-    point = evaluate(node.current.networks, problem)
-    quadratic, pulls = location_covariance(point, problem)
-    covariance, blocks = quadratic.solve(np.eye(len(pulls))), block_sums(pulls)
-    excess = np.sum(blocks * (covariance @ blocks)) / np.sum(covariance * quadratic.information)
-    sizes, directions = np.linalg.eigh((covariance + covariance.T) / 2)
-    rng = np.random.default_rng([node.fitter.sample.seed, node.variable, *node.regimes])
-    draws = rng.standard_normal((DRAWS, len(sizes))) * np.sqrt(sizes.clip(0)) @ directions.T
-    draws[:, -1] *= np.exp(point.log_scale).mean()
-    return np.sqrt(np.fmax(1, excess)) * draws
+def _causes(fitted: Fitted) -> set[Term]:
+    return {term for term in fitted.outline.parents if term.source != fitted.outline.variable}

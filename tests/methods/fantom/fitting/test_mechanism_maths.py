@@ -13,7 +13,7 @@ from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.screening import Columns, promises
 from fantom_cli.methods.fantom.fitting.strength import strengths
 from fantom_cli.methods.fantom.model import network
-from fantom_cli.methods.fantom.model.network import Shape
+from fantom_cli.methods.fantom.fitting.network import Shape
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
 from fantom_cli.methods.fantom.recording.sample import Sample

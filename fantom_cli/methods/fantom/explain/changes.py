@@ -1,25 +1,29 @@
 """Whose mechanism differs between two regimes, since when, and who only follows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
+from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.method import Table
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.explain.impacts import Impacts, impacts
 from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR, NOTABLE, Difference
 from fantom_cli.methods.fantom.model.departures import Departures
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
-from fantom_cli.methods.fantom.model.readings import Readings, Sensor
+from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
+from fantom_cli.methods.fantom.model.system import related
 from fantom_cli.methods.fantom.stats.scaling import Scaling
 from fantom_cli.methods.fantom.workers import side_by_side
 
 Pair = tuple[int, int]  # the regime that is judged against, and the one that is judged
 
+OTHER_ORIGINS = "(others)"
 _ALL_PAIRS_UP_TO = 5  # regimes; of more, each is compared with the first and with its predecessor
 _LATE = 0.9  # of a segment
 _SHOWN_ROWS = (60, 500)  # on either side of a switch, for which `expected` has values
@@ -35,6 +39,8 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "followers": {**_PAIR, "variable": str, "follows": str, "delay": "int64", "kind": str}
     | _VALUES,
     "expected": {**_PAIR, "variable": str, "row": "int64", "expected": float, "deviation": float},
+    "impact": {**_PAIR, "origin": str, "variable": str}
+    | dict.fromkeys(("mean_change", "low", "high", "total", "total_low", "total_high"), float),
     "mechanism_changes": {"regime_b": "int64", "regime_a": "int64", "variable": str}
     | {"evidence": float, "changed": bool},
 }
@@ -51,24 +57,24 @@ def compared_pairs(labels: np.ndarray, fitted: Sequence[int]) -> list[Pair]:
     return [(a, b) if a in fitted else (b, a) for a, b in pairs if a in fitted or b in fitted]
 
 
-def change_tables(
-    model: SwitchingModel,
-    series: Series,
-    readings: Readings,
-    labels: np.ndarray,
-    differences: Mapping[Pair, Mapping[int, list[Difference]]],
-) -> dict[str, Table]:
-    """`changes`, and with several regimes the tables beside it.
+class Compared(NamedTuple):
+    model: SwitchingModel
+    graphs: RegimeGraphs  # by place among the model's regimes
+    readings: Readings
+    labels: np.ndarray  # (rows,) among the model's `regime_numbers`, or regimes too brief to fit
+    untrusted: Collection[int]  # the variables that failed their backtest
+    device: str
 
-    `labels` (rows,) and the keys of `differences` are among the model's `regime_numbers`, or are
-    regimes that were too brief to fit.
-    """
+
+def change_tables(
+    compared: Compared, series: Series, differences: Mapping[Pair, Mapping[int, list[Difference]]]
+) -> dict[str, Table]:
+    """`changes` and `impact`, and with several regimes the tables beside them."""
     lines: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _COLUMNS}
-    pairs = compared_pairs(labels, model.regime_numbers.tolist())
+    pairs = compared_pairs(compared.labels, compared.model.regime_numbers.tolist())
     for pair in pairs:
-        for name, *line in _lines(
-            model, readings, labels, pair, differences.get(pair) or differences.get(pair[::-1], {})
-        ):
+        found = differences.get(pair) or differences.get(pair[::-1], {})
+        for name, *line in _lines(compared, pair, found):
             lines[name].append((*pair[::-1], *line))
     tables = {
         name: pd.DataFrame(lines[name], columns=list(types)).astype(types)
@@ -79,17 +85,15 @@ def change_tables(
     tables["changes"] = tables["changes"].assign(onset_row=numbers[onsets], onset_time=time[onsets])
     tables["expected"]["row"] = numbers[tables["expected"]["row"]]
     tables["mechanism_changes"].insert(0, "regime_a", tables["mechanism_changes"].pop("regime_a"))
-    return {name: dict(own.items()) for name, own in tables.items() if pairs or name == "changes"}
+    kept = tables if pairs else ("changes", "impact")
+    return {name: dict(tables[name].items()) for name in kept}
 
 
 def _lines(
-    model: SwitchingModel,
-    readings: Readings,
-    labels: np.ndarray,
-    pair: Pair,
-    differences: Mapping[int, list[Difference]],
+    compared: Compared, pair: Pair, differences: Mapping[int, list[Difference]]
 ) -> Iterator[tuple[Any, ...]]:
     """Each opens with the name of its table."""
+    model, graphs, readings, labels, *_ = compared
     names, numbers = model.names, model.regime_numbers.tolist()
     old, new = (model.regime(numbers.index(own)) if own in numbers else {} for own in pair)
     changed: dict[int, tuple[float, int, dict, list[tuple]]] = {}
@@ -97,14 +101,13 @@ def _lines(
     links = nx.MultiDiGraph()
     links.add_nodes_from(range(len(names)))
     for own in (*old.values(), *new.values()):
-        links.add_weighted_edges_from(
-            (cause, own.variable, lag) for cause, lag in zip(own.causes, own.lags, strict=True)
-        )
+        links.add_weighted_edges_from((cause, own.variable, lag) for cause, lag in own.links)
+    kinds_of = [graphs.kinds[numbers.index(own)] for own in pair if own in numbers]
 
     def judged(variable: int) -> tuple[str, float, bool] | None:
         before, after = old[variable], new.get(variable)
-        contrast = _Contrast(model.sensors[variable], before, after, readings, labels, pair)
-        if not contrast.judged.can_be_judged:
+        contrast = _Contrast(before, after, kinds_of, readings, labels, pair)
+        if not contrast.judged.can_be_judged or variable in model.inputs:
             return None
         found = differences.get(variable, []) if variable in new else [contrast.level_alone()]
         clear = [own for own in found if own.evidence > CLEAR and before is not after]
@@ -120,8 +123,17 @@ def _lines(
     later = _first_switch(*(np.flatnonzero(labels == regime) for regime in pair))[1]
     late = later[0] + _LATE * len(later)
     ranked, rank = sorted(changed, key=lambda v: (changed[v][1] > late, -changed[v][0], v)), 0
+    if ranked:
+        found = impacts(readings, np.flatnonzero(labels == pair[1]), old, new, ranked, compared.device)
+        both = [*old.values(), *new.values()]
+        failed = related(both, ranked, upstream=False) & {*compared.untrusted} - {*ranked}
+        beyond = related(both, failed, upstream=False)
+        yield from _impact_lines(found, names, beyond)
     for variable in ranked:
         score, onset, kinds, expected = changed[variable]
+        if ("level", None) in kinds and [variable] in found.players:
+            level = kinds["level", None][1]
+            kinds["level", None] = level - found.means[found.players.index([variable]), variable], level
         for (kind, cause), values in kinds.items():
             rank, named = rank + 1, "" if cause is None else names[cause]
             yield "changes", rank, names[variable], kind, named, *values, round(score, 3), onset
@@ -134,21 +146,34 @@ def _lines(
             yield "followers", *link, *moved[variable][1:]
 
 
+def _impact_lines(
+    found: Impacts, names: Sequence[str], untrusted: Collection[int]
+) -> Iterator[tuple[Any, ...]]:
+    """What reached a variable along a path that failed its backtest is left empty."""
+    figures = np.array(found[1:])
+    for variable in {*untrusted} - {origin for own in found.players for origin in own}:
+        figures[:, figures[0, :, variable] != 0, variable] = np.nan
+    for at, player in enumerate(found.players):
+        origin = names[player[0]] if len(player) == 1 else OTHER_ORIGINS
+        for variable, name in enumerate(names):
+            yield "impact", origin, name, *figures[:, at, variable], *figures[:, -1, variable]
+
+
 class _Contrast:
-    """One variable in two regimes. `new` is None where the later was too brief to fit."""
+    """One variable in two regimes, whose edges are `kinds`. `new` is None for one too brief to fit."""
 
     def __init__(
         self,
-        sensor: Sensor,
         old: Mechanism,
         new: Mechanism | None,
+        kinds: Sequence[np.ndarray],
         readings: Readings,
         labels: np.ndarray,
         pair: Pair,
     ) -> None:
-        self.old, self.new, self.readings = old, new, readings
+        self.old, self.new, self.kinds, self.readings = old, new, kinds, readings
         self.values, sides = readings.values[old.variable], [labels == regime for regime in pair]
-        self.judged = Departures.of(old, readings, sides[0], sides[1], sensor.resolution)
+        self.judged = Departures.of(old, readings, sides[0], sides[1])
         self.prediction, self.departures, self.before, self.after, _ = self.judged
         self.switch = _first_switch(*map(np.flatnonzero, sides))
 
@@ -198,9 +223,7 @@ class _Contrast:
     def _values(self, difference: Difference, usual: float) -> tuple[float, ...]:
         if difference.kind == "level" or self.new is None:
             level = self.values[self.after].mean()
-            expected = level - (self.departures[self.after].mean() - usual)
-            low, mean, high = self.old.span  # beyond which the old mechanism only guesses
-            return expected if low <= expected <= high else mean, level
+            return level - (self.departures[self.after].mean() - usual), level
         if difference.kind == "noise":
             later = self.new.predict_at(self.readings, self.after).residual
             sides = self.prediction.residual[self.before], later
@@ -208,7 +231,8 @@ class _Contrast:
                 float(Scaling.fit(side).deviation) if np.ptp(side) else 0.0 for side in sides
             )
         cause = self.old.variable if difference.cause is None else difference.cause
-        return tuple(own.slopes[own.causes == cause].sum() for own in (self.old, self.new))
+        both = zip((self.old, self.new), self.kinds, strict=True)
+        return tuple(own.strength(cause, _lags(own, cause, kinds)) for own, kinds in both)
 
     def _score(self) -> float:
         """The geometric mean of how far the later rows lie from the earlier mean and mechanism.
@@ -238,6 +262,14 @@ class _Contrast:
         totals = np.nan_to_num(ratio)[::-1].cumsum()[::-1]
         totals[len(earlier)] += CLEAR * self.old.dependence
         return int(rows[totals.argmax()])
+
+
+def _lags(mechanism: Mechanism, cause: int, kinds: np.ndarray) -> set[int]:
+    """Those of a link that the graph lists. Of a long memory or an open link, it lists only some."""
+    effect = mechanism.variable
+    listed = set(np.flatnonzero(kinds[:, cause, effect] == Kind.DIRECTED).tolist())
+    terms = {lag for source, lag, span in mechanism.basis.terms if source == cause and span == 1}
+    return listed | terms if cause == effect or not listed else listed
 
 
 def _first_switch(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

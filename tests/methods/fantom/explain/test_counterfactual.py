@@ -10,7 +10,8 @@ from scipy.signal import lfilter
 
 from fantom_cli import InputError, OpenAnswerWarning, discover, load_result
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.answers.counterfactual import shapley_weights
+from fantom_cli.methods.fantom.explain.impacts import shapley_weights
+from fantom_cli.methods.fantom.model.noise import Memory
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 
 ROWS = 3000
@@ -81,12 +82,12 @@ def test_the_innovations_are_the_generators_noise_as_normal_scores(result):
     np.testing.assert_allclose(found.agg(["mean", "std"]), [[0] * 3, [1] * 3], atol=0.03)
 
 
-@pytest.mark.parametrize("drift_span", [0.0, 50.0])
-def test_a_prediction_of_some_rows_is_that_of_all_at_those_rows(result, drift_span):
+@pytest.mark.parametrize("memory", [Memory(), Memory(*np.array([[1], [50]]), np.array([0.9]))])
+def test_a_prediction_of_some_rows_is_that_of_all_at_those_rows(result, memory):
     model, values = SwitchingModel.from_arrays(result.model), linear(1.0, 0.5).to_numpy(copy=True)
     values[100:140, 0] = values[7, 2] = np.nan
     series, rows = Series(values, ("a", "b", "c")), np.arange(1, ROWS, 3)
-    for mechanism in (own._replace(drift_span=drift_span) for own in model.mechanisms):
+    for mechanism in (own._replace(memory=memory) for own in model.mechanisms):
         whole = np.array(mechanism.predict(model.read(series)))
         np.testing.assert_allclose(mechanism.predict_at(model.read(series), rows), whole[:, rows])
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.answers.charts import (
+from fantom_cli.methods.fantom.explain.charts import (
     QUICK_SPAN,
     SLOW_SPAN,
     LevelChart,
@@ -23,6 +23,9 @@ from fantom_cli.methods.fantom.workers import side_by_side
 
 _MOST_ROWS = 100_000  # the latest of a mechanism's, that its charts are fitted to
 _SUSPICIOUS = 6.0  # nats, from which an outlier's effects are not held against their variables
+
+
+Check = object
 
 
 class Verdicts(NamedTuple):
@@ -51,6 +54,7 @@ class Charts(NamedTuple):
 class Watch(NamedTuple):
     model: SwitchingModel
     charts: list[Charts]  # for each of the model's mechanisms
+    checks: list[Check]
     false_alarms: float  # the share of healthy rows that may be flagged
 
     @classmethod
@@ -68,7 +72,7 @@ class Watch(NamedTuple):
                 rows = np.flatnonzero(mechanism.has_past(readings, every))
             prediction = mechanism.predict_at(readings, rows)
             # Akaike's final prediction error: new rows are missed by more than the fitted ones.
-            used = min(1 / 2, np.count_nonzero(mechanism.location.flat) / len(rows))
+            used = min(1 / 2, np.count_nonzero(mechanism.weights) / len(rows))
             level, size, gain = _signs(mechanism, prediction, readings, rows)
             size *= np.sqrt((1 + used) / (1 - used))
             floor = model.sensors[mechanism.variable].resolution / prediction.scale.mean()
@@ -80,12 +84,12 @@ class Watch(NamedTuple):
                 ScoreChart.fit(gain, floor, chance, SLOW_SPAN),
             )
 
-        return cls(model, list(side_by_side(charted, range(len(model.mechanisms)))), false_alarms)
+        return cls(model, list(side_by_side(charted, range(len(model.mechanisms)))), [], false_alarms)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Watch":
         model, charts = SwitchingModel.from_arrays(arrays), unpack("chart", arrays, Charts)
-        return cls(model, charts, float(arrays["false_alarms"]))
+        return cls(model, charts, [], float(arrays["false_alarms"]))
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = pack("chart", self.charts) | {"false_alarms": np.array(self.false_alarms)}
@@ -95,9 +99,9 @@ class Watch(NamedTuple):
     def threshold(self) -> float:
         return float(-np.log10(self.false_alarms))
 
-    def judge(self, series: Series) -> Verdicts:
+    def judge(self, series: Series, readings: Readings) -> Verdicts:
         """A row is familiar if any regime has held throughout, or the likeliest by then holds."""
-        model, readings = self.model, self.model.read(series)
+        model = self.model
         limit = np.log(len(model.names) / self.false_alarms)
         columns = zip(model.sensors, series.select(model.names).values.T, strict=True)
         still = np.array([_stillness(sensor, column, limit) for sensor, column in columns])
@@ -132,7 +136,7 @@ class Watch(NamedTuple):
                 watched.append((mechanism, charts, prediction, np.flatnonzero(own), rows, leaps))
         for mechanism, charts, prediction, own, rows, leaps in watched:
             variable, excused = mechanism.variable, np.zeros(len(rows), dtype=bool)
-            for cause, lag in zip(mechanism.causes, mechanism.lags, strict=True):
+            for cause, lag in mechanism.links:
                 if cause != variable:  # what a doubtful reading sets off is laid at its door
                     misled = distrusted[cause, rows - lag]
                     blame[cause, rows[misled]] += leaps[misled] + 1

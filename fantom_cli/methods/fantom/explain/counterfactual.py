@@ -1,0 +1,143 @@
+"""A recording as it would have been: abduction, action and prediction (Pearl, 2009)."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fantom_cli.methods.fantom.model.mechanism import Mechanism
+from fantom_cli.methods.fantom.model.readings import Readings, Sensor
+from fantom_cli.methods.fantom.model.switching import SwitchingModel
+from fantom_cli.methods.fantom.model.system import Drive, Layout, System, related
+
+_ROUNDING = 1e-9  # deviations: a smaller move is none
+_ROWS_AT_ONCE = 20_000
+
+
+class Swap(NamedTuple):
+    """A mechanism that acts in some of the worlds, on the noise of the one that really did."""
+
+    mechanism: Mechanism
+    actual: Mechanism | None  # None takes the rows for a fault, and so keeps none of their noise
+    acts: np.ndarray  # (worlds,)
+    weights: np.ndarray | None = None  # (features, worlds) in place of the mechanism's
+    actual_weights: np.ndarray | None = None
+
+
+def rerun(
+    layout: Layout,
+    swaps: Sequence[Swap],
+    readings: Readings,
+    rows: np.ndarray,
+    state: np.ndarray,
+    held: Mapping[int, np.ndarray],
+    device: str = "cpu",
+) -> tuple[dict[int, np.ndarray], np.ndarray]:
+    """Each variable's values (steps, runs, worlds) at `rows` (steps, runs), and the last state.
+
+    Its chains are every run's worlds. `held` has values that are shaped like the answer.
+    """
+    worlds, mechanisms = len(swaps[0].acts), [own.mechanism for own in swaps]
+    weights = [
+        own.mechanism.weights[:, None] if own.weights is None else np.tile(own.weights, len(rows.T))
+        for own in swaps
+    ]
+    acts = np.tile(np.array([own.acts for own in swaps], dtype=float), len(rows.T))
+    system = System(layout, mechanisms, weights, None if acts.all() else acts, device)
+    shape = len(rows), len(swaps), -1
+    noise, offset, shock = (
+        np.stack([np.broadcast_to(own, (*rows.shape, worlds)) for own in part], 1).reshape(shape)
+        for part in zip(*(_abducted(own, readings, rows) for own in swaps), strict=True)
+    )
+    every = rows.repeat(worlds, 1)
+    given = {v: readings.values[v, every] for v in layout.variables - {own.variable for own in mechanisms}}
+    given |= {variable: values.reshape(every.shape) for variable, values in held.items()}
+    seconds = None if readings.seconds is None else readings.seconds[every]
+    found, state = system.run(state, Drive(noise, given, seconds, offset, shock, is_fresh=False))
+    found = found.reshape(*shape[:2], -1, worlds)
+    return {own.variable: found[:, at] for at, own in enumerate(mechanisms)}, state
+
+
+def counterfactual(
+    model: SwitchingModel,
+    readings: Readings,
+    places: np.ndarray,
+    regime: int | None,
+    held: Mapping[int, np.ndarray],
+    start: int,
+) -> np.ndarray:
+    """(variables, rows) how far each reading would have moved, from row `start` on.
+
+    `places` (rows,) are those of the regimes that held, and `regime` that of the one that would
+    have. `held` has the values (rows,) of each variable that is set. The recording is also run as
+    it was, so that what the run itself rounds or bounds is no move.
+    """
+    moves, layout = np.zeros_like(readings.values), Layout(model.mechanisms, model.sensors)
+    opens = (np.diff(places, prepend=-1) != 0) | (np.arange(len(places)) % _ROWS_AT_ONCE == 0)
+    firsts = np.union1d([start, len(places)], np.union1d(np.flatnonzero(opens), readings.start))
+    ahead = np.zeros((layout.reach, len(layout.signals)))  # the moves in the state
+    for first, stop in pairwise(firsts[firsts >= start].tolist()):
+        actual, rows = model.regime(places[first]), np.arange(first, stop)
+        other = actual if regime is None else actual | model.regime(regime)
+        ahead *= readings.start[first] < first
+        moved = {s for (s, _), own in zip(layout.signals, ahead.T, strict=True) if own.any()}
+        sources = [*(v for v in actual if other[v] is not actual[v]), *held, *moved & {*actual}]
+        swaps = []
+        for variable in sorted(related(other.values(), sources, upstream=False) & {*actual} - {*held}):
+            old, new = actual[variable], other[variable]
+            swaps.append(Swap(old, old, np.array([True, old is new])))
+            swaps += [Swap(new, old, np.array([False, True]))] * (old is not new)
+        both = {v: np.c_[readings.values[v, rows], own[rows]][:, None] for v, own in held.items()}
+        values, state = dict(both), layout.before(readings, rows[:1]).repeat(2, 2)
+        state[..., 1] += ahead
+        if swaps:
+            found, state = rerun(layout, swaps, readings, rows[:, None], state, both)
+            values, ahead = values | found, state[..., 1] - state[..., 0]
+        for variable, own in values.items():
+            moves[variable, rows] = own[:, 0, 1] - own[:, 0, 0]
+    for variable, sensor in enumerate(model.sensors):
+        if variable not in held:
+            moves[variable] = _readable(moves[variable], readings.values[variable], sensor)
+    return moves
+
+
+def _readable(moves: np.ndarray, values: np.ndarray, sensor: Sensor) -> np.ndarray:
+    """Moves (rows,) to values that the sensor has. They are rounded at random, to keep the mean."""
+    step = np.median(np.diff(sensor.levels)) if len(sensor.levels) > 1 else sensor.whole
+    dither = step * np.random.default_rng(0).uniform(-1 / 2, 1 / 2, len(moves))
+    rounded = sensor.possible(values + moves + dither) - values
+    is_plain = sensor.possible(values) == values  # and neither filled in nor cleaned
+    return np.where(is_plain, rounded, moves) * (np.abs(moves) > _ROUNDING * sensor.deviation)
+
+
+def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The noise, the offset and the shock of a `Drive`, each (steps, runs, worlds or 1).
+
+    The whole residual stays as it was, with its cycles and its memory. The run adds only by how
+    much its innovation would have differed.
+    """
+    mechanism, actual, _, _, weights = swap
+    none, every = np.zeros((*rows.shape, 1)), rows.ravel()
+    if actual is None:
+        return none, none + mechanism.predict(readings).drift[rows[0], None], none
+    weights = actual.weights[:, None] if weights is None else weights
+    expected = actual.basis.features(actual.terms(readings, every)).numpy().T @ weights
+    values, sensor = readings.values[actual.variable, every, None], readings.sensors[actual.variable]
+    if sensor.is_switch:
+        return none, (_latent(values, expected, sensor) - expected).reshape(*rows.shape, -1), none
+    prediction = actual.predict_at(readings, every)
+    innovation = prediction.residual - prediction.drift
+    noise = innovation / prediction.scale
+    if mechanism is not actual:  # the same scores in its flow, with the mean that they had
+        moved = (mechanism.from_normal(actual.to_normal(noise)) - noise) * prediction.known
+        noise = noise + moved - moved.mean()
+    return tuple(own.reshape(*rows.shape, -1) for own in (noise, values - expected, -innovation))
+
+
+def _latent(values: np.ndarray, expected: np.ndarray, sensor: Sensor) -> np.ndarray:
+    """A switch's expected value plus its uniform noise, drawn given the value that it took."""
+    (low, high), share = sensor.levels, np.random.default_rng(0).uniform(0.001, 1, (len(values), 1))
+    chance = ((expected - low) / (high - low)).clip(0.01, 0.99)
+    beyond = np.where(2 * values > low + high, chance, chance - 1) * share
+    return (low + high) / 2 + (high - low) * beyond

@@ -1,0 +1,120 @@
+"""How far each changed mechanism moved each variable's mean."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fantom_cli.methods.fantom.explain.counterfactual import Swap, rerun
+from fantom_cli.methods.fantom.explain.what_if import with_near_misses
+from fantom_cli.methods.fantom.model.mechanism import Mechanism
+from fantom_cli.methods.fantom.model.readings import Readings
+from fantom_cli.methods.fantom.model.system import Layout, related
+
+_MOST_PLAYERS = 4  # origins with a part of their own: each doubles the work
+_WORK = 3e7  # features times chains times rows, for the means and again for their intervals
+_FEWEST_ROWS, _LONGEST_RUN = 60, 3000
+_SETTLING = 0.2  # of a run that starts within a segment: rows that do not count
+_DRAWS = 60
+
+
+class Impacts(NamedTuple):
+    """Arrays are (players + 1, variables). The last row is the total."""
+
+    players: list[list[int]]
+    means: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def shapley_weights(n_players: int) -> tuple[np.ndarray, np.ndarray]:
+    """(coalitions, players) who is in each, and what its value counts for each player's share."""
+    members = np.array(list(product([False, True], repeat=n_players)))
+    others = members.sum(1, keepdims=True) - members
+    orders = np.vectorize(math.comb)(n_players - 1, others) * n_players
+    return members, np.where(members, 1, -1) / orders
+
+
+def impacts(
+    readings: Readings,
+    rows: np.ndarray,
+    old: Mapping[int, Mechanism],
+    new: Mapping[int, Mechanism],
+    origins: Sequence[int],
+    device: str,
+) -> Impacts:
+    """Shapley's (1953) shares of what undoing the `origins` does to these rows.
+
+    `new` is empty for a regime that was too brief to fit, in which only levels were judged.
+    """
+    players = [[origin] for origin in origins]
+    if len(players) > _MOST_PLAYERS:
+        players[_MOST_PLAYERS - 1 :] = [list(origins[_MOST_PLAYERS - 1 :])]
+    members, weights = shapley_weights(len(players))
+    actual = {**old, **new}
+    both = [*actual.values(), *(old[variable] for variable in origins)]
+    moving = sorted(related(both, origins, upstream=False) & {*actual})
+    mechanisms = [*(actual[v] for v in moving), *(old[v] for v in origins)]
+    features = sum(len(own.weights) for own in mechanisms)
+
+    def sums(chosen: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
+        """(coalitions, 1 + draws, variables, runs) the sums over counted rows, and the rows' counts."""
+        worlds = len(chosen) * (1 + draws)
+        runs, counted = _runs(rows, readings.start, max(_FEWEST_ROWS, int(_WORK / features / worlds)))
+        used, drawn = mechanisms, [None] * len(mechanisms)
+        if draws:
+            used, fitted = with_near_misses(mechanisms, moving)
+            drawn = [np.tile(np.c_[w, m.draws(draws)], len(chosen)) for m, w in zip(used, fitted, strict=True)]
+            used = [m._replace(weights=w) for m, w in zip(used, fitted, strict=True)]
+        undone = {v: chosen[:, at].repeat(1 + draws) for at, own in enumerate(players) for v in own}
+        swaps = [
+            Swap(own, own, ~undone.get(v, np.zeros(worlds, dtype=bool)), w, w)
+            for v, own, w in zip(moving, used, drawn, strict=False)
+        ]
+        for variable, own, w in zip(origins, used[len(moving) :], drawn[len(moving) :], strict=True):
+            real = swaps[moving.index(variable)]
+            noise_of = real.mechanism if variable in new else None
+            swaps.append(Swap(own, noise_of, undone[variable], w, real.weights))
+        layout = Layout(used, readings.sensors)
+        state = layout.before(readings, runs[0]).repeat(worlds, 2)
+        found = np.zeros((worlds, len(readings.sensors), len(runs.T)))
+        for variable, values in rerun(layout, swaps, readings, runs, state, {}, device)[0].items():
+            moves = readings.values[variable, runs, None] - values
+            found[:, variable] = np.einsum("srw,sr->wr", moves, counted)
+        found = found.reshape(len(chosen), 1 + draws, *found.shape[1:])
+        return found - found[0], counted.sum(0)
+
+    found, sizes = sums(members, 0)
+    parts = np.tensordot(np.c_[weights, members.all(1)].T, found[:, 0], 1)
+    means = parts.sum(2) / sizes.sum()
+    chance = np.square(parts - means[..., None] * sizes).sum(2) / sizes.sum() ** 2
+    # The doubt about a part is taken as that about undoing its origin alone.
+    alone = np.vstack([members[0], np.eye(len(players), dtype=bool), members[-1:][: len(players) - 1]])
+    found, counts = sums(alone, _DRAWS)
+    drawn = found.sum(3)[[*range(1, len(players) + 1), -1]] / counts.sum()
+    drawn = drawn[:, 1:] - drawn[:, :1]
+    variance = drawn.var(1) + chance * (1 - sizes.sum() / len(rows))
+    wider, width = means + drawn.mean(1), stdtrit(_DRAWS // 2, 0.975) * np.sqrt(variance)
+    ends = np.array([means, np.minimum(means, wider - width), np.maximum(means, wider + width)])
+    for at, player in enumerate([*players, origins]):  # or rounding would pass for an impact
+        ends[:, at, [*{*range(len(means.T))} - related(both, player, upstream=False)]] = 0
+    return Impacts(players, *ends)
+
+
+def _runs(rows: np.ndarray, start: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """(steps, runs) unbroken runs among the `rows`, about `most` in all; and which rows count."""
+    segments = np.split(rows, 1 + np.flatnonzero((np.diff(rows) > 1) | (np.diff(start[rows]) > 0)))
+    length = min(_LONGEST_RUN, most, max(map(len, segments)))
+    settling = int(_SETTLING * length)
+    runs = [
+        (own[first], own[-1], settling * (first > 0))
+        for own in segments
+        for first in range(0, max(1, len(own) - settling), length - settling)
+    ]
+    if len(rows) > most:
+        runs = [runs[at] for at in np.unique(np.linspace(0, len(runs) - 1, most // length).astype(int))]
+    (firsts, lasts, skipped), steps = np.array(runs).T, np.arange(length)[:, None]
+    return np.minimum(firsts + steps, lasts), (steps >= skipped) & (firsts + steps <= lasts)

@@ -1,0 +1,1 @@
+"""Fitting the stored mechanisms to given parents and regimes: sparse Bayesian regression."""

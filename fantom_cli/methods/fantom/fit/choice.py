@@ -1,0 +1,96 @@
+"""Whether a variable's memory is in its mechanism or in its noise, as its free run decides.
+
+With a slow variable, its own last reading explains nearly all. A fit of one step then learns how
+differences go together, and may miss the level altogether: prediction error against output error
+(Ljung, 1999). Which of the two serves better differs from system to system.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+
+from fantom_cli.core.monitor import Monitor
+from fantom_cli.methods.fantom.fit.design import K
+from fantom_cli.methods.fantom.fit.fitted import Fitted, Refit, fit_outlines
+from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs
+from fantom_cli.methods.fantom.fit.outline import Outline, Recording
+
+_ORIGINS = 40
+_CLEARLY = K("CLEARLY", 0.95)  # of the error: the fit of one step is the more precise where both are right
+
+
+def fit_by_free_run(
+    outlines: Sequence[Outline], recording: Recording, monitor: Monitor
+) -> list[Fitted]:
+    """A variable has the same kind of fit in all its regimes."""
+
+    def fitted(wanted: Sequence[Outline], own_past: bool) -> list[Fitted]:
+        found = []
+        for own in fit_outlines(wanted, recording, own_past):
+            monitor.progress("fitting the stored mechanisms", len(found), len(wanted))
+            found.append(own)
+        return found
+
+    one_step = fitted(outlines, own_past=True)
+    disputed = {own.outline.variable for own in one_step if _could_differ(own)}
+    levels = fitted([own for own in outlines if own.variable in disputed], own_past=False)
+    if not levels:
+        return one_step
+    rival = [own for own in one_step if own.outline.variable not in disputed] + levels
+    errors = [_errors(own, recording) for own in (one_step, rival)]
+    if K("SHOW", 0): print(np.sqrt(errors[1] / errors[0]).round(2))
+    better = np.sqrt(errors[1]) < _CLEARLY * np.sqrt(errors[0])
+    chosen = [own for own in levels if better[own.outline.variable]]
+    replaced = {own.outline.variable for own in chosen}
+    return [own for own in one_step if own.outline.variable not in replaced] + chosen
+
+
+def _could_differ(fitted: Fitted) -> bool:
+    """Whether it has a memory of its own, and something else to follow."""
+    (variable, *_), sources = fitted.outline, set(fitted.basis.sources.tolist())
+    recording = fitted.recording
+    if variable in recording.inputs or recording.readings.sensors[variable].is_switch:
+        return False
+    has_memory = variable in sources or len(fitted.memory.lags) > 0
+    return has_memory and bool(sources - {variable} or fitted.outline.optional)
+
+
+def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
+    """(variables,) the squared errors of each, run freely beside all that it feeds back on.
+
+    Its other causes are as they were read. A cause that it drives in turn would give its noise away.
+    """
+    readings, count = recording.readings, len(recording.readings.sensors)
+    twice = {name: np.tile(getattr(readings, name), (2, 1)) for name in ("values", "silence")}
+    recorded = replace(readings, sensors=2 * readings.sensors, variance=np.zeros((2 * count, 1)), **twice)
+    errors = np.zeros(count)
+    for regime in np.unique(recording.labels[recording.labels >= 0]).tolist():
+        refits = [
+            refit
+            for own in fits
+            if own.outline.variable not in recording.inputs and (refit := own.for_regimes([regime]))
+        ]
+        reach = max((lag for own in fits for _, lag, _ in own.outline.parents), default=1)
+        if not refits or not (runs := Runs.of(recording, regime, reach, _ORIGINS, LONGEST_RUN)):
+            continue
+        graph = nx.DiGraph((c, r.mechanism.variable) for r in refits for c in r.mechanism.causes)
+        loops = {v: own for own in nx.strongly_connected_components(graph) for v in own}
+        if not K("WHOLE", 0):
+            refits = [_reading(own, loops.get(own.mechanism.variable, set()), count) for own in refits]
+        paths = runs.paths(refits, recorded, 1, 0, recording.device)[..., 0]
+        for at, variable in enumerate(own.mechanism.variable for own in refits):
+            misses = paths[:, at] - readings.values[variable, runs.rows]
+            misses = misses[runs.inside & readings.seen[variable, runs.rows]]
+            errors[variable] += np.square(misses / readings.sensors[variable].deviation).sum()
+    return errors
+
+
+def _reading(refit: Refit, loop: set[int], count: int) -> Refit:
+    """With each cause outside its `loop` taken from the recorded copy, `count` places further on."""
+    basis, variable = refit.mechanism.basis, refit.mechanism.variable
+    is_read = (basis.sources >= 0) & ~np.isin(basis.sources, [variable, *loop])
+    basis = basis._replace(sources=basis.sources + count * is_read)
+    whole, *held_back = (own._replace(basis=basis) for own in (refit.mechanism, *refit.held_back))
+    return refit._replace(mechanism=whole, held_back=held_back)

@@ -1,0 +1,175 @@
+"""From an estimate to the mechanisms that are stored, and to their refits without each fold."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+
+from fantom_cli.methods.fantom.fit.design import Design
+from fantom_cli.methods.fantom.fit.estimate import Estimate, estimates
+from fantom_cli.methods.fantom.fit.outline import FOLDS, Outline, Recording
+from fantom_cli.methods.fantom.fit.regression import PRICE
+from fantom_cli.methods.fantom.model.basis import Basis
+from fantom_cli.methods.fantom.model.mechanism import Mechanism, NearMisses
+from fantom_cli.methods.fantom.model.noise import SCORES
+from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time
+from fantom_cli.methods.fantom.stats.scaling import robust_deviation
+
+FEWEST_ROWS = 5  # with fewer, a regime has no mechanism for the variable
+_BATCH_VALUES = 20_000_000  # of the columns that are fitted together: 160 MB
+_DITHER = 0.1  # deviations, or half the sensor's step: ties then take the middle of their scores
+_FEWEST_BLOCKS = 10
+_WIDEST_SCALE = 0.002  # the share of the rows at either end, beyond which the scale is held
+
+
+class Refit(NamedTuple):
+    """A mechanism, and for each fold the same with weights that were fitted without it."""
+
+    mechanism: Mechanism
+    held_back: list[Mechanism]
+    rows: np.ndarray  # that it was fitted to
+    innovation: np.ndarray  # (rows,) in the data's units
+    gradients: np.ndarray  # (terms, features) how its slopes follow its weights
+    deviation: float  # of the readings in those rows
+
+
+class Fitted:
+    """One outline's posterior. Regimes differ in their level and their noise."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        design, mean, scale = estimate.design, estimate.mean, estimate.scale
+        self.outline, self.own_past, self.rows = design.outline, design.own_past, design.rows
+        self.recording, self.memory, self.present = design.recording, estimate.memory, design.present
+        count, unit = sum(design.basis.sizes), design.unit
+        wanted = np.isin(range(count), [*mean.columns, *scale.columns])
+        self.basis, kept = design.basis.keeping(wanted)
+        cycles = [at for at in design.cycles if at in mean.columns]
+        self.frequencies = design.frequencies[np.isin(design.cycles[::2], cycles)]
+        # The stored weights, the regimes' levels and the cycles, from those that were fitted.
+        places = np.array([*np.flatnonzero(kept), *design.levels, *cycles])
+        to_stored = unit * (np.array(mean.columns)[:, None] == places)
+        self.posteriors = [(w @ to_stored, root @ to_stored) for w, root in _posteriors(estimate)]
+        self.levels = {k: design.centre + unit * shift for k, shift in estimate.shifts.items()}
+        to_stored = np.array(scale.columns)[:, None] == places
+        self.log_scale = (scale.weights.cpu().numpy() @ to_stored)[: kept.sum()]
+        self.innovation = unit * estimate.innovation.cpu().numpy()
+        self.evidence = _evidence_of_optional(estimate)
+        terms = self.recording.readings.lagged(self.basis.terms, self.rows)
+        self.basis = self.basis.with_tails(terms)
+        self.gradients = self.basis.gradients(terms, self.recording.readings.sensors)
+        self.logs = (self.log_scale @ estimate.columns[np.flatnonzero(kept)].cpu().numpy())
+
+    def for_regimes(self, regimes: Sequence[int]) -> Refit | None:
+        """With one level and one noise for these. None if they have too few rows."""
+        readings, variable = self.recording.readings, self.outline.variable
+        inside = np.isin(labels := self.recording.labels[self.rows], regimes)
+        if inside.sum() < FEWEST_ROWS:
+            return None
+        rows, innovation, count = self.rows[inside], self.innovation[inside], len(self.log_scale)
+        shares = np.array([np.mean(labels[inside] == regime) for regime in self.present])
+        raw, floor = readings.values[variable, rows], readings.sensors[variable].resolution
+        bounds = np.quantile(self.logs[inside], [_WIDEST_SCALE, 1 - _WIDEST_SCALE])
+        size = np.exp(self.logs[inside].clip(*bounds))
+        spread = max(float(robust_deviation(innovation / size)), floor / size.mean())
+        noise, constant = innovation / size / spread, np.eye(count)[0]
+        common = Mechanism(
+            variable,
+            self.basis,
+            *self.posteriors[0],
+            seed=hash((variable, self.outline.regimes[0])) % 2**32,
+            log_scale=self.log_scale + math.log(spread) * constant,
+            scale_bounds=bounds + math.log(spread),
+            near_misses=no_near_misses(count),
+            slopes=np.empty(0),
+            span=np.array([raw.min(), raw.mean(), raw.max()]),
+            memory=self.memory,
+            frequencies=self.frequencies,
+            noise=_flow(noise, raw, floor / size / spread),
+            dependence=max(autocorrelation_time(noise), autocorrelation_time(np.abs(noise))),
+        )
+        pooled = np.vstack([np.eye(count), np.outer(shares[1:], constant)])
+        level = shares @ [*self.levels.values()] * constant
+        whole, *held_back = (
+            common._replace(
+                weights=(own := weights[: len(pooled)] @ pooled + level),
+                errors=root[:, : len(pooled)] @ pooled,
+                slopes=self.gradients @ own,
+                amplitudes=weights[len(pooled) :],
+            )
+            for weights, root in self.posteriors
+        )
+        return Refit(whole, held_back, rows, innovation, self.gradients, float(raw.std()))
+
+
+def fit_outlines(
+    wanted: Sequence[Outline], recording: Recording, own_past: bool
+) -> Iterator[Fitted]:
+    """One whose variable was hardly read is left out."""
+    batch: list[Design] = []
+    for done, outline in enumerate(wanted, start=1):
+        if len((design := Design(outline, recording, own_past)).rows) >= FEWEST_ROWS:
+            batch.append(design)
+        if done == len(wanted) or sum(sum(d.basis.sizes) * len(d.rows) for d in batch) > _BATCH_VALUES:
+            yield from map(Fitted, estimates(batch))
+            batch = []
+
+
+def no_near_misses(n_features: int) -> NearMisses:
+    none, places = np.empty(0), np.empty(0, dtype=int)
+    lines = Basis.straight(places, places, none, none, none, np.empty((2, 0)))
+    return NearMisses(lines, none, np.empty((0, 0)), np.empty((0, n_features)))
+
+
+def _posteriors(estimate: Estimate) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The weights and a root of their covariance: from all rows, and then without each fold.
+
+    The covariance is a sandwich over blocks of rows that outlast the residuals' dependence
+    (Liang and Zeger, 1986), with each residual corrected for its leverage.
+    """
+    design, found = estimate.design, estimate.mean
+    columns, n_rows = estimate.columns[found.columns], len(design.rows)
+    weighted = columns * estimate.weights / estimate.dependence
+    leverage = (found.covariance @ columns * weighted).sum(0).clamp(max=0.9)
+    scores = weighted * estimate.residual / (1 - leverage).sqrt()
+    length = min(1 + round(4 * (estimate.dependence - 1)), math.ceil(n_rows / _FEWEST_BLOCKS))
+    parts = []
+    for fold in range(FOLDS):
+        own = design.tensor(np.flatnonzero(design.recording.folds[design.rows] == fold))
+        blocks = torch.arange(len(own), device=own.device) // length
+        sums = torch.zeros_like(scores[:, own]).index_add_(1, blocks, scores[:, own])
+        part = weighted[:, own]
+        parts.append((part @ columns[:, own].T, part @ design.target[own], sums @ sums.T))
+    grams, pulls, meats = (
+        torch.cat([own.sum(0, keepdim=True), own.sum(0) - own])
+        for own in map(torch.stack, zip(*parts, strict=True))
+    )
+    inverses = torch.linalg.inv(grams + found.precision.diag())
+    meats = meats / (1 - length / n_rows) + found.variance * found.precision.diag()
+    sizes, axes = torch.linalg.eigh(meats)
+    roots = (inverses @ axes * sizes.clamp(min=0).sqrt()[:, None]).mT
+    weights = (inverses @ pulls[..., None])[..., 0]
+    return list(zip(weights.cpu().numpy(), roots.cpu().numpy(), strict=True))
+
+
+def _evidence_of_optional(estimate: Estimate) -> dict[int, float]:
+    """The log-odds of each optional cause that the mean follows, against the same fit without it."""
+    basis, found = estimate.design.basis, estimate.mean
+    uses, evidence = basis.uses, {}
+    for source in estimate.design.outline.optional:
+        features = np.flatnonzero(uses[:, basis.sources == source].any(1))
+        if places := np.flatnonzero(np.isin(found.columns, features)).tolist():
+            evidence[source] = found.evidence(places) - PRICE
+    return evidence
+
+
+def _flow(noise: np.ndarray, raw: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """(scores,) the quantiles of the `noise`, which is spread over a step where `raw` has ties."""
+    _, places, counts = np.unique(raw, return_inverse=True, return_counts=True)
+    reach = np.maximum(_DITHER, np.sqrt(3) * floor) * (counts[places] > 1)
+    dither = reach * np.random.default_rng(0).uniform(-1, 1, len(noise))
+    quantiles = np.quantile(noise + dither, ndtr(SCORES))
+    quantiles -= np.average(quantiles, weights=np.exp(-(SCORES**2) / 2))
+    return quantiles + 1e-3 * SCORES  # so that clipped ones still rise

@@ -1,0 +1,57 @@
+"""The edges that a mechanism nearly has, whose doubt belongs in its intervals."""
+
+import numpy as np
+
+from fantom_cli.methods.fantom.fit.fitted import Refit
+from fantom_cli.methods.fantom.model.basis import Basis, Term
+from fantom_cli.methods.fantom.model.mechanism import NearMisses
+from fantom_cli.methods.fantom.model.readings import Readings
+from fantom_cli.methods.fantom.recording.excerpt import thinned
+from fantom_cli.methods.fantom.stats.regression import gram_matrix, least_squares
+
+_MOST_EDGES, _MOST_ROWS, _LAGS = 12, 3000, 4
+_PRIOR = 0.5  # the deviation of a weight, in those of the noise for one of its cause
+
+
+def near_misses(refit: Refit, readings: Readings, allowed: np.ndarray) -> NearMisses:
+    """Among the `allowed` (lags, causes): each cause's most promising lag first, then the others.
+
+    Their weights are those of a regression of the innovations, beside the mechanism's features.
+    """
+    mechanism, places = refit.mechanism, thinned(np.arange(len(refit.rows)), _MOST_ROWS)
+    rows, allowed = refit.rows[places], allowed[:_LAGS].copy()
+    allowed[:, mechanism.variable] = False
+    for source, lag, span in mechanism.basis.terms:
+        if source >= 0 and span == 1 and lag < len(allowed):
+            allowed[lag, source] = False
+    if not allowed.any():
+        return mechanism.near_misses
+    scale = mechanism.moments(terms := mechanism.terms(readings, rows))[1]
+    noise = (refit.innovation[places] / scale).clip(-5, 5)
+    promise = np.array([_correlations(readings, rows, lag, noise) for lag in range(len(allowed))])
+    promise = np.where(allowed, promise, -np.inf)
+    promise += promise == promise.max(0)
+    best = np.argsort(-promise, axis=None, kind="stable")[: min(_MOST_EDGES, allowed.sum())]
+    edges = [Term(int(cause), int(lag)) for lag, cause in zip(*np.divmod(best, len(allowed.T)))]
+    lines = Basis.of_lines(edges, readings, rows)
+
+    def whitened(features: np.ndarray) -> np.ndarray:
+        """As the noise's memory leaves them to act on the innovations."""
+        earlier = np.c_[features[:, :1], features[:, :-1]]
+        return (features - mechanism.memory.response(1)[1] * earlier) * scale.mean() / scale
+
+    own = whitened(mechanism.basis.features(terms).numpy())
+    further = whitened(lines.features(readings.lagged(edges, rows))[1:].numpy())
+    shifts = least_squares(own, further.T, 1e-3).T
+    further -= shifts @ own
+    covariance = np.linalg.inv(gram_matrix(further) + np.eye(len(edges)) / _PRIOR**2)
+    root = np.linalg.cholesky((covariance + covariance.T) / 2).T
+    return NearMisses(lines, scale.mean() * covariance @ further @ noise, scale.mean() * root, shifts)
+
+
+def _correlations(readings: Readings, rows: np.ndarray, lag: int, noise: np.ndarray) -> np.ndarray:
+    """(variables,) the size of each one's with the `noise` (rows,)."""
+    values = readings.values[:, readings.earlier(rows, lag)]
+    values = values - values.mean(1, keepdims=True)
+    values /= np.array([[sensor.deviation] for sensor in readings.sensors])
+    return np.abs(values @ noise) / (np.linalg.norm(values, axis=1) * np.linalg.norm(noise) + 1e-9)
