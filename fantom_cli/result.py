@@ -213,7 +213,9 @@ class Result(ResultData):
         from fantom_cli.report.run_figure import plot_lanes
 
         found = forecast_of(self, history, future, columns)
-        return plot_lanes(forecast_lanes(found.with_stamps(), found.history, variables), managed=True)
+        return plot_lanes(
+            forecast_lanes(found.with_stamps(), found.history, variables), managed=True
+        )
 
     def innovations(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> pd.DataFrame:
         """The noise that the model infers in each reading, as a standard normal score.

@@ -74,7 +74,9 @@ def forecast_of(
     order = np.argsort(past.rows, kind="stable")
     stamps = past.rows[order] if past.series.time is None else past.series.time[past.rows[order]]
     written = Series(past.written.to_numpy()[order], tuple(past.written), stamps)
-    return Forecast(pd.DataFrame(columns, time if ahead.index is None else ahead.index), written, time)
+    return Forecast(
+        pd.DataFrame(columns, time if ahead.index is None else ahead.index), written, time
+    )
 
 
 def _continued(past: Series, how: Preparation, n_rows: int) -> np.ndarray | None:
@@ -106,7 +108,9 @@ def _given_rows(
         others = [name for name in result.variables if name not in how.inputs]
         future = future.rename(columns=str).assign(**dict.fromkeys(others, np.nan))
     named = {key: own for key, own in roles.items() if key.endswith("_column")}
-    absent = [key for key, own in named.items() if isinstance(future, pd.DataFrame) and own not in future]
+    absent = [
+        key for key, own in named.items() if isinstance(future, pd.DataFrame) and own not in future
+    ]
     read = prepare_frame(result, future, **{k: v for k, v in roles.items() if k not in absent})
     series = read.series
     if series.recording is not None and len(np.unique(series.recording)) > 1:
@@ -119,7 +123,9 @@ def _given_rows(
         places, time = _after(past, series, how.grid.step)
     given = {}
     for name in how.inputs:
-        column = pd.Series(series.select([name]).values[:, 0], places).reindex(range(places[-1] + 1))
+        column = pd.Series(series.select([name]).values[:, 0], places).reindex(
+            range(places[-1] + 1)
+        )
         is_stepped = column.nunique() <= len(column) / 10
         given[name] = (column.ffill() if is_stepped else column.interpolate()).bfill().to_numpy()
     return _Future(places[-1] + 1, time, given, places[read.rows], read.written.index)
@@ -198,7 +204,10 @@ def _columns(
     for name in names:
         if name in paths:
             exact, drawn = np.split(paths[name][ahead.wanted], [EXACT_CHAINS], axis=1)
-            mean, (low, high) = exact.mean(1), np.quantile(drawn, [0.025, 0.975], 1, method="nearest")
+            mean, (low, high) = (
+                exact.mean(1),
+                np.quantile(drawn, [0.025, 0.975], 1, method="nearest"),
+            )
             figures = np.array([mean, np.minimum(low, mean), np.maximum(high, mean)])
         else:
             figures = np.full((3, len(ahead.wanted)), constants.get(name, np.nan))

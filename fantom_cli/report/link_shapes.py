@@ -131,7 +131,10 @@ class _Regime:
         if mechanism.variable not in self._residuals:
             prediction = mechanism.predict(self.readings)
             rows = _sample(np.flatnonzero(prediction.known), self.n_dots)
-            self._residuals[mechanism.variable] = rows, (prediction.residual - prediction.drift)[rows]
+            self._residuals[mechanism.variable] = (
+                rows,
+                (prediction.residual - prediction.drift)[rows],
+            )
         return self._residuals[mechanism.variable]
 
     @cached_property
@@ -143,7 +146,9 @@ class _Regime:
         system = WhatIf(self.model, self.mechanisms)
         pairs = [[self.places.get(name) for name in link[:2]] for link in self.links]
         pairs = [pair for pair in pairs if {*pair} <= {*self.mechanisms}]
-        causes, effects = (sorted({*own}) for own in zip(*pairs, strict=True)) if pairs else ((), ())
+        causes, effects = (
+            (sorted({*own}) for own in zip(*pairs, strict=True)) if pairs else ((), ())
+        )
         reach = max(lag for own in self.mechanisms.values() for _, lag in [(0, 0), *own.links])
         steps = int(np.clip(3 * reach, _LEAST_STEPS, max(_MOST_STEPS, reach)))
         found, responses = system.responses(causes, effects, steps) if pairs else None, {}
@@ -179,7 +184,9 @@ def _excerpt(findings: Findings, regime: int) -> Series:
     table = pd.DataFrame(excerpt.values).groupby(places).first().reindex(range(places[-1] + 1))
     values = (table.ffill() if grid.holds == "last" else table).to_numpy()
     breaks = np.union1d(gaps, places[breaks])
-    return replace(excerpt, values=values, time=grid.stamps(time, places), breaks=tuple(breaks.tolist()))
+    return replace(
+        excerpt, values=values, time=grid.stamps(time, places), breaks=tuple(breaks.tolist())
+    )
 
 
 def _sample(rows: np.ndarray, most: int) -> np.ndarray:

@@ -14,11 +14,17 @@ from fantom_cli.data.preparation.model import Preparation
 
 def with_given_regimes(dataset: Dataset, are_stated: bool) -> Dataset:
     """With each baseline measured from its regimes' means. Guessed ones go if those explain them."""
-    how, series, regimes = Preparation.from_arrays(dataset.preparation), dataset.data, dataset.truth.regimes
+    how, series, regimes = (
+        Preparation.from_arrays(dataset.preparation),
+        dataset.data,
+        dataset.truth.regimes,
+    )
     if not how.baselines or regimes is None or not isinstance(series, Series):
         return dataset
     table = pd.DataFrame(_moved(series, how.baselines, {}).values)
-    within = replace(series, values=(table - table.groupby(regimes).transform("mean") + table.mean()).to_numpy())
+    within = replace(
+        series, values=(table - table.groupby(regimes).transform("mean") + table.mean()).to_numpy()
+    )
     remain = are_stated or any(has_baselines(within, name) for name in how.baselines)
     baselines = {name: Baseline.fit(within, name) for name in how.baselines if remain}
     new, grid = replace(how, baselines=baselines), dataset.grid
@@ -27,7 +33,9 @@ def with_given_regimes(dataset: Dataset, are_stated: bool) -> Dataset:
         data=_moved(series, how.baselines, baselines),
         grid=grid and grid._replace(series=_moved(grid.series, how.baselines, baselines)),
         preparation=new.arrays(),
-        notes=tuple(note for note in dataset.notes if note not in {*describe(how)} - {*describe(new)}),
+        notes=tuple(
+            note for note in dataset.notes if note not in {*describe(how)} - {*describe(new)}
+        ),
     )
 
 

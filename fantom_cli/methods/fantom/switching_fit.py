@@ -186,10 +186,17 @@ class _Rounds:
             np.array(task.inputs, dtype=int),
             recording.calendar,
         )
-        return self._labelled(_Fitted(graphs, refined, differences, model, found, recording, ()), profile, by_profile)
+        return self._labelled(
+            _Fitted(graphs, refined, differences, model, found, recording, ()), profile, by_profile
+        )
 
     def _labelled(self, fitted: _Fitted, profile: ProfileModel | None, by_profile: bool) -> _Fitted:
-        series, labels, model, readings = self.series, self.labels, fitted.model, fitted.recording.readings
+        series, labels, model, readings = (
+            self.series,
+            self.labels,
+            fitted.model,
+            fitted.recording.readings,
+        )
         regimes = model.regime_numbers
         self.task.monitor.progress("labelling the rows", 0, 1)
         if by_profile or len(np.unique((found := model.label(series, readings))[0])) < len(regimes):

@@ -35,12 +35,20 @@ def backtest(found: Mechanisms, recording: Recording, names: Sequence[str]) -> B
     longest = int(np.clip(affordable / origins, 4 * _SHORT_RUN, LONGEST_RUN))
     scores, shown = [], pd.DataFrame(columns=["variable", "row", "value", "low", "high"])
     for regime, places in enumerate(found.places):
-        refits = [found.refits[at] for v, at in enumerate(places) if at >= 0 and v not in recording.inputs]
+        refits = [
+            found.refits[at] for v, at in enumerate(places) if at >= 0 and v not in recording.inputs
+        ]
         reach = max((lag for own in refits for _, lag in own.mechanism.links), default=1)
         done = 0  # Short runs are cheap, and say little each, so there are more of them.
-        for steps, count in ((_SHORT_RUN, origins * longest // _SHORT_RUN // 4), (longest, origins)):
+        for steps, count in (
+            (_SHORT_RUN, origins * longest // _SHORT_RUN // 4),
+            (longest, origins),
+        ):
             runs = Runs.of(recording, regime, max(1, reach), count, steps) if refits else None
-            if runs and (horizons := _HORIZONS[(_HORIZONS > done) & (_HORIZONS <= len(runs.rows))]).size:
+            if (
+                runs
+                and (horizons := _HORIZONS[(done < _HORIZONS) & (len(runs.rows) >= _HORIZONS)]).size
+            ):
                 paths = runs.paths(refits, recording.readings, _EXACT, _DRAWN, recording.device)
                 drawn = paths[..., _EXACT:]
                 told = np.array([paths[..., :_EXACT].mean(3), drawn.min(3), drawn.max(3)])
@@ -52,9 +60,13 @@ def backtest(found: Mechanisms, recording: Recording, names: Sequence[str]) -> B
         if own["fails"].any():
             first = own.iloc[at := int(own["fails"].argmax())]
             trusted = int(own["horizon"].iloc[at - 1]) if at else 0
-            failures.append(Failure(variable, int(first["horizon"]), trusted, first["error"], first["covered"]))
+            failures.append(
+                Failure(variable, int(first["horizon"]), trusted, first["error"], first["covered"])
+            )
     tables = {
-        "backtest": table[_COLUMNS].astype({"horizon": "int64", "skill": float, "covered": float}).round(3),
+        "backtest": table[_COLUMNS]
+        .astype({"horizon": "int64", "skill": float, "covered": float})
+        .round(3),
         "free_run": shown.astype({"row": "int64", "value": float, "low": float, "high": float}),
     }
     named = {
@@ -75,19 +87,27 @@ def _scores(
     for at, variable in enumerate(own.mechanism.variable for own in refits):
         sensor, column = readings.sensors[variable], readings.values[variable]
         seen = readings.seen[variable] & runs.counts
-        parts = np.array([np.bincount(recording.folds[seen], w, FOLDS) for w in (column[seen], None)])
+        parts = np.array(
+            [np.bincount(recording.folds[seen], w, FOLDS) for w in (column[seen], None)]
+        )
         others = parts.sum(1, keepdims=True) - parts
         constant = (others[0] / others[1].clip(1))[runs.folds]
         # A wild reading would outweigh all others, for the model and for its rivals alike.
         least, _, most = refits[at].mechanism.span
         real, (mean, low, high) = column[runs.rows].clip(least, most), told[:, :, at]
-        misses = {"model": mean, "constant": constant, "last": column[runs.rows[0] - 1].clip(least, most)}
+        misses = {
+            "model": mean,
+            "constant": constant,
+            "last": column[runs.rows[0] - 1].clip(least, most),
+        }
         sums = {name: np.square((own - real) / sensor.deviation) for name, own in misses.items()}
         slack = np.sqrt(3) * sensor.resolution * (not sensor.is_switch)  # half of a sensor's step
         sums |= {"covered": (low - slack <= real) & (real <= high + slack), "rows": 1.0}
         counts = (runs.inside & seen[runs.rows])[: horizons[-1]]
         sums = {
-            name: np.add.reduceat(np.broadcast_to(own, real.shape)[: horizons[-1]] * 1.0 * counts, firsts).ravel()
+            name: np.add.reduceat(
+                np.broadcast_to(own, real.shape)[: horizons[-1]] * 1.0 * counts, firsts
+            ).ravel()
             for name, own in sums.items()
         }
         # Runs that overlap tell less than their number.
@@ -101,10 +121,15 @@ def _judged(scores: pd.DataFrame) -> pd.DataFrame:
     """A line for each variable and horizon."""
     model, constant = np.sqrt(scores["model"]), _WORSE * np.sqrt(scores["constant"])
     scores = scores.assign(
-        excess=(model - constant) / (model + constant + 1e-12), share=scores["covered"] / scores["rows"]
+        excess=(model - constant) / (model + constant + 1e-12),
+        share=scores["covered"] / scores["rows"],
     )
     groups = scores.groupby(["variable", "horizon"])
-    table, means, spread = groups.sum(), groups[["excess", "share"]].mean(), groups[["excess", "share"]].std()
+    table, means, spread = (
+        groups.sum(),
+        groups[["excess", "share"]].mean(),
+        groups[["excess", "share"]].std(),
+    )
     margin = _ERRORS * spread.div(np.sqrt(table["independent"]), axis=0)
     tiny = 1e-12 * table["rows"]
     error = np.sqrt((table["model"] + tiny) / (table["constant"] + tiny))
@@ -126,4 +151,6 @@ def _longest_run(told: np.ndarray, refits: Sequence[Refit], runs: Runs) -> pd.Da
     values = told[:, : lengths[run], :, run].mT.reshape(3, -1)
     variables = np.repeat([own.mechanism.variable for own in refits], lengths[run])
     rows = np.tile(runs.rows[: lengths[run], run], len(refits))
-    return pd.DataFrame({"variable": variables, "row": rows} | dict(zip(("value", "low", "high"), values)))
+    return pd.DataFrame(
+        {"variable": variables, "row": rows} | dict(zip(("value", "low", "high"), values))
+    )

@@ -124,7 +124,9 @@ def _lines(
     late = later[0] + _LATE * len(later)
     ranked, rank = sorted(changed, key=lambda v: (changed[v][1] > late, -changed[v][0], v)), 0
     if ranked:
-        found = impacts(readings, np.flatnonzero(labels == pair[1]), old, new, ranked, compared.device)
+        found = impacts(
+            readings, np.flatnonzero(labels == pair[1]), old, new, ranked, compared.device
+        )
         both = [*old.values(), *new.values()]
         failed = related(both, ranked, upstream=False) & {*compared.untrusted} - {*ranked}
         beyond = related(both, failed, upstream=False)
@@ -133,7 +135,10 @@ def _lines(
         score, onset, kinds, expected = changed[variable]
         if ("level", None) in kinds and [variable] in found.players:
             level = kinds["level", None][1]
-            kinds["level", None] = level - found.means[found.players.index([variable]), variable], level
+            kinds["level", None] = (
+                level - found.means[found.players.index([variable]), variable],
+                level,
+            )
         for (kind, cause), values in kinds.items():
             rank, named = rank + 1, "" if cause is None else names[cause]
             yield "changes", rank, names[variable], kind, named, *values, round(score, 3), onset

@@ -51,7 +51,10 @@ def rerun(
         for part in zip(*(_abducted(own, readings, rows) for own in swaps), strict=True)
     )
     every = rows.repeat(worlds, 1)
-    given = {v: readings.values[v, every] for v in layout.variables - {own.variable for own in mechanisms}}
+    given = {
+        v: readings.values[v, every]
+        for v in layout.variables - {own.variable for own in mechanisms}
+    }
     given |= {variable: values.reshape(every.shape) for variable, values in held.items()}
     seconds = None if readings.seconds is None else readings.seconds[every]
     found, state = system.run(state, Drive(noise, given, seconds, offset, shock, is_fresh=False))
@@ -84,7 +87,9 @@ def counterfactual(
         moved = {s for (s, _), own in zip(layout.signals, ahead.T, strict=True) if own.any()}
         sources = [*(v for v in actual if other[v] is not actual[v]), *held, *moved & {*actual}]
         swaps = []
-        for variable in sorted(related(other.values(), sources, upstream=False) & {*actual} - {*held}):
+        for variable in sorted(
+            related(other.values(), sources, upstream=False) & {*actual} - {*held}
+        ):
             old, new = actual[variable], other[variable]
             swaps.append(Swap(old, old, np.array([True, old is new])))
             swaps += [Swap(new, old, np.array([False, True]))] * (old is not new)
@@ -123,7 +128,10 @@ def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndar
         return none, none + mechanism.predict(readings).drift[rows[0], None], none
     weights = actual.weights[:, None] if weights is None else weights
     expected = actual.basis.features(actual.terms(readings, every)).numpy().T @ weights
-    values, sensor = readings.values[actual.variable, every, None], readings.sensors[actual.variable]
+    values, sensor = (
+        readings.values[actual.variable, every, None],
+        readings.sensors[actual.variable],
+    )
     if sensor.is_switch:
         return none, (_latent(values, expected, sensor) - expected).reshape(*rows.shape, -1), none
     prediction = actual.predict_at(readings, every)

@@ -12,7 +12,10 @@ from fantom_cli.methods.fantom.model.system import Drive, Layout, System, normal
 from fantom_cli.methods.fantom.stats.fourier import waves
 from fantom_cli.methods.fantom.stats.regression import least_squares
 
-EXACT_CHAINS, _DRAWN = 100, 300  # chains: with the fitted weights for the mean, and drawn for the band
+EXACT_CHAINS, _DRAWN = (
+    100,
+    300,
+)  # chains: with the fitted weights for the mean, and drawn for the band
 _HISTORY = 5000  # rows, beyond which nothing is remembered
 _SWITCH_CHANCE, _LONGEST_STRIDE = 0.1, 500  # regimes may switch only between strides of rows
 
@@ -36,7 +39,9 @@ def forecast(
     layout, systems = Layout(phased.values(), model.sensors), []
     for place in range(len(model.places)):
         free = [phased[id(own)] for v, own in model.regime(place).items() if v not in given]
-        weights = [np.c_[np.tile(own.weights[:, None], EXACT_CHAINS), own.draws(_DRAWN)] for own in free]
+        weights = [
+            np.c_[np.tile(own.weights[:, None], EXACT_CHAINS), own.draws(_DRAWN)] for own in free
+        ]
         systems.append(System(layout, free, weights))
     last, now = np.array([history.n_rows]), np.full(chains, labels[-1])
     state = layout.before(readings, last, systems[now[0]].mechanisms, labels == now[0])

@@ -63,18 +63,25 @@ def impacts(
     def sums(chosen: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
         """(coalitions, 1 + draws, variables, runs) the sums over counted rows, and the rows' counts."""
         worlds = len(chosen) * (1 + draws)
-        runs, counted = _runs(rows, readings.start, max(_FEWEST_ROWS, int(_WORK / features / worlds)))
+        runs, counted = _runs(
+            rows, readings.start, max(_FEWEST_ROWS, int(_WORK / features / worlds))
+        )
         used, drawn = mechanisms, [None] * len(mechanisms)
         if draws:
             used, fitted = with_near_misses(mechanisms, moving)
-            drawn = [np.tile(np.c_[w, m.draws(draws)], len(chosen)) for m, w in zip(used, fitted, strict=True)]
+            drawn = [
+                np.tile(np.c_[w, m.draws(draws)], len(chosen))
+                for m, w in zip(used, fitted, strict=True)
+            ]
             used = [m._replace(weights=w) for m, w in zip(used, fitted, strict=True)]
         undone = {v: chosen[:, at].repeat(1 + draws) for at, own in enumerate(players) for v in own}
         swaps = [
             Swap(own, own, ~undone.get(v, np.zeros(worlds, dtype=bool)), w, w)
             for v, own, w in zip(moving, used, drawn, strict=False)
         ]
-        for variable, own, w in zip(origins, used[len(moving) :], drawn[len(moving) :], strict=True):
+        for variable, own, w in zip(
+            origins, used[len(moving) :], drawn[len(moving) :], strict=True
+        ):
             real = swaps[moving.index(variable)]
             noise_of = real.mechanism if variable in new else None
             swaps.append(Swap(own, noise_of, undone[variable], w, real.weights))
@@ -92,7 +99,9 @@ def impacts(
     means = parts.sum(2) / sizes.sum()
     chance = np.square(parts - means[..., None] * sizes).sum(2) / sizes.sum() ** 2
     # The doubt about a part is taken as that about undoing its origin alone.
-    alone = np.vstack([members[0], np.eye(len(players), dtype=bool), members[-1:][: len(players) - 1]])
+    alone = np.vstack(
+        [members[0], np.eye(len(players), dtype=bool), members[-1:][: len(players) - 1]]
+    )
     found, counts = sums(alone, _DRAWS)
     drawn = found.sum(3)[[*range(1, len(players) + 1), -1]] / counts.sum()
     drawn = drawn[:, 1:] - drawn[:, :1]
@@ -115,6 +124,8 @@ def _runs(rows: np.ndarray, start: np.ndarray, most: int) -> tuple[np.ndarray, n
         for first in range(0, max(1, len(own) - settling), length - settling)
     ]
     if len(rows) > most:
-        runs = [runs[at] for at in np.unique(np.linspace(0, len(runs) - 1, most // length).astype(int))]
+        runs = [
+            runs[at] for at in np.unique(np.linspace(0, len(runs) - 1, most // length).astype(int))
+        ]
     (firsts, lasts, skipped), steps = np.array(runs).T, np.arange(length)[:, None]
     return np.minimum(firsts + steps, lasts), (steps >= skipped) & (firsts + steps <= lasts)

@@ -84,7 +84,9 @@ class Watch(NamedTuple):
                 ScoreChart.fit(gain, floor, chance, SLOW_SPAN),
             )
 
-        return cls(model, list(side_by_side(charted, range(len(model.mechanisms)))), [], false_alarms)
+        return cls(
+            model, list(side_by_side(charted, range(len(model.mechanisms)))), [], false_alarms
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Watch":

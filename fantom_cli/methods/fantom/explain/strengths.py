@@ -67,7 +67,9 @@ def _of_edge(refit: Refit, readings: Readings, cause: int, lag: int) -> list[flo
     alone = mechanism.moments(terms)[0] - mechanism.moments(still)[0]
     alone += (value - mechanism.slopes @ is_edge) * readings.lagged([(cause, lag, 1.0)], rows)[0]
     unit = readings.sensors[mechanism.variable].deviation
-    own, rest = np.var(np.array([alone, readings.values[mechanism.variable, rows] - alone]) / unit, 1)
+    own, rest = np.var(
+        np.array([alone, readings.values[mechanism.variable, rows] - alone]) / unit, 1
+    )
     share = own / (own + rest) if own else 0.0
     return [value, min(value, wider - width), max(value, wider + width), share]
 

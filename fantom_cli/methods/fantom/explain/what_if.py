@@ -44,7 +44,9 @@ class Answer(NamedTuple):
         """From independent `chains` (values, chains), and the changes that draws make (values, draws)."""
         mean, chance = chains.mean(1), 2 * chains.std(1) / np.sqrt(chains.shape[1])
         low, high = np.quantile(drawn, [0.025, 0.975], axis=1)
-        return cls(mean, mean - np.hypot(low.clip(max=0), chance), mean + np.hypot(high.clip(0), chance))
+        return cls(
+            mean, mean - np.hypot(low.clip(max=0), chance), mean + np.hypot(high.clip(0), chance)
+        )
 
 
 def with_near_misses(
@@ -76,7 +78,8 @@ class WhatIf:
     def between(self, cause: int, effect: int) -> set[int]:
         """The variables that carry a push from the one to the other, the effect among them."""
         moved, reaching = (
-            related(self.mechanisms.values(), [end], upstream=end != cause) for end in (cause, effect)
+            related(self.mechanisms.values(), [end], upstream=end != cause)
+            for end in (cause, effect)
         )
         return moved & reaching - {cause} if cause != effect else {effect}
 
@@ -92,7 +95,9 @@ class WhatIf:
             return values
         system = System(layout := Layout(free, self.model.sensors), free)
         state = layout.at_rest(self._resting(held), 1)
-        burn_in = _MOST_SETTLINGS * _SETTLING_ROWS if self._is_slow(free) else _BURN_IN + layout.reach
+        burn_in = (
+            _MOST_SETTLINGS * _SETTLING_ROWS if self._is_slow(free) else _BURN_IN + layout.reach
+        )
         calendar, parts = self.model.calendar, []
         after = (calendar.last - calendar.first) / (calendar.step or 1) + 1
         for first in range(-burn_in, n_rows, _ROWS_AT_ONCE):
@@ -120,7 +125,9 @@ class WhatIf:
             """(steps + 1, chains) that start as the settled chains at these places."""
             push = np.outer(np.equal(places, cause), np.repeat([size, 0.0], len(chains)))
             twice, rows = np.tile(chains, 2), np.arange(steps + 1)[:, None]
-            run = self._run(system, state[..., twice], np.tile(scores, 2), time[twice] + rows, {}, push)
+            run = self._run(
+                system, state[..., twice], np.tile(scores, 2), time[twice] + rows, {}, push
+            )
             return np.subtract(*np.split(run[0][:, places.index(effect)], 2, axis=1))
 
         futures = int(np.clip(affordable / _CHAINS, 1, _FUTURES[0]))
@@ -142,12 +149,23 @@ class WhatIf:
         work = sum(len(own.weights) for own in plain) * (_BURN_IN + steps * len(causes))
         chains = 2 * int(np.clip(_WORK / 20 / work, 2, _CHAINS // 4))
         state, time = self._burnt_in(system, chains, rng)
-        sizes = [np.ptp(sensors[c].levels) if sensors[c].is_switch else _NUDGE * sensors[c].deviation for c in causes]
-        push = np.c_[np.equal.outer(places, causes) * sizes, np.zeros(len(places))].repeat(chains, 1)
+        sizes = [
+            np.ptp(sensors[c].levels) if sensors[c].is_switch else _NUDGE * sensors[c].deviation
+            for c in causes
+        ]
+        push = np.c_[np.equal.outer(places, causes) * sizes, np.zeros(len(places))].repeat(
+            chains, 1
+        )
         scores = normal_scores(plain, (steps + 1, len(self.means), chains), rng)
         every, rows = np.tile(np.arange(chains), len(causes) + 1), np.arange(steps + 1)[:, None]
-        run = self._run(system, state[..., every], scores[..., every], time[every] + rows, {}, push)[0]
-        means = run[:, list(map(places.index, effects))].reshape(steps + 1, len(effects), -1, chains).mean(3)
+        run = self._run(
+            system, state[..., every], scores[..., every], time[every] + rows, {}, push
+        )[0]
+        means = (
+            run[:, list(map(places.index, effects))]
+            .reshape(steps + 1, len(effects), -1, chains)
+            .mean(3)
+        )
         return (means[..., :-1] - means[..., -1:]) / sizes
 
     def response(self, cause: int, effect: int) -> tuple[np.ndarray, Answer, bool]:
@@ -171,9 +189,14 @@ class WhatIf:
             state[:, [source == cause for source, _ in layout.signals]] = held
             means: list[np.ndarray] = []
             while len(means) < most:
-                run, state = self._run(system, state, scores[..., every], rows[:, every], {cause: held})
+                run, state = self._run(
+                    system, state, scores[..., every], rows[:, every], {cause: held}
+                )
                 means.append(run[:, at].mean(0).reshape(len(levels), -1))
-                if len(means) > 1 and np.ptp((means[-1] - means[-2]).mean(1)) < _SETTLED * sensor.deviation:
+                if (
+                    len(means) > 1
+                    and np.ptp((means[-1] - means[-2]).mean(1)) < _SETTLED * sensor.deviation
+                ):
                     break
             return means
 
@@ -194,7 +217,9 @@ class WhatIf:
         free = [own for v, own in self.mechanisms.items() if not (held and v == cause)]
         moved = related(free, [cause], upstream=False)
         reaching = related(free, [effect], upstream=True)
-        nearly = {c for own in free if own.variable in reaching for c in own.near_misses.lines.sources}
+        nearly = {
+            c for own in free if own.variable in reaching for c in own.near_misses.lines.sources
+        }
         kept = related(free, {cause, effect} | (moved & nearly), upstream=True)
         plain = [own for own in free if own.variable in kept]
         return plain, *with_near_misses(plain, moved & kept)

@@ -12,13 +12,13 @@ import networkx as nx
 import numpy as np
 
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.methods.fantom.fit.design import K
 from fantom_cli.methods.fantom.fit.fitted import Fitted, Refit, fit_outlines
 from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 
 _ORIGINS = 40
-_CLEARLY = K("CLEARLY", 0.95)  # of the error: the fit of one step is the more precise where both are right
+_CHAINS = 8  # a curved mechanism that settles without noise may run away with it
+_CLEARLY = 0.95  # of the error: the fit of one step is the more precise where both are right
 
 
 def fit_by_free_run(
@@ -40,7 +40,6 @@ def fit_by_free_run(
         return one_step
     rival = [own for own in one_step if own.outline.variable not in disputed] + levels
     errors = [_errors(own, recording) for own in (one_step, rival)]
-    if K("SHOW", 0): print(np.sqrt(errors[1] / errors[0]).round(2))
     better = np.sqrt(errors[1]) < _CLEARLY * np.sqrt(errors[0])
     chosen = [own for own in levels if better[own.outline.variable]]
     replaced = {own.outline.variable for own in chosen}
@@ -48,13 +47,12 @@ def fit_by_free_run(
 
 
 def _could_differ(fitted: Fitted) -> bool:
-    """Whether it has a memory of its own, and something else to follow."""
+    """Whether it has a memory of its own."""
     (variable, *_), sources = fitted.outline, set(fitted.basis.sources.tolist())
     recording = fitted.recording
     if variable in recording.inputs or recording.readings.sensors[variable].is_switch:
         return False
-    has_memory = variable in sources or len(fitted.memory.lags) > 0
-    return has_memory and bool(sources - {variable} or fitted.outline.optional)
+    return variable in sources or len(fitted.memory.lags) > 0
 
 
 def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
@@ -64,7 +62,9 @@ def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
     """
     readings, count = recording.readings, len(recording.readings.sensors)
     twice = {name: np.tile(getattr(readings, name), (2, 1)) for name in ("values", "silence")}
-    recorded = replace(readings, sensors=2 * readings.sensors, variance=np.zeros((2 * count, 1)), **twice)
+    recorded = replace(
+        readings, sensors=2 * readings.sensors, variance=np.zeros((2 * count, 1)), **twice
+    )
     errors = np.zeros(count)
     for regime in np.unique(recording.labels[recording.labels >= 0]).tolist():
         refits = [
@@ -77,9 +77,8 @@ def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
             continue
         graph = nx.DiGraph((c, r.mechanism.variable) for r in refits for c in r.mechanism.causes)
         loops = {v: own for own in nx.strongly_connected_components(graph) for v in own}
-        if not K("WHOLE", 0):
-            refits = [_reading(own, loops.get(own.mechanism.variable, set()), count) for own in refits]
-        paths = runs.paths(refits, recorded, 1, 0, recording.device)[..., 0]
+        refits = [_reading(own, loops.get(own.mechanism.variable, set()), count) for own in refits]
+        paths = runs.paths(refits, recorded, _CHAINS, 0, recording.device).mean(3)
         for at, variable in enumerate(own.mechanism.variable for own in refits):
             misses = paths[:, at] - readings.values[variable, runs.rows]
             misses = misses[runs.inside & readings.seen[variable, runs.rows]]

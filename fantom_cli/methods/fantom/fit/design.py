@@ -1,6 +1,5 @@
 """All the features that a mechanism may take, in the groups that enter together."""
 
-import os
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -17,13 +16,12 @@ from fantom_cli.methods.fantom.stats.fourier import slow_cosines, waves
 from fantom_cli.methods.fantom.stats.regression import least_squares
 from fantom_cli.methods.fantom.stats.scaling import Scaling
 
-K = lambda n, d: eval(os.environ.get(n, repr(d)))
-
 MOST_ROWS = 20_000
-SPANS = K("SPANS", (2.0, 5.0, 12.0, 30.0, 75.0))  # rows: sums of such running means draw any slow response
-_ROWS_PER_SPAN = K("RPS", 10)
+SPANS = (2.0, 5.0, 12.0, 30.0, 75.0)  # rows: sums of such running means draw any slow response
+_ROWS_PER_SPAN = 10
 _INPUT_LAGS = 4
 _KNOTS = np.linspace(0.06, 0.94, WIDEST_GROUP)  # quantiles of a term's distinct values
+_SHARPNESS = 3  # of a bend, over the gap to the next knot: at 95% of its slope there
 _MOST_CURVES, _MOST_FACTORS = 16, 8  # the terms that may bend, and those that may multiply
 _COMPLETE = 0.2  # of the rows, from which those with an unread parent are left out
 _BACKGROUND = 0.5  # a cycle or a trend yields to an input that explains it as well
@@ -102,7 +100,9 @@ class Design:
         ranked = self._ranked(terms)
         inner, knots, curves = self._curves(terms, ranked)
         pairs, products = self._products(terms, ranked, dates)
-        self.basis = lines._replace(inner=inner, knots=knots, tails=np.zeros((2, *inner.shape)), pairs=pairs)
+        self.basis = lines._replace(
+            inner=inner, knots=knots, tails=np.zeros((2, *inner.shape)), pairs=pairs
+        )
         _, first_bend, first_product, first_other = np.cumsum(self.basis.sizes).tolist()
         self.groups = [
             *(Group([1 + terms.index(term)]) for term in further if term not in self.parents),
@@ -113,7 +113,7 @@ class Design:
         labels, regimes = self.recording.labels[rows], self.outline.regimes
         self.present = [regime for regime in regimes if regime in labels]
         levels = labels == np.array(self.present[1:], dtype=int)[:, None]
-        count = self.outline.trend * (self.own_past or K("BTREND", False)) * K("TREND", True)
+        count = self.outline.trend * self.own_past  # it would take the level from the causes
         trend = np.sqrt(2) * slow_cosines(count, (np.arange(len(rows)) + 0.5) / len(rows))
         self._others = np.vstack([levels, waves(self.frequencies, rows), trend])
         ends = first_other + np.cumsum([0, len(levels), 2 * len(self.frequencies), count])
@@ -124,7 +124,10 @@ class Design:
 
     def _further_terms(self) -> Iterator[Term]:
         """The optional causes' first lags, and every cause's long past."""
-        variable, allowed = self.outline.variable, self.recording.allowed[..., self.outline.variable]
+        variable, allowed = (
+            self.outline.variable,
+            self.recording.allowed[..., self.outline.variable],
+        )
         earliest: dict[int, int] = {}
         for source, lag, _ in sorted(self.parents):
             earliest.setdefault(source, lag)
@@ -140,7 +143,12 @@ class Design:
     def _calendar_groups(self) -> Iterator[list[int]]:
         calendar = self.recording.calendar
         daily = calendar.harmonics(DAILY)
-        groups = [daily[:2], daily[2:6], *_parts(daily[6:], WIDEST_GROUP), calendar.harmonics(YEARLY)]
+        groups = [
+            daily[:2],
+            daily[2:6],
+            *_parts(daily[6:], WIDEST_GROUP),
+            calendar.harmonics(YEARLY),
+        ]
         yield from filter(None, [*groups, list(WEEKDAYS) * calendar.has_weeks])
 
     def _ranked(self, terms: list[Term]) -> list[int]:
@@ -158,7 +166,7 @@ class Design:
         count = 2 * WIDEST_GROUP * (len(self.parents) > 1)
         inner, knots = [np.zeros((count, len(terms)))], [np.zeros(count)]
         slow = [at for at, term in enumerate(terms) if term.span == SPANS[2]]
-        for at in [*ranked[:_MOST_CURVES], *slow[:_MOST_FACTORS] * K("SLOWCURVE", True)]:
+        for at in [*ranked[:_MOST_CURVES], *slow[:_MOST_FACTORS]]:
             slopes, own = _bends(self._lines[at])
             inner.append(np.outer(slopes, np.arange(len(terms)) == at))
             knots.append(own)
@@ -188,7 +196,7 @@ def _bends(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     distinct = np.unique(values)
     places = np.quantile(distinct, _KNOTS) if len(distinct) > len(_KNOTS) + 2 else distinct[1:-1]
     around = np.concatenate([distinct[:1], places, distinct[-1:]])
-    slopes = K("SHARP", 3) / np.minimum(np.diff(around)[1:], np.diff(around)[:-1]).clip(0.02)
+    slopes = _SHARPNESS / np.minimum(np.diff(around)[1:], np.diff(around)[:-1]).clip(0.02)
     return slopes, -slopes * places
 
 

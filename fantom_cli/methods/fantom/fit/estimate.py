@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from fantom_cli.methods.fantom.fit.design import Design, K
+from fantom_cli.methods.fantom.fit.design import Design
 from fantom_cli.methods.fantom.fit.memory import fit_memory
 from fantom_cli.methods.fantom.fit.regression import Group, Posterior, Problem, select
 from fantom_cli.methods.fantom.model.noise import Memory
 from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time
 
-_HUBER = K("HUBER", 3.0)  # deviations, beyond which a row weighs less
+_HUBER = 3.0  # deviations, beyond which a row weighs less
 _QUIETEST = 0.1  # of the usual size of noise: a still stretch must not outweigh all the others
 _SCORINGS = 3
 
@@ -34,12 +34,12 @@ class Estimate:
     def mean_problem(self) -> Problem:
         """A fit of the levels weighs all rows alike, since a free run is judged on all alike."""
         design = self.design
-        if design.own_past and K("WEIGHTED", True):
+        if design.own_past:
             self.weights = _huber(self.residual / self.size) / self.size.clamp(min=_QUIETEST) ** 2
         else:
-            self.weights = _huber(self.residual / self.size) ** K("BHUBER", 1)
+            self.weights = _huber(self.residual / self.size)
         self.weights = self.weights / self.weights.mean()
-        self.dependence = autocorrelation_time((self.residual * self.weights.sqrt()).cpu().numpy()) ** K("TEMPER", 1.0)
+        self.dependence = autocorrelation_time((self.residual * self.weights.sqrt()).cpu().numpy())
         return self._problem(design.target, self.weights / self.dependence, design.groups)
 
     def take_mean(self, found: Posterior) -> None:
@@ -72,7 +72,9 @@ class Estimate:
         is_open = np.append(~uses[:, is_barred].any(1), np.zeros(len(self.columns) - count, bool))
         lines = [Group([1 + at]) for at in range(len(self.design.parents))]
         groups = [own for own in (*lines, *self.design.groups) if is_open[own.columns].all()]
-        dependence = autocorrelation_time(self._rough(target, torch.ones_like(target)).cpu().numpy())
+        dependence = autocorrelation_time(
+            self._rough(target, torch.ones_like(target)).cpu().numpy()
+        )
         problem = self._problem(target, torch.ones_like(target) / dependence, groups)
         return problem._replace(fixed=[0, *self.design.levels])
 
@@ -107,7 +109,9 @@ class Estimate:
             columns = self.columns[self.design.fixed]
         weighted = columns * (self.weights if weights is None else weights)
         ridge = 1e-3 * torch.eye(len(columns), device=target.device)
-        return target - torch.linalg.solve(weighted @ columns.T + ridge, weighted @ target) @ columns
+        return (
+            target - torch.linalg.solve(weighted @ columns.T + ridge, weighted @ target) @ columns
+        )
 
 
 def estimates(designs: Sequence[Design]) -> list[Estimate]:

@@ -42,7 +42,11 @@ class Fitted:
     def __init__(self, estimate: Estimate) -> None:
         design, mean, scale = estimate.design, estimate.mean, estimate.scale
         self.outline, self.own_past, self.rows = design.outline, design.own_past, design.rows
-        self.recording, self.memory, self.present = design.recording, estimate.memory, design.present
+        self.recording, self.memory, self.present = (
+            design.recording,
+            estimate.memory,
+            design.present,
+        )
         count, unit = sum(design.basis.sizes), design.unit
         wanted = np.isin(range(count), [*mean.columns, *scale.columns])
         self.basis, kept = design.basis.keeping(wanted)
@@ -58,9 +62,9 @@ class Fitted:
         self.innovation = unit * estimate.innovation.cpu().numpy()
         self.evidence = _evidence_of_optional(estimate)
         terms = self.recording.readings.lagged(self.basis.terms, self.rows)
-        self.basis = self.basis.with_tails(terms)
+        self.basis = self.basis.with_tails(terms, self.outline.variable)
         self.gradients = self.basis.gradients(terms, self.recording.readings.sensors)
-        self.logs = (self.log_scale @ estimate.columns[np.flatnonzero(kept)].cpu().numpy())
+        self.logs = self.log_scale @ estimate.columns[np.flatnonzero(kept)].cpu().numpy()
 
     def for_regimes(self, regimes: Sequence[int]) -> Refit | None:
         """With one level and one noise for these. None if they have too few rows."""
@@ -112,7 +116,10 @@ def fit_outlines(
     for done, outline in enumerate(wanted, start=1):
         if len((design := Design(outline, recording, own_past)).rows) >= FEWEST_ROWS:
             batch.append(design)
-        if done == len(wanted) or sum(sum(d.basis.sizes) * len(d.rows) for d in batch) > _BATCH_VALUES:
+        if (
+            done == len(wanted)
+            or sum(sum(d.basis.sizes) * len(d.rows) for d in batch) > _BATCH_VALUES
+        ):
             yield from map(Fitted, estimates(batch))
             batch = []
 

@@ -35,12 +35,16 @@ class Runs(NamedTuple):
         possible = own & (age >= np.clip(np.median(age[own]), 1, reach)) if own.any() else own
         if not possible.any():
             return None
-        steps = int(np.clip(own.sum() // _ROWS_PER_STEP, 1, min(longest, np.median(room[possible]))))
+        steps = int(
+            np.clip(own.sum() // _ROWS_PER_STEP, 1, min(longest, np.median(room[possible])))
+        )
         rows = np.flatnonzero(possible & (room >= steps / 2))
         firsts = np.unique(rows[np.linspace(0, len(rows) - 1, origins).astype(int)])
         ahead = np.arange(steps)[:, None]
         inside = ahead < room[firsts]
-        return cls(firsts + np.minimum(ahead, room[firsts] - 1), inside, recording.folds[firsts], own)
+        return cls(
+            firsts + np.minimum(ahead, room[firsts] - 1), inside, recording.folds[firsts], own
+        )
 
     def paths(
         self,
@@ -65,11 +69,17 @@ class Runs(NamedTuple):
         weights, offset = [], np.zeros((steps, len(refits), origins))
         for at, refit in enumerate(refits):
             folds = [refit.held_back[fold] for fold in self.folds]
-            each = [np.c_[np.tile(own.weights[:, None], exact), own.draws(drawn)] for own in refit.held_back]
+            each = [
+                np.c_[np.tile(own.weights[:, None], exact), own.draws(drawn)]
+                for own in refit.held_back
+            ]
             weights.append(np.hstack([each[fold] for fold in self.folds]))
             if len(refit.mechanism.frequencies):
                 offset[:, at] = np.array([*map(type(folds[0]).cycles, folds, self.rows.T)]).T
-        system, rows = System(layout, mechanisms, weights, device=device), self.rows.repeat(chains, 1)
+        system, rows = (
+            System(layout, mechanisms, weights, device=device),
+            self.rows.repeat(chains, 1),
+        )
         shape = steps, len(readings.sensors), origins * chains
         scores = normal_scores(mechanisms, shape, np.random.default_rng(0))
         given = layout.variables - {own.variable for own in mechanisms}

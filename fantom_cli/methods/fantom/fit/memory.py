@@ -35,7 +35,9 @@ def fit_memory(
     terms = list(dict.fromkeys([*((lag, 1) for lag in lags), *offered]))
     every_lag, spans = np.array(terms).T
     full = Memory(every_lag, 1.0 * spans, np.zeros(len(terms)), float(persistence))
-    columns = np.vstack([full.terms(values, known, np.maximum.accumulate(opens)), values])[:, places]
+    columns = np.vstack([full.terms(values, known, np.maximum.accumulate(opens)), values])[
+        :, places
+    ]
     groups = [Group([at]) for at in range(len(lags), len(terms))]
     gram = torch.as_tensor(columns @ columns.T)
     (found,) = select([Problem(gram, len(rows), list(range(len(lags))), groups)])

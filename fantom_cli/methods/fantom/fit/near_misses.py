@@ -46,7 +46,9 @@ def near_misses(refit: Refit, readings: Readings, allowed: np.ndarray) -> NearMi
     further -= shifts @ own
     covariance = np.linalg.inv(gram_matrix(further) + np.eye(len(edges)) / _PRIOR**2)
     root = np.linalg.cholesky((covariance + covariance.T) / 2).T
-    return NearMisses(lines, scale.mean() * covariance @ further @ noise, scale.mean() * root, shifts)
+    return NearMisses(
+        lines, scale.mean() * covariance @ further @ noise, scale.mean() * root, shifts
+    )
 
 
 def _correlations(readings: Readings, rows: np.ndarray, lag: int, noise: np.ndarray) -> np.ndarray:

@@ -76,7 +76,9 @@ def _forward(problems: Sequence[Problem]) -> list[dict[int, float]]:
 
     def places(columns: Sequence[Sequence[list[int]]]) -> torch.Tensor:
         """(problems, groups, width)."""
-        found = padded([padded([np.array(g) + 1 for g in own], "cpu").numpy() for own in columns], "cpu")
+        found = padded(
+            [padded([np.array(g) + 1 for g in own], "cpu").numpy() for own in columns], "cpu"
+        )
         return found.where(found > 0, size).to(device)
 
     fixed = places([[own.fixed or [-1]] for own in problems])[:, 0]
@@ -128,7 +130,9 @@ def _gains(
     pulls[is_wide] = (pulls[is_wide][:, None] @ axes)[:, 0]
     precisions = precisions[:, None, :, None]
     spread = sizes.clamp(min=0)[:, :, None] + precisions
-    explained = (pulls.square()[:, :, None] / spread).sum(3) / (left[:, 0, 0] + floor)[:, None, None]
+    explained = (pulls.square()[:, :, None] / spread).sum(3) / (left[:, 0, 0] + floor)[
+        :, None, None
+    ]
     fit = -n_rows[:, None, None] * (-explained.clamp(0, 1 - _ROUNDING)).log1p()
     return (fit - (spread / precisions).log().sum(3)) / 2
 
@@ -137,9 +141,15 @@ def _pruned(problem: Problem, chosen: dict[int, float]) -> Posterior:
     """With MacKay's (1992) precisions, and without the groups that later ones made needless."""
     while True:
         members = [problem.fixed, *(problem.groups[group].columns for group in chosen)]
-        columns, ends = [column for own in members for column in own], np.cumsum([*map(len, members)])
+        columns, ends = (
+            [column for own in members for column in own],
+            np.cumsum([*map(len, members)]),
+        )
         owner = torch.as_tensor(np.searchsorted(ends, range(ends[-1]), side="right"))
-        owner, precisions = owner.to(problem.gram.device), problem.gram.new_tensor([_PRECISIONS[0], *chosen.values()])
+        owner, precisions = (
+            owner.to(problem.gram.device),
+            problem.gram.new_tensor([_PRECISIONS[0], *chosen.values()]),
+        )
         found = Posterior.of(problem, columns, precisions[owner])
         for _ in range(_REESTIMATES if chosen else bool(columns)):
             determined = 1 - found.precision * found.covariance.diagonal()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch.nn.functional import softplus
 
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
@@ -101,14 +102,18 @@ class Basis(NamedTuple):
             found[at] = (above - below) / -np.diff(moved[at].reshape(2, -1).mean(1))
         return found
 
-    def with_tails(self, terms: np.ndarray) -> "Basis":
+    def with_tails(self, terms: np.ndarray, variable: int) -> "Basis":
         """Each bend's mean slopes over the outer quarters of the ranges of `terms` (terms, rows).
 
-        Its own slope at a bound rests on the few rows there.
+        Its own slope at a bound rests on the few rows there. In the `variable`'s own past it takes
+        its mean slope over all rows, so that far from the data it is as stable as among them.
         """
         lines = (terms[:, :: 1 + terms.shape[1] // _TAIL_ROWS].T - self.centres) / self.units
         inner, tails = self.inner @ lines.T + self.knots[:, None], np.zeros_like(self.tails)
         for at in np.flatnonzero(self.inner.any(0) & (self.bounds[1] > self.bounds[0])):
+            if self.sources[at] == variable:
+                tails[..., at] = self.inner[:, at] * expit(inner).mean(1)
+                continue
             places = np.linspace(*self.bounds[:, at], 5)
             moved = inner + self.inner[:, at, None] * (places[:, None, None] - lines[:, at])
             heights = softplus(torch.as_tensor(moved)).mean(2).numpy()
@@ -157,7 +162,9 @@ class Bases(NamedTuple):
         pairs += sizes[:, 1].max() * torch.arange(len(bases), device=device)[:, None, None]
         by_term = centres[..., None], scales[..., None], low[..., None], high[..., None]
         tails = torch.stack([above + below, above - below]) / 2
-        return cls(sizes, *by_term, inner, knots[..., None], tails, pairs.view(-1, 2).T.contiguous())
+        return cls(
+            sizes, *by_term, inner, knots[..., None], tails, pairs.view(-1, 2).T.contiguous()
+        )
 
     def features(self, terms: torch.Tensor) -> torch.Tensor:
         """(bases, features, rows) from the `terms` (bases, terms, rows)."""

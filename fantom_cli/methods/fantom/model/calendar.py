@@ -62,6 +62,8 @@ def calendar_signal(signal: int, seconds: np.ndarray) -> np.ndarray:
     for signals, period in ((DAILY, _DAY), (YEARLY, _YEAR)):
         if signal in signals:
             harmonic, is_cosine = divmod(signals.index(signal), 2)
-            return np.sin(2 * np.pi * ((harmonic + 1) * (seconds % period) / period + is_cosine / 4))
+            return np.sin(
+                2 * np.pi * ((harmonic + 1) * (seconds % period) / period + is_cosine / 4)
+            )
     weekday = (seconds // _DAY + _THURSDAY) % 7
     return 1.0 * (weekday >= 5 if signal == WEEKEND else weekday == WEEKDAYS.index(signal))

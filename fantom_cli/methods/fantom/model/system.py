@@ -112,7 +112,9 @@ class Drive(NamedTuple):
     seconds: np.ndarray | None = None  # (steps, chains or 1), for the calendar
     offset: np.ndarray | None = None
     shock: np.ndarray | None = None
-    push: np.ndarray | None = None  # (mechanisms, chains) at the first step; it lingers as noise does
+    push: np.ndarray | None = (
+        None  # (mechanisms, chains) at the first step; it lingers as noise does
+    )
     is_fresh: bool = True  # whether the noise is drawn from the flows
 
 
@@ -246,7 +248,9 @@ class System:
         parts = []
         for cut in (lambda m: slice(len(m.basis.lags)), lambda m: slice(len(m.basis.lags), None)):
             reads = [[(layout.places[s], lag) for s, lag in layout.reads(m)[cut(m)]] for m in own]
-            parts.append(padded([np.array(r, dtype=int).reshape(-1, 2) for r in reads], self.device))
+            parts.append(
+                padded([np.array(r, dtype=int).reshape(-1, 2) for r in reads], self.device)
+            )
         slots, lags = torch.cat(parts, 1).flatten(0, 1).T
         phases = torch.arange(layout.reach + 1, device=self.device)[:, None]
         switches = np.array([[sensors[m.variable].is_switch] for m in own])

@@ -42,11 +42,15 @@ def outlines(refined: Refined, graphs: RegimeGraphs, inputs: tuple[int, ...]) ->
     for node in refined.odds:
         variable, background = node.variable, node.fitter.background
         kinds = graphs.kinds[node.regimes[0]]
-        parents = [Term(c, lag) for lag, c in np.argwhere(kinds[..., variable] == Kind.DIRECTED).tolist()]
+        parents = [
+            Term(c, lag) for lag, c in np.argwhere(kinds[..., variable] == Kind.DIRECTED).tolist()
+        ]
         parents += [
             Term(cause, lag)
             for cause, lag, is_noise in node.parents
-            for is_open in [Kind.UNDIRECTED in (kinds[0, cause, variable], kinds[0, variable, cause])]
+            for is_open in [
+                Kind.UNDIRECTED in (kinds[0, cause, variable], kinds[0, variable, cause])
+            ]
             if not is_noise and (cause == variable or is_open)
         ]
         parents += [Term(variable, lag + 1) for lag in range(background.memory)]
@@ -91,7 +95,9 @@ def fit_mechanisms(
         shares = graphs.kinds[regime, 0, :variable, variable] == Kind.BIDIRECTED
         if variable in recording.inputs:  # they may move together
             shares |= np.isin(range(variable), recording.inputs)
-        partners = [found.refits[own] for own in found.places[regime, :variable][shares] if own >= 0]
+        partners = [
+            found.refits[own] for own in found.places[regime, :variable][shares] if own >= 0
+        ]
         mechanism = _with_partners(refit, partners)._replace(
             near_misses=near_misses(refit, recording.readings, allowed)
         )
