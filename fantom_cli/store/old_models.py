@@ -27,6 +27,7 @@ Arrays = Mapping[str, np.ndarray]
 _SWITCH_RATE = np.exp(-15)  # that the monitor assumed
 _HALF_GAP = 0.02  # between the two bends whose difference is a tanh, to within 1e-4
 _POINTS, _REACH = 2000, 3.0  # at which a network is matched; deviations, where it has no range
+_SHIFTS = (-1.0, -0.5, 0.0, 0.5, 1.0)  # within a tanh
 _DRIFT_KEPT = 0.97  # of a tracked level: with all of it, a simulation would walk off
 
 
@@ -109,6 +110,7 @@ def watch_of(arrays: Arrays) -> Watch | None:
             amplitudes=units[variable] * amplitudes.reshape(2, -1).T.ravel(),
             bounds=np.outer([-np.inf, np.inf], np.ones(len(causes))),
             slopes=linear[1:] * units[variable] / units[causes],
+            span=np.array([-np.inf, centres[variable], np.inf]),  # no range was stored
         )
         mechanisms.append(own)
     # The charts were in the variables' units, and the likelihood needs those of the noise.
@@ -157,8 +159,14 @@ def _model(
 
 
 def _converted(old: _Networks, seed: int) -> Mechanism:
-    """Its functions, regressed on its terms and hidden units. That is exact for the location."""
-    count, units = len(old.causes), np.vstack([old.location.inner, old.log_scale.inner])
+    """Its functions, regressed on its terms and hidden units. That is exact for the location.
+
+    Skewed noise adds a share of the scale to the mean. That is the exponential of the scale's
+    units, which takes shifted copies of them to draw.
+    """
+    count = len(old.causes)
+    shifts = np.outer(_SHIFTS if old.skew else [0.0], np.eye(1 + count)[0])
+    units = np.vstack([old.location.inner, *(old.log_scale.inner + own for own in shifts)])
     low, high = np.where(np.isfinite(old.bounds), old.bounds, [[-_REACH], [_REACH]])
     points = np.random.default_rng(0).uniform(low, high, (_POINTS, count)).T
     points = np.vstack([np.ones(_POINTS), points])

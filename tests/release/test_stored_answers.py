@@ -74,8 +74,10 @@ def test_format_3_gives_its_innovations_and_counterfactual(name):
     then = pd.read_csv(LATEST / f"{name}_innovations.csv")
     assert (result.innovations(today) - then).abs().mean().max() < 0.05
     then = pd.read_csv(LATEST / f"{name}_counterfactual.csv").select_dtypes("number")
-    errors = (result.counterfactual(today, regime=0, start=10)[then.columns] - then).abs().mean()
-    assert (errors <= 0.05 * then.std()).all()
+    errors = (result.counterfactual(today, regime=0, start=20)[then.columns] - then).abs().mean()
+    # The release took a drift for noise, and rescaled it with the regime. Now it stays as it was.
+    drifts = errors.index == "north"
+    assert (errors <= np.where(drifts, 0.05, 0.003) * then.std()).all()
 
 
 def test_format_3_gives_its_curve():

@@ -132,7 +132,7 @@ def write_row_answers(name, result, today):
     labelled = result.label(today).regimes
     labelled.drop(columns=["row", "time"]).to_csv(f"{name}_labels.csv", index=False)
     result.innovations(today).round(4).to_csv(f"{name}_innovations.csv", index=False)
-    undone = result.counterfactual(today, regime=0, start=10)
+    undone = result.counterfactual(today, regime=0, start=20)  # past the longest lag
     undone.round(4).to_csv(f"{name}_counterfactual.csv", index=False)
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantom_cli.methods.fantom.model.mechanism import Mechanism
+from fantom_cli.methods.fantom.model.mechanism import Mechanism, Prediction
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.model.system import Drive, Layout, System, related
+from fantom_cli.methods.fantom.stats.fourier import waves
+from fantom_cli.methods.fantom.stats.regression import partialled
 
 _ROUNDING = 1e-9  # deviations: a smaller move is none
 _ROWS_AT_ONCE = 20_000
@@ -38,19 +40,18 @@ def rerun(
 
     Its chains are every run's worlds. `held` has values that are shaped like the answer.
     """
-    worlds, mechanisms = len(swaps[0].acts), [own.mechanism for own in swaps]
+    worlds, mechanisms = state.shape[2] // len(rows.T), [own.mechanism for own in swaps]
     weights = [
         own.mechanism.weights[:, None] if own.weights is None else np.tile(own.weights, len(rows.T))
         for own in swaps
     ]
     acts = np.tile(np.array([own.acts for own in swaps], dtype=float), len(rows.T))
     system = System(layout, mechanisms, weights, None if acts.all() else acts, device)
-    shape = len(rows), len(swaps), -1
-    noise, offset, shock = (
-        np.stack([np.broadcast_to(own, (*rows.shape, worlds)) for own in part], 1).reshape(shape)
-        for part in zip(*(_abducted(own, readings, rows) for own in swaps), strict=True)
-    )
-    every = rows.repeat(worlds, 1)
+    shape, every = (len(rows), len(swaps), len(rows.T), worlds), rows.repeat(worlds, 1)
+    parts = np.empty((3, *shape))
+    for at, swap in enumerate(swaps):
+        parts[:, :, at] = np.broadcast_arrays(*_abducted(swap, readings, rows))
+    noise, offset, shock = parts.reshape(3, *shape[:2], len(every.T))
     given = {
         v: readings.values[v, every]
         for v in layout.variables - {own.variable for own in mechanisms}
@@ -58,7 +59,7 @@ def rerun(
     given |= {variable: values.reshape(every.shape) for variable, values in held.items()}
     seconds = None if readings.seconds is None else readings.seconds[every]
     found, state = system.run(state, Drive(noise, given, seconds, offset, shock, is_fresh=False))
-    found = found.reshape(*shape[:2], -1, worlds)
+    found = found.reshape(shape)
     return {own.variable: found[:, at] for at, own in enumerate(mechanisms)}, state
 
 
@@ -96,7 +97,7 @@ def counterfactual(
         both = {v: np.c_[readings.values[v, rows], own[rows]][:, None] for v, own in held.items()}
         values, state = dict(both), layout.before(readings, rows[:1]).repeat(2, 2)
         state[..., 1] += ahead
-        if swaps:
+        if swaps or held:  # what is held may drive nothing until the next regime
             found, state = rerun(layout, swaps, readings, rows[:, None], state, both)
             values, ahead = values | found, state[..., 1] - state[..., 0]
         for variable, own in values.items():
@@ -134,13 +135,30 @@ def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndar
     )
     if sensor.is_switch:
         return none, (_latent(values, expected, sensor) - expected).reshape(*rows.shape, -1), none
-    prediction = actual.predict_at(readings, every)
-    innovation = prediction.residual - prediction.drift
+    prediction, innovation = _innovations(actual, readings, rows)
     noise = innovation / prediction.scale
     if mechanism is not actual:  # the same scores in its flow, with the mean that they had
         moved = (mechanism.from_normal(actual.to_normal(noise)) - noise) * prediction.known
         noise = noise + moved - moved.mean()
     return tuple(own.reshape(*rows.shape, -1) for own in (noise, values - expected, -innovation))
+
+
+def _innovations(
+    mechanism: Mechanism, readings: Readings, rows: np.ndarray
+) -> tuple[Prediction, np.ndarray]:
+    """The prediction at `rows` (steps, runs), flattened, and what memory and cycles leave open.
+
+    Cycles are fitted to each whole run. Tracked row by row, they would pass for noise at first.
+    """
+    frequencies, none = mechanism.frequencies, np.empty(0)
+    if len(frequencies):
+        mechanism = mechanism._replace(frequencies=none, amplitudes=none)
+    prediction = mechanism.predict_at(readings, rows.ravel())
+    innovation = (prediction.residual - prediction.drift).reshape(rows.shape)
+    for run, known in enumerate(prediction.known.reshape(rows.shape).T) if len(frequencies) else ():
+        cycles = waves(frequencies, rows[:, run]) * known
+        innovation[:, run] = partialled(innovation[:, run], cycles, 1.0)
+    return prediction, innovation.ravel()
 
 
 def _latent(values: np.ndarray, expected: np.ndarray, sensor: Sensor) -> np.ndarray:
