@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.explain.what_if import with_inputs_in_range
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
@@ -12,10 +13,8 @@ from fantom_cli.methods.fantom.model.system import Drive, Layout, System, normal
 from fantom_cli.methods.fantom.stats.fourier import waves
 from fantom_cli.methods.fantom.stats.regression import least_squares
 
-EXACT_CHAINS, _DRAWN = (
-    100,
-    300,
-)  # chains: with the fitted weights for the mean, and drawn for the band
+EXACT_CHAINS = 100  # with the fitted weights, for the mean
+_DRAWN = 300  # chains with drawn weights, for the band
 _HISTORY = 5000  # rows, beyond which nothing is remembered
 _SWITCH_CHANCE, _LONGEST_STRIDE = 0.1, 500  # regimes may switch only between strides of rows
 
@@ -36,7 +35,7 @@ def forecast(
     readings, rng, chains = model.read(history), np.random.default_rng(0), EXACT_CHAINS + _DRAWN
     labels, count = model.label(history, readings)[0], len(model.names)
     phased = {id(m): _in_phase(m, readings) for m in model.mechanisms if m.variable not in given}
-    layout, systems = Layout(phased.values(), model.sensors), []
+    layout, systems = Layout(phased.values(), with_inputs_in_range(model, readings)), []
     for place in range(len(model.places)):
         free = [phased[id(own)] for v, own in model.regime(place).items() if v not in given]
         weights = [
@@ -57,8 +56,7 @@ def forecast(
             when = None if seconds is None else seconds[rows]
             drive = Drive(system.noise(scores), set_values, when, system.cycles(last + rows))
             found, after = system.run(state, drive)
-            variables = [mechanism.variable for mechanism in system.mechanisms]
-            paths[np.ix_(rows[:, 0], variables, own)] = found[..., own]
+            paths[np.ix_(rows[:, 0], np.array(system.variables, dtype=int), own)] = found[..., own]
             ended[..., own] = after[..., own]
         state = ended
         for pair in np.flatnonzero(rng.random(chains // 2) > (1 - leaving[now[::2]]) ** stride):

@@ -61,12 +61,13 @@ def impacts(
     features = sum(len(own.weights) for own in mechanisms)
 
     def sums(chosen: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
-        """(coalitions, 1 + draws, variables, runs) the sums over counted rows, and the rows' counts."""
+        """(coalitions, 1 + draws, variables, runs) sums over the counted rows, and their counts."""
         worlds = len(chosen) * (1 + draws)
         runs, counted = _runs(
             rows, readings.start, max(_FEWEST_ROWS, int(_WORK / features / worlds))
         )
-        used, drawn = mechanisms, [None] * len(mechanisms)
+        used = mechanisms
+        drawn: list[np.ndarray | None] = [None] * len(used)
         if draws:
             used, fitted = with_near_misses(mechanisms, moving)
             drawn = [
@@ -91,8 +92,8 @@ def impacts(
         for variable, values in rerun(layout, swaps, readings, runs, state, {}, device)[0].items():
             moves = readings.values[variable, runs, None] - values
             found[:, variable] = np.einsum("srw,sr->wr", moves, counted)
-        found = found.reshape(len(chosen), 1 + draws, *found.shape[1:])
-        return found - found[0], counted.sum(0)
+        by_coalition = found.reshape(len(chosen), 1 + draws, *found.shape[1:])
+        return by_coalition - by_coalition[0], counted.sum(0)
 
     found, sizes = sums(members, 0)
     parts = np.tensordot(np.c_[weights, members.all(1)].T, found[:, 0], 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
+from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.model.system import (
     RUNAWAY,
@@ -41,7 +42,7 @@ class Answer(NamedTuple):
 
     @classmethod
     def of(cls, chains: np.ndarray, drawn: np.ndarray) -> "Answer":
-        """From independent `chains` (values, chains), and the changes that draws make (values, draws)."""
+        """From independent `chains` (values, chains) and the draws' changes (values, draws)."""
         mean, chance = chains.mean(1), 2 * chains.std(1) / np.sqrt(chains.shape[1])
         low, high = np.quantile(drawn, [0.025, 0.975], axis=1)
         return cls(
@@ -69,9 +70,22 @@ def with_near_misses(
     return [own for own, _ in wider], [weights for _, weights in wider]
 
 
+def with_inputs_in_range(model: SwitchingModel, readings: Readings | None = None) -> list[Sensor]:
+    """Its sensors. An input follows no law and has no backtest, so it could run anywhere.
+
+    It is kept within its fitted range, and that of any further `readings`.
+    """
+    sensors = list(model.sensors)
+    for variable in model.inputs:
+        if spans := [own.span for own in model.mechanisms if own.variable == variable]:
+            known = np.append(spans, readings.values[variable] if readings else [])
+            sensors[variable] = sensors[variable]._replace(lowest=known.min(), highest=known.max())
+    return sensors
+
+
 class WhatIf:
     def __init__(self, model: SwitchingModel, mechanisms: Mapping[int, Mechanism]) -> None:
-        self.model, self.mechanisms = model, mechanisms
+        self.model, self.mechanisms, self.sensors = model, mechanisms, with_inputs_in_range(model)
         self.means = np.array([sensor.mean for sensor in model.sensors])
         self.means[list(mechanisms)] = [own.span[1] for own in mechanisms.values()]
 
@@ -93,7 +107,7 @@ class WhatIf:
         values[:, list(held)] = list(held.values())
         if not free:
             return values
-        system = System(layout := Layout(free, self.model.sensors), free)
+        system = System(layout := Layout(free, self.sensors), free)
         state = layout.at_rest(self._resting(held), 1)
         burn_in = (
             _MOST_SETTLINGS * _SETTLING_ROWS if self._is_slow(free) else _BURN_IN + layout.reach
@@ -106,7 +120,7 @@ class WhatIf:
             found, state = self._run(system, state, scores, rows, held)
             parts.append(found[..., 0])
         for own, column in zip(free, np.vstack(parts)[burn_in:].T, strict=True):
-            sensor = self.model.sensors[own.variable]
+            sensor = self.sensors[own.variable]
             sines = waves(sensor.artefact.frequencies, np.arange(n_rows))[::2]
             values[:, own.variable] = sensor.possible(column + sensor.artefact.amplitudes @ sines)
         return values
@@ -116,26 +130,24 @@ class WhatIf:
         (Koop, Pesaran and Potter, 1996).
         """
         plain, wider, weights = self._bearing_on(cause, effect, held=False)
-        layout, rng = Layout(wider, self.model.sensors), np.random.default_rng(0)
-        places, system = [own.variable for own in plain], System(layout, plain)
-        state, time = self._burnt_in(system, _CHAINS, rng)
-        affordable = _WORK / (steps + 1) / 2 / sum(len(own) for own in weights)
+        layout, rng = Layout(wider, self.sensors), np.random.default_rng(0)
+        state, time = self._burnt_in(System(layout, plain), _CHAINS, rng)
+        affordable = _WORK / (steps + 1) / 2 / sum(map(len, weights.values()))
+        pushes, factor = self._pushes(cause, size)
 
         def changes(system: System, chains: np.ndarray, scores: np.ndarray) -> np.ndarray:
             """(steps + 1, chains) that start as the settled chains at these places."""
-            push = np.outer(np.equal(places, cause), np.repeat([size, 0.0], len(chains)))
-            twice, rows = np.tile(chains, 2), np.arange(steps + 1)[:, None]
-            run = self._run(
-                system, state[..., twice], np.tile(scores, 2), time[twice] + rows, {}, push
-            )
-            return np.subtract(*np.split(run[0][:, places.index(effect)], 2, axis=1))
+            twice, both = np.tile(chains, 2), pushes.repeat(len(chains), 1)
+            run = self._pushed(system, state[..., twice], np.tile(scores, 2), time[twice], both)
+            return factor * np.subtract(*np.split(run[effect], 2, axis=1))
 
         futures = int(np.clip(affordable / _CHAINS, 1, _FUTURES[0]))
         scores = normal_scores(plain, (steps + 1, len(self.means), futures * _CHAINS), rng)
+        system = System(layout, self._driven(plain))
         found = changes(system, np.tile(np.arange(_CHAINS), futures), scores)
         self._require_bounded(found, effect)
         count = int(np.clip(affordable / DRAWS, 1, _FUTURES[1]))
-        drawn = self._drawn(layout, wider, weights, 2 * count)
+        drawn = self._drawn(layout, self._driven(wider), weights, 2 * count)
         chains = np.arange(count).repeat(1 + DRAWS)
         runs = changes(drawn, chains, scores[..., chains]).reshape(steps + 1, count, -1).mean(1)
         return Answer.of(found.reshape(steps + 1, futures, -1).mean(1), runs[:, 1:] - runs[:, :1])
@@ -144,46 +156,39 @@ class WhatIf:
         """(steps + 1, effects, causes) as `impulse_response`, for each unit of a small push."""
         kept = related(self.mechanisms.values(), [*causes, *effects], upstream=True)
         plain = [own for variable, own in self.mechanisms.items() if variable in kept]
-        places, sensors = [own.variable for own in plain], self.model.sensors
-        system, rng = System(Layout(plain, sensors), plain), np.random.default_rng(0)
+        layout, rng = Layout(plain, self.sensors), np.random.default_rng(0)
         work = sum(len(own.weights) for own in plain) * (_BURN_IN + steps * len(causes))
         chains = 2 * int(np.clip(_WORK / 20 / work, 2, _CHAINS // 4))
-        state, time = self._burnt_in(system, chains, rng)
-        sizes = [
-            np.ptp(sensors[c].levels) if sensors[c].is_switch else _NUDGE * sensors[c].deviation
-            for c in causes
-        ]
-        push = np.c_[np.equal.outer(places, causes) * sizes, np.zeros(len(places))].repeat(
-            chains, 1
-        )
+        state, time = self._burnt_in(System(layout, plain), chains, rng)
+        sizes = np.array([_NUDGE * self.sensors[cause].deviation for cause in causes])
+        pairs, factors = zip(*map(self._pushes, causes, sizes), strict=True)
+        # Most causes share the run without a push.
+        pushes, runs = np.unique(np.hstack(pairs), axis=1, return_inverse=True)
         scores = normal_scores(plain, (steps + 1, len(self.means), chains), rng)
-        every, rows = np.tile(np.arange(chains), len(causes) + 1), np.arange(steps + 1)[:, None]
-        run = self._run(
-            system, state[..., every], scores[..., every], time[every] + rows, {}, push
-        )[0]
-        means = (
-            run[:, list(map(places.index, effects))]
-            .reshape(steps + 1, len(effects), -1, chains)
-            .mean(3)
+        every, system = np.tile(range(chains), len(pushes.T)), System(layout, self._driven(plain))
+        run = self._pushed(
+            system, state[..., every], scores[..., every], time[every], pushes.repeat(chains, 1)
         )
-        return (means[..., :-1] - means[..., -1:]) / sizes
+        means = np.stack([run[v].reshape(steps + 1, -1, chains).mean(2) for v in effects], 1)
+        first, second = runs.reshape(-1, 2).T
+        return (means[..., first] - means[..., second]) * factors / sizes
 
     def response(self, cause: int, effect: int) -> tuple[np.ndarray, Answer, bool]:
-        """Values of the cause, the effect's mean long after it was held there, and if it settled."""
+        """Values of the cause, the effect's mean while it is held there, and if that settled."""
         low, _, high = self.mechanisms[cause].span
-        values = self.model.sensors[cause].levels
+        values = self.sensors[cause].levels
         values = values[(low <= values) & (values <= high)]
         values = values if len(values) else np.linspace(low, high, _LEVELS)
         if cause == effect:
             return values, Answer(values, values, values), True
         plain, wider, weights = self._bearing_on(cause, effect, held=True)
-        layout, rng = Layout(wider, self.model.sensors), np.random.default_rng(0)
-        at, sensor = [own.variable for own in plain].index(effect), self.model.sensors[effect]
+        layout, rng = Layout(wider, self.sensors), np.random.default_rng(0)
+        at, sensor = [own.variable for own in plain].index(effect), self.sensors[effect]
         scores = normal_scores(plain, (_SETTLING_ROWS, len(self.means), _CHAINS_A_LEVEL), rng)
         rows = self._times(_CHAINS_A_LEVEL, rng) + np.arange(_SETTLING_ROWS)[:, None]
 
         def settled(system: System, levels: np.ndarray, chains: np.ndarray, most: int) -> list:
-            """Means (levels, chains) over the same rows of noise, again and again until they agree."""
+            """Means (levels, chains) over the same noise, again and again until they agree."""
             held, every = levels.repeat(len(chains)), np.tile(chains, len(levels))
             state = layout.at_rest(self.means, len(held))
             state[:, [source == cause for source, _ in layout.signals]] = held
@@ -210,9 +215,47 @@ class WhatIf:
         answer = Answer(*np.clip(Answer.of(mirrored, moves), sensor.lowest, sensor.highest))
         return values, answer, len(means) < _MOST_SETTLINGS
 
+    def _pushes(self, cause: int, size: float) -> tuple[np.ndarray, float]:
+        """(variables, 2) those of two runs, and the factor on the runs' difference.
+
+        A switch has no value beyond its two, so its runs set it to the one and to the other.
+        """
+        is_cause = np.arange(len(self.means)) == cause
+        if (sensor := self.sensors[cause]).is_switch:
+            gap = float(np.ptp(sensor.levels))
+            return np.outer(is_cause, [gap, -gap]), size / gap
+        return np.outer(is_cause, [size, 0.0]), 1.0
+
+    def _driven(self, mechanisms: Sequence[Mechanism]) -> list[Mechanism]:
+        return [own for own in mechanisms if own.variable not in self.model.inputs]
+
+    def _pushed(
+        self,
+        driven: System,
+        state: np.ndarray,
+        scores: np.ndarray,
+        first: np.ndarray,
+        pushes: np.ndarray,
+    ) -> dict[int, np.ndarray]:
+        """Each variable's values (steps, chains) after `pushes` (variables, chains) at `first`.
+
+        The inputs run first: they are set from outside, so a push to one lasts for one row.
+        """
+        rows, layout = first + np.arange(len(scores))[:, None], driven.layout
+        inputs = [v for v in self.model.inputs.tolist() if v in layout.variables]
+        system = System(layout, [self.mechanisms[variable] for variable in inputs])
+        paths = self._run(system, state, scores, rows, {})[0].swapaxes(0, 1)
+        for variable, path in zip(inputs, paths, strict=True):
+            path[0] += pushes[variable]
+            if self.sensors[variable].is_switch:
+                path[0] = self.sensors[variable].possible(path[0])
+        given, others = dict(zip(inputs, paths, strict=True)), driven.variables
+        paths = self._run(driven, state, scores, rows, given, pushes[others])[0].swapaxes(0, 1)
+        return given | dict(zip(others, paths, strict=True))
+
     def _bearing_on(
         self, cause: int, effect: int, held: bool
-    ) -> tuple[list[Mechanism], list[Mechanism], list[np.ndarray]]:
+    ) -> tuple[list[Mechanism], list[Mechanism], dict[int, np.ndarray]]:
         """The mechanisms that can matter; the same with their near misses, and its own weights."""
         free = [own for v, own in self.mechanisms.items() if not (held and v == cause)]
         moved = related(free, [cause], upstream=False)
@@ -222,14 +265,18 @@ class WhatIf:
         }
         kept = related(free, {cause, effect} | (moved & nearly), upstream=True)
         plain = [own for own in free if own.variable in kept]
-        return plain, *with_near_misses(plain, moved & kept)
+        wider, weights = with_near_misses(plain, moved & kept)
+        return plain, wider, {own.variable: w for own, w in zip(plain, weights, strict=True)}
 
     def _drawn(
-        self, layout: Layout, wider: list[Mechanism], weights: list[np.ndarray], copies: int
+        self, layout: Layout, wider: list[Mechanism], weights: dict[int, np.ndarray], copies: int
     ) -> System:
         """In each of the `copies`, a chain with the fitted weights and then one for each draw."""
-        both = (np.c_[own, each.draws(DRAWS)] for each, own in zip(wider, weights, strict=True))
-        return System(layout, wider, [np.tile(own, copies) for own in both])
+        drawn = {
+            own.variable: np.tile(np.c_[weights[own.variable], own.draws(DRAWS)], copies)
+            for own in self._driven(wider)
+        }
+        return System(layout, wider, [drawn.get(m.variable, m.weights[:, None]) for m in wider])
 
     def _burnt_in(
         self, system: System, chains: int, rng: np.random.Generator
@@ -243,7 +290,8 @@ class WhatIf:
     def _times(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Rows at every phase of the cycles and the calendar. Chains that mirror share one."""
         first, last, step = self.model.calendar
-        return rng.integers(0, (last - first) / step + 1 if step else 10**6, count // 2).repeat(2)
+        n_rows = int((last - first) / step) + 1 if step else 10**6
+        return rng.integers(0, n_rows, count // 2).repeat(2)
 
     def _resting(self, held: Mapping[int, float]) -> np.ndarray:
         return np.array([held.get(variable, mean) for variable, mean in enumerate(self.means)])
@@ -269,6 +317,6 @@ class WhatIf:
         return system.run(state, drive)
 
     def _require_bounded(self, moves: np.ndarray, variable: int) -> None:
-        if not np.abs(moves).max() < RUNAWAY / 1000 * self.model.sensors[variable].deviation:
+        if not np.abs(moves).max() < RUNAWAY / 1000 * self.sensors[variable].deviation:
             name = self.model.names[variable]
             raise InputError(f"The fitted mechanisms run away in {name!r}: no answer.")

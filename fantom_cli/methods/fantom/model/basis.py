@@ -114,7 +114,7 @@ class Basis(NamedTuple):
             if self.sources[at] == variable:
                 tails[..., at] = self.inner[:, at] * expit(inner).mean(1)
                 continue
-            places = np.linspace(*self.bounds[:, at], 5)
+            places = np.linspace(self.bounds[0, at], self.bounds[1, at], 5)
             moved = inner + self.inner[:, at, None] * (places[:, None, None] - lines[:, at])
             heights = softplus(torch.as_tensor(moved)).mean(2).numpy()
             tails[..., at] = np.diff(heights, axis=0)[[0, -1]] / (places[1] - places[0])
@@ -128,14 +128,14 @@ class Basis(NamedTuple):
         inner, tails = (own[..., bends, :][..., terms] for own in (self.inner, self.tails))
         pairs = (terms.cumsum() - 1)[self.pairs[products]]
         kept = np.concatenate([[True], terms, bends, products])
-        return self._make([*by_term, inner, self.knots[bends], tails, pairs]), kept
+        return Basis(*[*by_term, inner, self.knots[bends], tails, pairs]), kept
 
     def with_lines(self, other: "Basis") -> "Basis":
         """The lines of `other` follow its own."""
         by_term = (np.concatenate(both, axis=-1) for both in zip(self[:6], other[:6], strict=True))
         further = (0, 0), (0, len(other.sources))
         inner, tails = np.pad(self.inner, further), np.pad(self.tails, ((0, 0), *further))
-        return self._make([*by_term, inner, self.knots, tails, self.pairs])
+        return Basis(*[*by_term, inner, self.knots, tails, self.pairs])
 
 
 class Bases(NamedTuple):
@@ -192,9 +192,9 @@ class Bases(NamedTuple):
         return torch.as_tensor(table, device=self.inner.device)
 
 
-def padded(arrays: Sequence[np.ndarray], device: str) -> torch.Tensor:
+def padded(arrays: Sequence[np.ndarray], device: str | torch.device) -> torch.Tensor:
     """(arrays, ...) with zeros after each, up to the largest size along every axis."""
     table = np.zeros((len(arrays), *np.max([own.shape for own in arrays], 0)), arrays[0].dtype)
     for place, own in enumerate(arrays):
-        table[place, *map(slice, own.shape)] = own
+        table[place][tuple(map(slice, own.shape))] = own
     return torch.as_tensor(table, device=device)

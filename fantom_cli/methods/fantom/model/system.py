@@ -1,6 +1,7 @@
 """Mechanisms run forward together, in many chains at once."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import networkx as nx
@@ -112,9 +113,8 @@ class Drive(NamedTuple):
     seconds: np.ndarray | None = None  # (steps, chains or 1), for the calendar
     offset: np.ndarray | None = None
     shock: np.ndarray | None = None
-    push: np.ndarray | None = (
-        None  # (mechanisms, chains) at the first step; it lingers as noise does
-    )
+    # (mechanisms, chains) at the first step. It lingers as noise does, and a switch it only sets.
+    push: np.ndarray | None = None
     is_fresh: bool = True  # whether the noise is drawn from the flows
 
 
@@ -149,14 +149,14 @@ class System:
     ) -> None:
         self.layout, self.mechanisms, self.device = layout, mechanisms, device
         weights = [own.weights[:, None] for own in mechanisms] if weights is None else weights
-        depth = _depths(mechanisms)
+        self.variables, depth = [own.variable for own in mechanisms], _depths(mechanisms)
         self.order = np.argsort(depth, kind="stable")
         self.acts = None if acts is None else self._tensor(acts[self.order])
         ends = np.cumsum([0, *np.unique(depth, return_counts=True)[1]]).tolist()
-        self.levels = [self._level(slice(*own), weights) for own in zip(ends, ends[1:])]
+        self.levels = [self._level(slice(*own), weights) for own in pairwise(ends)]
 
     def noise(self, scores: np.ndarray) -> np.ndarray:
-        """(steps, mechanisms, chains) from the variables' normal `scores` (steps, variables, chains).
+        """(steps, mechanisms, chains) from normal `scores` (steps, variables, chains).
 
         A switch's is uniform, so that its expected value is the chance of its upper value.
         """
@@ -167,14 +167,14 @@ class System:
         return noise
 
     def cycles(self, rows: np.ndarray) -> np.ndarray | None:
-        """(steps, mechanisms, chains) at these `rows` (steps, chains), if any mechanism has some."""
+        """(steps, mechanisms, chains) at these `rows` (steps, chains), if there are any."""
         if not any(len(own.frequencies) for own in self.mechanisms):
             return None
         return np.stack([own.cycles(rows) for own in self.mechanisms], 1)
 
     @torch.inference_mode()
     def run(self, state: np.ndarray, drive: Drive) -> tuple[np.ndarray, np.ndarray]:
-        """(steps, mechanisms, chains) the values of each one's variable, and the state after them."""
+        """(steps, mechanisms, chains) the values of each one's variable, and the last state."""
         layout, n_steps, chains = self.layout, len(drive.noise), state.shape[2]
         ring = self._tensor(np.concatenate([state, state[-1:]]))
         flat, rows = ring.view(-1, chains), ring.unbind()
@@ -189,7 +189,7 @@ class System:
         means = slice(len(layout.signals) - len(slow), None)
         averaged = self._places([source for source, _ in slow])
         rates = self._tensor(np.array([1 / span for _, span in slow])[:, None])
-        results = self._places([own.variable for own in self.mechanisms])
+        results = self._places(self.variables)
         found = ring.new_empty(n_steps, len(self.mechanisms), chains)
         for step in range(n_steps):
             phase = (layout.reach + step) % len(rows)
@@ -216,10 +216,10 @@ class System:
                     shift = shifts.gather(1, room.clamp_(0, len(_ROOMS) - 1).long())
                     moved.addcmul_(shift, scale, value=-side)
                 value = moved.clamp_(low, high)
-                if level.switches is not None:
-                    value = low.where(2 * value < low + high, high).where(level.switches, value)
                 if push is not None and not step:
                     value, residual = value + push[own], residual + push[own]
+                if level.switches is not None:
+                    value = low.where(2 * value < low + high, high).where(level.switches, value)
                 new = torch.cat([value, residual])
                 if self.acts is None:
                     row.index_copy_(0, level.writes, new)
@@ -286,8 +286,9 @@ def normal_scores(
         loadings = np.zeros((count, count))
         for own in mechanisms:
             loadings[own.variable, own.partners] = own.loadings
-        alone = np.sqrt((1 - np.square(loadings).sum(1)).clip(0.01))
-        mixing = np.linalg.inv(np.eye(count) - loadings) * alone
+        mixing = np.linalg.inv(np.eye(count) - loadings)
+        # Each one's own noise makes up a variance of 1, though its partners are correlated.
+        mixing *= np.sqrt(np.linalg.solve(np.square(mixing), np.ones(count)).clip(0.01))
         scores = mixing / np.linalg.norm(mixing, axis=1, keepdims=True) @ scores
     return np.stack([scores, -scores], 3).reshape(steps, count, -1)[..., :chains]
 
@@ -321,7 +322,8 @@ def _depths(mechanisms: Sequence[Mechanism]) -> list[int]:
     The lag-0 edges of two regimes together may hold a cycle, whose members keep their own order.
     """
     graph = within_a_row(mechanisms).subgraph(own.variable for own in mechanisms)
-    groups, depth, deepest = nx.condensation(graph), {}, 0
+    groups, deepest = nx.condensation(graph), 0
+    depth: dict[int, int] = {}
     for generation in nx.topological_generations(groups):
         members = [sorted(groups.nodes[group]["members"]) for group in generation]
         depth |= {v: deepest + at for own in members for at, v in enumerate(own)}

@@ -92,10 +92,16 @@ def test_a_prediction_of_some_rows_is_that_of_all_at_those_rows(result, memory):
         np.testing.assert_allclose(mechanism.predict_at(model.read(series), rows), whole[:, rows])
 
 
-def test_a_far_value_stays_finite_and_is_named(result):
+def test_a_far_value_goes_on_at_the_slope_of_the_outer_quarter_and_is_named(result):
+    frame = linear(1.0, 0.5)[:100]
     with pytest.warns(OpenAnswerWarning, match="'a' held at 50 lies outside"):
-        far = result.counterfactual(linear(1.0, 0.5)[:100], do={"a": 50})
-    assert far["b"].mean() == pytest.approx(100, rel=0.1)
+        far = result.counterfactual(frame, do={"a": 50})["b"].mean()
+    curve = result.response("a", "b")
+    (inner, first), (outer, last) = curve[["value", "effect"]].to_numpy()[[-7, -1]]
+    slope = (last - first) / (outer - inner)
+    assert far == pytest.approx(last + slope * (50 - outer), rel=0.01)
+    # Its 375 rows tell that slope to within 0.2, so a curve may be that far from the true line.
+    assert slope == pytest.approx(2, abs=0.4)
 
 
 @pytest.mark.parametrize(
