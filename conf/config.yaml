@@ -21,6 +21,7 @@ counterfactual: # with model, also write the data as they would have been
   regime: null # whose mechanisms would have held; null keeps those that did
   start: null # the first row that may differ; null is the earliest
   do: null # variables to hold, such as {valve: 1} or [["flow (l/s)", 2]]
+forecast: null # with model, what follows the data: a number of rows, or a file of inputs and stamps
 figures: false # also write the figures as PNG and PDF
 force: false # a sweep fits again what is already recorded
 

@@ -169,7 +169,7 @@ class Result(ResultData):
         """What follows the rows of `history`, as the model runs freely.
 
         Args:
-            history: The recording so far, as for `label`.
+            history: The recording so far, as for `label`. Of several, the last goes on.
             future: The rows to come, with the fit's `inputs` and any stamps; or their number, for
                 which the inputs run freely too. Other variables in it are never read.
             **columns: As for `label`.
@@ -177,7 +177,7 @@ class Result(ResultData):
         Returns:
             A row for each, with `name`, `name_low` and `name_high` for every variable that was not
             given: its mean, and the ends of its 95% band. An `OpenAnswerWarning` names a variable
-            that failed its backtest so far ahead.
+            that failed its backtest so far ahead, and an input that runs freely.
 
         Examples:
             >>> list(result.forecast(frame, 24))[3:]
@@ -208,14 +208,15 @@ class Result(ResultData):
         Examples:
             >>> result.plot_forecast(frame, 24, ["flow"]).savefig("flow.png")
         """
-        from fantom_cli.pipeline.forecasting import forecast_of
-        from fantom_cli.report.free_runs import forecast_lanes
-        from fantom_cli.report.run_figure import plot_lanes
+        from matplotlib import pyplot
 
-        found = forecast_of(self, history, future, columns)
-        return plot_lanes(
-            forecast_lanes(found.with_stamps(), found.history, variables), managed=True
-        )
+        from fantom_cli.pipeline.forecasting import forecast_of
+        from fantom_cli.report.free_runs import forecast_run
+        from fantom_cli.report.run_figure import draw_run
+
+        found, findings = forecast_of(self, history, future, columns), Findings.of(self, None)
+        run = forecast_run(findings, found.with_stamps(), found.history, variables)
+        return draw_run(run, pyplot.figure)
 
     def innovations(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> pd.DataFrame:
         """The noise that the model infers in each reading, as a standard normal score.

@@ -23,9 +23,10 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
 from fantom_cli.pipeline.what_if_table import WhatIf
-from fantom_cli.store.code import Code, run_code
+from fantom_cli.store.code import Code, method_code, run_code
 from fantom_cli.store.tracking import Tracking
 
+FORECASTING = "fantom_cli.pipeline.forecasting"
 # These hold users' column names, in which ${...} is text and not an interpolation.
 NAME_KEYS = (
     "columns",
@@ -57,12 +58,25 @@ class Handling:
     check_only: bool
     model: str | None
     counterfactual: WhatIf
+    forecast: Any  # a number of rows or a file's path; with types, true would pass for 1
     figures: bool
     force: bool
 
     def __post_init__(self) -> None:
         if self.counterfactual.is_asked and self.model is None:
             raise InputError("A counterfactual needs a fitted model: add model=<its run folder>.")
+        if self.forecast is None:
+            return
+        is_count = type(self.forecast) is int and self.forecast > 0
+        if not is_count and not (self.forecast and isinstance(self.forecast, str)):
+            raise InputError(
+                f"forecast is {self.forecast!r}: give a number of rows from 1, or a file of the "
+                "inputs and stamps to come."
+            )
+        if self.model is None:
+            raise InputError("A forecast needs a fitted model: add model=<its run folder>.")
+        if self.counterfactual.is_asked:
+            raise InputError("A counterfactual does not apply to a forecast: run each by itself.")
 
 
 @dataclass(frozen=True)
@@ -93,7 +107,8 @@ class Job:
         return prepared(dataset, how, np.isfinite(dataset.data.values))
 
     def code(self) -> Code:
-        return run_code(self.method_module, labelling=self.handling.model is not None)
+        code = run_code(self.method_module, labelling=self.handling.model is not None)
+        return code | method_code(FORECASTING) if self.handling.forecast else code
 
     def config(self) -> dict[str, Any]:
         """Every setting after checking, so that `1` and `1.0` are the same run."""
@@ -104,6 +119,8 @@ class Job:
         handling = values(self.handling)
         if not self.handling.counterfactual.is_asked:  # so that stored runs keep their keys
             del handling["counterfactual"]
+        if self.handling.forecast is None:
+            del handling["forecast"]
         return (
             {"dataset": {"name": self.dataset_name} | values(self.source_settings)}
             | self.request.config()

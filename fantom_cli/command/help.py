@@ -22,6 +22,7 @@ Usage: fantom-run [-m] [key=value ...]
   fantom-run                                    a simulated series, scored against its truth
   fantom-run dataset=file dataset.path=pump.csv 'dataset.exclude=[anomaly]' max_lag=2
   fantom-run dataset=file dataset.path=pump.csv check_only=true
+  fantom-run dataset=file dataset.path=pump.csv model=<run folder> forecast=24
   fantom-run -m method=fantom,pcmci_plus seed=0,1,2       a sweep; repeat it to resume
 """
 CLOSING = """\

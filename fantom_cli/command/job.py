@@ -11,6 +11,7 @@ from filelock import FileLock
 from fantom_cli.command import summary
 from fantom_cli.command.config import Job
 from fantom_cli.command.console import shows_bar
+from fantom_cli.command.forecast import forecast_table, future_digests
 from fantom_cli.command.hardware import choose_device, placed
 from fantom_cli.command.signals import ignore_sigterm, kill_reason
 from fantom_cli.core.dataset import Dataset
@@ -54,14 +55,16 @@ def run_job(attempt: "Attempt") -> StoredRun:
     with attempt.recording_a_bad_end(), ExitStack() as held:
         device = choose_device(job.hardware.device, job.request)
         fitted = _saved_model(job, attempt.folder)
+        sources = [fitted.run["id"] if fitted else "", *future_digests(job)]
         dataset = job.load(fitted)
-        key = attempt.identify(dataset, fitted)
+        key = attempt.identify(dataset, sources)
         if sweep:  # a second sweep that meets the same run waits, and then finds it finished
             held.enter_context(FileLock(index.INDEX / f"{key}.lock"))
         if earlier := attempt.settled_by():
             run = earlier
         elif fitted:
-            run = attempt.save(_labelled(job, fitted, dataset, attempt.record))
+            result = _labelled(job, fitted, dataset, attempt.record)
+            run = attempt.save(result)
         else:
             plan = prepare(job.request, dataset, device)
             plan = held.enter_context(placed(plan, Path(sweep["folder"]) if sweep else None))
@@ -73,7 +76,7 @@ def run_job(attempt: "Attempt") -> StoredRun:
             run = attempt.save(result, logged=plan.warnings)
             discard_checkpoints(key)
     if not sweep:
-        print(summary.closing_text(run), flush=True)
+        print(summary.closing_text(run, result), flush=True)
     track(run, job.tracking, sweep)
     return run
 
@@ -84,7 +87,8 @@ def check_job(job: Job, folder: Path) -> str:
     device = choose_device(job.hardware.device, job.request)
     if fitted := _saved_model(job, folder):
         labelled = _labelled(job, fitted, job.load(fitted), {})
-        verdict = f"The saved model can label these {len(labelled.regimes):,} rows."
+        verdict = f"The saved model can label these {len(labelled.regimes):,} rows"
+        verdict += ", and forecast from them." if job.handling.forecast else "."
         return "\n".join([verdict, *(f"Warning: {text}" for text in labelled.warnings)])
     plan = prepare(job.request, job.load(), device)
     rehearse(plan)
@@ -92,10 +96,14 @@ def check_job(job: Job, folder: Path) -> str:
 
 
 def _labelled(job: Job, fitted: Result, dataset: Dataset, record: Record) -> Result:
-    """The counterfactual comes first, so that a wrong question is refused early."""
+    """The questions come first, so that a wrong one is refused early."""
     asked = job.handling.counterfactual
     what_if = what_if_table(fitted, dataset, asked) if asked.is_asked else None
+    forecast = forecast_table(job, fitted, dataset) if job.handling.forecast else None
     result = label_dataset(fitted, dataset, record)
+    if forecast:
+        result.tables["forecast"], warnings = forecast
+        result.run["warnings"] += warnings
     if what_if:
         add_what_if(result, *what_if)
     return result
@@ -131,9 +139,10 @@ class Attempt:
         self.record: Record = new_record(self.config) | {"sweep": about, "code": job.code()}
         self.recorded = False
 
-    def identify(self, dataset: Dataset, fitted: Result | None) -> str:
+    def identify(self, dataset: Dataset, sources: list[str]) -> str:
+        """`sources` stand for whatever else the run reads."""
         data_hash = identity.data_hash(dataset)
-        key = identity.run_key(self.config, data_hash, fitted.run["id"] if fitted else "")
+        key = identity.run_key(self.config, data_hash, *sources)
         self.record |= {"key": key, "data_hash": data_hash, "description": dataset.description}
         return key
 

@@ -1,9 +1,14 @@
 """The few lines that the command prints before and after a fit."""
 
 from fantom_cli.command.console import printable
+from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.cost import estimate_cost
 from fantom_cli.pipeline.planning import Plan
+from fantom_cli.report.findings import Findings
+from fantom_cli.report.trust import trust_sentence, verdicts
+from fantom_cli.report.words import counted
+from fantom_cli.store.folder import FORECAST_FIGURE
 from fantom_cli.store.index import StoredRun
 
 HEADLINES = {
@@ -14,10 +19,6 @@ HEADLINES = {
     "sensitivity": "sensitivity",
     "fallout": "fallout",
 }
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def _size(plan: Plan) -> str:
@@ -56,11 +57,13 @@ def result_line(run: StoredRun) -> str:
     return f"{' and '.join(found)} in {metrics['fit_seconds']:.1f} s"
 
 
-def closing_text(run: StoredRun) -> str:
+def closing_text(run: StoredRun, result: Result) -> str:
     metrics = run.metrics
     lines = [f"{run.record['method']}: {result_line(run)}."]
     if answer := run.record.get("answer"):
         lines.append(printable(" ".join(answer)))
+    if "backtest" in result.tables and (found := verdicts(Findings.of(result, None))):
+        lines.append(printable(f"{trust_sentence(found)} That checks prediction, not direction."))
     lines += map(printable, run.record.get("findings", ()))
     if scores := [
         f"{text} {metrics[key]:.1%}" for key, text in HEADLINES.items() if key in metrics
@@ -68,6 +71,10 @@ def closing_text(run: StoredRun) -> str:
         lines.append(f"Against the truth: {', '.join(scores)}.")
     if "counterfactual.csv" in run.record.get("files", ()):
         lines.append(f"Counterfactual: {run.folder.absolute() / 'counterfactual.csv'}")
+    if run.record["config"].get("forecast"):
+        rows, folder = counted(len(result.tables["forecast"]), "row"), run.folder.absolute()
+        drawn = f", drawn in {FORECAST_FIGURE}" * (FORECAST_FIGURE in run.record["files"])
+        lines.append(f"Forecast of {rows}: {folder / 'forecast.csv'}{drawn}")
     report = run.folder.absolute() / "report.html"
     lines.append(f"Report: {report}" if report.exists() else f"Files: {report.parent}")
     return "\n".join(lines)

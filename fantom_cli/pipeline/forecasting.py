@@ -45,22 +45,25 @@ class _Future(NamedTuple):
     time: np.ndarray | None  # (rows,)
     given: dict[str, np.ndarray]  # (rows,) of each input
     wanted: np.ndarray  # (user's rows,) each one's place
-    index: pd.Index | None
+    labels: pd.Index | None  # the user's index
 
 
 @limited_threads()
 def forecast_of(
     result: Result,
     history: pd.DataFrame | np.ndarray | Dataset,
-    future: pd.DataFrame | Dataset | int,
+    future: pd.DataFrame | int,
     roles: Mapping[str, Any],
 ) -> Forecast:
     model, how = stored_model(result, needs_rows=True), Preparation.from_arrays(result.model)
     past = prepare_frame(result, history, **roles)
-    if isinstance(future, pd.DataFrame | Dataset):
+    if isinstance(future, pd.DataFrame):
         ahead = _given_rows(result, how, past.series, future, roles)
+    elif isinstance(future, bool) or np.ndim(future):
+        kind = type(future).__name__
+        raise InputError(f"future must be a DataFrame or a number of rows, but its type is {kind}.")
     else:
-        require_count("future, unless it is a frame,", future, 1, MOST_VALUES)
+        require_count("The number of rows to forecast", future, 1, MOST_VALUES)
         time = _continued(past.series, how, int(future))
         ahead = _Future(int(future), time, {}, np.arange(future), None)
     if ahead.n_rows * len(model.names) > MOST_VALUES:
@@ -75,7 +78,7 @@ def forecast_of(
     stamps = past.rows[order] if past.series.time is None else past.series.time[past.rows[order]]
     written = Series(past.written.to_numpy()[order], tuple(past.written), stamps)
     return Forecast(
-        pd.DataFrame(columns, time if ahead.index is None else ahead.index), written, time
+        pd.DataFrame(columns, time if ahead.labels is None else ahead.labels), written, time
     )
 
 
@@ -86,7 +89,7 @@ def _continued(past: Series, how: Preparation, n_rows: int) -> np.ndarray | None
     recent, ahead = past.time[-_RECENT:], np.arange(1, n_rows + 1)
     if recent.dtype.kind != "M":
         return recent[-1] + ahead * (how.grid.step if how.grid else 1)
-    if len(recent) > 2 and (frequency := pd.infer_freq(pd.DatetimeIndex(recent))):
+    if frequency := pd.DatetimeIndex(recent, freq="infer").freq:
         try:
             return pd.date_range(recent[-1], periods=n_rows + 1, freq=frequency)[1:].to_numpy()
         except (pd.errors.OutOfBoundsDatetime, ValueError) as error:
@@ -100,21 +103,23 @@ def _given_rows(
     result: Result,
     how: Preparation,
     past: Series,
-    future: pd.DataFrame | Dataset,
+    future: pd.DataFrame,
     roles: Mapping[str, Any],
 ) -> _Future:
-    if isinstance(future, pd.DataFrame):
+    future = future.rename(columns=str)
+    if str(roles.get("name_column") or how.roles.get("name_column")) not in future:  # not long
         # The other variables are emptied, so that they are neither read nor taken for a clock.
         others = [name for name in result.variables if name not in how.inputs]
-        future = future.rename(columns=str).assign(**dict.fromkeys(others, np.nan))
-    named = {key: own for key, own in roles.items() if key.endswith("_column")}
-    absent = [
-        key for key, own in named.items() if isinstance(future, pd.DataFrame) and own not in future
-    ]
+        future = future.assign(**dict.fromkeys(others, np.nan))
+    absent = [key for key, own in roles.items() if key.endswith("_column") and own not in future]
     read = prepare_frame(result, future, **{k: v for k, v in roles.items() if k not in absent})
     series = read.series
-    if series.recording is not None and len(np.unique(series.recording)) > 1:
-        raise InputError("The rows to come must be of one recording.")
+    if series.recording is not None:
+        last = series.recording[0] if past.recording is None else past.recording[-1]
+        if (series.recording != last).any():
+            raise InputError(
+                f"The rows to come must be of one recording, the history's last: {str(last)!r}."
+            )
     if missing := [name for name in how.inputs if not _has_readings(series, name)]:
         raise InputError(f"The rows to come lack the input {listing(list(map(repr, missing)))}.")
     places = np.arange(series.n_rows)
@@ -159,6 +164,12 @@ def _warn_of_doubts(
     if failed := [own for own in failures(result) if own.trusted < n_rows]:
         named = listing([f"{model.names[own.variable]!r} ({own.reason})" for own in failed])
         message = f"These failed their backtest, so do not rely on their forecast: {named}."
+        warnings.warn(message, OpenAnswerWarning, stacklevel=4)
+    if free := [repr(model.names[own]) for own in model.inputs if own not in given]:
+        message = (
+            f"No values were given for the inputs ({listing(free)}), so they are forecast too, "
+            "which was not backtested. Give the rows to come in place of their number."
+        )
         warnings.warn(message, OpenAnswerWarning, stacklevel=4)
     for variable, values in given.items():
         spans = np.array([own.span for own in model.mechanisms if own.variable == variable])

@@ -8,10 +8,12 @@ from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
+from fantom_cli.report import free_runs
 from fantom_cli.report.draw_graph import draw_graph, fits_layers
 from fantom_cli.report.evidence import evidence_figures
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.pictures import change_picture, regime_picture, truth_picture
+from fantom_cli.report.run_figure import draw_run
 from fantom_cli.report.style import drawing, shorten
 from fantom_cli.report.timeline import draw_timeline
 from fantom_cli.report.traces import Timeline
@@ -22,7 +24,9 @@ PNG_DPI = 130
 
 
 def build_figures(findings: Findings) -> dict[str, Figure]:
-    """By name: `timeline`, `evidence`, `surprise`, `regime_<k>`, `change_<a>_<b>`, `truth_<n>`."""
+    """By name: `timeline`, `evidence`, `surprise`, `free_run`, `forecast`, `regime_<k>`,
+    `change_<a>_<b>` and `truth_<n>`.
+    """
     pictures = {
         f"regime_{k}": regime_picture(k, findings.graphs[k], findings.result.edges)
         for k in findings.regimes_drawn
@@ -37,6 +41,7 @@ def build_figures(findings: Findings) -> dict[str, Figure]:
         figures = {"timeline": Figure((WIDTH, timeline_height(timeline)))}
         draw_timeline(place_timeline(figures["timeline"], timeline), timeline)
         figures |= evidence_figures(findings)
+        figures |= {name: draw_run(run) for name, run in free_runs.of(findings).items()}
         for name, picture in pictures.items():
             figures[name] = Figure((GRAPH_SIDE, GRAPH_SIDE))
             draw_graph(figures[name].add_axes((0, 0, 1, 1)), picture, variables, as_matrix)
@@ -56,6 +61,12 @@ def save_figures(result: Result, dataset: Dataset | None, folder: Path) -> dict[
             figure.savefig(path.with_suffix(".png"), dpi=dpi, pil_kwargs={"compress_level": 2})
             figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
     return figures
+
+
+def save_forecast(result: Result, path: Path) -> None:
+    if run := free_runs.stored_forecast(Findings.of(result, result.dataset)):
+        with drawing():
+            draw_run(run).savefig(path, dpi=PNG_DPI)
 
 
 def needs_matrix(findings: Findings, variables: Sequence[str] | None = None) -> bool:

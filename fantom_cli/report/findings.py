@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,16 @@ import pandas as pd
 from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series, standardised
+from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.evaluation import edge_sets
 from fantom_cli.evaluation.changes import Changes, edge_changes, successions
 from fantom_cli.evaluation.edge_sets import Block, Edge
 from fantom_cli.evaluation.matching import labels_in_time_order, match_regimes
+from fantom_cli.methods.fantom.model.packing import unpack
+from fantom_cli.methods.fantom.model.trust import Failure
+
+if TYPE_CHECKING:
+    from fantom_cli.methods.fantom.model.switching import SwitchingModel
 
 MAX_REGIMES_DRAWN, MAX_CHANGES_DRAWN = 8, 6
 MAX_LANES, LANES_OF_MANY = 16, 12
@@ -29,6 +36,29 @@ class Findings:
         if dataset is not None and isinstance(dataset.data, Series):
             return cls(result, dataset.data, dataset.truth)
         return cls(result, _stamps_only(result.regimes), Truth())
+
+    @cached_property
+    def model(self) -> "SwitchingModel | None":
+        """The stored mechanisms, which only the default method leaves."""
+        if "places" not in (arrays := self.result.model or {}):
+            return None
+        from fantom_cli.methods.fantom.model import switching  # late, as PyTorch is slow to load
+
+        return switching.SwitchingModel.from_arrays(arrays)
+
+    @cached_property
+    def failures(self) -> dict[str, Failure]:
+        """By name, the variables that failed their backtest."""
+        arrays = self.result.model or {}
+        return {str(arrays["names"][f.variable]): f for f in unpack("failure", arrays, Failure)}
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        return Preparation.from_arrays(self.result.model)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.preparation.inputs
 
     @cached_property
     def labels(self) -> np.ndarray:

@@ -11,10 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.series import Series
-from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.preparation.readings import ticks
-from fantom_cli.methods.fantom.model.packing import unpack
-from fantom_cli.methods.fantom.model.trust import Failure
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.links import Link
 from fantom_cli.report.traces import stripes
@@ -43,12 +40,8 @@ def link_shapes(
     findings: Findings, wanted: Sequence[tuple[Link, list[int]]], n_dots: int
 ) -> list[dict[int, Shape]]:
     """For each link, its shape in each of the regimes beside it."""
-    model, regimes = None, {}
-    if "places" in (arrays := findings.result.model or {}):
-        from fantom_cli.methods.fantom.model import switching  # late, as PyTorch is slow to load
-
-        model = switching.SwitchingModel.from_arrays(arrays)
-    trusted = {own.variable: own.trusted for own in unpack("failure", arrays, Failure)}
+    model, regimes = findings.model, {}
+    trusted = {own.variable: own.trusted for own in findings.failures.values()}
     for k in sorted({number for _, own in wanted for number in own}):
         links = [link for link, own in wanted if k in own and link.kind == "directed"]
         regimes[k] = _Regime(_excerpt(findings, k), model, k, links, trusted, n_dots)
@@ -144,14 +137,17 @@ class _Regime:
 
         assert self.model
         system = WhatIf(self.model, self.mechanisms)
-        pairs = [[self.places.get(name) for name in link[:2]] for link in self.links]
-        pairs = [pair for pair in pairs if {*pair} <= {*self.mechanisms}]
-        causes, effects = (
-            (sorted({*own}) for own in zip(*pairs, strict=True)) if pairs else ((), ())
-        )
+        pairs = [
+            (self.places[link.cause], self.places[link.effect])
+            for link in self.links
+            if self.knows(link) and self.places[link.cause] in self.mechanisms
+        ]
+        if not pairs:
+            return {}
+        causes, effects = (sorted({*own}) for own in zip(*pairs, strict=True))
         reach = max(lag for own in self.mechanisms.values() for _, lag in [(0, 0), *own.links])
         steps = int(np.clip(3 * reach, _LEAST_STEPS, max(_MOST_STEPS, reach)))
-        found, responses = system.responses(causes, effects, steps) if pairs else None, {}
+        found, responses = system.responses(causes, effects, steps), {}
         for cause, effect in pairs:
             path = system.between(cause, effect) if self.trusted else ()
             rows = min((self.trusted[v] for v in path if v in self.trusted), default=steps + 1)
@@ -174,7 +170,7 @@ def _excerpt(findings: Findings, regime: int) -> Series:
     breaks = np.flatnonzero((np.diff(rows) > 1) | np.isin(rows[1:], series.breaks)) + 1
     time = None if series.time is None else series.time[rows]
     excerpt = Series(series.values[rows], series.names, time, tuple(breaks.tolist()))
-    grid = Preparation.from_arrays(findings.result.model).grid
+    grid = findings.preparation.grid
     if grid is None or grid.holds == "mean" or time is None or len(rows) < 2:
         return excerpt
     # Only a recording that a saved model labelled can be finer than the grid.

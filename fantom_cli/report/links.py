@@ -9,6 +9,7 @@ import pandas as pd
 
 from fantom_cli.core.result import Result
 from fantom_cli.report.findings import Findings
+from fantom_cli.report.pictures import signed
 from fantom_cli.report.story import lines_of, main_pairs
 
 FIRM = 0.9  # the least probability of an arrow that is drawn solid
@@ -112,14 +113,13 @@ def lag_text(delays: Iterable[int]) -> str:
 
 def _links(result: Result, regime: int) -> list[Link]:
     """The strongest first."""
-    needed = ["cause", "effect", "kind", "lag", "score", "stability", "share"]
+    needed = ["cause", "effect", "kind", "lag", "score", "stability", "share", "strength"]
     edges = result.edges[result.edges["regime"] == regime]
     edges = edges.reindex(columns=[*needed, "strength_low", "strength_high"])
     edges = edges.fillna({"share": 0.0, "score": 0.0})
     # A link that restarts do not find again is not firm, whatever one fit makes of it.
     belief = np.fmin(edges["stability"], edges["score"] if scores_are_probabilities(result) else 1)
-    sign = (edges["strength_low"] > 0).astype(int) - (edges["strength_high"] < 0)
-    edges = edges.assign(belief=belief, sign=sign).sort_values(["share", "score"], ascending=False)
+    edges = signed(edges.assign(belief=belief), ["cause", "effect", "kind"])
     by_ends = defaultdict(list)
     found = {*result.tables["background"]["kind"]} if "background" in result.tables else set()
     for edge in edges.head(4 * MAX_LINKS).itertuples():

@@ -6,12 +6,13 @@ import numpy as np
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report import links, page_tables, splits
+from fantom_cli.report import free_runs, links, page_tables, splits, trust_tables
 from fantom_cli.report.charts import graph, over_time
-from fantom_cli.report.findings import Findings
+from fantom_cli.report.findings import LANES_OF_MANY, Findings
 from fantom_cli.report.html import packed_json, render, scripts
 from fantom_cli.report.link_shapes import link_shapes
 from fantom_cli.report.traces import Timeline, departure
+from fantom_cli.report.trust import trust_sentence, verdicts
 
 _DOTS_OF_ALL, _DOTS = 30_000, (30, 400)  # of all links together; the least and the most of one
 
@@ -25,6 +26,7 @@ def render_page(result: Result, dataset: Dataset | None) -> str:
     findings = Findings.of(result, dataset)
     views = links.views(findings)
     drawn = _charts(findings, views)
+    judged, grid = verdicts(findings), findings.preparation.grid
     return render(
         "series.html",
         title="Regimes and causal graphs" if findings.graphs else "Regimes",
@@ -36,7 +38,12 @@ def render_page(result: Result, dataset: Dataset | None) -> str:
         firm=links.FIRM if links.scores_are_probabilities(result) else None,
         scripts=scripts(),
         drawn=packed_json(drawn),
-        has_evidence="evidence" in drawn["charts"],
+        charts=drawn["charts"].keys(),
+        most_lanes=LANES_OF_MANY,
+        step=grid.text() if grid and grid.dated else None,
+        trust=trust_sentence(judged),
+        backtest=trust_tables.backtest(result, judged),
+        sensitivity=trust_tables.sensitivity(findings),
         bins=over_time.timeline_bins(findings.lanes),
         regimes=page_tables.regimes(findings),
         segments=page_tables.segments(result),
@@ -64,12 +71,13 @@ def _charts(findings: Findings, views: list[links.View]) -> dict[str, Any]:
         charts["surprise"] = over_time.surprise_chart(findings)
     elif found := departure(result, findings.series):
         charts["evidence"] = over_time.departure_chart(found)
+    charts |= {name: over_time.run_chart(run) for name, run in free_runs.of(findings).items()}
     wanted = []
     for view in views:
         compared = [regime for regime in (view.against, view.regime) if regime is not None]
         wanted += [(link, compared) for link in view.drawn]
         if view.variables:
-            charts[f"graph-{view.regime}"] = graph.graph_chart(view)
+            charts[f"graph-{view.regime}"] = graph.graph_chart(view, findings.inputs)
         if view.is_cropped:
             charts[f"matrix-{view.regime}"] = graph.matrix_chart(view, result.variables)
     n_dots = int(np.clip(_DOTS_OF_ALL / (1 + sum(len(own) for _, own in wanted)), *_DOTS))

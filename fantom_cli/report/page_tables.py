@@ -109,22 +109,27 @@ def impacts(findings: Findings) -> list[Row]:
     pairs = story.main_pairs(result)[:MAX_CHANGES_DRAWN] if "impact" in result.tables else []
     for against, regime in pairs:
         lines = story.lines_of(result.tables["impact"], against, regime)
-        lines = lines[lines["mean_change"].fillna(0) != 0]
+        if "total" not in lines:  # a folder of format 3 has only the parts
+            total = lines.groupby("variable")["mean_change"].transform("sum")
+            lines = lines.assign(total=total, total_low=np.nan, total_high=np.nan)
+        lines = lines[lines["mean_change"] != 0]
         names = [name for name in lines["variable"].unique() if name in series.names]
         values = pd.DataFrame(series.select(names).values, columns=names)
-        whole = lines["variable"].map(lines.groupby("variable")["mean_change"].sum())
-        deviation = values[findings.labels == against].std()
+        deviation = lines["variable"].map(values[findings.labels == against].std())
+        # Where the headline has a level, the table has the same one.
+        changed = story.lines_of(result.tables["changes"], against, regime)
+        levels = changed[changed["kind"] == "level"].set_index("variable")["after"]
+        means = values[findings.labels == regime].mean().to_dict() | levels.to_dict()
         lines = lines.assign(
-            mean=lines["variable"].map(values[findings.labels == regime].mean()),
-            whole=whole,
-            size=(whole.abs() / lines["variable"].map(deviation)).replace(np.inf, np.nan),
-            is_clear=(lines["low"] > 0) | (lines["high"] < 0),
+            mean=lines["variable"].map(means),
+            size=(lines["total"].abs() / deviation).replace(np.inf, np.nan),
         )
         lines = lines.sort_values(["size", "variable"], ascending=False, kind="stable")
         excerpt = _excerpt(lines.assign(is_first=~lines["variable"].duplicated()), MAX_TAGS)
         for row in excerpt.rows:
-            mean = row["mean"]
-            row["shown"] = ("", "") if mean is None else story.two_values(mean - row["whole"], mean)
+            mean, total = row["mean"], row["total"]
+            is_known = mean is not None and total is not None
+            row["shown"] = story.two_values(mean - total, mean) if is_known else ("", "")
         if excerpt.total:
             tables.append({"against": against, "regime": regime, "lines": excerpt})
     return tables

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from fantom_cli.evaluation.changes import Changes
@@ -24,6 +23,21 @@ class Picture(NamedTuple):
     shares: dict[Edge, float] | None = None  # of the effect's variance, where the method has them
 
 
+def signed(edges: pd.DataFrame, link: list[str]) -> pd.DataFrame:
+    """With each lag's `sign`, and by share; but a lag that opposes its `link`'s sum goes last.
+
+    The sign is 0 where the interval holds 0, and where the lags cancel within their doubt.
+    """
+    edges = edges.sort_values(["share", "score"], ascending=False)
+    low, strength, high = (edges[f"strength{end}"] for end in ("_low", "", "_high"))
+    lags = edges.assign(doubt=(high - low) / 2).groupby(link)
+    total = lags["strength"].transform("sum")
+    is_clear = ~(total.abs() < lags["doubt"].transform("min"))
+    edges = edges.assign(sign=((low > 0).astype(int) - (high < 0)) * is_clear)
+    goes_last = is_clear & (strength * total < 0)
+    return pd.concat([edges[~goes_last], edges[goes_last]])
+
+
 def regime_picture(regime: int, edges: set[Edge], table: pd.DataFrame | None = None) -> Picture:
     """Coloured by sign where `table`, the result's edges, has strengths, and else by lag."""
     directed = {edge for edge in edges if edge.directed}
@@ -41,14 +55,10 @@ def regime_picture(regime: int, edges: set[Edge], table: pd.DataFrame | None = N
         ]
         return Picture(f"Regime {regime}", groups + unsettled)
     # One arrow stands for all of a link's earlier steps, and takes the sign of the main one.
-    is_clear = own["strength"].notna() & ~(own["strength_low"] * own["strength_high"] <= 0)
-    clear = own[is_clear & (own["kind"] == "directed")].sort_values("share", kind="stable")
-    main = (
-        clear.groupby(["cause", "effect", clear["lag"].fillna(0) > 0])["strength"].last().to_dict()
-    )
-    signs = {
-        edge: np.sign(main.get((edge.cause, edge.effect, bool(edge.lag)), 0)) for edge in directed
-    }
+    lags, link = own.assign(is_late=own["lag"].fillna(0) > 0), ["cause", "effect", "is_late"]
+    lags = signed(lags[lags["kind"] == "directed"], link)
+    main = lags[lags["sign"] != 0].groupby(link)["sign"].first().to_dict()
+    signs = {edge: main.get((edge.cause, edge.effect, bool(edge.lag)), 0) for edge in directed}
     groups = [
         Group(label, colour, {edge for edge in directed if signs[edge] == sign})
         for label, colour, sign in (

@@ -1,7 +1,6 @@
 """What happened, in a few sentences: the top of the page, and of the command's summary."""
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.result import Result
+from fantom_cli.report.growth import grows_steadily
+from fantom_cli.report.words import counted, listed
 
 _MOST_NAMES, _MOST_KINDS, _MOST_SWITCHES = 3, 2, 2
 _CLOSE_SECOND = 0.75  # of the top score, from which the runner-up is a fair reading too
 _PLAIN_SWING = 1.5  # the ratio of two deviations that a reader would see in the plot
+_PLAIN_SHIFT = 0.5  # deviations between two means that a reader would see there
 _JOINED_WITHIN = 10  # rows between two alarms that count as one
 
 
@@ -27,27 +29,48 @@ def tell(result: Result) -> list[str]:
         if asked:
             return ["The series was fitted as one regime, as asked, so no change was looked for."]
         return ["No change was found: one regime holds throughout."]
-    pairs = main_pairs(result)
+    events, growing = _events(result)
+    pairs = _by_size(result, events)
+    growth = f"the steady growth of {listed(growing)}" if growing else ""
+    if not pairs and growth:
+        return [f"No event was found: the regimes only divide {growth} into stretches."]
     if not pairs:
         return ["The regimes differ, but no single variable's mechanism differs clearly."]
-    sentences = _tell_pair(result, *pairs[0])
-    others = (lines_of(result.tables["changes"], *pair) for pair in pairs[1 : 1 + _MOST_SWITCHES])
+    sentences = _tell_pair(result, lines_of(events, *pairs[0]))
+    others = (lines_of(events, *pair) for pair in pairs[1 : 1 + _MOST_SWITCHES])
     for lines in sorted(others, key=lambda own: own["regime"].iloc[0]):
         sentences.append(f"Also, {_opening(result, lines, 1)}")
     if (more := len(pairs) - 1 - _MOST_SWITCHES) > 0:
-        sentences.append(f"changes.csv explains {_counted(more, 'more switch', 'es')}.")
+        sentences.append(f"changes.csv explains {counted(more, 'more switch', 'es')}.")
+    if growth:
+        sentences.append(f"changes.csv also lists {growth}, which is no event.")
     return sentences
 
 
 def main_pairs(result: Result) -> list[tuple[int, int]]:
-    """(against, regime) of the regimes that meet in time and differ.
+    """(against, regime) of the regimes that meet in time and differ, the main one first."""
+    return _by_size(result, _events(result)[0])
 
-    The largest change is first, or an earlier one that is nearly as large, as a fault is beside
-    its repair.
-    """
-    table, order = result.tables["changes"], result.segments["regime"].tolist()
-    meeting = set(map(frozenset, pairwise(order)))
-    tops = table[table["rank"] == 1].sort_values("score", ascending=False, kind="stable")
+
+def _events(result: Result) -> tuple[pd.DataFrame, list[str]]:
+    """The changes without those that steady growth accounts for, and the variables that grow."""
+    table, series = result.tables["changes"], result.series
+    if series is None or table.empty:
+        return table, []
+    scales, labels = table["kind"].isin(["level", "noise"]), in_time_order(result)["regime"]
+    growing = [
+        name
+        for name in table.loc[scales, "variable"].unique()
+        if grows_steadily(series.select([name]).values[:, 0], labels.to_numpy())
+    ]
+    return table[~(scales & table["variable"].isin(growing))], growing
+
+
+def _by_size(result: Result, events: pd.DataFrame) -> list[tuple[int, int]]:
+    """The largest is first, or an earlier one nearly as large, as a fault is beside its repair."""
+    meeting = set(map(frozenset, pairwise(result.segments["regime"].tolist())))
+    tops = events.drop_duplicates(["against", "regime"])
+    tops = tops.sort_values("score", ascending=False, kind="stable")
     lines = tops[["against", "regime", "score"]].itertuples(index=False)
     scores = {(a, b): score for a, b, score in lines if frozenset((a, b)) in meeting}
     large = [pair for pair in scores if scores[pair] > _CLOSE_SECOND * max(scores.values())]
@@ -113,41 +136,86 @@ def two_values(before: float, after: float) -> tuple[str, str]:
     return f"{before:z,.{max(0, -last)}f}", f"{after:z,.{max(0, -last)}f}"
 
 
-def _tell_pair(result: Result, against: int, regime: int) -> list[str]:
-    lines = lines_of(result.tables["changes"], against, regime)
+def _tell_pair(result: Result, lines: pd.DataFrame) -> list[str]:
+    top = lines.iloc[0]
+    against, regime = top["against"], top["regime"]
     opening = _opening(result, lines, _MOST_KINDS)
     sentences = [opening[0].upper() + opening[1:]]
+    switch = _switch(result, against, regime)
+    if against < regime and top["onset_row"] != result.segments["start_row"].iloc[switch]:
+        onset = moment(result, top["onset_row"])
+        sentences.append(f"That is the timeline's switch; the variable's own onset is at {onset}.")
     scores = lines.groupby("variable", sort=False)["score"].first()
     followers = lines_of(result.tables["followers"], against, regime)
     followers = followers[followers["follows"] == scores.index[0]]
     if len(followers) > _MOST_NAMES:
-        sentences.append(f"{_listed(followers['variable'].tolist())} followed.")
+        sentences.append(f"{listed(followers['variable'].tolist())} followed.")
     for delay, own in followers.groupby("delay") if len(followers) <= _MOST_NAMES else ():
-        when = f"{_counted(delay, 'row')} later" if delay else "within the same row"
-        sentences.append(f"{_listed(own['variable'].tolist())} followed {when}.")
+        when = f"{counted(delay, 'row')} later" if delay else "within the same row"
+        sentences.append(f"{listed(own['variable'].tolist())} followed {when}.")
     if others := scores.index[1:].tolist():
         close = [name for name in others if scores[name] > _CLOSE_SECOND * scores.iloc[0]]
         if close:
-            sentences.append(f"{_listed(close)} changed nearly as much, so the origin is in doubt.")
+            sentences.append(f"{listed(close)} changed nearly as much, so the origin is in doubt.")
         if others[len(close) :]:
-            sentences.append(f"{_listed(others[len(close) :])} changed too, but less.")
+            sentences.append(f"{listed(others[len(close) :])} changed too, but less.")
     else:
         sentences.append("No other mechanism changed clearly.")
-    order = result.segments["regime"].tolist()
-    returns = [at for at in range(1, len(order)) if order[at - 1 : at + 1] == [regime, against]]
-    if returns and against < regime:
-        when = moment(result, result.segments["start_row"].iloc[returns[0]])
-        again = f" Regime {regime} holds {order.count(regime)} times in all."
-        sentences.append(
-            f"At {when} the earlier regime returned." + again * (order.count(regime) > 1)
-        )
+    if against < regime:
+        sentences += _tell_return(result, lines, switch)
     return sentences
+
+
+def _switch(result: Result, against: int, regime: int) -> int:
+    """The place among the segments at which `regime` first follows `against`, or else begins."""
+    order = result.segments["regime"].tolist()
+    following = (at + 1 for at, pair in enumerate(pairwise(order)) if pair == (against, regime))
+    return next(following, order.index(regime))
+
+
+def _tell_return(result: Result, lines: pd.DataFrame, switch: int) -> list[str]:
+    """A label can come back while the readings do not, as it is only the nearest of a few."""
+    segments, (against, regime) = result.segments, lines[["against", "regime"]].iloc[0]
+    order = segments["regime"]
+    returns = (order == against) & (order.shift() == regime) & (segments.index > switch)
+    if "recording" in segments:
+        returns &= segments["recording"] == segments["recording"].shift()
+    if not returns.any():
+        return []
+    back, times = int(returns.argmax()), int((order == regime).sum())
+    when = moment(result, segments["start_row"].iloc[back])
+    places = segments.index.repeat(segments["rows"])
+    earlier = (places < switch) & (in_time_order(result)["regime"].to_numpy() == against)
+    sentence = f"At {when} the earlier regime returned."
+    for name in lines["variable"].unique():
+        if left := _still_differs(result, name, earlier, places == back):
+            sentence = f"From {when} the rows are nearest to the earlier regime again, but {left}."
+            break
+    return [sentence + f" Regime {regime} holds {times} times in all." * (times > 1)]
+
+
+def _still_differs(result: Result, name: str, earlier: np.ndarray, later: np.ndarray) -> str:
+    """How a variable's readings plainly differ between two sets of rows, if they do."""
+    if result.series is None:
+        return ""
+    column = pd.Series(result.series.select([name]).values[:, 0])
+    old, new = column[earlier].dropna(), column[later].dropna()
+    if min(len(old), len(new)) < 2:
+        return ""
+    chance = 2 * math.sqrt(1 / len(old) + 1 / len(new))
+    if abs(new.mean() - old.mean()) > max(_PLAIN_SHIFT, chance) * old.std():
+        before, after = two_values(old.mean(), new.mean())
+        return f"{name} averages {after} there, against {before} before"
+    if max(old.std(), new.std()) > (_PLAIN_SWING + chance) * min(old.std(), new.std()):
+        before, after = two_values(old.std(), new.std())
+        return f"the usual swing of {name} is {after} there, against {before} before"
+    return ""
 
 
 def _opening(result: Result, lines: pd.DataFrame, most_kinds: int) -> str:
     top = lines.iloc[0]
     # Beside a larger change, a slope that is summed over lags says little.
-    is_told = (lines["rank"] == 1) | lines["kind"].isin(["level", "noise"])
+    is_told = (lines["rank"] == top["rank"]) | lines["kind"].isin(["level", "noise"])
     own = lines[(lines["variable"] == top["variable"]) & is_told].head(most_kinds)
     changes = [_change(result, line) for line in own.itertuples()]
     if most_kinds > 1 and top["kind"] in ("link", "memory") and "noise" not in {*own["kind"]}:
@@ -157,9 +225,11 @@ def _opening(result: Result, lines: pd.DataFrame, most_kinds: int) -> str:
         return (
             f"in the opening rows the mechanism of {top['variable']} differed from later: {what}."
         )
-    return (
-        f"at {moment(result, top['onset_row'])} the mechanism of {top['variable']} changed: {what}."
-    )
+    switch = _switch(result, top["against"], top["regime"])
+    when = moment(result, result.segments["start_row"].iloc[switch])
+    if result.segments["regime"].iloc[switch - 1] != top["against"]:
+        what = f"compared with regime {top['against']}, {what}"
+    return f"at {when} the mechanism of {top['variable']} changed: {what}."
 
 
 def _change(result: Result, line: Any) -> str:
@@ -212,21 +282,21 @@ def _tell_silence(result: Result) -> list[str]:
         return []
     silent = unread[unread >= unread[suspect]]
     when = moment(result, rows["row"].iloc[-silent.min()])
-    who = "Every sensor" if len(silent) == len(unread) else _listed(silent.index.tolist())
+    who = "Every sensor" if len(silent) == len(unread) else listed(silent.index.tolist())
     return [f"{who} fell silent: there is no reading from {when} on."]
 
 
 def _tell_strangeness(result: Result) -> list[str]:
     found, n_rows = alarms(result), len(result.regimes)
     if found.empty:
-        return [f"All {_counted(n_rows, 'row')} look like a regime that the model knows."]
+        return [f"All {counted(n_rows, 'row')} look like a regime that the model knows."]
     flagged, longest = int(found["rows"].sum()), found.loc[found["rows"].idxmax()]
     start, end = (moment(result, longest[name]) for name in ("start_row", "end_row"))
     chance = n_rows * 10 ** -result.run["alarm_threshold"]
     sentences = [
-        f"{flagged:,} of {_counted(n_rows, 'row')} {'is' if flagged == 1 else 'are'} unlike every "
+        f"{flagged:,} of {counted(n_rows, 'row')} {'is' if flagged == 1 else 'are'} unlike every "
         f"known regime; healthy data would give about {chance:,.{int(chance < 10)}f}.",
-        f"The {'longest of ' + _counted(len(found), 'alarm') if len(found) > 1 else 'alarm'} "
+        f"The {'longest of ' + counted(len(found), 'alarm') if len(found) > 1 else 'alarm'} "
         + (f"lasts from {start} to {end}" if start != end else f"is at {start}")
         + f", with {longest['suspect']} most to blame.",
     ]
@@ -234,13 +304,3 @@ def _tell_strangeness(result: Result) -> list[str]:
     if last["unfamiliar"]:
         return [*sentences, f"At the last row an alarm still stands, on {last['suspect']}."]
     return [*sentences, f"Rows after {moment(result, found['end_row'].iloc[-1])} look familiar."]
-
-
-def _counted(number: int, noun: str, plural: str = "s") -> str:
-    return f"{number:,} {noun}{plural * (number != 1)}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMES:
-        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} other variables"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -53,15 +53,18 @@ def departure(result: Result, series: Series) -> Departure | None:
     if not pairs or (expected := lines_of(result.tables["expected"], *pairs[0])).empty:
         return None
     top = lines_of(result.tables["changes"], *pairs[0]).iloc[0]
-    numbers = pd.Index(
-        np.arange(series.n_rows) if series.source_rows is None else series.source_rows
-    )
-    rows = numbers.get_indexer(expected["row"])
+    rows = series_places(series, expected["row"])
     shown = series.select([top["variable"]]).between(rows[0], rows[-1] + 1)
-    onset = numbers.get_loc(top["onset_row"]) - rows[0]
+    onset = series_places(series, [top["onset_row"]])[0] - rows[0]
     values = expected["expected"].to_numpy(), 2 * expected["deviation"].to_numpy()
     onset = onset if 0 <= onset < shown.n_rows else None
     return Departure(shown, rows - rows[0], *values, top["against"], onset)
+
+
+def series_places(series: Series, rows: pd.Series | list[int]) -> np.ndarray:
+    """Of rows that are numbered as in the input, each one's place in time order."""
+    numbers = np.arange(series.n_rows) if series.source_rows is None else series.source_rows
+    return pd.Index(numbers).get_indexer(rows)
 
 
 def positions(series: Series) -> tuple[np.ndarray, dict[int, str] | None]:

@@ -35,6 +35,7 @@ from fantom_cli.store.record import (
 
 MAIN_TABLES = ("edges", "scores", "regimes", "segments")
 FILES = (*(f"{name}.csv" for name in MAIN_TABLES), METRICS_FILE, "report.html")
+FORECAST_FIGURE = "forecast.png"
 SERIES_EXTRAS = ("time", "recording", "source_rows")
 
 
@@ -103,7 +104,12 @@ def _write_views(result: Result, draft: Path, figures: bool) -> None:
         with _all_or_nothing(result, "Drawing the figures", draft / "figures"):
             from fantom_cli.report.figures import save_figures
 
-            save_figures(result, result.dataset, draft / "figures")
+            save_figures(_current(result), result.dataset, draft / "figures")
+    if "forecast" in result.tables:
+        with _all_or_nothing(result, "Drawing the forecast", draft / FORECAST_FIGURE):
+            from fantom_cli.report.figures import save_forecast
+
+            save_forecast(result, draft / FORECAST_FIGURE)
     with _all_or_nothing(result, "Writing the report", draft / "report.html"):
         from fantom_cli.report.page import render_page
 

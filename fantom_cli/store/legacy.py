@@ -18,7 +18,7 @@ def upgraded(record: Record) -> Record:
     if not is_old(record):
         return record
     shared = registry.read_conf("config.yaml")
-    unrecorded = ("defaults", "hydra", "counterfactual")
+    unrecorded = ("defaults", "hydra", "counterfactual", "forecast")
     config = {k: v for k, v in shared.items() if k not in unrecorded} | record["config"]
     for group in ("method", "dataset"):
         if (name := config[group]["name"]) in registry.choices(group):  # and no plug-in

@@ -90,3 +90,10 @@ def test_names_stay_text_in_every_chart(opened):
     assert {*HOSTILE} <= {*page.locator("#chart-timeline .annotation-text").all_text_contents()}
     assert HOSTILE[0] in page.locator("#chart-graph-1 .annotation-text").all_text_contents()
     assert HOSTILE[0] in page.locator("#link select").inner_text()
+
+
+def test_the_free_run_is_drawn_with_its_names_as_text(opened, plant):
+    page = opened(render_page(plant[1], plant[1].dataset), 390)
+    names = page.locator("#chart-free_run .annotation-text").all_text_contents()
+    assert names == list(plant[1].variables)
+    expect(page.locator("#chart-free_run .scatterlayer .trace")).to_have_count(4 * len(names))

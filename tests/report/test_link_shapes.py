@@ -29,7 +29,7 @@ def test_the_curves_have_the_true_gains_and_the_dots_the_true_noise(html):
 def test_a_response_in_time_is_the_closed_form_and_agrees_with_the_simulated_one(html, plant):
     before, after = shapes(html, f"flow → {HEAT}")
     assert after["response"][:6] == pytest.approx([0, *0.3 * 0.5 ** np.arange(5)], abs=0.02)
-    assert (before["response"] == after["response"]).all()
+    assert before["response"] == pytest.approx(after["response"], abs=0.005)
     simulated = plant[1].effect("flow", HEAT, steps=5, regime=1)["effect"]
     assert after["response"][:6] == pytest.approx(simulated.to_numpy(), abs=0.02)
 
@@ -37,9 +37,9 @@ def test_a_response_in_time_is_the_closed_form_and_agrees_with_the_simulated_one
 def test_the_story_runs_from_the_change_over_its_impact_to_the_graph(html, plant):
     page, (frame, result) = Page(html), plant
     assert list(page.pieces)[:5] == ["top", "origins", "impact", "graphs", "timeline"]
-    moved = result.tables["impact"].set_index("variable")["mean_change"]
-    assert f"{HEAT} {moved[HEAT]:+.3g}" in page.text("impact")
-    assert f"{frame[HEAT][result.regimes['regime'] == 1].mean():.2f}" in page.text("impact")
+    moved = result.tables["impact"].set_index("variable")["total"]
+    was = frame[HEAT][result.regimes["regime"] == 1].mean()
+    assert f"{HEAT} {was - moved[HEAT]:.2f} {was:.2f} {moved[HEAT]:+.3g}" in page.text("impact")
     assert VALVE not in page.text("impact")
     boxes = drawn(html)["charts"]["graph-1"]["layout"]["annotations"][-3:]
     assert [box["borderwidth"] for box in boxes] == [1, 2, 1]

@@ -12,6 +12,7 @@ from fantom_cli.core.dataset import Dataset, TrueEdge, Truth
 from fantom_cli.evaluation.diagnostics import diagnose
 from fantom_cli.evaluation.metrics import score_series
 from fantom_cli.report.page import render_page
+from fantom_cli.report.style import BLUE, MUTED
 from tests.evaluation.builders import make_result, noise
 
 HOSTILE = ["<script>x()</script>", "=1+1", "a_b%", "${oc.env:HOME}", r"$\oops{$", "{{7*7}}", "温度"]
@@ -274,3 +275,15 @@ def test_without_mechanisms_a_link_shows_the_plain_readings_at_its_lag():
     (shape,) = drawn(html)["links"]["0"][0]["regimes"]
     assert len(shape["dots"][0]) == 397 and "curve" not in shape
     assert shape["dots"][1] == pytest.approx(2 * shape["dots"][0])
+
+
+@pytest.mark.parametrize(("last", "colour", "lag"), [(-1.5, BLUE, 2), (-2.01, MUTED, 3)])
+def test_a_link_takes_the_sign_of_its_lags_together(last, colour, lag):
+    edges = [(0, "a", "b", rows) for rows in (1, 2, 3)]
+    result = make_result(noise(400, "ab"), edges=edges)
+    strength = np.array([1.0, 1.0, last])
+    result.edges = result.edges.assign(strength=strength, share=[0.1, 0.2, 0.3])
+    result.edges = result.edges.assign(strength_low=strength - 0.1, strength_high=strength + 0.1)
+    html = render_page(result, None)
+    assert arrows(html, 0)["a → b"]["line"]["color"] == colour
+    assert drawn(html)["links"]["0"][0]["cause"] == f"a, {lag} rows earlier"

@@ -4,8 +4,12 @@ import pytest
 from scipy.signal import lfilter
 
 from fantom_cli import discover
+from fantom_cli.core.dataset import Dataset
+from fantom_cli.core.series import Series
+from fantom_cli.pipeline.assemble import regime_tables
 from fantom_cli.report.html import _environment
-from fantom_cli.report.story import two_values
+from fantom_cli.report.story import tell, two_values
+from tests.evaluation.builders import make_result
 
 
 @pytest.mark.parametrize(
@@ -38,3 +42,58 @@ def test_a_changed_memory_is_told_with_the_swings_that_it_caused():
     before, after = two_values(*(half.std() for half in halves))
     assert "the weight of its own past rose" in result.run["answer"][0]
     assert f"its usual swing grew from {before} to {after}." in result.run["answer"][0]
+
+
+def told(values, labels, kind="level", onset=None, **series):
+    """The headline for one variable whose first switch is to regime 1."""
+    series = Series(np.asarray(values)[:, None], ("x",), **series)
+    result = make_result(series, labels)
+    result.regimes, result.segments = regime_tables(labels, np.ones(len(labels)), series)
+    result.dataset = Dataset(series)
+    line = {"regime": 1, "against": 0, "rank": 1, "variable": "x", "kind": kind, "cause": ""}
+    line |= {"before": 1.0, "after": 9.0, "score": 5.0, "onset_row": onset or np.argmax(labels)}
+    followers = pd.DataFrame(columns=["regime", "against", "variable", "follows", "delay"])
+    result.tables = {"changes": pd.DataFrame([line]), "followers": followers}
+    return " ".join(tell(result))
+
+
+NOISE, THERE_AND_BACK = np.random.default_rng(0).normal(size=900), np.repeat([0, 1, 0], 300)
+FAULT = 1 + NOISE + 8 * THERE_AND_BACK
+LAST = np.arange(900) >= 600
+
+
+def test_the_headline_has_the_timelines_date_and_names_an_onset_that_differs():
+    assert told(FAULT, THERE_AND_BACK, onset=270).startswith(
+        "At row 300 the mechanism of x changed: its level rose from 1.00 to 9.00. That is the "
+        "timeline's switch; the variable's own onset is at row 270."
+    )
+    assert "onset" not in told(FAULT, THERE_AND_BACK)
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (FAULT, "At row 600 the earlier regime returned."),
+        (FAULT + 2 * LAST, "nearest to the earlier regime again, but x averages 2.9"),
+        (FAULT + 2 * LAST * (NOISE - NOISE[LAST].mean()), "but the usual swing of x is"),
+    ],
+)
+def test_a_regime_has_returned_only_if_the_readings_have(values, words):
+    text = told(values, THERE_AND_BACK)
+    assert words in text and ("returned" in text) == ("returned" in words)
+
+
+def test_a_healthy_recording_after_a_faulty_one_is_no_return():
+    recording = np.where(LAST, "second", "first")
+    assert "earlier regime" not in told(FAULT, THERE_AND_BACK, recording=recording, breaks=(600,))
+
+
+@pytest.mark.parametrize("walks", [False, True], ids=["noisy readings", "noisy steps"])
+@pytest.mark.parametrize("event", ["none", "leap", "faster", "wilder", "flat"])
+def test_steady_growth_is_no_event_but_a_break_in_it_is(walks, event):
+    shocks = 0.02 * NOISE * (1 + 2 * LAST * (event == "wilder"))
+    rate = 0.005 * (event != "flat") + 0.015 * LAST * (event == "faster")
+    logs = rate.cumsum() + (shocks.cumsum() if walks else shocks) + 0.3 * LAST * (event == "leap")
+    text = told(100 * np.exp(logs), LAST.astype(int), "noise")
+    assert ("only divide the steady growth of x" in text) == (event == "none")
+    assert text.startswith("At row 600") == (event != "none")

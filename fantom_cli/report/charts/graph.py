@@ -1,5 +1,7 @@
 """A regime's graph in layers, all its links as a matrix, and the charts of one link."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from fantom_cli.report.charts.figure import Chart, array, axis, chart, faded, line, text
@@ -10,11 +12,11 @@ from fantom_cli.report.style import BLUE, CRIMSON, INK, MUTED, ORANGE, regime_co
 
 _SLOT, _LEAST_SLOT, _LAYER = 170, 104, 92  # pixels
 _COLOURS = {1: BLUE, -1: CRIMSON, 0: MUTED}
-_MARKED = "#ffe08a"
+_MARKED, _INPUT, _PLAIN = "#ffe08a", "#dcecf7", "#f4f6f8"
 _MOST_NAMES = 50  # along the matrix
 
 
-def graph_chart(view: View) -> Chart:
+def graph_chart(view: View, inputs: Container[str]) -> Chart:
     """An arrow's `meta`, and a variable's `name`, are places in `view.drawn`."""
     arrows = view.arrows
     loops = {link.cause: at for at, link in enumerate(view.drawn) if link.cause == link.effect}
@@ -31,7 +33,10 @@ def graph_chart(view: View) -> Chart:
     words = [_words(link) for link in order]
     spots = layout.label_spots([bool(own) for own in words])
     labels = [_label(*own) for own in zip(order, words, spots, strict=True)]
-    boxes = [_box(name, *place, view, loops.get(name)) for name, place in layout.places.items()]
+    boxes = [
+        _box(name, *place, view, loops.get(name), name in inputs)
+        for name, place in layout.places.items()
+    ]
     hidden = {"visible": False, "fixedrange": True}
     figure = chart(
         traces,
@@ -134,14 +139,14 @@ def _label(link: Link, words: str, spot: np.ndarray) -> Chart:
     return {"x": x, "y": y, "text": words, "showarrow": False} | style
 
 
-def _box(name: str, x: float, y: int, view: View, loop: int | None) -> Chart:
+def _box(name: str, x: float, y: int, view: View, loop: int | None, is_input: bool) -> Chart:
     label = "<br>".join(map(text, name_lines(name))) + " ↺" * (loop is not None)
     has_changed = name in view.origins
     return {
         **{"x": x, "y": y, "text": label, "hovertext": text(name, 200), "showarrow": False},
         **{"height": 32, "borderpad": 3, "font": {"size": 11}, "captureevents": True},
         "name": "" if loop is None else str(loop),
-        "bgcolor": _MARKED if has_changed else "#f4f6f8",
+        "bgcolor": _MARKED if has_changed else _INPUT if is_input else _PLAIN,
         "bordercolor": ORANGE if has_changed else INK,
         "borderwidth": 2 if name in view.origins[:1] else 1,
     } | ({"width": 56} if len(name) < 7 else {})

@@ -1,4 +1,4 @@
-"""The timeline, the changed variable against its old mechanism, and a monitor's surprise."""
+"""The timeline, a changed variable against its old mechanism, a free run, and surprise."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 from fantom_cli.core.series import Series
 from fantom_cli.report.charts.figure import Chart, array, axis, chart, faded, line, text
 from fantom_cli.report.findings import Findings
+from fantom_cli.report.free_runs import FreeRun
 from fantom_cli.report.story import in_time_order
 from fantom_cli.report.style import BLUE, INK, MUTED, RED, regime_colour
 from fantom_cli.report.traces import Departure, Timeline, positions, shown_range, stripes, thinned
@@ -14,6 +15,7 @@ from fantom_cli.report.traces import Departure, Timeline, positions, shown_range
 _BINS, _BINS_OF_ALL = 5_000, 32_000  # of one lane and of all, which keep the page under 5 MB
 _EXACT_SWITCHES, _EXACT_ROWS = 4, 150  # the first, and the rows on either side of each
 _LANE, _STRIP, _NAME = 58, 14, 20  # pixels
+_RUN_LANE = 96  # pixels
 _FEW_ROWS = 80  # up to which each reading gets a dot
 
 
@@ -57,10 +59,8 @@ def departure_chart(departure: Departure) -> Chart:
     series, rows, expected, band, against, onset = departure
     x, time_axis = _time_axis(series)
     at, mode = array(x[rows]), "lines+markers" if len(rows) <= _FEW_ROWS else "lines"
-    fill = {"fill": "tonexty", "fillcolor": faded(BLUE, 0.18), "hoverinfo": "skip"}
     traces = [
-        line(at, array(expected - band), BLUE, 0, hoverinfo="skip"),
-        line(at, array(expected + band), BLUE, 0, **fill),
+        *_band(at, expected - band, expected + band),
         line(at, array(series.values[rows, 0]), INK, 1, "as read", mode=mode),
         line(at, array(expected), BLUE, 1.5, f"as regime {against} predicts"),
     ]
@@ -70,6 +70,31 @@ def departure_chart(departure: Departure) -> Chart:
         marks.append(_rule("onset", x0=stamp, x1=stamp, y0=0, y1=1, yref="paper"))
     axes = {"xaxis": time_axis, "yaxis": axis(series.names[0], fixedrange=True)}
     return chart(traces, 320, shapes=marks, dragmode="zoom", **axes)
+
+
+def run_chart(run: FreeRun) -> Chart:
+    """The readings have no `x`: they share the chart's."""
+    x, time_axis = _time_axis(run.axis)
+    later, height = array(x[run.start :]), len(run.lanes) * (_NAME + _RUN_LANE)
+    mode = "markers" if len(x) - run.start == 1 else "lines"
+    traces, names, axes = [], [], {}
+    for number, lane in enumerate(run.lanes, start=1):
+        top, own = 1 - ((number - 1) * (_NAME + _RUN_LANE) + _NAME) / height, f"y{number}"
+        title = _lane_name(lane.name, top, RED if lane.has_failed else INK)
+        title["text"] += f" ({text(lane.remark, 80)})" * bool(lane.remark)
+        names.append(title)
+        domain = [max(0, top - _RUN_LANE / height), top]
+        axes[f"yaxis{number}"] = axis(anchor="x", domain=domain, fixedrange=True, nticks=4)
+        is_first = number == 1
+        if lane.path is not None:
+            mean, low, high = lane.path
+            traces += _band(later, low, high, yaxis=own)
+            traces.append(
+                line(later, array(mean), BLUE, 1.5, run.label * is_first, yaxis=own, mode=mode)
+            )
+        traces.append(line(None, array(lane.readings), INK, 1, "as read" * is_first, yaxis=own))
+    axes["yaxis"], axes["xaxis"] = axes.pop("yaxis1"), time_axis | {"anchor": own}
+    return chart(traces, height + 100, annotations=names, dragmode="zoom", **axes) | {"x": array(x)}
 
 
 def surprise_chart(findings: Findings) -> Chart:
@@ -96,6 +121,12 @@ def _time_axis(series: Series) -> tuple[np.ndarray, Chart]:
     if x.dtype.kind == "M":
         return x, axis("", type="date", **settings)
     return x, axis("row" if series.time is None else "time", exponentformat="none", **settings)
+
+
+def _band(x: Any, low: np.ndarray, high: np.ndarray, **more: Any) -> list[Chart]:
+    fill = {"fill": "tonexty", "fillcolor": faded(BLUE, 0.18)}
+    more |= {"hoverinfo": "skip", "connectgaps": True}
+    return [line(x, array(low), BLUE, 0, **more), line(x, array(high), BLUE, 0, **fill, **more)]
 
 
 def _shading(

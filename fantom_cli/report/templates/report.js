@@ -98,7 +98,7 @@ async function chooseRegime(regime) {
 const library = document.createElement("script");
 library.textContent = await unpack("#plotly");
 document.head.append(library);
-for (const name of ["evidence", "surprise", "timeline"]) if (charts[name]) await draw(name);
+for (const name of ["forecast", "evidence", "surprise", "timeline", "free_run"]) if (charts[name]) await draw(name);
 for (const tab of all(".tabs button")) tab.onclick = () => chooseRegime(tab.dataset.regime);
 if (one(".view")) await chooseRegime(one(".view").dataset.regime);
 document.body.dataset.drawn = "";
