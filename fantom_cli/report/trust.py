@@ -8,6 +8,7 @@ from fantom_cli.report.findings import Findings
 from fantom_cli.report.words import counted, listed
 
 _MOST_NAMES, _MOST_LIMITS = 8, 3  # in the one sentence
+_FEW = 3  # variables, which are named even if all passed
 
 
 class Verdict(NamedTuple):
@@ -47,9 +48,8 @@ def trust_sentence(found: list[Verdict]) -> str:
     clauses = []
     if clear := [own for own in passed if not own.through]:
         ahead = counted(min(own.tested for own in clear), "row")
-        clauses.append(
-            f"what-ifs about {_names(clear)} can be trusted {ahead} ahead, as far as tested"
-        )
+        who = "every variable" if len(clear) == len(found) > _FEW else _names(clear)
+        clauses.append(f"what-ifs about {who} can be trusted {ahead} ahead, as far as tested")
     if failed := [own for own in found if own.failure]:
         clauses.append(f"one that reaches or passes through {_limits(failed)}")
     if behind := [own for own in passed if own.through]:

@@ -33,7 +33,7 @@ def test_a_run_writes_the_fixed_files_and_names_its_report(run, capsys):
     assert metrics["n_regimes"] == 2 and "not_a_number" not in metrics
     assert {"fit_seconds", "heldout_loglik"} <= metrics.keys()
     record = json.loads(Path("out/run.json").read_text())
-    assert (record["format_version"], record["status"], record["device"]) == (3, "finished", "cpu")
+    assert (record["format_version"], record["status"], record["device"]) == (4, "finished", "cpu")
     assert not [warning for warning in record["warnings"] if "failed" in warning]
     output = capsys.readouterr()
     assert str(Path("out/report.html").absolute()) in output.out

@@ -36,6 +36,9 @@ def test_the_tutorial_runs_on_a_simulated_stand_in(skab_file, tmp_path, monkeypa
     assert load_result("fault").segments["regime"].tolist() == [0, 1, 0]
     flow = load_result("open").tables["counterfactual"]["Volume Flow RateRMS"]
     assert abs(flow[560:950].mean() - 32) < 0.3
+    ahead = load_result("ahead").tables["forecast"]["Volume Flow RateRMS"]
+    assert len(ahead) == 20 and abs(ahead.mean() - 32) < 0.3
+    assert "what-ifs about every variable can be trusted 20 rows ahead" in printed
     assert "How many regimes" in Path("fault/report.html").read_text("utf-8")
     for name in ("figures/timeline.pdf", "figures/change_0_1.png", "graphs/regime_1.graphml"):
         assert (tmp_path / "fault" / name).stat().st_size
