@@ -6,7 +6,8 @@ import numpy as np
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report import free_runs, links, page_tables, splits, trust_tables
+from fantom_cli.report import free_runs, links, page_tables, splits
+from fantom_cli.report.backtest_table import backtest_table
 from fantom_cli.report.charts import graph, over_time
 from fantom_cli.report.findings import LANES_OF_MANY, Findings
 from fantom_cli.report.html import packed_json, render, scripts
@@ -42,8 +43,8 @@ def render_page(result: Result, dataset: Dataset | None) -> str:
         most_lanes=LANES_OF_MANY,
         step=grid.text() if grid and grid.dated else None,
         trust=trust_sentence(judged),
-        backtest=trust_tables.backtest(result, judged),
-        sensitivity=trust_tables.sensitivity(findings),
+        backtest=backtest_table(result, judged),
+        sensitivity=page_tables.sensitivity(findings),
         bins=over_time.timeline_bins(findings.lanes),
         regimes=page_tables.regimes(findings),
         segments=page_tables.segments(result),

@@ -163,6 +163,11 @@ def alarms(result: Result) -> Excerpt | None:
     return excerpt
 
 
+def sensitivity(findings: Findings) -> Excerpt | None:
+    table = findings.result.tables.get("sensitivity")
+    return None if table is None or findings.model is None else _excerpt(table)
+
+
 def mechanisms(result: Result) -> list[Row]:
     table = result.tables.get("mechanism_changes")
     if table is None or table.empty:

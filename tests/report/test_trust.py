@@ -75,17 +75,11 @@ def test_a_failed_variable_without_causes_limits_no_other(plant):
 
 def test_the_sensitivities_are_shown_and_an_empty_one_is_explained(driven):
     result = driven[1].of(driven[1])
-    lines = [(VALVE, None, 10), ("flow", 0.75, 10), ("flow", 0.25, 100), (HEAT, None, 100)]
+    lines = [(VALVE, 12.5, 1), ("flow", 0.25, 100), (HEAT, None, 1)]
     table = pd.DataFrame(lines, columns=["variable", "offset", "rows"])
     result.tables = result.tables | {"sensitivity": table}
-    assert (
-        page_of(result)
-        .text("sensitivity")
-        .endswith(
-            f"Within 10 rows Within 100 rows {VALVE} input no figure no figure flow 0.75 0.25 "
-            f"{HEAT} none caught none caught"
-        )
-    )
+    text = page_of(result).text("sensitivity")
+    assert text.endswith(f"{VALVE} input 12.5 1 row flow 0.25 100 rows {HEAT} none is caught")
 
 
 def test_a_page_without_the_data_keeps_the_verdict(driven):

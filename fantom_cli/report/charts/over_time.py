@@ -15,7 +15,7 @@ from fantom_cli.report.traces import Departure, Timeline, positions, shown_range
 _BINS, _BINS_OF_ALL = 5_000, 32_000  # of one lane and of all, which keep the page under 5 MB
 _EXACT_SWITCHES, _EXACT_ROWS = 4, 150  # the first, and the rows on either side of each
 _LANE, _STRIP, _NAME = 58, 14, 20  # pixels
-_RUN_LANE = 96  # pixels
+_RUN_LANE, _RUN_LANES = 96, 260  # pixels: the least of one lane, and of all together
 _FEW_ROWS = 80  # up to which each reading gets a dot
 
 
@@ -75,15 +75,16 @@ def departure_chart(departure: Departure) -> Chart:
 def run_chart(run: FreeRun) -> Chart:
     """The readings have no `x`: they share the chart's."""
     x, time_axis = _time_axis(run.axis)
-    later, height = array(x[run.start :]), len(run.lanes) * (_NAME + _RUN_LANE)
+    tall = max(_RUN_LANE, _RUN_LANES // len(run.lanes))
+    later, height = array(x[run.start :]), len(run.lanes) * (_NAME + tall)
     mode = "markers" if len(x) - run.start == 1 else "lines"
     traces, names, axes = [], [], {}
     for number, lane in enumerate(run.lanes, start=1):
-        top, own = 1 - ((number - 1) * (_NAME + _RUN_LANE) + _NAME) / height, f"y{number}"
+        top, own = 1 - ((number - 1) * (_NAME + tall) + _NAME) / height, f"y{number}"
         title = _lane_name(lane.name, top, RED if lane.has_failed else INK)
         title["text"] += f" ({text(lane.remark, 80)})" * bool(lane.remark)
         names.append(title)
-        domain = [max(0, top - _RUN_LANE / height), top]
+        domain = [max(0, top - tall / height), top]
         axes[f"yaxis{number}"] = axis(anchor="x", domain=domain, fixedrange=True, nticks=4)
         is_first = number == 1
         if lane.path is not None:
