@@ -5,6 +5,7 @@ import pandas as pd
 
 _SPANS = (1, 5, 25)  # rows, over which a move is measured
 _TREND, _BREAK = 3.0, 4.5  # standard errors, from which each is believed
+_LEAST_GROWTH = 1.5  # a factor, under which growth is a drift that the mechanisms allow for
 _SAME_SPREAD = 1.5  # the ratio up to which two segments' steps count as equally large
 
 
@@ -13,6 +14,8 @@ def grows_steadily(values: np.ndarray, labels: np.ndarray) -> bool:
     seen = np.isfinite(values)
     values, labels = values[seen], labels[seen]
     if len(values) < 2 * _SPANS[-1] or values.min() <= 0:
+        return False
+    if values[-_SPANS[-1] :].mean() < _LEAST_GROWTH * values[: _SPANS[-1]].mean():
         return False
     logs, switches = pd.Series(np.log(values)), np.flatnonzero(np.diff(labels)) + 1
     moves = {span: logs.rolling(span).mean().diff(span).shift(1 - span) for span in _SPANS}

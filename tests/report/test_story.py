@@ -97,3 +97,8 @@ def test_steady_growth_is_no_event_but_a_break_in_it_is(walks, event):
     text = told(100 * np.exp(logs), LAST.astype(int), "noise")
     assert ("only divide the steady growth of x" in text) == (event == "none")
     assert text.startswith("At row 600") == (event != "none")
+
+
+def test_a_small_step_on_a_drifting_sensor_stays_an_event():
+    values = 1000 + 0.05 * np.arange(900) + NOISE + 0.5 * LAST
+    assert told(values, LAST.astype(int)).startswith("At row 600")
