@@ -35,7 +35,12 @@ class Baseline:
         return series.values[:, series.names.index(name)] - level.to_numpy() + self.mean
 
 
-def has_baselines(series: Series, name: str) -> bool:
+def with_baselines(series: Series, names: list[str]) -> list[str]:
+    """All or none, since an effect inherits its cause's baseline."""
+    return names if any(_has_baselines(series, name) for name in names) else []
+
+
+def _has_baselines(series: Series, name: str) -> bool:
     """Whether most subjects differ in level. A few that stand out are left to be regimes."""
     groups = _by_subject(series, name)
     if groups.ngroups < _FEWEST_SUBJECTS or not (within := groups.std().median()) > 0:

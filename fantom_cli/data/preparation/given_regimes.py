@@ -7,36 +7,42 @@ import pandas as pd
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.series import Series
-from fantom_cli.data.preparation.baselines import Baseline, has_baselines
-from fantom_cli.data.preparation.guess import describe
+from fantom_cli.data.preparation.baselines import Baseline, with_baselines
+from fantom_cli.data.preparation.guess import describe, may_have_baselines
 from fantom_cli.data.preparation.model import Preparation
+
+_SWEEPS = 20  # of backfitting, which is exact at once where all recordings have the same shares
 
 
 def with_given_regimes(dataset: Dataset, are_stated: bool) -> Dataset:
-    """With each baseline measured from its regimes' means. Guessed ones go if those explain them."""
-    how, series, regimes = (
-        Preparation.from_arrays(dataset.preparation),
-        dataset.data,
-        dataset.truth.regimes,
-    )
-    if not how.baselines or regimes is None or not isinstance(series, Series):
+    """With the baselines guessed and measured anew, once the regimes' levels are taken out."""
+    how = Preparation.from_arrays(dataset.preparation)
+    series, regimes, grid = dataset.data, dataset.truth.regimes, dataset.grid
+    if "id_column" not in how.roles or regimes is None or not isinstance(series, Series):
         return dataset
-    table = pd.DataFrame(_moved(series, how.baselines, {}).values)
-    within = replace(
-        series, values=(table - table.groupby(regimes).transform("mean") + table.mean()).to_numpy()
-    )
-    remain = are_stated or any(has_baselines(within, name) for name in how.baselines)
-    baselines = {name: Baseline.fit(within, name) for name in how.baselines if remain}
-    new, grid = replace(how, baselines=baselines), dataset.grid
+    plain = _moved(series, how.baselines, {})
+    within, names = _without_levels(plain, regimes), list(how.baselines)
+    if not are_stated:
+        names = with_baselines(within, may_have_baselines(how, plain))
+    new = replace(how, baselines={name: Baseline.fit(within, name) for name in names})
+    notes = [note for note in dataset.notes if note not in {*describe(how)} - {*describe(new)}]
     return replace(
         dataset,
-        data=_moved(series, how.baselines, baselines),
-        grid=grid and grid._replace(series=_moved(grid.series, how.baselines, baselines)),
+        data=_moved(plain, {}, new.baselines),
+        grid=grid and grid._replace(series=_moved(grid.series, how.baselines, new.baselines)),
         preparation=new.arrays(),
-        notes=tuple(
-            note for note in dataset.notes if note not in {*describe(how)} - {*describe(new)}
-        ),
+        notes=tuple(dict.fromkeys([*notes, *describe(new)])),
     )
+
+
+def _without_levels(series: Series, regimes: np.ndarray) -> Series:
+    """Two-way fixed effects. Where a regime fills whole recordings, their mean level is its own."""
+    table = pd.DataFrame(series.values)
+    offsets = 0 * table
+    for _ in range(_SWEEPS):
+        within = table - (table - offsets).groupby(regimes).transform("mean")
+        offsets = within.groupby(series.recording).transform("mean")
+    return replace(series, values=(within + table.mean()).to_numpy())
 
 
 def _moved(series: Series, old: dict[str, Baseline], new: dict[str, Baseline]) -> Series:

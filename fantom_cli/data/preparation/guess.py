@@ -8,7 +8,7 @@ import numpy as np
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.angles import Angle, is_angle
-from fantom_cli.data.preparation.baselines import Baseline, has_baselines
+from fantom_cli.data.preparation.baselines import Baseline, with_baselines
 from fantom_cli.data.preparation.derived import find_derived
 from fantom_cli.data.preparation.held import Held, find_held, is_coarse
 from fantom_cli.data.preparation.model import Preparation
@@ -109,11 +109,14 @@ def guess(
         return found
     series = found.transformed(gridded)
     names = kinds.baselines
-    if names is None:  # all or none, since an effect inherits its cause's baseline
-        names = [n for n in series.names if n not in (*derived, *inputs)]
-        names = [name for name in names if not Readings.of(series, name).is_discrete]
-        names = names if any(has_baselines(series, name) for name in names) else []
+    if names is None:
+        names = with_baselines(series, may_have_baselines(found, series))
     return replace(found, baselines={name: Baseline.fit(series, name) for name in names})
+
+
+def may_have_baselines(found: Preparation, series: Series) -> list[str]:
+    names = [name for name in series.names if name not in (*found.derived, *found.inputs)]
+    return [name for name in names if not Readings.of(series, name).is_discrete]
 
 
 def _is_on_change(series: Series, logged: np.ndarray, readings: Readings, is_log: bool) -> bool:
