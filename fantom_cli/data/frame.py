@@ -170,7 +170,7 @@ def _states(roles: Roles, names: list[str], kinds: Kinds, order: np.ndarray) -> 
 
 
 def _as_list(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    return [str(name) for name in (names if pd.api.types.is_list_like(names) else [names])]
 
 
 def _widened(

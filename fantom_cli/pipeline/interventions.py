@@ -14,7 +14,7 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError, OpenAnswerWarning
 from fantom_cli.core.result import Result
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.methods.fantom.explain.counterfactual import counterfactual
+from fantom_cli.methods.fantom.explain.counterfactual import counterfactual, moved_readings
 from fantom_cli.methods.fantom.explain.what_if import WhatIf
 from fantom_cli.methods.fantom.model.packing import unpack
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
@@ -22,7 +22,7 @@ from fantom_cli.methods.fantom.model.system import related
 from fantom_cli.methods.fantom.model.trust import Failure
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN
-from fantom_cli.pipeline.user_terms import prepare_frame, prepared_value, user_frame
+from fantom_cli.pipeline.user_terms import prepare_frame, prepared_value, user_frame, with_labels_of
 from fantom_cli.store import old_models
 
 MOST_STEPS, MOST_ROWS = 1000, 1_000_000
@@ -40,8 +40,9 @@ def effect_of(
     _require_trust(result, system, system.between(source, target), steps + 1)
     _warn_of_open_edges(result, regime, [cause], [effect])
     low, mean, high = system.mechanisms[source].span
-    if not low <= mean + size <= high:
-        _warn_of_range(f"{cause!r} raised by {size:g} from its mean", low, high, regime)
+    is_switch = system.model.sensors[source].is_switch
+    if abs(size) > high - low if is_switch else not low <= mean + size <= high:
+        _warn_of_range(f"{cause!r} raised by {size:g}", low, high, regime)
     found = system.impulse_response(source, target, size, steps)
     return pd.DataFrame({"step": np.arange(steps + 1)} | found._asdict())
 
@@ -74,7 +75,7 @@ def simulation(
     _require_trust(result, system, following, math.inf)
     _warn_of_open_edges(result, regime, list(asked), list(result.variables))
     values = system.simulate(rows, held, seed)
-    _warn_of_ranges(system, values, held, held, regime)
+    _warn_of_ranges(system, values, held, system.mechanisms, regime)
     return user_frame(result, values, system.model.names)
 
 
@@ -85,7 +86,8 @@ def innovations_of(
     model, prepared = stored_model(result, needs_rows=True), prepare_frame(result, frame, **roles)
     readings = model.read(prepared.series)
     scores = model.innovations(readings, model.label(prepared.series, readings)[0])
-    return prepared.at_rows(scores, model.names).reindex(columns=list(result.variables))
+    table = prepared.at_rows(scores, model.names).reindex(columns=list(result.variables))
+    return with_labels_of(frame, table)
 
 
 @limited_threads()
@@ -100,8 +102,8 @@ def counterfactual_of(
     model, prepared = stored_model(result, needs_rows=True), prepare_frame(result, frame, **roles)
     if start is not None:
         require_count("start", start, 0, len(prepared.rows) - 1)
-    asked = {name: prepared_value(result, name, own, prepared) for name, own in _held(result, do)}
     readings, first = model.read(prepared.series), 0 if start is None else prepared.rows[start]
+    asked = {name: prepared_value(result, name, own, prepared) for name, own in _held(result, do)}
     places = model.label(prepared.series, readings)[0]
     usual = int(model.regime_numbers[np.bincount(places[first:]).argmax()])
     system = _system(result, number := usual if regime is None else regime)
@@ -113,8 +115,11 @@ def counterfactual_of(
     _require_trust(result, system, {*origins} - {*held}, len(places) - first)
     _warn_of_open_edges(result, number, moved, list(result.variables))
     _warn_of_ranges(system, (readings.values.T + moves)[first:], held, origins, number)
-    values = prepared.series.select(model.names).values + moves
-    return user_frame(result, values, model.names, prepared)
+    read = prepared.series.select(model.names).values
+    values = np.column_stack([*map(moved_readings, read.T, moves.T, model.sensors)])
+    for variable in held:  # as it was asked, even where no sensor could read that
+        values[:, variable] = read[:, variable] + moves[:, variable]
+    return with_labels_of(frame, user_frame(result, values, model.names, prepared))
 
 
 def failures(result: Result) -> list[Failure]:
@@ -188,9 +193,9 @@ def _place(result: Result, system: WhatIf, name: str, regime: int) -> int:
 def _warn_of_ranges(
     system: WhatIf, values: np.ndarray, held: Container[int], moved: Iterable[int], regime: int
 ) -> None:
-    """Of the variables that are held, or follow those that `moved` and drive others in turn."""
+    """Of the variables that are held, or follow those that `moved` and are causes in turn."""
     mechanisms = system.mechanisms
-    causes = {cause for own in mechanisms.values() for cause in own.causes}
+    causes = {cause for own in mechanisms.values() for cause, _ in own.links}
     for variable in sorted(related(mechanisms.values(), moved, upstream=False) & {*mechanisms}):
         name, own = system.model.names[variable], values[:, variable]
         low, _, high = mechanisms[variable].span

@@ -47,6 +47,7 @@ def prepare_frame(
     if not isinstance(series := dataset.on_grid().data, Series):
         raise InputError("A saved model takes a time series, but these data are waves.")
     written = dataset.as_written or series
+    _require_known_words(Preparation.from_arrays(fitted.model), written)
     rows = np.arange(written.n_rows)
     order = rows if written.source_rows is None else np.argsort(written.source_rows)
     is_own = isinstance(frame, pd.DataFrame) and len(frame) == len(order)
@@ -56,9 +57,25 @@ def prepare_frame(
     return Prepared(modelled(fitted, series), places[order], table)
 
 
+def _require_known_words(how: Preparation, written: Series) -> None:
+    for name, is_unseen in how.unseen_words(written).items():
+        rows = np.arange(written.n_rows) if written.source_rows is None else written.source_rows
+        raise InputError(
+            f"{name!r} holds a word that the fit never saw, first in row {rows[is_unseen].min()}: "
+            f"the model takes {listing(how.states[name].words)}, or an empty cell."
+        )
+
+
 def modelled(fitted: Result, series: Series) -> Series:
-    derived = Preparation.from_arrays(fitted.model).derived
-    return series.select([n for n in fitted.variables if n in series.names and n not in derived])
+    how = Preparation.from_arrays(fitted.model)
+    names = [name for name in fitted.variables if name in series.names and name not in how.derived]
+    return how.without_unseen_words(series.select(names))
+
+
+def with_labels_of(frame: object, table: pd.DataFrame) -> pd.DataFrame:
+    """A variable's name is text, but an answer must line up with a frame of numbered columns."""
+    labels = frame.columns if isinstance(frame, pd.DataFrame) else ()
+    return table.rename(columns={str(label): label for label in labels})
 
 
 def user_frame(
@@ -126,10 +143,12 @@ def prepared_value(
     length = 1 if prepared is None else len(prepared.rows)
     if isinstance(value, pd.Series) and prepared is not None:
         value = _aligned(name, value, prepared.written.index)
-    if np.ndim(value) > (prepared is not None) or np.size(value) not in (1, length):
+    value = np.asarray(value, None if hasattr(value, "dtype") else object)
+    if value.ndim > (prepared is not None) or value.size not in (1, length):
         either = f", or one for each of the {length:,} rows" * (prepared is not None)
         raise InputError(f"do[{name!r}] must be a number or a state's word{either}.")
-    numbers = np.broadcast_to(_numbers(how, name, pd.Series(np.ravel(value))), length)
+    given = pd.Series(value.ravel()).infer_objects()
+    numbers = np.broadcast_to(_numbers(how, name, given), length)
     if prepared is None:
         angle = how.angles.get(name)
         return float(angle.near(numbers, angle.centre)[0] if angle else numbers[0])

@@ -145,3 +145,58 @@ def test_a_value_to_hold_is_given_in_the_users_terms(fitted):
     for name, value in [("valve", "ajar"), ("heat", "hot"), ("heat", [1, 2]), ("heat_f", 1)]:
         with pytest.raises(InputError, match=name):
             prepared_value(fitted, name, value)
+
+
+def test_a_word_that_the_fit_never_saw_is_given_no_meaning(fitted):
+    today = plant(100, 1)
+    strange, empty = (
+        today.assign(valve=today["valve"].mask(today.index >= 90, w)) for w in ("ajar", None)
+    )
+    labelled = fitted.label(strange)
+    assert any("never saw" in warning for warning in labelled.warnings)
+    assert "meter" not in {*labelled.regimes["suspect"]}
+    for ask in (
+        lambda rows: fitted.counterfactual(rows, do={"heat": 40}),
+        lambda rows: fitted.innovations(rows),
+        lambda rows: fitted.forecast(rows, 3),
+    ):
+        with pytest.raises(
+            InputError, match=r"'valve' .* never saw, first in row 90.*closed, open"
+        ):
+            ask(strange)
+        assert len(ask(empty))
+    with pytest.raises(InputError, match="one of closed, open, but is 'ajar'"):
+        fitted.counterfactual(today, do={"valve": strange["valve"]})
+
+
+def test_a_series_is_matched_by_its_index_and_a_start_looks_forward_in_time(fitted):
+    today = plant(100, 1)
+    newest_first, heat = today[::-1], today["heat"] + 0.5
+    found = fitted.counterfactual(
+        newest_first, do={"heat": heat.sample(frac=1, random_state=0)}, start=30
+    )
+    np.testing.assert_allclose(found["heat"][:31], heat[::-1][:31])
+    assert found["heat"][31:].equals(newest_first["heat"][31:])
+    for rows, do, words in [
+        (today, {"heat": heat[1:]}, "index is not the frame's"),
+        (today, {"heat": [[1], [1, 2]]}, "must be a number"),
+        (today.drop(columns="room"), {"room": 0}, "lacks room"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            fitted.counterfactual(rows, do=do)
+
+
+def test_numbered_columns_are_taken_by_their_numbers():
+    frame = plant(500, 0)[["time", "valve", "meter", "heat"]].set_axis([7, 2, 1, 0], axis=1)
+    result = discover(frame, n_regimes=1, time_column=7, inputs=[2], exclude=0, totals=[1])
+    assert result.variables == ("2", "1") and ("2", "1", 120) in links(result)
+    assert result.effect(2, 1, steps=2)["effect"][2] == pytest.approx(3, abs=0.3)
+    assert result.response(np.int64(2), 1)["effect"].diff()[1] == pytest.approx(3, abs=0.6)
+    assert result.simulate(3, do={2: "open"})["2"].tolist() == ["open"] * 3
+    opened = result.counterfactual(frame, do={2: "open"})
+    assert list(opened) == list(result.innovations(frame)) == [2, 1] and {*opened[2]} == {"open"}
+    assert len(result.label(frame, time_column=7).regimes) == len(frame)
+    assert list(result.forecast(frame[:50], frame[50:55])) == ["1", "1_low", "1_high"]
+    to_come = frame[50:55].replace("open", "ajar")
+    with pytest.raises(InputError, match="'2' holds a word that the fit never saw"):
+        result.forecast(frame[:50], to_come)

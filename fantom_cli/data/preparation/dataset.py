@@ -57,11 +57,6 @@ def _missing_warnings(preparation: Preparation, written: Series, cleaned: Series
     columns = zip(written.names, written.values.T, cleaned.values.T, strict=True)
     coded = {name: old[np.isnan(new) & ~np.isnan(old)] for name, old, new in columns}
     warnings = codes_warning(coded, bool(preparation.stated_codes))
-    words = {name: len(state.words) for name, state in preparation.states.items() if state.words}
-    if new := [
-        repr(name)
-        for name, values in zip(written.names, written.values.T, strict=True)
-        if name in words and (values == words[name]).any()
-    ]:
-        warnings.append(f"Words that the fit never saw count as one more state: in {listing(new)}.")
+    if new := [*map(repr, preparation.unseen_words(written))]:
+        warnings.append(f"Words that the fit never saw are read as empty cells: in {listing(new)}.")
     return warnings

@@ -58,6 +58,23 @@ class Preparation:
         columns = {name: blanked(name, series.values[:, k]) for k, name in enumerate(series.names)}
         return _with(series, {name: new for name, new in columns.items() if new is not None})
 
+    def unseen_words(self, series: Series) -> dict[str, np.ndarray]:
+        """(rows,) where each column that has any holds a word that the fit never saw."""
+        found = {
+            name: values == len(self.states[name].words)
+            for name, values in zip(series.names, series.values.T, strict=True)
+            if name in self.states and self.states[name].words
+        }
+        return {name: rows for name, rows in found.items() if rows.any()}
+
+    def without_unseen_words(self, series: Series) -> Series:
+        """As empty cells, since nothing tells where such a word lies among the others."""
+        columns = {
+            name: np.where(rows, np.nan, series.select([name]).values[:, 0])
+            for name, rows in self.unseen_words(series).items()
+        }
+        return _with(series, columns)
+
     def on_grid(self, series: Series, logged: np.ndarray) -> tuple[Series, np.ndarray | None]:
         """With each row's place on the grid, or None where the rows are as they were.
 

@@ -44,7 +44,7 @@ class State:
         return cls(tuple(levels.tolist()))
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        """(rows,). A word that the fit never saw gets the next level, which a monitor flags."""
+        """(rows,). A word that the fit never saw gets the next level, by which it is known."""
         words = _words(column)
         levels = pd.Index([word.casefold() for word in self.words]).get_indexer(words)
         return np.where(words.isna(), np.nan, np.where(levels < 0, len(self.words), levels))

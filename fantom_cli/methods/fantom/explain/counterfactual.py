@@ -102,19 +102,15 @@ def counterfactual(
             values, ahead = values | found, state[..., 1] - state[..., 0]
         for variable, own in values.items():
             moves[variable, rows] = own[:, 0, 1] - own[:, 0, 0]
-    for variable, sensor in enumerate(model.sensors):
-        if variable not in held:
-            moves[variable] = _readable(moves[variable], readings.values[variable], sensor)
-    return moves
+    return moves * (np.abs(moves) > [[_ROUNDING * own.deviation] for own in model.sensors])
 
 
-def _readable(moves: np.ndarray, values: np.ndarray, sensor: Sensor) -> np.ndarray:
-    """Moves (rows,) to values that the sensor has. They are rounded at random, to keep the mean."""
+def moved_readings(values: np.ndarray, moves: np.ndarray, sensor: Sensor) -> np.ndarray:
+    """(rows,) at values that the sensor has. They are rounded at random, to keep the mean."""
     step = np.median(np.diff(sensor.levels)) if len(sensor.levels) > 1 else sensor.whole
     dither = step * np.random.default_rng(0).uniform(-1 / 2, 1 / 2, len(moves))
-    rounded = sensor.possible(values + moves + dither) - values
-    is_plain = sensor.possible(values) == values  # and neither filled in nor cleaned
-    return np.where(is_plain, rounded, moves) * (np.abs(moves) > _ROUNDING * sensor.deviation)
+    is_rounded = (sensor.possible(values) == values) & (moves != 0)
+    return np.where(is_rounded, sensor.possible(values + moves + dither), values + moves)
 
 
 def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndarray, ...]:
