@@ -91,3 +91,19 @@ def test_real_recordings(reference_dir):
         assert pump.data.breaks == tuple(np.flatnonzero(steps > 5))
     office = load(FileSettings(str(reference_dir / "data/occupancy/datatest.txt")))
     assert office.data.values.shape == (2665, 6) and office.data.breaks == ()
+
+
+def test_a_range_counts_the_files_rows(tmp_path):
+    text = "a,b\n" + "".join(
+        f"{row * row},{row % 3}\n" + ",\n" * (row in (1, 5)) for row in range(9)
+    )
+    series = read(tmp_path, text, start_row=3, stop_row=8).data
+    assert series.names == ("a", "b")
+    assert series.values[:, 0].tolist() == [9, 16, 25, 36, 49] and series.breaks == (3,)
+    assert read(tmp_path, text, stop_row=9).data.n_rows == 9
+    for rows in ({"start_row": 9}, {"stop_row": 10}):
+        with pytest.raises(InputError, match="has only 9 rows"):
+            read(tmp_path, text, **rows)
+    for rows in ({"start_row": -1}, {"stop_row": 0}, {"stop_row": 5, "truth": "."}):
+        with pytest.raises(InputError, match="start_row"):
+            read(tmp_path, text, **rows)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fantom_cli.methods.fantom.explain.counterfactual import Swap, rerun
-from fantom_cli.methods.fantom.explain.what_if import with_near_misses
+from fantom_cli.methods.fantom.explain.what_if import interval, with_near_misses
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.system import Layout, related
@@ -108,7 +108,7 @@ def impacts(
     drawn = drawn[:, 1:] - drawn[:, :1]
     variance = drawn.var(1) + chance * (1 - sizes.sum() / len(rows))
     wider, width = means + drawn.mean(1), stdtrit(_DRAWS // 2, 0.975) * np.sqrt(variance)
-    ends = np.array([means, np.minimum(means, wider - width), np.maximum(means, wider + width)])
+    ends = np.array([means, *interval(means, wider, width, width)])
     for at, player in enumerate([*players, origins]):  # or rounding would pass for an impact
         ends[:, at, [*{*range(len(means.T))} - related(both, player, upstream=False)]] = 0
     return Impacts(players, *ends)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
+from fantom_cli.methods.fantom.explain.what_if import interval
 from fantom_cli.methods.fantom.fit.fitted import Refit
 from fantom_cli.methods.fantom.fit.outline import Recording
 from fantom_cli.methods.fantom.model.readings import Readings
@@ -71,7 +72,7 @@ def _of_edge(refit: Refit, readings: Readings, cause: int, lag: int) -> list[flo
         np.array([alone, readings.values[mechanism.variable, rows] - alone]) / unit, 1
     )
     share = own / (own + rest) if own else 0.0
-    return [value, min(value, wider - width), max(value, wider + width), share]
+    return [value, *interval(value, wider, width, width), share]
 
 
 def _turned(sizes: list[float], effect: Refit, cause: Refit) -> list[float]:

@@ -1,7 +1,7 @@
 """One regime's mechanisms on fresh noise: a push over time, a settled curve, and new rows."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -31,6 +31,7 @@ _SETTLING_ROWS, _MOST_SETTLINGS = 120, 25
 _SETTLED = 0.002  # deviations by which a curve still moves over so many rows
 _ROWS_AT_ONCE = 20_000
 _NUDGE = 0.1  # deviations
+Figure = TypeVar("Figure", float, np.ndarray)
 
 
 class Answer(NamedTuple):
@@ -44,10 +45,17 @@ class Answer(NamedTuple):
     def of(cls, chains: np.ndarray, drawn: np.ndarray) -> "Answer":
         """From independent `chains` (values, chains) and the draws' changes (values, draws)."""
         mean, chance = chains.mean(1), 2 * chains.std(1) / np.sqrt(chains.shape[1])
-        low, high = np.quantile(drawn, [0.025, 0.975], axis=1)
-        return cls(
-            mean, mean - np.hypot(low.clip(max=0), chance), mean + np.hypot(high.clip(0), chance)
-        )
+        low, middle, high = np.quantile(drawn, [0.025, 0.5, 0.975], axis=1)
+        below, above = np.hypot([middle - low, high - middle], chance)
+        return cls(mean, *interval(mean, mean + middle, below, above))
+
+
+def interval(value: Figure, wider: Figure, below: Figure, above: Figure) -> tuple[Figure, Figure]:
+    """Round the `value` of the fitted graph, and the `wider` one with its near misses put in.
+
+    Those were picked for their size, so an interval round the second alone would cover too seldom.
+    """
+    return np.minimum(value, wider) - below, np.maximum(value, wider) + above
 
 
 def with_near_misses(
@@ -121,6 +129,7 @@ class WhatIf:
             parts.append(found[..., 0])
         for own, column in zip(free, np.vstack(parts)[burn_in:].T, strict=True):
             sensor = self.sensors[own.variable]
+            self._require_bounded(column - sensor.mean, own.variable)
             sines = waves(sensor.artefact.frequencies, np.arange(n_rows))[::2]
             values[:, own.variable] = sensor.possible(column + sensor.artefact.amplitudes @ sines)
         return values
@@ -265,6 +274,7 @@ class WhatIf:
         }
         kept = related(free, {cause, effect} | (moved & nearly), upstream=True)
         plain = [own for own in free if own.variable in kept]
+        plain.sort(key=lambda own: own.variable == cause)  # so near misses from it come first
         wider, weights = with_near_misses(plain, moved & kept)
         return plain, wider, {own.variable: w for own, w in zip(plain, weights, strict=True)}
 
