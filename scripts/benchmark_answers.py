@@ -1,10 +1,11 @@
 """Measures what-if answers, false alarms and blame on fresh simulations.
 
-python scripts/benchmark_answers.py [whatif] [impacts] [alarms] [origins]
+python scripts/benchmark_answers.py [whatif] [forecasts] [impacts] [alarms] [origins]
 """
 
 import sys
 import warnings
+from collections.abc import Callable
 from itertools import permutations
 from typing import Any
 
@@ -20,6 +21,7 @@ FIRST_SEED, VARIABLES, ROWS, STEPS, CHAINS = 900, 5, 2000, 4, 4000
 LINEAR: dict[str, Any] = {"mechanism": "linear", "noise": "heavy_tailed"}
 NONLINEAR: dict[str, Any] = {"mechanism": "signed", "noise": "skewed"}
 HETEROSCEDASTIC: dict[str, Any] = {"mechanism": "signed"}
+KINDS = {"linear": LINEAR, "nonlinear": NONLINEAR, "heteroscedastic": HETEROSCEDASTIC}
 
 
 def settings_of(rows: int, **kind: Any) -> SyntheticSettings:
@@ -56,11 +58,18 @@ class Generator:
         return np.array(found[30:])
 
 
+def asked(question: Callable[..., pd.DataFrame], *args: Any, **kwargs: Any) -> pd.DataFrame | None:
+    """None where the path failed its backtest, or runs away."""
+    try:
+        return question(*args, **kwargs)
+    except fantom_cli.InputError:
+        return None
+
+
 def whatif() -> pd.DataFrame:
-    """An effect counts where the truth or the answer is not 0."""
+    """An effect counts where the truth or the answer is not 0. A refusal is counted apart."""
     lines = []
-    kinds = {"linear": LINEAR, "nonlinear": NONLINEAR, "heteroscedastic": HETEROSCEDASTIC}
-    for kind, own in kinds.items():
+    for kind, own in KINDS.items():
         for seed in range(FIRST_SEED, FIRST_SEED + 4):
             settings = settings_of(ROWS, **own)
             frame, truth = frame_of(settings, seed), Generator(settings, seed)
@@ -69,16 +78,21 @@ def whatif() -> pd.DataFrame:
             moved = {name: (truth.run(name, STEPS + 1, push=1) - still).mean(2) for name in frame}
             for cause, effect in permutations(frame, 2):
                 true = moved[cause][:, truth.names.index(effect)]
-                found = result.effect(cause, effect, steps=STEPS).assign(true=true)
+                if (found := asked(result.effect, cause, effect, steps=STEPS)) is None:
+                    lines.append((kind, "effect refused", np.nan, np.nan))
+                    continue
+                found = found.assign(true=true)
                 found = found[(found["true"] != 0) | (found["effect"] != 0)]
                 covered = found["true"].between(found["low"], found["high"])
                 errors = (found["effect"] - found["true"]).abs()
                 lines += [(kind, "effect", *own) for own in zip(covered, errors, strict=True)]
             for name in frame.columns[:2]:
                 value = frame[name].quantile(0.85)
-                drawn = result.simulate(1500, do={name: value}).drop(columns=name)
+                if (drawn := asked(result.simulate, 1500, do={name: value})) is None:
+                    lines.append((kind, "simulate refused", np.nan, np.nan))
+                    continue
                 true_rows = pd.DataFrame(truth.run(name, 1, value)[0].T, columns=truth.names)
-                for other, values in drawn.items():
+                for other, values in drawn.drop(columns=name).items():
                     inside = true_rows[other].between(*values.quantile([0.025, 0.975])).mean()
                     error = abs(values.mean() - true_rows[other].mean())
                     lines.append((kind, "simulate", inside, error))
@@ -86,6 +100,22 @@ def whatif() -> pd.DataFrame:
     return table.groupby(["answer", "series"]).agg(
         answers=("covered", "size"), covered=("covered", "mean"), error=("error", "mean")
     )
+
+
+def forecasts() -> pd.DataFrame:
+    """The share of later readings within the 95% band, by how many rows ahead they lie."""
+    lines = []
+    for kind, own in KINDS.items():
+        for seed in range(FIRST_SEED, FIRST_SEED + 4):
+            frame = frame_of(settings_of(2 * ROWS, **own), seed)
+            result = fantom_cli.discover(frame[:ROWS], n_regimes=1)
+            for origin in range(ROWS, 2 * ROWS, 50):
+                band, real = result.forecast(frame[:origin], 20), frame[origin : origin + 20]
+                low, high = (band.filter(like=end).to_numpy() for end in ("_low", "_high"))
+                covered = ((low <= real) & (real <= high)).mean(axis=1)
+                lines += [(kind, ahead, covered.iloc[ahead - 1]) for ahead in (1, 5, 20)]
+    table = pd.DataFrame(lines, columns=["series", "ahead", "covered"])
+    return table.pivot_table("covered", "series", "ahead")
 
 
 def impacts() -> pd.DataFrame:
@@ -145,6 +175,6 @@ def origins() -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fantom_cli.OpenAnswerWarning)
-    parts = {part.__name__: part for part in (whatif, impacts, alarms, origins)}
+    parts = {part.__name__: part for part in (whatif, forecasts, impacts, alarms, origins)}
     for name in sys.argv[1:] or parts:
         print(parts[name]().round(3).to_string(), flush=True)
