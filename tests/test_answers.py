@@ -65,7 +65,7 @@ def test_an_effect_through_a_curve_is_that_of_the_generator(result, size):
     true = change.to_numpy().reshape(-1, 10).mean(0)[:5]
     found = result.effect("valve", "pressure", size, steps=4)
     assert list(found) == ["step", "effect", "low", "high"] and abs(true[3]) > 0.9
-    assert abs(found["effect"][3] - true[3]) < found["high"][3] - found["low"][3] < 0.4
+    assert true[3] - 0.5 < found["low"][3] < true[3] < found["high"][3] < true[3] + 0.5
     np.testing.assert_allclose(found["effect"], true, atol=0.15)
     assert not result.effect("pressure", "valve")["effect"].any()
 
