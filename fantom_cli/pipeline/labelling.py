@@ -11,18 +11,22 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
-from fantom_cli.data.preparation.derived import Derived
-from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.columns import listing
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline import assemble
+from fantom_cli.pipeline.identities import flag_broken
 from fantom_cli.pipeline.scoring import add_answer, finish, score_truth
 from fantom_cli.pipeline.threshold import CHOSEN_AGAIN, LEFT_OUT
 from fantom_cli.pipeline.user_terms import modelled, to_input_rows
 from fantom_cli.store.csv_text import plain
 
 INHERITED = ("method", "max_lag", "score_meaning", "threshold", "summary", "has_graph")
-OF_THE_GRAPHS = ("background", LEFT_OUT)  # tables that stay true beside the saved edges
+OF_THE_GRAPHS = (
+    "background",
+    "backtest",
+    "sensitivity",
+    LEFT_OUT,
+)  # tables that stay true beside the saved edges
 
 
 @limited_threads()
@@ -85,31 +89,17 @@ def _ask_engine(
     if not np.isfinite(series.values).any():
         raise InputError("The recording has no reading to label.")
     watch = old_models.watch_of(model)
-    if watch and old_models.labels_by_mechanisms(model):
-        readings = watch.model.read(series)
+    readings = watch.model.read(series) if watch else None
+    if watch and readings and old_models.labels_by_mechanisms(model):
         places, probability = watch.model.label(series, readings)
         labels = watch.model.regime_numbers[places]
     else:
         labels, probability = old_labels.label(model, series, fitted.run["max_lag"])
-        readings = watch and watch.model.read(series)
     if not (labels >= 0).any():
         raise InputError("The recording has no complete row with a complete past to label.")
     labels, probability = assemble.complete_labels(labels, probability, series, 0)
     if not watch or not readings:
         return labels, probability, None, None
     verdicts = pd.DataFrame(watch.judge(series, readings)._asdict())
-    for name, formula in _identities(model).items():
-        if formula.tolerance is not None and {name, *formula.weights} <= {*whole.names}:
-            broken = np.abs(formula.errors(name, whole)) > formula.tolerance
-            verdicts.loc[broken, "surprise"] = verdicts["surprise"].clip(2 * watch.threshold)
-            # Where one of its sources is under suspicion already, that is the likelier fault.
-            is_new = broken & ~verdicts["suspect"].isin([*formula.weights])
-            verdicts.loc[is_new, ["unfamiliar", "suspect"]] = True, name
+    flag_broken(verdicts, model, whole, watch.threshold)
     return labels, probability, verdicts, watch.threshold
-
-
-def _identities(model: dict[str, np.ndarray]) -> dict[str, Derived]:
-    """The columns that have no mechanism: those that others give, and those that never changed."""
-    constants = zip(*(model.get(key, ()) for key in assemble.CONSTANTS), strict=True)
-    flat = {str(name): Derived({}, float(value), 0.0) for name, value in constants}
-    return flat | Preparation.from_arrays(model).derived

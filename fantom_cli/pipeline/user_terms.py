@@ -19,6 +19,7 @@ from fantom_cli.data.reading.cells import parse_numbers
 from fantom_cli.data.reading.columns import listing
 from fantom_cli.pipeline.assemble import regime_tables
 from fantom_cli.pipeline.frames import read_for_model
+from fantom_cli.pipeline.identities import add_sensitivities
 from fantom_cli.pipeline.scoring import add_answer
 from fantom_cli.store.csv_text import plain
 
@@ -193,6 +194,7 @@ def in_user_terms(result: Result, dataset: Dataset) -> Result:
     """A fit on `dataset.on_grid()` in the input's rows, with lags as times, and its preparation."""
     if result.model is not None and dataset.preparation:
         result.model = result.model | dataset.preparation
+    add_sensitivities(result)
     if grid := Preparation.from_arrays(dataset.preparation).grid:
         result.edges, result.scores = (
             table.assign(lag_time=table["lag"].astype(float) * grid.step)

@@ -59,7 +59,7 @@ def plot_series(
 def _chosen(result: Result, variables: Sequence[str] | None) -> list[str]:
     if variables is None:
         return list(result.variables)
-    names = [variables] if isinstance(variables, str) else list(dict.fromkeys(variables))
+    names = [variables] if isinstance(variables, str) else [*dict.fromkeys(map(str, variables))]
     if not names or not set(names) <= set(result.variables):
         raise InputError(f"variables is {names}: choose from {', '.join(result.variables)}.")
     return names

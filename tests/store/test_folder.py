@@ -176,8 +176,8 @@ def test_a_damaged_or_newer_folder_is_refused(result):
     with pytest.raises(InputError, match="damaged"):
         load_result("out")
     record = Path("out/run.json")
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 4}))
-    with pytest.raises(InputError, match=r"has format 4.*formats 1 to 3"):
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match=r"has format 99.*formats 1 to 4"):
         load_result("out")
 
 

@@ -45,7 +45,7 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     ((graphs, refined),) = fit_graphs(series, [rows], scores, task, settings)
     notes: tuple[str, ...] = ()
     if refined is not None:
-        tables["background"], notes = findings(refined, series.names, task.monitor, {})
+        tables["background"], notes = findings(refined, series.names, task, {})
     meaning = MEANING if settings.refine else "the variational posterior probability of the edge"
     graphs = with_stability(graphs, series, rows, task, settings)
     return Fit(graphs, meaning, labels, probability, tables, model=model, notes=notes)

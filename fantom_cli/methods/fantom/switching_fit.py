@@ -12,11 +12,15 @@ from fantom_cli.methods.fantom.brief_regimes import StandIns
 from fantom_cli.methods.fantom.explain.backtest import backtest
 from fantom_cli.methods.fantom.explain.changes import Compared, change_tables, compared_pairs
 from fantom_cli.methods.fantom.explain.monitor import Watch
-from fantom_cli.methods.fantom.explain.strengths import with_inputs, with_strengths
+from fantom_cli.methods.fantom.explain.sensitivity import sensitivity
+from fantom_cli.methods.fantom.explain.strengths import (
+    with_inputs,
+    with_strengths,
+    without_drivers_of_inputs,
+)
 from fantom_cli.methods.fantom.fit.outline import Recording
 from fantom_cli.methods.fantom.graph_stage import finished, rows_of_regimes, start_search
 from fantom_cli.methods.fantom.model.packing import pack
-from fantom_cli.methods.fantom.model.profile import ProfileModel
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.recording.background import Background
@@ -64,7 +68,7 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
     readings = recording.readings
     graphs = with_strengths(with_inputs(graphs, mechanisms, recording), mechanisms, readings)
     task.monitor.progress(_ANSWERING, 0, 3)
-    tested = backtest(mechanisms, recording, series.names)
+    tested = backtest(mechanisms, recording, series)
     task.monitor.progress(_ANSWERING, 1, 3)
     if stand_ins:
         numbers = stand_ins.fitted.tolist()
@@ -78,12 +82,11 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
     if (wild := refined.survey.wild).any():  # a linear first look takes a curve's leaps for them
         scores = model.innovations(readings, rounds.labels, refined.survey.excerpt.time)
         wild &= np.abs(scores.T) > WILD
-    tables["background"], notes = findings(
-        refined, series.names, task.monitor, rounds.clean.artefacts
-    )
+    tables["background"], notes = findings(refined, series.names, task, rounds.clean.artefacts)
     task.monitor.progress(_ANSWERING, 2, 3)
-    arrays = Watch.fit(model, readings, rounds.labels, settings.false_alarms).arrays()
-    arrays |= pack("failure", tested.failures)
+    watch = Watch.fit(model, recording, rounds.labels, settings.false_alarms)
+    tables["sensitivity"] = sensitivity(watch, readings, rounds.labels)
+    arrays = watch.arrays() | pack("failure", tested.failures)
     graphs = with_stability(graphs, rounds.clean.series, rounds.rows, rounds.task, settings)
     fit = Fit(graphs, MEANING, labels, rounds.probability, tables, model=arrays, notes=notes)
     return stand_ins.fit(fit) if stand_ins else fit
@@ -162,13 +165,14 @@ class _Rounds:
     def _fitted(self, search: Refinement, by_profile: bool) -> _Fitted:
         series, labels, comparer = self.series, self.labels, search.comparer
         graphs, refined = finished(search, series, self.settings.threshold)
+        graphs = without_drivers_of_inputs(graphs, self.task.inputs)
         pairs = compared_pairs(labels, regimes := range(len(self.rows)))
         differences = {
             (a, b): comparer.differences(comparer.rows[a], comparer.rows[b]) for a, b in pairs
         }
         sensors = list(side_by_side(Sensor.fit, list(series.values.T)))
         for variable, artefact in self.clean.artefacts.items():
-            sensors[variable] = sensors[variable].with_artefact(artefact)
+            sensors[variable] = sensors[variable]._replace(artefact=artefact)
         readings = Readings.of(series, sensors)
         task, n_lags = self.task, graphs.kinds.shape[1]
         allowed = task.knowledge.constraints(series.names, max(task.max_lag, n_lags - 1)).allowed
@@ -186,20 +190,9 @@ class _Rounds:
             np.array(task.inputs, dtype=int),
             recording.calendar,
         )
-        return self._labelled(
-            _Fitted(graphs, refined, differences, model, found, recording, ()), profile, by_profile
-        )
-
-    def _labelled(self, fitted: _Fitted, profile: ProfileModel | None, by_profile: bool) -> _Fitted:
-        series, labels, model, readings = (
-            self.series,
-            self.labels,
-            fitted.model,
-            fitted.recording.readings,
-        )
-        regimes = model.regime_numbers
-        self.task.monitor.progress("labelling the rows", 0, 1)
-        if by_profile or len(np.unique((found := model.label(series, readings))[0])) < len(regimes):
+        task.monitor.progress("labelling the rows", 0, 1)
+        labelled = None if by_profile else model.label(series, readings)
+        if labelled is None or len(np.unique(labelled[0])) < len(regimes):
             model = model._replace(profile=profile).calibrated(series, readings, labels)
-            found = model.label(series, readings)
-        return fitted._replace(model=model, labelled=found)
+            labelled = model.label(series, readings)
+        return _Fitted(graphs, refined, differences, model, found, recording, labelled)

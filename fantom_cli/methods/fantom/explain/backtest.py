@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.method import Table
+from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.fit.fitted import Refit
 from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs
 from fantom_cli.methods.fantom.fit.outline import FOLDS, Recording
@@ -15,11 +16,16 @@ from fantom_cli.methods.fantom.structure.mechanisms import Mechanisms
 
 _HORIZONS = np.array([1, 2, 5, 10, 20, 50, 100, LONGEST_RUN])
 _EXACT, _DRAWN = 8, 40  # chains: a reading lies among 40 others in 95% of cases
-_WORK = 2e6  # features times origins times rows, about half a second
-_ORIGINS, _SHORT_RUN = (12, 30), 5
+_WORK = 1e6  # features times origins times rows: about a quarter of a second
+_ORIGINS, _SHORT_RUN = (12, 20), 5
 # A replay fails at so many times a constant's error, or under `LEAST_COVERED`, by so many
 # standard errors.
 _WORSE, _ERRORS = 1.2, 2.0
+_RUNAWAY = 10 * _WORSE  # a few runs that leave for good would hide in the spread between runs
+_SLIGHT = 0.01  # of a variable's deviation: where it stands still, a constant has no error at all
+
+_BACKTEST = {"variable": "int64", "horizon": "int64", "skill": float, "covered": float}
+_FREE_RUN = {"variable": "int64", "row": "int64", "value": float, "low": float, "high": float}
 
 
 class Backtest(NamedTuple):
@@ -27,130 +33,128 @@ class Backtest(NamedTuple):
     failures: list[Failure]
 
 
-def backtest(found: Mechanisms, recording: Recording, names: Sequence[str]) -> Backtest:
-    """The inputs and the regimes are as they were. A horizon pools the rows since the one before."""
+class _Replay(NamedTuple):
+    refits: Sequence[Refit]
+    runs: Runs
+    ends: np.ndarray  # (1 + horizons,) a horizon pools the steps since the one before
+    told: np.ndarray  # (3, steps, refits, runs) the mean, and the ends of the band
+
+
+def backtest(found: Mechanisms, recording: Recording, series: Series) -> Backtest:
+    """The inputs and the regimes are as they were."""
+    scores: list[pd.DataFrame] = []
+    shown = pd.DataFrame(columns=[*_FREE_RUN])
+    for replay in _replays(found, recording):
+        scores += _scores(replay, recording)
+        shown = max(shown, _longest_run(replay, recording, series), key=len)
+    judged = _judged(pd.concat(scores)) if scores else pd.DataFrame(columns=[*_BACKTEST, "fails"])
+    tables = {
+        "backtest": judged[[*_BACKTEST]].astype(_BACKTEST).round(3),
+        "free_run": shown.astype(_FREE_RUN),
+    }
+    if series.source_rows is not None:
+        tables["free_run"]["row"] = series.source_rows[tables["free_run"]["row"]]
+    named: dict[str, Table] = {
+        name: dict(own.assign(variable=np.array(series.names)[own["variable"]]).items())
+        for name, own in tables.items()
+    }
+    return Backtest(named, list(_failures(judged)))
+
+
+def _replays(found: Mechanisms, recording: Recording) -> Iterator[_Replay]:
+    """Of each regime. Short runs are cheap, and say little each, so there are more of them."""
     free = [own for own in found.refits if own.mechanism.variable not in recording.inputs]
     affordable = _WORK / max(1, sum(len(own.mechanism.weights) for own in free))
     origins = int(np.clip(affordable / LONGEST_RUN, *_ORIGINS))
     longest = int(np.clip(affordable / origins, 4 * _SHORT_RUN, LONGEST_RUN))
-    scores, shown = [], pd.DataFrame(columns=["variable", "row", "value", "low", "high"])
+    tiers = (_SHORT_RUN, max(origins, origins * longest // _SHORT_RUN // 8)), (longest, origins)
     for regime, places in enumerate(found.places):
-        refits = [
-            found.refits[at] for v, at in enumerate(places) if at >= 0 and v not in recording.inputs
-        ]
-        reach = max((lag for own in refits for _, lag in own.mechanism.links), default=1)
-        done = 0  # Short runs are cheap, and say little each, so there are more of them.
-        for steps, count in (
-            (_SHORT_RUN, origins * longest // _SHORT_RUN // 4),
-            (longest, origins),
-        ):
-            runs = Runs.of(recording, regime, max(1, reach), count, steps) if refits else None
-            if (
-                runs
-                and (horizons := _HORIZONS[(done < _HORIZONS) & (len(runs.rows) >= _HORIZONS)]).size
-            ):
+        places = np.delete(places, recording.inputs)
+        refits, done = [found.refits[at] for at in places[places >= 0]], 0
+        reach = max([1, *(lag for own in refits for _, lag in own.mechanism.links)])
+        for steps, count in tiers if refits else ():
+            runs = Runs.of(recording, regime, reach, count, steps)
+            horizons = _HORIZONS[(done < _HORIZONS) & (len(runs.rows if runs else ()) >= _HORIZONS)]
+            if runs and len(horizons):
+                runs = runs.first(horizons[-1])
                 paths = runs.paths(refits, recording.readings, _EXACT, _DRAWN, recording.device)
                 drawn = paths[..., _EXACT:]
                 told = np.array([paths[..., :_EXACT].mean(3), drawn.min(3), drawn.max(3)])
-                scores += _scores(told, np.append(done, horizons), refits, runs, recording)
-                shown, done = max(shown, _longest_run(told, refits, runs), key=len), horizons[-1]
-    table = _judged(pd.concat(scores)) if scores else pd.DataFrame(columns=[*_COLUMNS, "fails"])
-    failures = []
-    for variable, own in table.groupby("variable"):
-        if own["fails"].any():
-            first = own.iloc[at := int(own["fails"].argmax())]
-            trusted = int(own["horizon"].iloc[at - 1]) if at else 0
-            failures.append(
-                Failure(variable, int(first["horizon"]), trusted, first["error"], first["covered"])
-            )
-    tables = {
-        "backtest": table[_COLUMNS]
-        .astype({"horizon": "int64", "skill": float, "covered": float})
-        .round(3),
-        "free_run": shown.astype({"row": "int64", "value": float, "low": float, "high": float}),
-    }
-    named = {
-        name: dict(own.assign(variable=np.array(names)[own["variable"].astype(int)]).items())
-        for name, own in tables.items()
-    }
-    return Backtest(named, failures)
+                yield _Replay(refits, runs, np.append(done, horizons), told)
+                done = horizons[-1]
 
 
-_COLUMNS = ["variable", "horizon", "skill", "covered"]
-
-
-def _scores(
-    told: np.ndarray, ends: np.ndarray, refits: Sequence[Refit], runs: Runs, recording: Recording
-) -> Iterator[pd.DataFrame]:
-    """Sums for each variable, horizon and run, from the mean and the band (3, steps, refits, runs)."""
-    readings, firsts, horizons = recording.readings, ends[:-1], ends[1:]
-    for at, variable in enumerate(own.mechanism.variable for own in refits):
-        sensor, column = readings.sensors[variable], readings.values[variable]
-        seen = readings.seen[variable] & runs.counts
+def _scores(replay: _Replay, recording: Recording) -> Iterator[pd.DataFrame]:
+    """Sums for each variable, horizon and run."""
+    (refits, runs, ends, told), readings = replay, recording.readings
+    # Runs that overlap tell less than their number.
+    apart = np.minimum(1, runs.counts.sum() / ends[1:] / len(runs.folds))
+    where = {"horizon": ends[1:], "independent": apart}
+    where = {name: own.repeat(len(runs.folds)) for name, own in where.items()}
+    for at, (mechanism, *_) in enumerate(refits):
+        sensor, column = readings.sensors[mechanism.variable], readings.values[mechanism.variable]
+        seen = readings.seen[mechanism.variable] & runs.counts
         parts = np.array(
             [np.bincount(recording.folds[seen], w, FOLDS) for w in (column[seen], None)]
         )
-        others = parts.sum(1, keepdims=True) - parts
-        constant = (others[0] / others[1].clip(1))[runs.folds]
+        totals, counts = parts.sum(1, keepdims=True) - parts
         # A wild reading would outweigh all others, for the model and for its rivals alike.
-        least, _, most = refits[at].mechanism.span
-        real, (mean, low, high) = column[runs.rows].clip(least, most), told[:, :, at]
-        misses = {
-            "model": mean,
-            "constant": constant,
-            "last": column[runs.rows[0] - 1].clip(least, most),
+        real, last = (
+            column[own].clip(*mechanism.span[::2]) for own in (runs.rows, runs.rows[0] - 1)
+        )
+        mean, low, high = told[:, :, at]
+        guesses = {"model": mean, "constant": (totals / counts.clip(1))[runs.folds], "last": last}
+        terms = {
+            name: np.square((own - real) / sensor.deviation) + _SLIGHT**2
+            for name, own in guesses.items()
         }
-        sums = {name: np.square((own - real) / sensor.deviation) for name, own in misses.items()}
         slack = np.sqrt(3) * sensor.resolution * (not sensor.is_switch)  # half of a sensor's step
-        sums |= {"covered": (low - slack <= real) & (real <= high + slack), "rows": 1.0}
-        counts = (runs.inside & seen[runs.rows])[: horizons[-1]]
+        terms |= {"covered": (low - slack <= real) & (real <= high + slack), "rows": np.ones(1)}
+        weights = 1.0 * (runs.inside & seen[runs.rows])
         sums = {
-            name: np.add.reduceat(
-                np.broadcast_to(own, real.shape)[: horizons[-1]] * 1.0 * counts, firsts
-            ).ravel()
-            for name, own in sums.items()
+            name: np.add.reduceat(own * weights, ends[:-1]).ravel() for name, own in terms.items()
         }
-        # Runs that overlap tell less than their number.
-        apart = np.minimum(1, runs.counts.sum() / horizons / len(runs.folds))
-        where = {"horizon": horizons, "independent": apart}
-        where = {name: own.repeat(len(runs.folds)) for name, own in where.items()}
-        yield pd.DataFrame({"variable": variable} | where | sums).query("rows > 0")
+        yield pd.DataFrame({"variable": mechanism.variable} | where | sums)[sums["rows"] > 0]
 
 
 def _judged(scores: pd.DataFrame) -> pd.DataFrame:
     """A line for each variable and horizon."""
     model, constant = np.sqrt(scores["model"]), _WORSE * np.sqrt(scores["constant"])
     scores = scores.assign(
-        excess=(model - constant) / (model + constant + 1e-12),
-        share=scores["covered"] / scores["rows"],
+        excess=(model - constant) / (model + constant), share=scores["covered"] / scores["rows"]
     )
     groups = scores.groupby(["variable", "horizon"])
-    table, means, spread = (
-        groups.sum(),
-        groups[["excess", "share"]].mean(),
-        groups[["excess", "share"]].std(),
-    )
-    margin = _ERRORS * spread.div(np.sqrt(table["independent"]), axis=0)
-    tiny = 1e-12 * table["rows"]
-    error = np.sqrt((table["model"] + tiny) / (table["constant"] + tiny))
-    covered = table["covered"] / table["rows"]
-    is_worse = (means["excess"] > margin["excess"]) & (error > _WORSE)
+    sums, by_run = groups.sum(), groups[["excess", "share"]]
+    means = by_run.mean()
+    margin = _ERRORS * by_run.std().div(np.sqrt(sums["independent"]), axis=0)
+    error, covered = np.sqrt(sums["model"] / sums["constant"]), sums["covered"] / sums["rows"]
+    is_worse = (means["excess"] > margin["excess"]) & (error > _WORSE) | (error > _RUNAWAY)
     is_missed = np.maximum(means["share"], covered) + margin["share"] < LEAST_COVERED
-    # A few runs that leave for good would hide in the spread between runs.
-    has_run_away = error > 10 * _WORSE
-    rival = np.minimum(table["constant"], table["last"])
-    skill = 1 - np.sqrt((table["model"] + tiny) / (rival + tiny))
-    columns = {"skill": skill, "covered": covered, "error": error}
-    return pd.DataFrame(columns | {"fails": is_worse | is_missed | has_run_away}).reset_index()
+    skill = 1 - np.sqrt(sums["model"] / np.minimum(sums["constant"], sums["last"]))
+    columns = {"skill": skill, "covered": covered, "error": error, "fails": is_worse | is_missed}
+    return pd.DataFrame(columns).reset_index()
 
 
-def _longest_run(told: np.ndarray, refits: Sequence[Refit], runs: Runs) -> pd.DataFrame:
-    """The last of the longest, and not the best."""
+def _failures(judged: pd.DataFrame) -> Iterator[Failure]:
+    for variable, own in judged.groupby("variable"):
+        if own["fails"].any():
+            first = own.iloc[at := int(own["fails"].argmax())]
+            trusted = int(own["horizon"].iloc[at - 1]) if at else 0
+            yield Failure(
+                variable, int(first["horizon"]), trusted, first["error"], first["covered"]
+            )
+
+
+def _longest_run(replay: _Replay, recording: Recording, series: Series) -> pd.DataFrame:
+    """The last of the longest, and not the best. A sensor's artefact is put back on it."""
+    refits, runs, _, told = replay
     lengths = runs.inside.sum(0)
     run = np.flatnonzero(lengths == lengths.max())[-1]
-    values = told[:, : lengths[run], :, run].mT.reshape(3, -1)
     variables = np.repeat([own.mechanism.variable for own in refits], lengths[run])
     rows = np.tile(runs.rows[: lengths[run], run], len(refits))
-    return pd.DataFrame(
-        {"variable": variables, "row": rows} | dict(zip(("value", "low", "high"), values))
-    )
+    added = series.values[rows, variables] - recording.readings.values[variables, rows]
+    sensors = [recording.readings.sensors[variable] for variable in variables]
+    added = np.where([own.artefact.is_present for own in sensors], np.nan_to_num(added), 0)
+    values = added + told[:, : lengths[run], :, run].mT.reshape(3, -1)
+    columns = variables, rows, *values.clip(*np.array([(s.lowest, s.highest) for s in sensors]).T)
+    return pd.DataFrame(dict(zip(_FREE_RUN, columns, strict=True)))

@@ -30,6 +30,9 @@ _SHOWN_ROWS = (60, 500)  # on either side of a switch, for which `expected` has 
 # A very steady gauge is thousands of deviations off after any restart. So beyond `_GROSS` of them,
 # a deviation counts as at least this share of the variable's level.
 _GROSS, _STEADIEST = 10.0, 0.01
+# The weight, in a score, of the distance from the plain mean. It needs no graph, whose links within
+# a row may point either way. At 1/2, one more of 37 incidents is ranked wrongly.
+_PLAIN = 2 / 3
 
 _PAIR = {"regime": "int64", "against": "int64"}
 _VALUES = {"before": float, "after": float}
@@ -165,7 +168,7 @@ def _impact_lines(
 
 
 class _Contrast:
-    """One variable in two regimes, whose edges are `kinds`. `new` is None for one too brief to fit."""
+    """One variable in two regimes, whose edges are `kinds`. One too brief to fit has no `new`."""
 
     def __init__(
         self,
@@ -240,7 +243,7 @@ class _Contrast:
         return tuple(own.strength(cause, _lags(own, cause, kinds)) for own, kinds in both)
 
     def _score(self) -> float:
-        """The geometric mean of how far the later rows lie from the earlier mean and mechanism.
+        """A geometric mean of how far the later rows lie from the earlier mean and mechanism.
 
         In an incident many mechanisms differ clearly, so size tells more than significance does.
         """
@@ -250,7 +253,7 @@ class _Contrast:
             distance = np.abs(series[self.after] - usual.mean).mean()
             capped = _GROSS * np.tanh(distance / usual.deviation / _GROSS)
             sizes.append(max(capped, distance / np.hypot(usual.deviation, _STEADIEST * level)))
-        return float(np.sqrt(np.prod(sizes)))
+        return float(sizes[0] ** _PLAIN * sizes[1] ** (1 - _PLAIN))
 
     def _onset(self) -> int:
         """The switch, unless the likelihood ratio's running sum (Page, 1954) peaks elsewhere."""
@@ -270,7 +273,7 @@ class _Contrast:
 
 
 def _lags(mechanism: Mechanism, cause: int, kinds: np.ndarray) -> set[int]:
-    """Those of a link that the graph lists. Of a long memory or an open link, it lists only some."""
+    """Those of a link that the graph lists. Of a memory or an open link, it lists only some."""
     effect = mechanism.variable
     listed = set(np.flatnonzero(kinds[:, cause, effect] == Kind.DIRECTED).tolist())
     terms = {lag for source, lag, span in mechanism.basis.terms if source == cause and span == 1}

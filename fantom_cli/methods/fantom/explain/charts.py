@@ -4,6 +4,7 @@ Each is fitted to healthy rows, and gives later ones a surprise in nats from the
 `chance` is how often a healthy row may pass the limit, and `floor` is the sensor's resolution.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from fantom_cli.methods.fantom.stats.dependence import LongRun, running_mean, st
 from fantom_cli.methods.fantom.stats.whittle import cosines
 
 # On real pumps, about twice the healthy rows are flagged without the allowance or the baseline.
-_LEVEL_SPAN, QUICK_SPAN, SLOW_SPAN = 10, 3, 15  # rows: time constants of the running means
+LEVEL_SPAN, QUICK_SPAN, SLOW_SPAN = 10, 3, 15  # rows: time constants of the running means
 _ALLOWANCE = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
 _SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
 _HASTE = 10  # how much faster it follows, for each unit of drift over noise
@@ -26,8 +27,8 @@ _TAIL_POWER, _TAIL_SHARE = 4, 0.02
 class LevelChart(NamedTuple):
     """An EWMA chart (Roberts, 1959) against both the healthy mean and a baseline.
 
-    The baseline follows a drift, and stands still during an alarm, so a fault is not learnt. An
-    alarm stands until the level is back within half the limit.
+    The baseline follows a drift. During an alarm it moves only at the pace of the healthy drift, so
+    a steady variable's fault is not learnt. An alarm stands down at half the limit.
     """
 
     centre: float
@@ -43,9 +44,9 @@ class LevelChart(NamedTuple):
         share = np.clip((slow - fast.mean()).sum() / len(values) / deviation**2, 0, _MOST_DRIFT)
         drift = float(share / (1 - share))
         allowance = deviation * np.sqrt(_ALLOWANCE**2 + drift)
-        means = running_mean(values - centre, _LEVEL_SPAN)
+        means = running_mean(values - centre, LEVEL_SPAN)
         spread = float(np.hypot(means.std(), allowance))
-        span = max(_LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
+        span = max(LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
         critical, cut = -special.ndtri(chance / 2), _CUT * deviation
         seen = np.quantile(cls(centre, 1.0, np.inf, cut, span).distances(values), 1 - chance)
         tails = _tail_freedom(means, -1)  # of a quantity that comes in spells, as rain does
@@ -62,7 +63,7 @@ class LevelChart(NamedTuple):
             low, high = (baseline, 0.0) if baseline < 0 else (0.0, baseline)
             if not low - cut < value < high + cut:
                 value = high + cut if value > 0 else low - cut
-            mean += (value - mean) / _LEVEL_SPAN
+            mean += (value - mean) / LEVEL_SPAN
             distance = mean - high if mean > high else low - mean if mean < low else 0.0
             found.append(distance := 2 * distance if alarm else distance)
             if not (alarm := distance > limit):
@@ -71,6 +72,8 @@ class LevelChart(NamedTuple):
                     farthest = abs(baseline)
                     shown = _SLOWEST_BASELINE / (1 + 2 * _HASTE * (baseline / limit) ** 2)
                     span = min(span, max(shown, 2 * SLOW_SPAN))
+            else:
+                baseline += math.copysign(limit / span - limit / _SLOWEST_BASELINE, mean)
         return np.array(found)
 
     def surprise(self, values: np.ndarray) -> np.ndarray:
@@ -123,6 +126,10 @@ class OutlierChart(NamedTuple):
 
     def surprise(self, sizes: np.ndarray) -> np.ndarray:
         return _TAIL_POWER * np.log(np.maximum(sizes / self.scale, 1))
+
+    def flags_from(self, nats: float) -> float:
+        """The size that is so surprising."""
+        return self.scale * math.exp(nats / _TAIL_POWER)
 
 
 def _tail_freedom(means: np.ndarray, errors: float) -> float:

@@ -7,12 +7,15 @@ import numpy as np
 
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.explain.charts import (
+    LEVEL_SPAN,
     QUICK_SPAN,
     SLOW_SPAN,
     LevelChart,
     OutlierChart,
     ScoreChart,
 )
+from fantom_cli.methods.fantom.explain.cross_checks import CrossCheck, culprits, fit_cross_checks
+from fantom_cli.methods.fantom.fit.outline import Recording
 from fantom_cli.methods.fantom.model.mechanism import Mechanism, Prediction
 from fantom_cli.methods.fantom.model.packing import pack, unpack
 from fantom_cli.methods.fantom.model.readings import SILENT, Readings, Sensor
@@ -23,9 +26,7 @@ from fantom_cli.methods.fantom.workers import side_by_side
 
 _MOST_ROWS = 100_000  # the latest of a mechanism's, that its charts are fitted to
 _SUSPICIOUS = 6.0  # nats, from which an outlier's effects are not held against their variables
-
-
-Check = object
+_FAR = 3.0  # widths of the fitted range; at 2, the healthy drift of real pumps passes it
 
 
 class Verdicts(NamedTuple):
@@ -54,14 +55,15 @@ class Charts(NamedTuple):
 class Watch(NamedTuple):
     model: SwitchingModel
     charts: list[Charts]  # for each of the model's mechanisms
-    checks: list[Check]
+    checks: list[CrossCheck]
     false_alarms: float  # the share of healthy rows that may be flagged
 
     @classmethod
     def fit(
-        cls, model: SwitchingModel, readings: Readings, places: np.ndarray, false_alarms: float
+        cls, model: SwitchingModel, recording: Recording, places: np.ndarray, false_alarms: float
     ) -> "Watch":
         """`places` (rows,) are those of the regimes, and -1 for a row that is in none."""
+        readings = recording.readings
         chance, every = false_alarms / len(model.names), np.arange(len(places))
 
         def charted(at: int) -> Charts:
@@ -84,53 +86,85 @@ class Watch(NamedTuple):
                 ScoreChart.fit(gain, floor, chance, SLOW_SPAN),
             )
 
-        return cls(
-            model, list(side_by_side(charted, range(len(model.mechanisms)))), [], false_alarms
-        )
+        charts = list(side_by_side(charted, range(len(model.mechanisms))))
+        return cls(model, charts, fit_cross_checks(recording, chance), false_alarms)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Watch":
         model, charts = SwitchingModel.from_arrays(arrays), unpack("chart", arrays, Charts)
-        return cls(model, charts, [], float(arrays["false_alarms"]))
+        return cls(
+            model, charts, unpack("check", arrays, CrossCheck), float(arrays["false_alarms"])
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = pack("chart", self.charts) | {"false_alarms": np.array(self.false_alarms)}
-        return self.model.arrays() | own
+        return self.model.arrays() | own | pack("check", self.checks)
 
     @property
     def threshold(self) -> float:
         return float(-np.log10(self.false_alarms))
 
+    @property
+    def limit(self) -> float:
+        """In nats, for each variable."""
+        return float(np.log(len(self.model.names) / self.false_alarms))
+
     def judge(self, series: Series, readings: Readings) -> Verdicts:
+        """By the mechanisms, the fitted range and the cross-checks."""
+        names, limit = np.array(self.model.names), self.limit
+        nats, blamed, size = self._by_mechanisms(series, readings)
+        low, high = self.model.ranges()[..., None]
+        beyond = np.abs(readings.values - readings.values.clip(low, high)) * readings.seen
+        far = limit * (beyond / self.reaches[:, None]) ** 2
+        blamed, size = np.where(nats > limit, blamed, far.argmax(0)), size * (nats > limit)
+        nats = np.maximum(nats, far.max(0))
+        if self.checks:
+            means, shares = np.stack([check.strays(readings) for check in self.checks], 1)
+            sizes = np.abs(means) / np.array([[check.spread] for check in self.checks])
+            # A sensor is at fault, and not a mechanism, if that accounts for more.
+            rows = np.flatnonzero((shares.max(0) > 1) & (sizes.max(0) > size))
+            if len(rows):
+                blamed[rows] = culprits(self.checks, readings, means, rows)
+            nats = np.maximum(nats, limit * shares.max(0) ** 2)
+        # The strangest of so many variables is less of a surprise.
+        surprise = (nats / np.log(10) - np.log10(len(names))).clip(0).round(3)
+        unfamiliar = surprise > self.threshold
+        return Verdicts(surprise, unfamiliar, np.where(unfamiliar, names[blamed], ""))
+
+    @property
+    def reaches(self) -> np.ndarray:
+        """(variables,) how far beyond its fitted range a reading is always flagged."""
+        low, high = self.model.ranges()
+        return _FAR * np.maximum(high - low, [sensor.deviation for sensor in self.model.sensors])
+
+    def _by_mechanisms(
+        self, series: Series, readings: Readings
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A row is familiar if any regime has held throughout, or the likeliest by then holds."""
         model = self.model
-        limit = np.log(len(model.names) / self.false_alarms)
         columns = zip(model.sensors, series.select(model.names).values.T, strict=True)
-        still = np.array([_stillness(sensor, column, limit) for sensor, column in columns])
+        still = np.array([_stillness(sensor, column, self.limit) for sensor, column in columns])
+        still[model.inputs] *= ~readings.seen[model.inputs]  # one may be held for any time
         accounts = [np.full(series.n_rows, place) for place in range(len(model.places))]
         if len(accounts) > 1:
             accounts.insert(0, filtered(model.log_likelihood(readings), model.chain.rate).argmax(1))
-        nats, blamed = np.full(series.n_rows, np.inf), np.zeros(series.n_rows, dtype=int)
-        for places in accounts:
-            own, blame = self._strangeness(readings, places, still, still > limit / 2)
-            nats, blamed = np.minimum(nats, own), np.where(own < nats, blame, blamed)
-        # The strangest of so many variables is less of a surprise.
-        surprise = (nats / np.log(10) - np.log10(len(model.names))).clip(0).round(3)
-        unfamiliar = surprise > self.threshold
-        return Verdicts(
-            surprise, unfamiliar, np.where(unfamiliar, np.array(model.names)[blamed], "")
-        )
+        every = np.array([self._strangeness(readings, places, still) for places in accounts])
+        nats, blamed, size = np.take_along_axis(every, every[:, :1].argmin(0)[None], 0)[0]
+        return nats, blamed.astype(int), size
 
     def _strangeness(
-        self, readings: Readings, places: np.ndarray, still: np.ndarray, distrusted: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,) the nats under the regimes at these `places`, and the variable most to blame.
+        self, readings: Readings, places: np.ndarray, still: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(rows,) under the regimes at these `places`: the nats, the variable most to blame, and
+        the largest lasting departure in standard errors.
 
         `still` (variables, rows) has the nats of frozen and silent sensors.
         """
         nats, blame, watched = still.copy(), still.copy(), []
+        distrusted, sizes = still > self.limit / 2, np.where(still > self.limit, np.inf, 0.0)
         for at, mechanism in enumerate(self.model.mechanisms):
-            if (own := self.model.places[places, mechanism.variable] == at).any():
+            own = self.model.places[places, mechanism.variable] == at
+            if own.any() and mechanism.variable not in self.model.inputs:
                 prediction, charts = mechanism.predict(readings), self.charts[at]
                 rows = np.flatnonzero(own & prediction.known)
                 leaps = charts.leap.surprise(_jolts(prediction.standardised[rows], np.abs))
@@ -155,7 +189,9 @@ class Watch(NamedTuple):
                 # The level's surprise has a ceiling, at which the larger departure is to blame.
                 blame[variable, rows] *= 1 + np.abs(level - charts.level.centre) / charts.level.cut
                 blame[variable, rows] += leaps[~excused]
-        return nats.max(0), blame.argmax(0)
+                far = running_mean(level - charts.level.centre, LEVEL_SPAN) / charts.level.spread
+                sizes[variable, rows] += np.maximum(np.abs(far), np.sqrt(2 * lasting))
+        return nats.max(0), blame.argmax(0), sizes.max(0)
 
 
 def _signs(

@@ -17,6 +17,13 @@ _Z_95 = float(ndtri(0.975))
 _SHARE_ROWS = 2000
 
 
+def without_drivers_of_inputs(graphs: RegimeGraphs, inputs: tuple[int, ...]) -> RegimeGraphs:
+    """An input shares a hidden cause only with another input. Else it is offered as the cause."""
+    is_input = np.isin(range(graphs.kinds.shape[-1]), inputs)
+    is_mixed = (graphs.kinds == Kind.BIDIRECTED) & np.not_equal.outer(is_input, is_input)
+    return replace(graphs, kinds=graphs.kinds * ~is_mixed)
+
+
 def with_inputs(graphs: RegimeGraphs, found: Mechanisms, recording: Recording) -> RegimeGraphs:
     """With an edge from each input that a mechanism follows, where the search drew none.
 

@@ -27,13 +27,15 @@ def fit_by_free_run(
     """A variable has the same kind of fit in all its regimes."""
 
     def fitted(wanted: Sequence[Outline], own_past: bool) -> list[Fitted]:
-        found = []
+        found: list[Fitted] = []
         for own in fit_outlines(wanted, recording, own_past):
             monitor.progress("fitting the stored mechanisms", len(found), len(wanted))
             found.append(own)
         return found
 
-    one_step = fitted(outlines, own_past=True)
+    # An input is never run freely here, so it gets the kind that cannot run away.
+    one_step = fitted([own for own in outlines if own.variable not in recording.inputs], True)
+    one_step += fitted([own for own in outlines if own.variable in recording.inputs], False)
     disputed = {own.outline.variable for own in one_step if _could_differ(own)}
     levels = fitted([own for own in outlines if own.variable in disputed], own_past=False)
     if not levels:
@@ -58,12 +60,16 @@ def _could_differ(fitted: Fitted) -> bool:
 def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
     """(variables,) the squared errors of each, run freely beside all that it feeds back on.
 
-    Its other causes are as they were read. A cause that it drives in turn would give its noise away.
+    Its other causes are as they were read. One that it drives in turn would give its noise away.
     """
     readings, count = recording.readings, len(recording.readings.sensors)
-    twice = {name: np.tile(getattr(readings, name), (2, 1)) for name in ("values", "silence")}
+    values, silence = (np.tile(own, (2, 1)) for own in (readings.values, readings.silence))
     recorded = replace(
-        readings, sensors=2 * readings.sensors, variance=np.zeros((2 * count, 1)), **twice
+        readings,
+        sensors=2 * readings.sensors,
+        values=values,
+        silence=silence,
+        variance=np.zeros((2 * count, 1)),
     )
     errors = np.zeros(count)
     for regime in np.unique(recording.labels[recording.labels >= 0]).tolist():
@@ -87,7 +93,7 @@ def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
 
 
 def _reading(refit: Refit, loop: set[int], count: int) -> Refit:
-    """With each cause outside its `loop` taken from the recorded copy, `count` places further on."""
+    """With each cause outside its `loop` taken from the recorded copy, `count` places on."""
     basis, variable = refit.mechanism.basis, refit.mechanism.variable
     is_read = (basis.sources >= 0) & ~np.isin(basis.sources, [variable, *loop])
     basis = basis._replace(sources=basis.sources + count * is_read)

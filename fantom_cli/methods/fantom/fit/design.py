@@ -152,7 +152,7 @@ class Design:
         yield from filter(None, [*groups, list(WEEKDAYS) * calendar.has_weeks])
 
     def _ranked(self, terms: list[Term]) -> list[int]:
-        """The places of the parents and the inputs' lags: each source's weightiest, then the rest."""
+        """The places of the variables' lags: each source's weightiest, then the rest."""
         places = [at for at, term in enumerate(terms) if term.source >= 0 and term.span == 1]
         sizes = np.abs(least_squares(self._lines[places], self.target.cpu().numpy(), 1.0))
         ranked = [places[at] for at in np.argsort(-sizes, kind="stable")]

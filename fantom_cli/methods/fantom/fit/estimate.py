@@ -53,7 +53,7 @@ class Estimate:
         self.lasting = lasting - np.vectorize(self.shifts.get)(labels)
         readings, variable = design.recording.readings, design.outline.variable
         lags = [lag for source, lag, _ in design.outline.parents if source == variable]
-        self.memory, drift = Memory(), 0.0
+        self.memory, drift = Memory(), 0 * lasting
         if not readings.sensors[variable].is_switch:
             where = design.rows, readings.start[design.rows]
             self.memory, drift = fit_memory(self.lasting, *where, [] if design.own_past else lags)

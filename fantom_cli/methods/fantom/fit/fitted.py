@@ -162,7 +162,7 @@ def _posteriors(estimate: Estimate) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def _evidence_of_optional(estimate: Estimate) -> dict[int, float]:
-    """The log-odds of each optional cause that the mean follows, against the same fit without it."""
+    """The log-odds of each optional cause that the mean follows, against the fit without it."""
     basis, found = estimate.design.basis, estimate.mean
     uses, evidence = basis.uses, {}
     for source in estimate.design.outline.optional:

@@ -16,7 +16,7 @@ _ROWS_PER_STEP = 15  # so that a regime holds as many runs that do not overlap
 
 
 class Runs(NamedTuple):
-    """Stretches of one regime. Each lies within a fold, and is run with weights fitted without it."""
+    """Stretches of one regime. Each lies in a fold, and is run with weights fitted without it."""
 
     rows: np.ndarray  # (steps, origins)
     inside: np.ndarray  # (steps, origins) whether the run has not yet left its fold
@@ -45,6 +45,9 @@ class Runs(NamedTuple):
         return cls(
             firsts + np.minimum(ahead, room[firsts] - 1), inside, recording.folds[firsts], own
         )
+
+    def first(self, steps: int) -> "Runs":
+        return self._replace(rows=self.rows[:steps], inside=self.inside[:steps])
 
     def paths(
         self,

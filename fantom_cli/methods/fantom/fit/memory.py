@@ -17,7 +17,7 @@ _LONGEST_GAP = 50  # rows: after so many, nothing is carried over anyway
 def fit_memory(
     residual: np.ndarray, rows: np.ndarray, start: np.ndarray, lags: Sequence[int]
 ) -> tuple[Memory, np.ndarray]:
-    """The memory of the `residual` of these rows, which has the given `lags`; and what it foretells.
+    """The memory of these rows' `residual`, which has the given `lags`; and what it foretells.
 
     `start` has the first row of each one's stretch.
     """

@@ -10,6 +10,7 @@ from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.regression import gram_matrix, least_squares
 
 _MOST_EDGES, _MOST_ROWS, _LAGS = 12, 3000, 4
+_MOST_CAUSES = 40  # of so many, each has an edge, so that no effect is surely 0
 _PRIOR = 0.5  # the deviation of a weight, in those of the noise for one of its cause
 
 
@@ -31,8 +32,11 @@ def near_misses(refit: Refit, readings: Readings, allowed: np.ndarray) -> NearMi
     promise = np.array([_correlations(readings, rows, lag, noise) for lag in range(len(allowed))])
     promise = np.where(allowed, promise, -np.inf)
     promise += promise == promise.max(0)
-    best = np.argsort(-promise, axis=None, kind="stable")[: min(_MOST_EDGES, allowed.sum())]
-    edges = [Term(int(cause), int(lag)) for lag, cause in zip(*np.divmod(best, len(allowed.T)))]
+    count = np.clip(allowed.any(0).sum(), _MOST_EDGES, _MOST_CAUSES)
+    best = np.argsort(-promise, axis=None, kind="stable")[: min(count, allowed.sum())]
+    edges = [
+        Term(int(cause), int(lag)) for lag, cause in (divmod(at, len(allowed.T)) for at in best)
+    ]
     lines = Basis.of_lines(edges, readings, rows)
 
     def whitened(features: np.ndarray) -> np.ndarray:

@@ -94,7 +94,9 @@ def _forward(problems: Sequence[Problem]) -> list[dict[int, float]]:
         worth, best = ((gains - PRICE) * priority).max(1)
         every = torch.arange(len(best), device=device)
         precision, pays = precisions[every, at[every, best]], worth > 0
-        for place, group, value in zip(*(x[pays].tolist() for x in (active, best, precision))):
+        for place, group, value in zip(
+            *(x[pays].tolist() for x in (active, best, precision)), strict=True
+        ):
             chosen[place][group] = value
         if not pays.any():
             break

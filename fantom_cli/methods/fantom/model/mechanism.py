@@ -17,6 +17,7 @@ from fantom_cli.methods.fantom.stats.scaling import TAIL_FREEDOM
 
 _LARGEST_ROOT = 0.999  # of its own lags, so that a departure cannot grow by itself
 _UNSURE = 0.7  # of an extrapolation, by which a curve may be off
+_MISLED = 0.05  # the chance that a row is better told without the memory
 _ROWS_AT_ONCE = 4000  # whose features stay in the cache
 _KEPT_ROWS = 6_000_000  # of predictions that several answers ask for: 250 MB
 
@@ -28,7 +29,7 @@ class Prediction(NamedTuple):
     drift: np.ndarray  # the part of the residual that the earlier ones foretell
     scale: np.ndarray  # of the noise
     doubt: np.ndarray  # the variance that is added by causes and cycles which were only forecast
-    guess: np.ndarray  # how far the expected value may be off, beyond the fitted range
+    guess: np.ndarray  # how far the expected value may be off, out of range or without a past
     known: np.ndarray  # whether the variable was read, and has its past and no silent cause
 
     @property
@@ -89,14 +90,14 @@ class Mechanism(NamedTuple):
     def reach(self, cause: int, longest: int) -> np.ndarray:
         """(terms, 1 + longest) what each term's slope counts for in the cause's strength at a lag.
 
-        A term that rose earlier lowered the residual then, and the noise's memory carries that on.
+        A term that rose earlier lowered the residual then, which the noise's memory carries on.
         """
         weights = lag_weights(self.basis.lags, self.basis.spans, longest)
         weights *= (self.basis.sources == cause)[:, None]
         return weights - weights @ np.triu(toeplitz(self.memory.response(longest)))
 
     def strength(self, cause: int, lags: Collection[int]) -> float:
-        """The mean change for one unit more of the `cause` at these lags, all other readings held."""
+        """The mean change for one unit more of the `cause` at these lags, with all else held."""
         longest = max(lags, default=0)
         through_noise = self.memory.response(longest) * (cause == self.variable)
         return float((self.slopes @ self.reach(cause, longest) + through_noise)[list(lags)].sum())
@@ -163,9 +164,10 @@ class Mechanism(NamedTuple):
         half = (TAIL_FREEDOM + 1) / 2
         constant = gammaln(half) - gammaln(TAIL_FREEDOM / 2) - np.log(np.pi * TAIL_FREEDOM) / 2
         # The drift is followed through other regimes' rows too, which may have misled it.
-        square = np.minimum((prediction.residual - prediction.drift) ** 2, prediction.residual**2)
-        misfit = half * np.log1p(square / variance / TAIL_FREEDOM)
-        return np.where(prediction.known, constant - misfit - np.log(variance) / 2, np.nan)
+        misses = np.array([prediction.residual - prediction.drift, prediction.residual])
+        fits = -half * np.log1p(misses**2 / variance / TAIL_FREEDOM)
+        fit = np.logaddexp(fits[0] + np.log(1 - _MISLED), fits[1] + np.log(_MISLED))
+        return np.where(prediction.known, constant + fit - np.log(variance) / 2, np.nan)
 
     def to_normal(self, noise: np.ndarray) -> np.ndarray:
         """The normal scores of standardised residuals: the flow."""
@@ -224,7 +226,11 @@ class Mechanism(NamedTuple):
         pulls[own] = abs(1 - self.slopes[own].sum()) / max(1, own.sum()) * bool(self.causes)
         guess = _UNSURE * pulls @ np.abs(terms - terms.clip(low, high))
         doubt, known = readings.variance[self.variable, rows], self.can_judge(readings, rows)
-        for (source, lag, span), slope in zip(basis.terms, self.slopes, strict=True):
+        for (source, lag, span), slope, unit in zip(
+            basis.terms, self.slopes, basis.units, strict=True
+        ):
+            if span > 1:  # a running mean opens at a guess
+                guess += abs(slope) * unit * np.exp((readings.start[rows] - rows) / span)
             if source >= 0 and readings.is_doubtful[source]:
                 doubt += slope**2 / span * readings.variance[source, readings.earlier(rows, lag)]
         residual = readings.values[self.variable, rows] - expected

@@ -84,9 +84,9 @@ class Sensor(NamedTuple):
             *np.where(piles, levels[[0, -1]], signs).tolist(),
         )
 
-    def with_artefact(self, artefact: Artefact) -> "Sensor":
-        """The quantity beneath it has no known bound."""
-        return self._replace(artefact=artefact, lowest=-np.inf, highest=np.inf)
+    def beneath(self) -> "Sensor":
+        """Of the quantity that acts, which under an artefact has no known bound."""
+        return self._replace(lowest=-np.inf, highest=np.inf) if self.artefact.is_present else self
 
     @property
     def is_switch(self) -> bool:

@@ -85,6 +85,12 @@ class SwitchingModel(NamedTuple):
         """Its mechanisms, by variable."""
         return {v: self.mechanisms[at] for v, at in enumerate(self.places[place]) if at >= 0}
 
+    def ranges(self) -> np.ndarray:
+        """(2, variables) the least and the largest fitted reading; infinite where there is none."""
+        spans = np.array([*(own.span for own in self.mechanisms), [np.nan] * 3])[self.places]
+        low, high = np.fmin.reduce(spans[..., 0]), np.fmax.reduce(spans[..., 2])
+        return np.where(np.isnan(low), [[-np.inf], [np.inf]], [low, high])
+
     def read(self, series: Series) -> Readings:
         if missing := [name for name in self.names if name not in series.names]:
             raise InputError(f"The recording lacks {', '.join(missing)}, which the model needs.")

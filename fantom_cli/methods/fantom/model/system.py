@@ -46,7 +46,7 @@ class Layout:
     """
 
     def __init__(self, mechanisms: Collection[Mechanism], sensors: Sequence[Sensor]) -> None:
-        self.sensors, self.n_variables = sensors, len(sensors)
+        self.sensors, self.n_variables = [own.beneath() for own in sensors], len(sensors)
         read = {signal for own in mechanisms for signal, _ in self.reads(own)}
         read |= {(source, 1.0) for source, _ in read}
         read |= {(own.variable + at, 1.0) for own in mechanisms for at in (0, len(sensors))}

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fantom_cli.core.method import Table
-from fantom_cli.core.monitor import Monitor
+from fantom_cli.core.method import Table, Task
 from fantom_cli.data.reading.columns import listing
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.model.readings import Artefact
@@ -29,16 +28,16 @@ _WORDS = {
 
 
 def findings(
-    refined: Refined, names: tuple[str, ...], monitor: Monitor, artefacts: Mapping[int, Artefact]
+    refined: Refined, names: tuple[str, ...], task: Task, artefacts: Mapping[int, Artefact]
 ) -> tuple[Table, tuple[str, ...]]:
     """The table `background` and its notes. Links beyond `max_lag` become a warning."""
     for warning in _late_warnings(refined, names):
-        monitor.warn(warning)
-    table = _background_table(refined, names, artefacts)
-    return table, (*_describe(table), *_doubts(refined, names))
+        task.monitor.warn(warning)
+    table = _background_table(refined, names, artefacts, task.inputs)
+    return table, (*_describe(table), *_doubts(refined, names, task.inputs))
 
 
-def _doubts(refined: Refined, names: tuple[str, ...]) -> Iterator[str]:
+def _doubts(refined: Refined, names: tuple[str, ...], inputs: tuple[int, ...]) -> Iterator[str]:
     """What the data cannot tell."""
     if refined.is_confounded:
         yield (
@@ -47,7 +46,9 @@ def _doubts(refined: Refined, names: tuple[str, ...]) -> Iterator[str]:
         )
     linked = refined.graphs.kinds.any((0, 1))
     patterns = shared_patterns(refined.survey, np.logical_or(linked, np.transpose(linked)))
-    for kind, variable, sharers in patterns[:_MOST_PATTERNS]:
+    for kind, variable, sharers in [p for p in patterns if p.variable not in inputs][
+        :_MOST_PATTERNS
+    ]:
         yield (
             f"{names[variable]} is a pure {kind}, and shares it with "
             f"{listing([names[own] for own in sharers])}. The data cannot tell whether it acts "
@@ -56,7 +57,10 @@ def _doubts(refined: Refined, names: tuple[str, ...]) -> Iterator[str]:
 
 
 def _background_table(
-    refined: Refined, names: tuple[str, ...], artefacts: Mapping[int, Artefact]
+    refined: Refined,
+    names: tuple[str, ...],
+    artefacts: Mapping[int, Artefact],
+    inputs: tuple[int, ...],
 ) -> Table:
     """A line for each regime, variable and thing found. `rows` is its length, where it has one."""
     lines = {
@@ -64,6 +68,7 @@ def _background_table(
         for node in refined.odds
         for variable, kind, rows in _found(refined, node, artefacts.get(node.variable, Artefact()))
         for regime in node.regimes
+        if variable not in inputs  # whatever moves it is the user's to know
     }
     ordered = sorted(lines, key=lambda line: (*line[:3], line[3] or 0))
     table = pd.DataFrame(ordered, columns=["regime", "variable", "kind", "rows"])

@@ -60,7 +60,14 @@ class Comparer:
     ) -> dict[int, list[Difference]]:
         def compared(variable: int) -> list[Difference]:
             joint = self.linearised(variable, np.concatenate([before, after]))
-            return joint.differences(before, after) if joint else []
+            found = joint.differences(before, after) if joint else []
+            if {own.kind for own in found if own.evidence > CLEAR} - {"noise"} == {"level"}:
+                # Past a gross step its own past tells the regime, and a network hides a new gain.
+                fitter, best = self._joint_fit(variable)
+                straight = fitter, fitter.fresh(list(best.parents), LINEAR)
+                plain = Linearised(*straight, [], [], self.drifts.get(variable))
+                found += [own for own in plain.differences(before, after) if own.kind == "link"]
+            return found
 
         asked = self.variables if variables is None else variables
         found = side_by_side(compared, asked, self.task.monitor, "comparing mechanisms")

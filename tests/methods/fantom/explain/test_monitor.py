@@ -1,5 +1,7 @@
 """The monitor on a simulated chain a → b → c."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,11 +36,17 @@ def two_levels():
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.002])
-@pytest.mark.parametrize("flaw", [{}, {"drift": 0.1}, {"cycle": 4}], ids=str)
+@pytest.mark.parametrize("flaw", [{}, {"cycle": 4}], ids=str)
 def test_false_alarms_follow_the_setting(rate, flaw):
     recordings = (chain(12_000, seed, **flaw) for seed in range(4))
     shares = [fitted(x[:2000], rate).label(x[2000:]).regimes["unfamiliar"] for x in recordings]
     assert rate / 2 < np.mean(shares) < 2 * rate
+
+
+def test_a_drift_like_that_of_the_fitted_rows_is_familiar():
+    recordings = (chain(3000, seed, drift=0.1) for seed in range(4))
+    shares = [fitted(x[:2000]).label(x[2000:]).regimes["unfamiliar"] for x in recordings]
+    assert np.mean(shares) < 0.002
 
 
 FAULTS = [{"shift": 5}, {"shift": 1e4}, {"slope": -4}, {"slope": 3}, {"noise": 10}, {"noise": 3}]
@@ -108,3 +116,57 @@ def test_no_verdict_depends_on_a_later_row(two_levels):
     whole = two_levels.label(new).regimes[columns]
     for rows in (3, 101, 104, 205, 310):
         assert two_levels.label(new[:rows]).regimes[columns].equals(whole[:rows])
+
+
+def slow_pair(rows, seed):
+    """Two sensors that change little from row to row, and a quiet one that is tied to neither."""
+    rng = np.random.default_rng(seed)
+    load, fouling, air = lfilter([0.2], [1, -0.98], rng.normal(size=(3, rows)))
+    fumes = load + 0.3 * fouling + 0.05 * rng.normal(size=rows)
+    return pd.DataFrame({"load": load, "fumes": fumes, "air": air, "hum": rng.normal(size=rows)})
+
+
+@pytest.fixture(scope="module")
+def slow():
+    return fitted(slow_pair(4000, 0).eval("total = load + air"))
+
+
+@pytest.mark.parametrize("ramp", [1, 600], ids=["offset", "creep"])
+def test_a_lasting_fault_of_a_slow_sensor_stays_flagged_under_its_name(slow, ramp):
+    new = slow_pair(2000, 1).eval("total = load + air")
+    new["fumes"] += 4 * ((new.index.to_numpy() - 500) / ramp).clip(0, 1)
+    rows = slow.label(new).regimes
+    assert rows["unfamiliar"][:500].sum() < 5
+    assert (rows["suspect"][1200:] == "fumes").mean() > 0.9
+
+
+def test_a_broken_identity_is_flagged_at_once(slow):
+    new = slow_pair(200, 1).eval("total = load + air")
+    new.loc[100:, "total"] += 0.01
+    assert slow.label(new).regimes["suspect"].tolist() == [""] * 100 + ["total"] * 100
+
+
+def test_an_input_may_be_held_or_moved_but_not_far_beyond_its_fitted_range():
+    def rows(valve):
+        noise = np.random.default_rng(len(valve)).normal(size=len(valve))
+        return pd.DataFrame({"valve": valve, "flow": 2 * valve + noise})
+
+    model = discover(rows(np.random.default_rng(0).uniform(0, 10, 600)), inputs=["valve"])
+    suspects = model.label(rows(np.repeat([5.0, 9.5, 0.5, 60.0], 100))).regimes["suspect"]
+    assert suspects.tolist() == [""] * 300 + ["valve"] * 100
+
+
+@pytest.mark.parametrize("case", ["healthy", "slow"])
+def test_an_offset_of_the_stated_size_is_flagged_in_time_and_a_quarter_of_it_is_not(case, request):
+    model, trials = request.getfixturevalue(case), 8
+    table = model.tables["sensitivity"]
+    assert table["variable"].tolist() == list(model.variables)
+    for name, offset, within in table.query("offset > 0").itertuples(index=False):
+        caught = {1: 0, 1 / 4: 0}
+        for seed, share in product(range(trials), caught):
+            new = chain(160, seed + 1).assign(lamp=0.0)
+            if case == "slow":
+                new = slow_pair(160, seed + 1).eval("total = load + air")
+            new.loc[100:, name] += (-1) ** seed * share * offset
+            caught[share] += model.label(new).regimes["unfamiliar"][100 : 100 + within].any()
+        assert caught[1] >= trials - 1 and caught[1 / 4] <= 1, name

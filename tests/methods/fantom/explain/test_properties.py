@@ -27,7 +27,7 @@ def test_strength_change_impact_and_curve_agree(seed):
     gain, onward = rng.choice([-1, 1], 2) * rng.uniform(0.7, 1.5, 2)
     gains, lag, memory = gain * np.array([1, 2]), rng.integers(1, 3), rng.uniform(0.3, 0.6)
     noise, units = rng.laplace(size=(3, 1200)), 10.0 ** rng.integers(-3, 4, 3)
-    a = 1 + noise[0]
+    a = 3 + noise[0]
     b = remembered(gains[1 * late] * delayed(a, lag) + noise[1] / 2, memory)
     c = onward * delayed(b, 1) + 4 * late + noise[2]
     frame = pd.DataFrame({"a": a, "b": b, "c": c})[20:] * units

@@ -1,0 +1,103 @@
+"""Each sensor against what the others imply: analytical redundancy (Chow and Willsky, 1984).
+
+One row after an offset, a variable's own past has absorbed it. The other sensors never do.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from fantom_cli.methods.fantom.explain.charts import LEVEL_SPAN, LevelChart
+from fantom_cli.methods.fantom.fit.fitted import Refit, fit_outlines
+from fantom_cli.methods.fantom.fit.outline import Outline, Recording
+from fantom_cli.methods.fantom.model.mechanism import Mechanism
+from fantom_cli.methods.fantom.model.noise import Memory
+from fantom_cli.methods.fantom.model.readings import Readings
+from fantom_cli.methods.fantom.recording.excerpt import thinned
+from fantom_cli.methods.fantom.stats.dependence import LongRun, running_mean
+
+_PEERS, _MOST_ROWS = 6, 6000  # half of either names about 4 in 100 fewer faults of real systems
+# Of independent rows. With fewer, their number is itself overestimated (Sokal, 1997): on real pumps
+# that were learnt from 400 rows, taking it as it is flags 19% of healthy rows in place of 13%.
+_FEW = 30
+_CONTENDS = 3  # a sensor may be the culprit if it strays at least a third as far as the farthest
+_VERDICT_SPAN = 200  # rows
+
+
+class CrossCheck(NamedTuple):
+    """An EWMA chart without a baseline, so that it never learns a fault."""
+
+    mechanism: Mechanism  # of the other sensors and the calendar, in all regimes
+    spread: float  # of the running mean of its residuals, in rows that it was not fitted to
+    limit: float
+
+    @classmethod
+    def fit(cls, refit: Refit, recording: Recording, chance: float) -> "CrossCheck":
+        """A slow residual was seen to swing only a few times, so Student's t sets the limit."""
+        readings, rows, mechanism = recording.readings, refit.rows, refit.mechanism
+        features = mechanism.basis.features(mechanism.terms(readings, rows)).numpy()
+        weights = np.array([own.weights for own in refit.held_back])[recording.folds[rows]]
+        residual = readings.values[mechanism.variable, rows] - (weights * features.T).sum(1)
+        floor = readings.sensors[mechanism.variable].resolution
+        usual = LongRun.of(running_mean(residual, LEVEL_SPAN), floor)
+        spread = float(np.hypot(usual.deviation, usual.mean))
+        critical = -special.stdtrit(max(1, usual.freedom**2 / (usual.freedom + _FEW)), chance / 2)
+        limit = max(float(critical * spread), LevelChart.fit(residual, floor, chance).limit)
+        return cls(mechanism._replace(memory=Memory()), spread, limit)
+
+    def strays(self, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) the residuals' running mean; and what of it is sure, as a share of the limit."""
+        residual, _, _, doubt, guess, _ = self.mechanism.predict(readings)
+        unsure, cut = guess + 3 * np.sqrt(doubt), 2 * self.limit
+        sure = (residual - residual.clip(-unsure, unsure)).clip(-cut, cut)
+        means, sure = running_mean(np.array([residual, sure]), LEVEL_SPAN)
+        return means, np.abs(sure) / self.limit
+
+
+def fit_cross_checks(recording: Recording, chance: float) -> list[CrossCheck]:
+    """An input has none, since it may be set to anything."""
+    readings, count = recording.readings, len(recording.readings.sensors)
+    rows = thinned(np.flatnonzero(recording.labels >= 0), _MOST_ROWS, _MOST_ROWS // 20)
+    labels = np.where(np.isin(range(len(recording.labels)), rows), 0, -1)
+    pooled = Recording.of(readings, labels, (), np.ones((2, count, count), bool), recording.device)
+    peers = enumerate(_peers(readings, rows))
+    wanted = [Outline(v, (0,), (), own) for v, own in peers if v not in recording.inputs]
+    refits = (own.for_regimes([0]) for own in fit_outlines(wanted, pooled, own_past=False))
+    return [CrossCheck.fit(own, pooled, chance) for own in refits if own]
+
+
+def culprits(
+    checks: Sequence[CrossCheck], readings: Readings, means: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """(rows,) the sensor whose correction best calms all checks (Dunia and others, 1996).
+
+    `means` (checks, all rows) are the running means of their residuals.
+    """
+    sizes = np.abs(means[:, rows]) / np.array([[check.spread] for check in checks])
+    gains = np.where(_CONTENDS * sizes >= sizes.max(0), sizes**2, 0.0)
+    for at, check in enumerate(checks):
+        variable, places = check.mechanism.variable, np.flatnonzero(gains[at] > 0)
+        own, weight = rows[places], 1 - (1 - 1 / LEVEL_SPAN) ** (1 + np.arange(len(places)))
+        for other, (mechanism, spread, _) in enumerate(checks):
+            if len(own) and variable in mechanism.causes:
+                terms = mechanism.terms(readings, own)
+                corrected = terms - np.outer(mechanism.basis.sources == variable, means[at, own])
+                moved = mechanism.moments(corrected)[0] - mechanism.moments(terms)[0]
+                left = means[other, own] - running_mean(moved, LEVEL_SPAN) / weight
+                gains[at, places] += sizes[other, places] ** 2 - (left / spread) ** 2
+    # One fault has one culprit, so the evidence adds up for as long as the alarm stands.
+    shares = gains.clip(0) / np.square(sizes).sum(0)
+    alarms = np.split(shares, np.flatnonzero(np.diff(rows) > LEVEL_SPAN) + 1, axis=1)
+    best = np.concatenate([running_mean(own, _VERDICT_SPAN).argmax(0) for own in alarms])
+    return np.array([check.mechanism.variable for check in checks])[best]
+
+
+def _peers(readings: Readings, rows: np.ndarray) -> Iterator[tuple[int, ...]]:
+    """For each variable, those with the largest partial correlation."""
+    mean, deviation = np.array([sensor[:2] for sensor in readings.sensors]).T[..., None]
+    values = ((readings.values[:, rows] - mean) / deviation).clip(-5, 5)
+    precision = np.linalg.inv(values @ values.T / len(rows) + 1e-3 * np.eye(len(values)))
+    for variable, ties in enumerate(np.abs(precision) / np.sqrt(precision.diagonal())):
+        yield tuple(v for v in np.argsort(-ties).tolist() if v != variable)[:_PEERS]
