@@ -46,7 +46,7 @@ def test_the_model_labels_a_gappy_recording_from_its_first_rows():
     brief = replace(result, model=result.model | {"chain_shortest": np.array([15])})
     labelled = brief.label(today)
     assert (labelled.regimes["regime"] == today["regime"]).mean() > 0.95
-    assert labelled.tables.keys() == {"background"}
+    assert labelled.tables.keys() == {"background", "backtest", "sensitivity"}
 
 
 def test_a_model_of_format_1_bridges_no_gap():

@@ -154,7 +154,8 @@ def test_a_word_that_the_fit_never_saw_is_given_no_meaning(fitted):
     )
     labelled = fitted.label(strange)
     assert any("never saw" in warning for warning in labelled.warnings)
-    assert labelled.regimes["suspect"].tolist() == [""] * 90 + ["valve"] * 10
+    suspects = labelled.regimes["suspect"]
+    assert suspects.tolist() == np.where(strange["valve"] == "ajar", "valve", "").tolist()
     for ask in (
         lambda rows: fitted.counterfactual(rows, do={"heat": 40}),
         lambda rows: fitted.innovations(rows),

@@ -15,8 +15,8 @@ from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.system import Layout, related
 
 _MOST_PLAYERS = 4  # origins with a part of their own: each doubles the work
-_WORK = 3e7  # features times chains times rows, for the means and again for their intervals
-_FEWEST_ROWS, _LONGEST_RUN = 60, 3000
+_WORK = 2e7  # features times chains times rows, for the means and again for their intervals
+_FEWEST_ROWS, _RUN_ROWS = 60, (200, 3000)
 _SETTLING = 0.2  # of a run that starts within a segment: rows that do not count
 _DRAWS = 60
 
@@ -60,12 +60,18 @@ def impacts(
     mechanisms = [*(actual[v] for v in moving), *(old[v] for v in origins)]
     features = sum(len(own.weights) for own in mechanisms)
 
+    # Runs go side by side, so short ones are quick. Each must outlast the slow memories.
+    memories = [
+        own.basis.spans.max(initial=1 / (1.001 - readings.sensors[own.variable].persistence))
+        for own in mechanisms
+    ]
+    longest = int(np.clip(3 * math.hypot(*memories) / _SETTLING, *_RUN_ROWS))
+
     def sums(chosen: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
         """(coalitions, 1 + draws, variables, runs) sums over the counted rows, and their counts."""
         worlds = len(chosen) * (1 + draws)
-        runs, counted = _runs(
-            rows, readings.start, max(_FEWEST_ROWS, int(_WORK / features / worlds))
-        )
+        most = max(_FEWEST_ROWS, int(_WORK / features / worlds))
+        runs, counted = _runs(rows, readings.start, most, longest)
         used = mechanisms
         drawn: list[np.ndarray | None] = [None] * len(used)
         if draws:
@@ -114,10 +120,12 @@ def impacts(
     return Impacts(players, *ends)
 
 
-def _runs(rows: np.ndarray, start: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def _runs(
+    rows: np.ndarray, start: np.ndarray, most: int, longest: int
+) -> tuple[np.ndarray, np.ndarray]:
     """(steps, runs) unbroken runs among the `rows`, about `most` in all; and which rows count."""
     segments = np.split(rows, 1 + np.flatnonzero((np.diff(rows) > 1) | (np.diff(start[rows]) > 0)))
-    length = min(_LONGEST_RUN, most, max(map(len, segments)))
+    length = min(longest, most, max(map(len, segments)))
     settling = int(_SETTLING * length)
     runs = [
         (own[first], own[-1], settling * (first > 0))

@@ -17,6 +17,7 @@ from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 
 _ORIGINS = 40
+_SLOW = 0.3  # with less, its own past holds under a tenth of its variance, and one fit is saved
 _CHAINS = 8  # a curved mechanism that settles without noise may run away with it
 _CLEARLY = 0.95  # of the error: the fit of one step is the more precise where both are right
 
@@ -49,12 +50,13 @@ def fit_by_free_run(
 
 
 def _could_differ(fitted: Fitted) -> bool:
-    """Whether it has a memory of its own."""
-    (variable, *_), sources = fitted.outline, set(fitted.basis.sources.tolist())
-    recording = fitted.recording
+    """Whether much of a departure outlasts its row."""
+    variable, recording = fitted.outline.variable, fitted.recording
     if variable in recording.inputs or recording.readings.sensors[variable].is_switch:
         return False
-    return variable in sources or len(fitted.memory.lags) > 0
+    slopes = fitted.gradients @ fitted.posteriors[0][0][: fitted.gradients.shape[1]]
+    carried = np.append(slopes[fitted.basis.sources == variable], fitted.memory.weights)
+    return bool(np.abs(carried).sum() > _SLOW)
 
 
 def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:

@@ -94,8 +94,8 @@ class Design:
         further, dates = list(self._further_terms()), list(self._calendar_groups())
         terms = list(dict.fromkeys([*self.parents, *further, *(Term(s) for g in dates for s in g)]))
         terms += [Term(WEEKEND)] * self.recording.calendar.has_weeks
-        lines = Basis.of_lines(terms, readings, rows)
         self._terms = readings.lagged(terms, rows)
+        lines = Basis.of_values(terms, self._terms)
         self._lines = (self._terms - lines.centres[:, None]) / lines.units[:, None]
         ranked = self._ranked(terms)
         inner, knots, curves = self._curves(terms, ranked)

@@ -47,8 +47,12 @@ class Basis(NamedTuple):
     @classmethod
     def of_lines(cls, terms: Sequence[Term], readings: Readings, rows: np.ndarray) -> "Basis":
         """Standardised over these rows."""
+        return cls.of_values(terms, readings.lagged(terms, rows))
+
+    @classmethod
+    def of_values(cls, terms: Sequence[Term], values: np.ndarray) -> "Basis":
+        """Of lines, standardised over the terms' `values` (terms, rows)."""
         sources, lags, spans = np.array(terms, dtype=float).reshape(-1, 3).T
-        values = readings.lagged(terms, rows)
         centres, ends = values.mean(1), np.array([values.min(1), values.max(1)])
         spread = np.where(ends[1] > ends[0], ends[1] - ends[0], 1.0)  # or tiny squares would vanish
         units = spread * ((values - centres[:, None]) / spread[:, None]).std(1)

@@ -8,6 +8,7 @@ from scipy.linalg import get_lapack_funcs
 
 FEWEST_BLOCKS, _MOST_BLOCKS, _BLOCK_ROWS = 5, 30, 20
 _MOST_ROWS = 2**16  # the latest, from which an autocorrelation time is taken
+_FORGOTTEN = 40  # spans, after which nothing is left of where a running mean opened
 _VOLATILITY_SPANS = (2, 10, 50)  # rows over which recent noise is averaged
 
 
@@ -37,8 +38,10 @@ def restarted_mean(
     if span == 1:
         return values
     means, keep = running_mean(values, span), 1 - 1 / span
-    opening = values[start] / span / (1 - keep * persistence)
-    return means + (opening - means[start]) * np.exp(np.log(keep) * (np.arange(len(start)) - start))
+    young = np.flatnonzero(np.arange(len(start)) - start < _FORGOTTEN * span)
+    opening = values[first := start[young]] / span / (1 - keep * persistence)
+    means[young] += (opening - means[first]) * keep ** (young - first)
+    return means
 
 
 def carried_over_gaps(

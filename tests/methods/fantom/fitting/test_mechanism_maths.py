@@ -6,14 +6,13 @@ import torch
 from scipy import stats
 
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.fitting import compiled, density, scoring
+from fantom_cli.methods.fantom.fitting import compiled, density, network, scoring
 from fantom_cli.methods.fantom.fitting.evidence import weigh
 from fantom_cli.methods.fantom.fitting.fitter import FORMS, LINEAR, Fitter
 from fantom_cli.methods.fantom.fitting.network import Shape
 from fantom_cli.methods.fantom.fitting.node import Node
 from fantom_cli.methods.fantom.fitting.screening import Columns, promises
 from fantom_cli.methods.fantom.fitting.strength import strengths
-from fantom_cli.methods.fantom.model import network
 from fantom_cli.methods.fantom.recording.background import Background
 from fantom_cli.methods.fantom.recording.excerpt import Excerpt, Parent
 from fantom_cli.methods.fantom.recording.sample import Sample
