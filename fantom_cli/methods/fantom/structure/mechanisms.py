@@ -67,6 +67,7 @@ def fit_mechanisms(
     monitor: Monitor,
 ) -> Mechanisms:
     """A gross change, which need not be a sharp step, is added to the `differences`."""
+    wanted = [own for outline in wanted for own in _apart(outline, differences)]
     fits, count = fit_by_free_run(wanted, recording, monitor), len(recording.readings.sensors)
     by_variable: list[dict[int, Fitted]] = [{} for _ in range(count)]
     for own in fits:
@@ -103,6 +104,17 @@ def fit_mechanisms(
         )
         found.refits[at] = refit._replace(mechanism=mechanism)
     return found
+
+
+def _apart(outline: Outline, differences: Differences) -> list[Outline]:
+    """One for each regime, where the search shared links that clearly differ."""
+    found = [
+        own[outline.variable] for pair, own in differences.items() if {*pair} <= {*outline.regimes}
+    ]
+    kinds = {each.kind for own in found for each in own if each.evidence > CLEAR}
+    if kinds <= {"level", "noise"}:
+        return [outline]
+    return [outline._replace(regimes=(regime,)) for regime in outline.regimes]
 
 
 def _with_partners(refit: Refit, partners: list[Refit]) -> Mechanism:

@@ -195,17 +195,28 @@ class Graphs:
         reversal of a covered edge.
         """
         turn = self.reversal(node, parent)
-        if parent.noise or turn is None or len(turn) > 2:
+        if parent.noise or turn is None:
             return None
-        other = turn[1].node
-        handed = [p for p in other.parents if p.cause != other.variable or p in node.parents]
-        if not {p.cause for p in handed} & {p.cause for p in node.parents}:
-            return None
-        taken = [p for p in handed if not p.noise and self.rules.allows(p, node.variable)]
-        taken += [Parent(node.variable, p.lag) for p in other.parents if p.cause == other.variable]
-        taken = [p for p in dict.fromkeys(taken) if self.rules.allows(p, node.variable)]
-        steps = [Step(node, gained=p) for p in taken if p not in node.parents]
-        return turn[0], turn[1]._replace(lost=frozenset(handed)), *steps
+        takers, steps = [step.node for step in turn if step.lost], [s for s in turn if s.lost]
+        gains: list[Step] = []
+        for step in (step for step in turn if step.gained):
+            other = step.node
+            handed = [p for p in other.parents if p.cause != other.variable or p in node.parents]
+            if not {p.cause for p in handed} & {p.cause for p in node.parents}:
+                return None
+            taken = [p for p in handed if not p.noise]
+            taken += [
+                Parent(node.variable, p.lag) for p in other.parents if p.cause == other.variable
+            ]
+            steps.append(step._replace(lost=frozenset(handed)))
+            gains += [
+                Step(taker, gained=p)
+                for taker in takers
+                if {*taker.regimes} & {*other.regimes}
+                for p in taken
+                if p not in taker.parents and self.rules.allows(p, node.variable)
+            ]
+        return *steps, *dict.fromkeys(gains)
 
     def _turned_with_its_detours(self, node: Node, parent: Parent) -> Move | None:
         """An edge with another path beside it can turn only with that path's first edge."""
