@@ -9,20 +9,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fantom_cli.methods.fantom.explain.charts import LEVEL_SPAN, LevelChart
+from fantom_cli.methods.fantom.explain.charts import LEVEL_SPAN, LevelChart, OutlierChart
 from fantom_cli.methods.fantom.fit.fitted import Refit, fit_outlines
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.noise import Memory
 from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.recording.excerpt import thinned
-from fantom_cli.methods.fantom.stats.dependence import LongRun, running_mean
+from fantom_cli.methods.fantom.stats.dependence import LongRun, run_lengths, running_mean
 
 _PEERS, _MOST_ROWS = 6, 6000  # half of either names about 4 in 100 fewer faults of real systems
 # Of independent rows. With fewer, their number is itself overestimated (Sokal, 1997): on real pumps
 # that were learnt from 400 rows, taking it as it is flags 19% of healthy rows in place of 13%.
 _FEW = 30
 _CONTENDS = 3  # a sensor may be the culprit if it strays at least a third as far as the farthest
+_STANDING = 1.5  # the share of its limit that a leap counts as
 _VERDICT_SPAN = 200  # rows
 
 
@@ -32,6 +33,7 @@ class CrossCheck(NamedTuple):
     mechanism: Mechanism  # of the other sensors and the calendar, in all regimes
     spread: float  # of the running mean of its residuals, in rows that it was not fitted to
     limit: float
+    leap: float  # the least step of the residual that is flagged
 
     @classmethod
     def fit(cls, refit: Refit, recording: Recording, chance: float) -> "CrossCheck":
@@ -45,15 +47,25 @@ class CrossCheck(NamedTuple):
         spread = float(np.hypot(usual.deviation, usual.mean))
         critical = -special.stdtrit(max(1, usual.freedom**2 / (usual.freedom + _FEW)), chance / 2)
         limit = max(float(critical * spread), LevelChart.fit(residual, floor, chance).limit)
-        return cls(mechanism._replace(memory=Memory()), spread, limit)
+        leap = OutlierChart.fit(np.abs(np.diff(residual)), floor).flags_from(-np.log(chance))
+        return cls(mechanism._replace(memory=Memory()), spread, limit, leap)
 
     def strays(self, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) the residuals' running mean; and what of it is sure, as a share of the limit."""
-        residual, _, _, doubt, guess, _ = self.mechanism.predict(readings)
+        residual, _, _, doubt, guess, known = self.mechanism.predict(readings)
         unsure, cut = guess + 3 * np.sqrt(doubt), 2 * self.limit
-        sure = (residual - residual.clip(-unsure, unsure)).clip(-cut, cut)
-        means, sure = running_mean(np.array([residual, sure]), LEVEL_SPAN)
-        return means, np.abs(sure) / self.limit
+        sure = residual - residual.clip(-unsure, unsure)
+        means, lasting = running_mean(np.array([residual, sure.clip(-cut, cut)]), LEVEL_SPAN)
+        shares, rows = np.abs(lasting) / self.limit, np.flatnonzero(known)
+        follows = (np.diff(rows, prepend=-2) == 1) & (rows > readings.start[rows])
+        steps = np.diff(residual[rows], prepend=0) * follows
+        is_leap = np.abs(steps) > self.leap + unsure[rows] + unsure[rows - 1]
+        # However slow the residual, a leap stands for as long as half of it is left.
+        latest = np.maximum.accumulate(np.arange(len(rows)) * is_leap)
+        is_left = is_leap[latest] & (2 * residual[rows] * steps[latest] > steps[latest] ** 2)
+        stands = run_lengths(is_left) > np.arange(len(rows)) - latest
+        shares[rows] = np.maximum(shares[rows], _STANDING * stands)
+        return means, shares
 
 
 def fit_cross_checks(recording: Recording, chance: float) -> list[CrossCheck]:
@@ -80,7 +92,7 @@ def culprits(
     for at, check in enumerate(checks):
         variable, places = check.mechanism.variable, np.flatnonzero(gains[at] > 0)
         own, weight = rows[places], 1 - (1 - 1 / LEVEL_SPAN) ** (1 + np.arange(len(places)))
-        for other, (mechanism, spread, _) in enumerate(checks):
+        for other, (mechanism, spread, *_) in enumerate(checks):
             if len(own) and variable in mechanism.causes:
                 terms = mechanism.terms(readings, own)
                 corrected = terms - np.outer(mechanism.basis.sources == variable, means[at, own])

@@ -26,7 +26,8 @@ def sensitivity(watch: Watch, readings: Readings, places: np.ndarray) -> Table:
     for check in watch.checks:
         step = _step(model.sensors[variable := check.mechanism.variable])
         offset = (check.limit + _SURE * check.spread) / running_mean(step, LEVEL_SPAN).max()
-        lines[variable].append((offset, _ROWS))
+        leap = check.leap + np.exp(check.mechanism.scale_bounds[1]) * _SURE
+        lines[variable] += [(offset, _ROWS), (max(leap, 2 * _SURE * check.spread), 1)]
     for variable, sensor in enumerate(model.sensors):
         by_regime = []
         for at in {*model.places[:, variable]} - {-1} if variable not in model.inputs else ():
