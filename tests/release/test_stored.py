@@ -21,6 +21,7 @@ RUNS = {
     "format_2_without_answers": ["flawed"],
     "format_2": ["flawed", "mill"],
     "format_3": [*FINISHED[1:3], *FINISHED[4:], "interrupted"],
+    "format_4": ["flawed", "mill"],
 }
 
 
