@@ -9,7 +9,7 @@ import pandas as pd
 from fantom_cli.core.method import Table
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.fit.fitted import Refit
-from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs
+from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs, affordable
 from fantom_cli.methods.fantom.fit.outline import FOLDS, Recording
 from fantom_cli.methods.fantom.model.trust import LEAST_COVERED, Failure
 from fantom_cli.methods.fantom.structure.mechanisms import Mechanisms
@@ -17,7 +17,7 @@ from fantom_cli.methods.fantom.structure.mechanisms import Mechanisms
 _HORIZONS = np.array([1, 2, 5, 10, 20, 50, 100, LONGEST_RUN])
 _EXACT, _DRAWN = 8, 40  # chains: a reading lies among 40 others in 95% of cases
 _WORK = 1e6  # features times origins times rows: about a quarter of a second
-_ORIGINS, _SHORT_RUN = (12, 20), 5
+_ORIGINS, _SHORT_RUN = 20, 5
 # A replay fails at so many times a constant's error, or under `LEAST_COVERED`, by so many
 # standard errors.
 _WORSE, _ERRORS = 1.2, 2.0
@@ -64,9 +64,7 @@ def backtest(found: Mechanisms, recording: Recording, series: Series) -> Backtes
 def _replays(found: Mechanisms, recording: Recording) -> Iterator[_Replay]:
     """Of each regime. Short runs are cheap, and say little each, so there are more of them."""
     free = [own for own in found.refits if own.mechanism.variable not in recording.inputs]
-    affordable = _WORK / max(1, sum(len(own.mechanism.weights) for own in free))
-    origins = int(np.clip(affordable / LONGEST_RUN, *_ORIGINS))
-    longest = int(np.clip(affordable / origins, 4 * _SHORT_RUN, LONGEST_RUN))
+    origins, longest = affordable(sum(len(own.mechanism.weights) for own in free), _WORK, _ORIGINS)
     tiers = (_SHORT_RUN, max(origins, origins * longest // _SHORT_RUN // 8)), (longest, origins)
     for regime, places in enumerate(found.places):
         places = np.delete(places, recording.inputs)

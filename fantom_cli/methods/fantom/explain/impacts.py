@@ -61,10 +61,7 @@ def impacts(
     features = sum(len(own.weights) for own in mechanisms)
 
     # Runs go side by side, so short ones are quick. Each must outlast the slow memories.
-    memories = [
-        own.basis.spans.max(initial=1 / (1.001 - readings.sensors[own.variable].persistence))
-        for own in mechanisms
-    ]
+    memories = [_memory(own, readings) for own in mechanisms]
     longest = int(np.clip(3 * math.hypot(*memories) / _SETTLING, *_RUN_ROWS))
 
     def sums(chosen: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
@@ -118,6 +115,16 @@ def impacts(
     for at, player in enumerate([*players, origins]):  # or rounding would pass for an impact
         ends[:, at, [*{*range(len(means.T))} - related(both, player, upstream=False)]] = 0
     return Impacts(players, *ends)
+
+
+def _memory(mechanism: Mechanism, readings: Readings) -> float:
+    """Rows in which it forgets a change: its longest reach, as often as that feeds back."""
+    basis, memory = mechanism.basis, mechanism.memory
+    is_own = basis.sources == mechanism.variable
+    carried = mechanism.slopes[is_own].sum() + memory.weights.sum()
+    carried = min(0.999, max(carried, readings.sensors[mechanism.variable].persistence))
+    reach = np.append(basis.lags[is_own], memory.lags * memory.spans).max(initial=1)
+    return float(basis.spans.max(initial=reach / (1 - carried)))
 
 
 def _runs(

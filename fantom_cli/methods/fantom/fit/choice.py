@@ -13,10 +13,10 @@ import numpy as np
 
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.fit.fitted import Fitted, Refit, fit_outlines
-from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs
+from fantom_cli.methods.fantom.fit.free_run import Runs, affordable
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 
-_ORIGINS = 40
+_ORIGINS, _WORK = 40, 4e6  # the work allows all origins for up to 500 features
 _SLOW = 0.3  # with less, its own past holds under a tenth of its variance, and one fit is saved
 _CHAINS = 8  # a curved mechanism that settles without noise may run away with it
 _CLEARLY = 0.95  # of the error: the fit of one step is the more precise where both are right
@@ -42,7 +42,10 @@ def fit_by_free_run(
     if not levels:
         return one_step
     rival = [own for own in one_step if own.outline.variable not in disputed] + levels
-    errors = [_errors(own, recording) for own in (one_step, rival)]
+    features = sum(len(own.log_scale) for own in one_step) // len(np.unique(recording.labels))
+    errors = [
+        _errors(own, recording, affordable(features, _WORK, _ORIGINS)) for own in (one_step, rival)
+    ]
     better = np.sqrt(errors[1]) < _CLEARLY * np.sqrt(errors[0])
     chosen = [own for own in levels if better[own.outline.variable]]
     replaced = {own.outline.variable for own in chosen}
@@ -59,7 +62,7 @@ def _could_differ(fitted: Fitted) -> bool:
     return bool(np.abs(carried).sum() > _SLOW)
 
 
-def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
+def _errors(fits: Sequence[Fitted], recording: Recording, size: tuple[int, int]) -> np.ndarray:
     """(variables,) the squared errors of each, run freely beside all that it feeds back on.
 
     Its other causes are as they were read. One that it drives in turn would give its noise away.
@@ -81,7 +84,7 @@ def _errors(fits: Sequence[Fitted], recording: Recording) -> np.ndarray:
             if own.outline.variable not in recording.inputs and (refit := own.for_regimes([regime]))
         ]
         reach = max((lag for own in fits for _, lag, _ in own.outline.parents), default=1)
-        if not refits or not (runs := Runs.of(recording, regime, reach, _ORIGINS, LONGEST_RUN)):
+        if not refits or not (runs := Runs.of(recording, regime, reach, *size)):
             continue
         graph = nx.DiGraph((c, r.mechanism.variable) for r in refits for c in r.mechanism.causes)
         loops = {v: own for own in nx.strongly_connected_components(graph) for v in own}

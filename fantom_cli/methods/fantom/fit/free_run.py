@@ -13,6 +13,17 @@ from fantom_cli.methods.fantom.stats.dependence import run_lengths
 
 LONGEST_RUN = 200  # rows
 _ROWS_PER_STEP = 15  # so that a regime holds as many runs that do not overlap
+_FEWEST_ORIGINS, _SHORTEST_RUN = 12, 20
+
+
+def affordable(features: int, work: float, most_origins: int) -> tuple[int, int]:
+    """The origins and the rows of a run, for about so much `work`: their product by the features.
+
+    A large model has fewer runs, and then shorter ones.
+    """
+    rows = work / max(1, features)
+    origins = int(np.clip(rows / LONGEST_RUN, _FEWEST_ORIGINS, most_origins))
+    return origins, int(np.clip(rows / origins, _SHORTEST_RUN, LONGEST_RUN))
 
 
 class Runs(NamedTuple):
