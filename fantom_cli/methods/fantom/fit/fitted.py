@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy.special import ndtr
 
-from fantom_cli.methods.fantom.fit.design import Design
+from fantom_cli.methods.fantom.fit.design import MOST_ROWS, Design
 from fantom_cli.methods.fantom.fit.estimate import Estimate, estimates
 from fantom_cli.methods.fantom.fit.outline import FOLDS, Outline, Recording
 from fantom_cli.methods.fantom.fit.regression import PRICE
@@ -17,9 +17,10 @@ from fantom_cli.methods.fantom.model.mechanism import Mechanism, NearMisses
 from fantom_cli.methods.fantom.model.noise import SCORES
 from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time
 from fantom_cli.methods.fantom.stats.scaling import robust_deviation
+from fantom_cli.methods.fantom.workers import side_by_side
 
 FEWEST_ROWS = 5  # with fewer, a regime has no mechanism for the variable
-_BATCH_VALUES = 20_000_000  # of the columns that are fitted together: 160 MB
+_BATCH_ROWS = 20_000  # of the designs that are fitted together: about 50 MB
 _DITHER = 0.1  # deviations, or half the sensor's step: ties then take the middle of their scores
 _FEWEST_BLOCKS = 10
 _WIDEST_SCALE = 0.002  # the share of the rows at either end, beyond which the scale is held
@@ -112,16 +113,14 @@ def fit_outlines(
     wanted: Sequence[Outline], recording: Recording, own_past: bool
 ) -> Iterator[Fitted]:
     """One whose variable was hardly read is left out."""
-    batch: list[Design] = []
-    for done, outline in enumerate(wanted, start=1):
-        if len((design := Design(outline, recording, own_past)).rows) >= FEWEST_ROWS:
-            batch.append(design)
-        if (
-            done == len(wanted)
-            or sum(sum(d.basis.sizes) * len(d.rows) for d in batch) > _BATCH_VALUES
-        ):
-            yield from map(Fitted, estimates(batch))
-            batch = []
+    size = max(1, _BATCH_ROWS // min(MOST_ROWS, len(recording.labels)))
+
+    def fitted(first: int) -> list[Fitted]:
+        designs = (Design(own, recording, own_past) for own in wanted[first : first + size])
+        return [*map(Fitted, estimates([own for own in designs if len(own.rows) >= FEWEST_ROWS]))]
+
+    for batch in side_by_side(fitted, range(0, len(wanted), size)):
+        yield from batch
 
 
 def no_near_misses(n_features: int) -> NearMisses:
