@@ -68,7 +68,8 @@ def dataset_from_frame(
     model = how if isinstance(how, Preparation) else Preparation()
     kinds = how if isinstance(how, Kinds) else Kinds(states=())
     usual = {k: name for k, name in model.roles.items() if name == "none" or name in frame}
-    time_column = usual.get("time_column") if time_column is None else time_column
+    if time_column is None:  # a single row does not show which column is its clock
+        time_column = usual.get("time_column", usual.get("clock") if len(frame) == 1 else None)
     id_column = usual.get("id_column") if id_column is None else id_column
     name_column = usual.get("name_column") if name_column is None else name_column
     if gap_factor is None:
@@ -110,6 +111,7 @@ def dataset_from_frame(
         roles.warnings += choice.warnings
         rows = replace(rows, time=roles.take_time(choice.clock, rows.recordings))
         sorts = choice.clock is not None and choice.clock.sorts
+        named["clock"] = choice.clock and " and ".join(choice.clock.names)
     timeline = arrange(rows.recordings, rows.time, gap_factor, sorts)
     order = timeline.order
     # With no time column wanted, a column that counts is a variable like any other.

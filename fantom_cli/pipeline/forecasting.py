@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError, OpenAnswerWarning
@@ -15,10 +16,11 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.columns import listing
 from fantom_cli.methods.fantom.explain.forecast import EXACT_CHAINS, forecast
 from fantom_cli.methods.fantom.model.calendar import seconds_of
+from fantom_cli.methods.fantom.model.readings import Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.assemble import CONSTANTS
-from fantom_cli.pipeline.interventions import failures, require_count, stored_model
+from fantom_cli.pipeline.interventions import require_count, stored_model, warn_of_failures
 from fantom_cli.pipeline.user_terms import Prepared, prepare_frame
 
 MOST_VALUES = 300_000  # rows times variables, each in 400 chains: 1 GB
@@ -46,6 +48,7 @@ class _Future(NamedTuple):
     given: dict[str, np.ndarray]  # (rows,) of each input
     wanted: np.ndarray  # (user's rows,) each one's place
     labels: pd.Index | None  # the user's index
+    skipped: np.ndarray | int = 0  # (rows,) before each, in gaps that are too long to run through
 
 
 @limited_threads()
@@ -70,9 +73,10 @@ def forecast_of(
         most = MOST_VALUES // len(model.names)
         raise InputError(f"A forecast of {len(model.names)} variables has at most {most:,} rows.")
     given = {model.names.index(n): own for n, own in ahead.given.items() if n in model.names}
-    _warn_of_doubts(result, model, given, ahead.n_rows)
+    warn_of_failures(result, model, ahead.n_rows)
+    _warn_of_inputs(result, model, ahead.given)
     paths = forecast(model, past.series, ahead.n_rows, given, seconds_of(ahead.time))
-    columns = dict(_columns(result, _as_written(how, model, past, paths), ahead))
+    columns = dict(_columns(result, _as_written(result, model, past, paths, ahead), ahead))
     time = past.series.n_rows + ahead.wanted if ahead.time is None else ahead.time[ahead.wanted]
     order = np.argsort(past.rows, kind="stable")
     stamps = past.rows[order] if past.series.time is None else past.series.time[past.rows[order]]
@@ -122,26 +126,29 @@ def _given_rows(
             )
     if missing := [name for name in how.inputs if not _has_readings(series, name)]:
         raise InputError(f"The rows to come lack the input {listing(list(map(repr, missing)))}.")
-    places = np.arange(series.n_rows)
+    places, skipped = np.arange(series.n_rows), np.zeros(series.n_rows)
     time = _continued(past, how, series.n_rows)
     if series.time is not None and past.time is not None and how.grid:
-        places, time = _after(past, series, how.grid.step)
-    given = {}
+        places, time, skipped = _after(past, series, how.grid.step)
+    model, given = stored_model(result), {}
+    stepped = {
+        n for n, sensor in zip(model.names, model.sensors, strict=True) if len(sensor.levels)
+    }
     for name in how.inputs:
         column = pd.Series(series.select([name]).values[:, 0], places).reindex(
             range(places[-1] + 1)
         )
-        is_stepped = column.nunique() <= len(column) / 10
+        is_stepped = name in stepped or column.nunique() <= len(column) / 10
         given[name] = (column.ffill() if is_stepped else column.interpolate()).bfill().to_numpy()
-    return _Future(places[-1] + 1, time, given, places[read.rows], read.written.index)
+    return _Future(places[-1] + 1, time, given, places[read.rows], read.written.index, skipped)
 
 
 def _has_readings(series: Series, name: str) -> bool:
     return name in series.names and bool(np.isfinite(series.select([name]).values).any())
 
 
-def _after(past: Series, future: Series, step: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each future row's place among rows that bridge its gaps, and the stamps of all those rows."""
+def _after(past: Series, future: Series, step: float) -> tuple[np.ndarray, ...]:
+    """Each future row's place among rows that bridge its gaps; their stamps and `skipped`."""
     assert past.time is not None and future.time is not None
     is_dated = future.time.dtype.kind == "M"
     if is_dated != (past.time.dtype.kind == "M") or future.time[0] <= past.time[-1]:
@@ -155,37 +162,35 @@ def _after(past: Series, future: Series, step: float) -> tuple[np.ndarray, np.nd
     opens = np.isin(np.arange(future.n_rows), (0, *future.breaks)) & (steps > usual)
     places = np.where(opens, steps.round().clip(1, _LONGEST_BRIDGE), 1).astype(int).cumsum() - 1
     following = np.searchsorted(places, rows := np.arange(places[-1] + 1))
-    return places, future.time[following] - (places[following] - rows) * unit
+    skipped = (opens * (steps.round() - _LONGEST_BRIDGE).clip(0)).cumsum()[following]
+    return places, future.time[following] - (places[following] - rows) * unit, skipped
 
 
-def _warn_of_doubts(
-    result: Result, model: SwitchingModel, given: Mapping[int, np.ndarray], n_rows: int
-) -> None:
-    if failed := [own for own in failures(result) if own.trusted < n_rows]:
-        named = listing([f"{model.names[own.variable]!r} ({own.reason})" for own in failed])
-        message = f"These failed their backtest, so do not rely on their forecast: {named}."
-        warnings.warn(message, OpenAnswerWarning, stacklevel=4)
-    if free := [repr(model.names[own]) for own in model.inputs if own not in given]:
+def _warn_of_inputs(result: Result, model: SwitchingModel, given: Mapping[str, np.ndarray]) -> None:
+    if free := [repr(model.names[own]) for own in model.inputs if model.names[own] not in given]:
         message = (
             f"No values were given for the inputs ({listing(free)}), so they are forecast too, "
             "which was not backtested. Give the rows to come in place of their number."
         )
-        warnings.warn(message, OpenAnswerWarning, stacklevel=4)
-    for variable, values in given.items():
-        spans = np.array([own.span for own in model.mechanisms if own.variable == variable])
-        low, high = spans.min(initial=np.inf), spans.max(initial=-np.inf)
-        if np.mean((values < low) | (values > high)) > 0.1:
+        warnings.warn(message, OpenAnswerWarning, stacklevel=5)
+    ranges = {name: (value, value) for name, value in _constants(result).items()}
+    ranges |= dict(zip(model.names, model.ranges().T, strict=True))
+    for name, values in given.items():
+        low, high = ranges[name]
+        beyond = np.abs(values - values.clip(low, high))
+        if np.mean(beyond > 0) > 0.1 or beyond.max() > (high - low) / 2:
             message = (
-                f"The input {model.names[variable]!r} leaves its fitted range ({low:.4g} to "
-                f"{high:.4g}) in over a tenth of the rows, where the mechanisms are a guess."
+                f"The input {name!r} leaves its fitted range ({low:.4g} to {high:.4g}) often or "
+                "far, where the mechanisms are a guess."
             )
-            warnings.warn(message, OpenAnswerWarning, stacklevel=4)
+            warnings.warn(message, OpenAnswerWarning, stacklevel=5)
 
 
 def _as_written(
-    how: Preparation, model: SwitchingModel, past: Prepared, paths: np.ndarray
+    result: Result, model: SwitchingModel, past: Prepared, paths: np.ndarray, ahead: _Future
 ) -> dict[str, np.ndarray]:
     """Each column's paths (rows, chains), with totals, baselines and derived columns restored."""
+    how = Preparation.from_arrays(result.model)
     found, order = {}, np.argsort(past.rows, kind="stable")
     for name, sensor, own in zip(model.names, model.sensors, paths.swapaxes(0, 1), strict=True):
         if not sensor.artefact.is_present:
@@ -196,19 +201,35 @@ def _as_written(
             own += (written - modelled).ffill().fillna(0).iloc[-1]
         if name in how.totals:
             rates = own.clip(0) if how.totals[name].restarts else own
-            own = written.ffill().iloc[-1] + rates.cumsum(0)
+            # Rows that were neither read nor run count at a usual rate, which may be far off.
+            last = past.rows[order][written.notna()].max(initial=0)
+            unread = past.series.n_rows - 1 - last + np.reshape(ahead.skipped, (-1, 1))
+            own = written.ffill().iloc[-1] + rates.cumsum(0) + unread * _rates(sensor, len(own.T))
         found[name] = own
     for name, formula in how.derived.items():
         if formula.weights and {*formula.weights} <= {*found}:
             found[name] = formula.offset + sum(w * found[s] for s, w in formula.weights.items())
+    for name, value in _constants(result).items():
+        last = past.written[name].iloc[order].dropna() if name in past.written else []
+        found[name] = np.full(paths[:, 0].shape, last.iloc[-1] if len(last) else value)
     return found
+
+
+def _rates(sensor: Sensor, chains: int) -> np.ndarray:
+    """(chains,) the mean of a total's increases, and in the drawn chains their spread too."""
+    scores = ndtri((np.arange(chains - EXACT_CHAINS) + 1 / 2) / (chains - EXACT_CHAINS))
+    drawn = (sensor.mean + sensor.deviation * scores).clip(sensor.lowest, sensor.highest)
+    return np.append(np.full(EXACT_CHAINS, sensor.mean), drawn)
+
+
+def _constants(result: Result) -> dict[str, float]:
+    return dict(zip(*((result.model or {}).get(key, ()) for key in CONSTANTS), strict=True))
 
 
 def _columns(
     result: Result, paths: Mapping[str, np.ndarray], ahead: _Future
 ) -> Iterator[tuple[str, np.ndarray]]:
-    how, model = Preparation.from_arrays(result.model), result.model or {}
-    constants = dict(zip(*(model.get(key, ()) for key in CONSTANTS), strict=True))
+    how = Preparation.from_arrays(result.model)
     names = [name for name in result.variables if name not in ahead.given]
     if clash := [name for name in names for end in ("_low", "_high") if name + end in names]:
         raise InputError(f"The band of {clash[0]!r} would take another column's name: rename it.")
@@ -221,7 +242,7 @@ def _columns(
             )
             figures = np.array([mean, np.minimum(low, mean), np.maximum(high, mean)])
         else:
-            figures = np.full((3, len(ahead.wanted)), constants.get(name, np.nan))
+            figures = np.full((3, len(ahead.wanted)), np.nan)
         if name in how.angles:  # the band stays round the mean, and so may pass the scale's end
             figures += how.angles[name].wrap(figures[0]) - figures[0]
         is_word = name in how.states and how.states[name].words

@@ -11,6 +11,7 @@ from fantom_cli.pipeline.assemble import CONSTANTS
 from fantom_cli.store.csv_text import plain
 
 _SURE = 1.5  # tolerances, since a healthy error may take back half of one
+_ROUNDING = 1e-6  # of a constant, as when it is saved in single precision
 
 
 def flag_broken(
@@ -47,6 +48,8 @@ def add_sensitivities(result: Result) -> None:
 def _identities(model: dict[str, np.ndarray]) -> dict[str, tuple[Derived, float]]:
     """With the error that each is allowed."""
     constants = zip(*(model.get(key, ()) for key in CONSTANTS), strict=True)
-    flat = {str(name): Derived({}, float(value), 0.0) for name, value in constants}
+    flat = {
+        str(name): Derived({}, float(value), _ROUNDING * abs(value)) for name, value in constants
+    }
     every = flat | Preparation.from_arrays(model).derived
     return {name: (own, own.tolerance) for name, own in every.items() if own.tolerance is not None}

@@ -73,6 +73,7 @@ def simulation(
     held = {_place(result, system, name, regime): value for name, value in asked.items()}
     following = related(system.mechanisms.values(), held, upstream=False) - {*held}
     _require_trust(result, system, following, math.inf)
+    warn_of_failures(result, system.model, rows)
     _warn_of_open_edges(result, regime, list(asked), list(result.variables))
     values = system.simulate(rows, held, seed)
     _warn_of_ranges(system, values, held, system.mechanisms, regime)
@@ -132,11 +133,20 @@ def _require_trust(result: Result, system: WhatIf, path: Container[int], rows: f
     if failed := [own for own in failures(result) if own.variable in path and own.trusted < rows]:
         first = min(failed, key=lambda own: own.trusted)
         name = system.model.names[first.variable]
-        nearer = f"Ask about {first.trusted:,} rows or fewer, or fit" if first.trusted else "Fit"
+        within = "1 row" if first.trusted == 1 else f"{first.trusted:,} rows or fewer"
+        nearer = f"Ask about {within}, or fit" if first.trusted else "Fit"
         raise InputError(
             f"No answer: the question passes through {name!r}, which failed its backtest: "
             f"{first.reason}. {nearer} again with more rows, or with what drives it as inputs."
         )
+
+
+def warn_of_failures(result: Result, model: SwitchingModel, rows: int) -> None:
+    """For a run of all variables, which is no question about any one of them."""
+    if failed := [own for own in failures(result) if own.trusted < rows]:
+        named = listing([f"{model.names[own.variable]!r} ({own.reason})" for own in failed])
+        message = f"These failed their backtest, so do not rely on their values: {named}."
+        warnings.warn(message, OpenAnswerWarning, stacklevel=5)
 
 
 def stored_model(result: Result, needs_rows: bool = False) -> SwitchingModel:
@@ -222,7 +232,7 @@ def _warn_of_range(what: str, low: float, high: float, regime: int) -> None:
         f"{what} lies outside its readings in regime {regime} ({low:.4g} to {high:.4g}), where "
         "the mechanisms are a guess."
     )
-    warnings.warn(message, OpenAnswerWarning, stacklevel=4)
+    warnings.warn(message, OpenAnswerWarning, stacklevel=5)
 
 
 def _warn_of_open_edges(result: Result, regime: int, causes: list[str], effects: list[str]) -> None:
@@ -247,4 +257,4 @@ def _warn_of_open_edges(result: Result, regime: int, causes: list[str], effects:
                 f"{opening} {listing(named)}. The answer assumes {assumed}, and its interval does "
                 "not cover that doubt; forbid or require can settle it in a new fit."
             )
-            warnings.warn(message, OpenAnswerWarning, stacklevel=4)
+            warnings.warn(message, OpenAnswerWarning, stacklevel=5)

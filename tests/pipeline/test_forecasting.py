@@ -141,3 +141,44 @@ def test_the_plot_has_the_history_and_then_the_forecast(case):
     assert told[:, 1] == pytest.approx(result.forecast(past, later)["room"].to_numpy())
     with pytest.raises(InputError, match="choose from room"):
         result.plot_forecast(past, later, ["heater"])
+
+
+def test_a_plan_of_one_row_keeps_its_stamp(case):
+    result, past, later = case
+    one, two = (result.forecast(past, later[["time", "heater"]][20:stop]) for stop in (21, 22))
+    assert one["room"].iloc[0] == pytest.approx(two["room"].iloc[0], abs=0.1)
+
+
+def test_one_far_value_of_an_input_is_warned_of_in_the_caller_s_line(case):
+    result, past, later = case
+    with pytest.warns(OpenAnswerWarning, match="fitted range") as caught:
+        result.forecast(past, later.assign(heater=later["heater"].mask(later.index == 610, 50)))
+    assert caught[0].filename == __file__
+
+
+def test_a_total_counts_the_rows_that_were_neither_read_nor_run():
+    rng, time = np.random.default_rng(0), pd.date_range("2024-03-01", periods=2000, freq="h")
+    rows = pd.DataFrame({"time": time, "load": rng.normal(size=2000), "lamp": 5.0})
+    rows["meter"] = np.cumsum(10 + rows["load"] + rng.normal(size=2000))
+    result = discover(past := rows[:400], inputs=["load"], max_lag=1, n_regimes=1)
+    unread = past.assign(meter=past["meter"].mask(past.index >= 350), lamp=7.0)
+    for history, plan in ((unread, rows[400:410]), (past, rows[1900:1910])):
+        told = result.forecast(history, plan)
+        assert plan["meter"].between(told["meter_low"], told["meter_high"]).all()
+        np.testing.assert_allclose(told["meter"], plan["meter"], rtol=0.02)
+        assert (told["lamp"] == history["lamp"].iloc[-1]).all()
+
+
+def test_a_level_that_an_input_sets_in_each_recording_is_no_baseline():
+    rng, unit = np.random.default_rng(0), np.repeat(range(5), 150)
+    valve, noise, air = rng.normal(size=(3, 750))
+    valve += 4 * unit
+    columns = {
+        "unit": unit,
+        "valve": valve,
+        "flow": 2 * valve + noise,
+        "air": air + 10 * (unit % 3),
+    }
+    result = discover(pd.DataFrame(columns), id_column="unit", inputs=["valve"], max_lag=1)
+    curve = result.response("valve", "flow")
+    np.testing.assert_allclose(curve["effect"], 2 * curve["value"], atol=0.5)

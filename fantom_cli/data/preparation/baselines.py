@@ -1,6 +1,7 @@
 """Each subject's own level in a panel of recordings: the within transformation."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ _FEWEST_SUBJECTS = 4  # fewer recordings at their own levels are as likely to be
 # The spread of the subjects' means, in that which their own halves would give them, and in the
 # deviation within a subject.
 _BEYOND_CHANCE, _WORTHWHILE = 2.5, 0.3
+_SPANS = (1, 3, 10, 30)  # rows
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,28 @@ class Baseline:
         return series.values[:, series.names.index(name)] - level.to_numpy() + self.mean
 
 
-def with_baselines(series: Series, names: list[str]) -> list[str]:
-    """All or none, since an effect inherits its cause's baseline."""
-    return names if any(_has_baselines(series, name) for name in names) else []
+def fit_baselines(
+    series: Series, names: Sequence[str], inputs: Sequence[str], are_stated: bool
+) -> dict[str, Baseline]:
+    """Of those `names` that need one: all or none, since an effect inherits its cause's baseline.
+
+    A level that the `inputs` set is no baseline, so beside them each column is judged alone.
+    """
+    rest = _less_inputs(series, inputs) if inputs else series
+    found = [name for name in names if are_stated or _has_baselines(rest, name)]
+    return {name: Baseline.fit(rest, name) for name in (names if found and not inputs else found)}
+
+
+def _less_inputs(series: Series, inputs: Sequence[str]) -> Series:
+    """Less each column's regression on the inputs and on their running means."""
+    table = pd.DataFrame(series.select(inputs).values)
+    groups = table.fillna(table.mean()).groupby(_subjects(series))
+    design = np.hstack([groups.ewm(span=s).mean().droplevel(0).sort_index() for s in _SPANS])
+    design, values = design - design.mean(0), np.array(series.values)
+    for column in values.T:
+        if (seen := np.isfinite(column)).any():
+            column -= design @ np.linalg.lstsq(design[seen], column[seen] - column[seen].mean())[0]
+    return replace(series, values=values)
 
 
 def _has_baselines(series: Series, name: str) -> bool:

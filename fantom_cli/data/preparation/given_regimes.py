@@ -7,7 +7,7 @@ import pandas as pd
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.series import Series
-from fantom_cli.data.preparation.baselines import Baseline, with_baselines
+from fantom_cli.data.preparation.baselines import Baseline, fit_baselines
 from fantom_cli.data.preparation.guess import describe, may_have_baselines
 from fantom_cli.data.preparation.model import Preparation
 
@@ -21,10 +21,9 @@ def with_given_regimes(dataset: Dataset, are_stated: bool) -> Dataset:
     if "id_column" not in how.roles or regimes is None or not isinstance(series, Series):
         return dataset
     plain = _moved(series, how.baselines, {})
-    within, names = _without_levels(plain, regimes), list(how.baselines)
-    if not are_stated:
-        names = with_baselines(within, may_have_baselines(how, plain))
-    new = replace(how, baselines={name: Baseline.fit(within, name) for name in names})
+    names = list(how.baselines) if are_stated else may_have_baselines(how, plain)
+    within = _without_levels(plain, regimes)
+    new = replace(how, baselines=fit_baselines(within, names, how.inputs, are_stated))
     notes = [note for note in dataset.notes if note not in {*describe(how)} - {*describe(new)}]
     return replace(
         dataset,

@@ -8,7 +8,7 @@ import numpy as np
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.angles import Angle, is_angle
-from fantom_cli.data.preparation.baselines import Baseline, with_baselines
+from fantom_cli.data.preparation.baselines import fit_baselines
 from fantom_cli.data.preparation.derived import find_derived
 from fantom_cli.data.preparation.held import Held, find_held, is_coarse
 from fantom_cli.data.preparation.model import Preparation
@@ -108,10 +108,9 @@ def guess(
     if series.recording is None:
         return found
     series = found.transformed(gridded)
-    names = kinds.baselines
-    if names is None:
-        names = with_baselines(series, may_have_baselines(found, series))
-    return replace(found, baselines={name: Baseline.fit(series, name) for name in names})
+    names = may_have_baselines(found, series) if kinds.baselines is None else kinds.baselines
+    baselines = fit_baselines(series, names, found.inputs, kinds.baselines is not None)
+    return replace(found, baselines=baselines)
 
 
 def may_have_baselines(found: Preparation, series: Series) -> list[str]:

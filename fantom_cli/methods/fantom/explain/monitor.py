@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.explain.charts import (
@@ -18,7 +19,7 @@ from fantom_cli.methods.fantom.explain.cross_checks import CrossCheck, culprits,
 from fantom_cli.methods.fantom.fit.outline import Recording
 from fantom_cli.methods.fantom.model.mechanism import Mechanism, Prediction
 from fantom_cli.methods.fantom.model.packing import pack, unpack
-from fantom_cli.methods.fantom.model.readings import SILENT, Readings, Sensor
+from fantom_cli.methods.fantom.model.readings import SILENT, Readings, Sensor, stretches
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.fantom.stats.dependence import run_lengths, running_mean
 from fantom_cli.methods.fantom.stats.paths import filtered
@@ -110,6 +111,15 @@ class Watch(NamedTuple):
         return float(np.log(len(self.model.names) / self.false_alarms))
 
     def judge(self, series: Series, readings: Readings) -> Verdicts:
+        """Each recording on its own, so that no alarm is carried into the next."""
+        parts = [] if series.recording is None else stretches(pd.factorize(series.recording)[0])
+        if len(parts) < 2:
+            return self._judge(series, readings)
+        each = (series.between(own.start, own.stop) for own in parts)
+        found = [self._judge(own, self.model.read(own)) for own in each]
+        return Verdicts(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _judge(self, series: Series, readings: Readings) -> Verdicts:
         """By the mechanisms, the fitted range and the cross-checks."""
         names, limit = np.array(self.model.names), self.limit
         nats, blamed, size = self._by_mechanisms(series, readings)
@@ -190,7 +200,8 @@ class Watch(NamedTuple):
                 blame[variable, rows] *= 1 + np.abs(level - charts.level.centre) / charts.level.cut
                 blame[variable, rows] += leaps[~excused]
                 far = running_mean(level - charts.level.centre, LEVEL_SPAN) / charts.level.spread
-                sizes[variable, rows] += np.maximum(np.abs(far), np.sqrt(2 * lasting))
+                # A standing alarm doubles its distance, which is no evidence.
+                sizes[variable, rows] += np.maximum(np.abs(far), np.sqrt(2 * lasting) / 2)
         return nats.max(0), blame.argmax(0), sizes.max(0)
 
 

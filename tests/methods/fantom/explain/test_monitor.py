@@ -140,6 +140,18 @@ def test_a_lasting_fault_of_a_slow_sensor_stays_flagged_under_its_name(slow, ram
     assert (rows["suspect"][1200:] == "fumes").mean() > 0.9
 
 
+def test_an_offset_just_past_the_sensitivity_is_not_blamed_on_the_sensor_s_effect(healthy):
+    new, table = chain(600, 1), healthy.tables["sensitivity"].set_index("variable")
+    new.loc[200:, "b"] += 1.2 * table["offset"]["b"]
+    assert (healthy.label(new).regimes["suspect"][250:] == "b").mean() > 0.9
+
+
+def test_no_alarm_is_carried_into_the_next_recording(healthy):
+    units = pd.concat([chain(200, 1, shift=10).assign(unit="x"), chain(200, 2).assign(unit="y")])
+    flagged = healthy.label(units, id_column="unit").regimes["unfamiliar"]
+    assert flagged[20:200].all() and not flagged[200:].any()
+
+
 def test_a_broken_identity_is_flagged_at_once(slow):
     new = slow_pair(200, 1).eval("total = load + air")
     new.loc[100:, "total"] += 0.01
