@@ -15,7 +15,7 @@ from fantom_cli.methods.fantom.stats.whittle import cosines
 
 # On real pumps, about twice the healthy rows are flagged without the allowance or the baseline.
 LEVEL_SPAN, QUICK_SPAN, SLOW_SPAN = 10, 3, 15  # rows: time constants of the running means
-_ALLOWANCE = 0.3  # deviations that a healthy level strays, beyond all that the fitted rows show
+_ALLOWANCE = 0.27  # deviations that a healthy level strays, beyond all that the fitted rows show
 _SLOWEST_BASELINE = 400  # rows: the time constant with which it follows a level that held still
 _HASTE = 10  # how much faster it follows, for each unit of drift over noise
 _DRIFT_COSINES, _MOST_DRIFT = 8, 0.98  # the slowest count as drift, up to this share
