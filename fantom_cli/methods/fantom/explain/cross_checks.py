@@ -22,6 +22,7 @@ _PEERS, _MOST_ROWS = 6, 6000  # half of either names about 4 in 100 fewer faults
 # Of independent rows. With fewer, their number is itself overestimated (Sokal, 1997): on real pumps
 # that were learnt from 400 rows, taking it as it is flags 19% of healthy rows in place of 13%.
 _FEW = 30
+_LEAST_FREEDOM = 4  # with 1, the limit would be some ten thousand deviations
 _CONTENDS = 3  # a sensor may be the culprit if it strays at least a third as far as the farthest
 _STANDING = 1.5  # the share of its limit that a leap counts as
 _VERDICT_SPAN = 200  # rows
@@ -42,13 +43,19 @@ class CrossCheck(NamedTuple):
         features = mechanism.basis.features(mechanism.terms(readings, rows)).numpy()
         weights = np.array([own.weights for own in refit.held_back])[recording.folds[rows]]
         residual = readings.values[mechanism.variable, rows] - (weights * features.T).sum(1)
-        floor = readings.sensors[mechanism.variable].resolution
+        # A regime's own level is allowed for, and is no sign that the residual wanders.
+        regimes = np.unique(recording.labels[rows], return_inverse=True)[1]
+        levels = (np.bincount(regimes, residual) / np.bincount(regimes))[regimes]
+        residual, floor = residual - levels, readings.sensors[mechanism.variable].resolution
         usual = LongRun.of(running_mean(residual, LEVEL_SPAN), floor)
-        spread = float(np.hypot(usual.deviation, usual.mean))
-        critical = -special.stdtrit(max(1, usual.freedom**2 / (usual.freedom + _FEW)), chance / 2)
-        limit = max(float(critical * spread), LevelChart.fit(residual, floor, chance).limit)
-        leap = OutlierChart.fit(np.abs(np.diff(residual)), floor).flags_from(-np.log(chance))
-        return cls(mechanism._replace(memory=Memory()), spread, limit, leap)
+        freedom = max(_LEAST_FREEDOM, usual.freedom**2 / (usual.freedom + _FEW))
+        limit = -special.stdtrit(freedom, chance / 2) * usual.deviation
+        limit = max(limit, LevelChart.fit(residual, floor, chance).limit) + np.abs(levels).max()
+        spread = float(np.sqrt(usual.deviation**2 + np.mean(levels**2)))
+        leap = OutlierChart.fit(np.abs(np.diff(residual + levels)), floor).flags_from(
+            -np.log(chance)
+        )
+        return cls(mechanism._replace(memory=Memory()), spread, float(limit), leap)
 
     def strays(self, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) the residuals' running mean; and what of it is sure, as a share of the limit."""
@@ -72,11 +79,12 @@ def fit_cross_checks(recording: Recording, chance: float) -> list[CrossCheck]:
     """An input has none, since it may be set to anything."""
     readings, count = recording.readings, len(recording.readings.sensors)
     rows = thinned(np.flatnonzero(recording.labels >= 0), _MOST_ROWS, _MOST_ROWS // 20)
-    labels = np.where(np.isin(range(len(recording.labels)), rows), 0, -1)
+    labels = np.where(np.isin(range(len(recording.labels)), rows), recording.labels, -1)
     pooled = Recording.of(readings, labels, (), np.ones((2, count, count), bool), recording.device)
     peers = enumerate(_peers(readings, rows))
-    wanted = [Outline(v, (0,), (), own) for v, own in peers if v not in recording.inputs]
-    refits = (own.for_regimes([0]) for own in fit_outlines(wanted, pooled, own_past=False))
+    regimes = tuple(np.unique(labels[rows]).tolist())
+    wanted = [Outline(v, regimes, (), own) for v, own in peers if v not in recording.inputs]
+    refits = (own.for_regimes(regimes) for own in fit_outlines(wanted, pooled, own_past=False))
     return [CrossCheck.fit(own, pooled, chance) for own in refits if own]
 
 

@@ -191,6 +191,10 @@ class WhatIf:
         if cause == effect:
             return values, Answer(values, values, values), True
         plain, wider, weights = self._bearing_on(cause, effect, held=True)
+        # A slow memory has a mean of 0, but would pile up the same noise for thousands of rows.
+        plain, wider = (
+            [m._replace(memory=m.memory.quick()) for m in own] for own in (plain, wider)
+        )
         layout, rng = Layout(wider, self.sensors), np.random.default_rng(0)
         at, sensor = [own.variable for own in plain].index(effect), self.sensors[effect]
         scores = normal_scores(plain, (_SETTLING_ROWS, len(self.means), _CHAINS_A_LEVEL), rng)

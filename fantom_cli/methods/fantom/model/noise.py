@@ -32,6 +32,11 @@ class Memory(NamedTuple):
         before = np.where(start < np.arange(len(start)), np.roll(fading, 1), 0)
         return (1 - before**2) * self.persistence**2 / (1 - self.persistence**2)
 
+    def quick(self) -> "Memory":
+        """Without its running means."""
+        lags, spans, weights = (own[self.spans == 1] for own in self[:3])
+        return self._replace(lags=lags, spans=spans, weights=weights / max(1, 1.01 * weights.sum()))
+
     def response(self, longest: int) -> np.ndarray:
         """(1 + longest,) the weight of the residual at each lag."""
         return self.weights @ lag_weights(self.lags, self.spans, longest)
