@@ -46,7 +46,7 @@ benchmarks: install
 	test -d "$(FANTOM_REFERENCE_DIR)/bench"
 	-$(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_bench.py"
 	-$(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_cases.py"
-	-for seed in 0 1 3; do $(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_what_if.py" $$seed; done
+	-for seed in 0 1 2 3; do $(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_what_if.py" $$seed; done
 	$(BIN)/python scripts/benchmark_real.py "$(FANTOM_REFERENCE_DIR)/bench" graphs planted \
 		unrelated regimes --methods complete,varlingam,dynotears,pcmci_plus,hmm,kcp
 	$(BIN)/python scripts/benchmark_accuracy.py intervals calibration
