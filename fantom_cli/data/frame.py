@@ -111,7 +111,7 @@ def dataset_from_frame(
         roles.warnings += choice.warnings
         rows = replace(rows, time=roles.take_time(choice.clock, rows.recordings))
         sorts = choice.clock is not None and choice.clock.sorts
-        named["clock"] = choice.clock and " and ".join(choice.clock.names)
+        named["clock"] = " and ".join(choice.clock.names) if choice.clock else None
     timeline = arrange(rows.recordings, rows.time, gap_factor, sorts)
     order = timeline.order
     # With no time column wanted, a column that counts is a variable like any other.

@@ -210,8 +210,8 @@ def _as_written(
         if formula.weights and {*formula.weights} <= {*found}:
             found[name] = formula.offset + sum(w * found[s] for s, w in formula.weights.items())
     for name, value in _constants(result).items():
-        last = past.written[name].iloc[order].dropna() if name in past.written else []
-        found[name] = np.full(paths[:, 0].shape, last.iloc[-1] if len(last) else value)
+        read = past.written.reindex(columns=[name])[name].iloc[order].dropna()
+        found[name] = np.full(paths[:, 0].shape, [value, *read.tail(1)][-1])
     return found
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fantom_cli.methods.fantom.settings import EngineSettings
 
 _REGIMES = 2  # not known before the fit
-_DENSE = 10  # times the search's work on a sparse simulation: a hydraulic rig's and an EEG's
+_DENSE = 6  # times the search's work on a sparse simulation: a hydraulic rig's and an EEG's
 
 
 class Cost(NamedTuple):
@@ -17,6 +17,6 @@ class Cost(NamedTuple):
 def estimate_cost(n_rows: int, n_variables: int, max_lag: int) -> Cost:
     candidates = _REGIMES * (max_lag + 1) * n_variables**2
     values, fitted = n_rows * n_variables, min(n_rows, _REGIMES * EngineSettings.max_rows)
-    reading, search = 3 + 2e-6 * values, 5e-5 * fitted * n_variables + 1.5e-4 * candidates
-    memory = 5e8 + 110 * values + 800 * candidates
+    reading, search = 6 + 4e-6 * values, 1.2e-4 * fitted * n_variables + 1.5e-4 * candidates
+    memory = 9e8 + 130 * values + 2500 * candidates
     return Cost(reading + search, 2 * reading + _DENSE * search, memory)

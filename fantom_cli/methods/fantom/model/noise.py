@@ -7,6 +7,7 @@ import numpy as np
 from fantom_cli.methods.fantom.stats.dependence import carried_over_gaps, restarted_mean
 
 SCORES = np.linspace(-3.3, 3.3, 133)  # a flow is held as its quantiles at these normal scores
+_LONG_SPAN = 50  # rows
 
 
 class Memory(NamedTuple):
@@ -33,9 +34,9 @@ class Memory(NamedTuple):
         return (1 - before**2) * self.persistence**2 / (1 - self.persistence**2)
 
     def quick(self) -> "Memory":
-        """Without its running means."""
-        lags, spans, weights = (own[self.spans == 1] for own in self[:3])
-        return self._replace(lags=lags, spans=spans, weights=weights / max(1, 1.01 * weights.sum()))
+        """Without the long running means that prolong it. One that pulls back keeps it stable."""
+        is_slow = (self.spans >= _LONG_SPAN) & (self.weights > 0)
+        return self._replace(weights=self.weights * ~is_slow)
 
     def response(self, longest: int) -> np.ndarray:
         """(1 + longest,) the weight of the residual at each lag."""
