@@ -18,7 +18,7 @@ from fantom_cli.pipeline.planning import Plan
 from fantom_cli.store.csv_text import plain
 
 REGIME_COLUMNS = ("regime", "regime_a", "regime_b", "against")
-CONSTANTS = ("constant_names", "constant_values")  # in a model: the columns that never changed
+_CONSTANTS = ("constant_names", "constant_values")  # in a model: the columns that never changed
 KIND_NAMES = np.array([kind.name.lower() for kind in Kind])
 
 
@@ -57,6 +57,12 @@ def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
     }
 
 
+def constants(model: dict[str, np.ndarray] | None) -> dict[str, float]:
+    """The value of each column that never changed in the fit."""
+    both = zip(*((model or {}).get(key, ()) for key in _CONSTANTS), strict=True)
+    return {str(name): float(value) for name, value in both}
+
+
 def series_result(fit: Fit, series: Series, fitted: Sequence[str], max_lag: int) -> Result:
     """`fitted` are the variables that the method saw: all but the flat ones."""
     labels, probability = complete_labels(fit.labels, fit.probability, series, max_lag)
@@ -69,7 +75,7 @@ def series_result(fit: Fit, series: Series, fitted: Sequence[str], max_lag: int)
     if model := _renumbered_model(fit.model, numbers):
         flat = series.select([name for name in series.names if name not in fitted])
         values = np.fmax.reduce(flat.values, axis=0)
-        model |= dict(zip(CONSTANTS, (np.array(flat.names, dtype=str), values), strict=True))
+        model |= dict(zip(_CONSTANTS, (np.array(flat.names, dtype=str), values), strict=True))
     return Result(series.names, edges, scores, regimes, segments, tables=tables, model=model)
 
 

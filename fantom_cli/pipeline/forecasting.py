@@ -19,7 +19,7 @@ from fantom_cli.methods.fantom.model.calendar import seconds_of
 from fantom_cli.methods.fantom.model.readings import Sensor
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 from fantom_cli.methods.threads import limited_threads
-from fantom_cli.pipeline.assemble import CONSTANTS
+from fantom_cli.pipeline.assemble import constants
 from fantom_cli.pipeline.interventions import require_count, stored_model, warn_of_failures
 from fantom_cli.pipeline.user_terms import Prepared, prepare_frame
 
@@ -61,7 +61,7 @@ def forecast_of(
     model, how = stored_model(result, needs_rows=True), Preparation.from_arrays(result.model)
     past = prepare_frame(result, history, **roles)
     if isinstance(future, pd.DataFrame):
-        ahead = _given_rows(result, how, past.series, future, roles)
+        ahead = _given_rows(result, model, how, past.series, future, roles)
     elif isinstance(future, bool) or np.ndim(future):
         kind = type(future).__name__
         raise InputError(f"future must be a DataFrame or a number of rows, but its type is {kind}.")
@@ -105,6 +105,7 @@ def _continued(past: Series, how: Preparation, n_rows: int) -> np.ndarray | None
 
 def _given_rows(
     result: Result,
+    model: SwitchingModel,
     how: Preparation,
     past: Series,
     future: pd.DataFrame,
@@ -130,7 +131,7 @@ def _given_rows(
     time = _continued(past, how, series.n_rows)
     if series.time is not None and past.time is not None and how.grid:
         places, time, skipped = _after(past, series, how.grid.step)
-    model, given = stored_model(result), {}
+    given = {}
     stepped = {
         n for n, sensor in zip(model.names, model.sensors, strict=True) if len(sensor.levels)
     }
@@ -173,7 +174,7 @@ def _warn_of_inputs(result: Result, model: SwitchingModel, given: Mapping[str, n
             "which was not backtested. Give the rows to come in place of their number."
         )
         warnings.warn(message, OpenAnswerWarning, stacklevel=5)
-    ranges = {name: (value, value) for name, value in _constants(result).items()}
+    ranges = {name: (value, value) for name, value in constants(result.model).items()}
     ranges |= dict(zip(model.names, model.ranges().T, strict=True))
     for name, values in given.items():
         low, high = ranges[name]
@@ -209,7 +210,7 @@ def _as_written(
     for name, formula in how.derived.items():
         if formula.weights and {*formula.weights} <= {*found}:
             found[name] = formula.offset + sum(w * found[s] for s, w in formula.weights.items())
-    for name, value in _constants(result).items():
+    for name, value in constants(result.model).items():
         read = past.written.reindex(columns=[name])[name].iloc[order].dropna()
         found[name] = np.full(paths[:, 0].shape, [value, *read.tail(1)][-1])
     return found
@@ -220,10 +221,6 @@ def _rates(sensor: Sensor, chains: int) -> np.ndarray:
     scores = ndtri((np.arange(chains - EXACT_CHAINS) + 1 / 2) / (chains - EXACT_CHAINS))
     drawn = (sensor.mean + sensor.deviation * scores).clip(sensor.lowest, sensor.highest)
     return np.append(np.full(EXACT_CHAINS, sensor.mean), drawn)
-
-
-def _constants(result: Result) -> dict[str, float]:
-    return dict(zip(*((result.model or {}).get(key, ()) for key in CONSTANTS), strict=True))
 
 
 def _columns(

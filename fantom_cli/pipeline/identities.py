@@ -7,7 +7,7 @@ from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.derived import Derived
 from fantom_cli.data.preparation.model import Preparation
-from fantom_cli.pipeline.assemble import CONSTANTS
+from fantom_cli.pipeline.assemble import constants
 from fantom_cli.store.csv_text import plain
 
 _SURE = 1.5  # tolerances, since a healthy error may take back half of one
@@ -47,9 +47,8 @@ def add_sensitivities(result: Result) -> None:
 
 def _identities(model: dict[str, np.ndarray]) -> dict[str, tuple[Derived, float]]:
     """With the error that each is allowed."""
-    constants = zip(*(model.get(key, ()) for key in CONSTANTS), strict=True)
     flat = {
-        str(name): Derived({}, float(value), _ROUNDING * abs(value)) for name, value in constants
+        name: Derived({}, value, _ROUNDING * abs(value)) for name, value in constants(model).items()
     }
     every = flat | Preparation.from_arrays(model).derived
     return {name: (own, own.tolerance) for name, own in every.items() if own.tolerance is not None}

@@ -18,7 +18,7 @@ from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.dependence import LongRun, run_lengths, running_mean
 
-_PEERS, _MOST_ROWS = 6, 6000  # half of either names about 4 in 100 fewer faults of real systems
+_PEERS, _MOST_ROWS = 6, 6000  # with half the rows, real faults were named 4 points less often
 # Of independent rows. With fewer, their number is itself overestimated (Sokal, 1997): on real pumps
 # that were learnt from 400 rows, taking it as it is flags 19% of healthy rows in place of 13%.
 _FEW = 30

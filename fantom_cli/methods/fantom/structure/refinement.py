@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from fantom_cli.core.graph import Kind, RegimeGraphs, leads_to
+from fantom_cli.core.graph import RegimeGraphs, leads_to
 from fantom_cli.core.method import Task
 from fantom_cli.methods.fantom.fitting.fitter import Fitter
 from fantom_cli.methods.fantom.fitting.node import Node
@@ -35,24 +33,6 @@ class Refined(NamedTuple):
     strengths: dict[Node, dict[Parent, Strength]]
     survey: Survey
     is_confounded: bool  # whether something unrecorded probably drives many variables
-
-    def listed(self, node: Node) -> list[Parent]:
-        """The node's parents that are edges of the graphs."""
-        kinds, effect = self.graphs.kinds[node.regimes[0]], node.variable
-        return [
-            parent
-            for parent in node.parents
-            if parent.cause == effect
-            or (parent.lag < len(kinds) and _is_edge(kinds, parent, effect))
-        ]
-
-
-def _is_edge(kinds: np.ndarray, parent: Parent, effect: int) -> bool:
-    """One without a direction may be stored either way round, and stands for every lag."""
-    cause, lag, _ = parent
-    within = max(kinds[0, cause, effect], kinds[0, effect, cause])
-    is_open = within == Kind.UNDIRECTED or (not lag and within == Kind.BIDIRECTED)
-    return bool(kinds[lag, cause, effect] or is_open)
 
 
 class Refinement:
