@@ -17,7 +17,13 @@ from fantom_cli.methods.fantom.prior.parts import (
 from fantom_cli.methods.fantom.prior.scene import Scene
 
 Network = Callable[[np.ndarray], np.ndarray]
-ACTIVATIONS = (np.tanh, np.tanh, np.tanh, np.sin, lambda x: np.minimum(np.maximum(x, 0), 6))
+ACTIVATIONS: tuple[Network, ...] = (
+    np.tanh,
+    np.tanh,
+    np.tanh,
+    np.sin,
+    lambda x: np.minimum(np.maximum(x, 0), 6),
+)
 
 
 def dense(scene: Scene) -> None:

@@ -147,7 +147,6 @@ def quantisation(scene: Scene) -> None:
     for j in np.flatnonzero(ticks):
         errors[:, j] = np.round(scene.values[:, j] / ticks[j]) * ticks[j] - scene.values[:, j]
     scene.misread(errors)
-    scene.values[:] = scene.values.astype(np.float32)  # So that equal levels are equal numbers.
 
 
 def clipping(scene: Scene) -> None:

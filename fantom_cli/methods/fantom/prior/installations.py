@@ -190,7 +190,7 @@ def services(scene: Scene) -> None:
     if recorded:
         scene.put(0, load * np.exp(0.1 * scene.noise(0)))
     for j in range(int(recorded), scene.n_variables):
-        causes = rng.permutation(j)[: pick(rng, [1, 1, 2])] if rng.random() < linked else []
+        causes = rng.permutation(j)[: pick(rng, [1, 1, 2]) if rng.random() < linked else 0]
         work = np.zeros(n_rows)
         if not recorded and (not len(causes) or rng.random() < 0.3):
             loaded.add(j)

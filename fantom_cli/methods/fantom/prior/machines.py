@@ -168,14 +168,13 @@ def _memory(rng: Generator, style: Style) -> np.ndarray:
 def _outlet(rng: Generator, n_rows: int) -> Curve:
     """Turns a standardised state into a switch, a floor, a few levels or a count."""
     threshold, rate, seed = rng.uniform(-0.5, 1), spread(rng, 1, 30), rng.integers(2**32)
-    # A Poisson count is the number of arrivals before its rate; they stay fixed between sweeps.
-    depth = int(5 * min(rate, 4)) + 10
 
     def count(x: np.ndarray) -> np.ndarray:
         own, mean = np.random.default_rng(seed), rate * np.exp(0.6 * np.minimum(x, 3))
         if rate > 4:
             return np.round(mean + np.sqrt(mean) * own.normal(size=n_rows)).clip(0)
-        return (own.exponential(size=(depth, n_rows)).cumsum(0) < mean).sum(0).astype(float)
+        # A Poisson count as arrivals before a time, which stay the same in every sweep.
+        return (own.exponential(size=(40, n_rows)).cumsum(0) < mean).sum(0).astype(float)
 
     outlets: list[Curve] = [
         lambda x: np.heaviside(x - threshold, 0),

@@ -42,7 +42,7 @@ NOISES: dict[str, Callable[[Generator, Any], np.ndarray]] = {
 
 def pick(rng: Generator, options: Sequence[Option], weights: Any = None) -> Option:
     if weights is None:
-        return options[rng.integers(len(options))]
+        return options[int(rng.integers(len(options)))]
     return options[rng.choice(len(options), p=np.divide(weights, np.sum(weights)))]
 
 

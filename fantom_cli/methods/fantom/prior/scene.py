@@ -9,6 +9,8 @@ from numpy.random import Generator
 from fantom_cli.methods.fantom.prior.parts import NOISES, standardised
 from fantom_cli.methods.fantom.prior.system import N_LAG_SLOTS
 
+Index = int | np.integer
+
 LEAD_IN = 60  # Rows that are simulated before the recording starts.
 STRETCH = 120  # Rows that `Scene.step_through` simulates one after the other.
 WARM_UP = 30
@@ -34,7 +36,7 @@ class Scene:
         self.noisy = np.zeros(n_variables, bool)
         self.followers: list[set[int]] = []  # Of each unrecorded cause.
 
-    def link(self, cause: int, effect: int, lags: Iterable[int] | None = None) -> None:
+    def link(self, cause: Index, effect: Index, lags: Iterable[int] | None = None) -> None:
         """Declares a link, or a variable's own memory. Without `lags` they are not defined."""
         self.links[cause, effect] = cause != effect
         if lags is None:
@@ -81,7 +83,8 @@ class Scene:
             residual = head[2:, j] - known @ np.linalg.solve(gram, known.T @ head[2:, j])
             innovation = residual.std() * self.values[:600, j].std()
             self.noisy[j] |= errors[:, j].std() > NOISY_SENSOR * innovation
-        self.values += errors
+        # Rounded, so that readings which were quantised to one level are one number.
+        self.values[:] = (self.values + errors).astype(np.float32)
 
     def add_sensor_noise(self, shares: Any, relative: bool = False) -> None:
         """Normal errors, as shares of each variable's spread, or of the reading itself."""
