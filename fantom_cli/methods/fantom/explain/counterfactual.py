@@ -35,6 +35,7 @@ def rerun(
     state: np.ndarray,
     held: Mapping[int, np.ndarray],
     device: str = "cpu",
+    rough: bool = False,
 ) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """Each variable's values (steps, runs, worlds) at `rows` (steps, runs), and the last state.
 
@@ -46,7 +47,7 @@ def rerun(
         for own in swaps
     ]
     acts = np.tile(np.array([own.acts for own in swaps], dtype=float), len(rows.T))
-    system = System(layout, mechanisms, weights, None if acts.all() else acts, device)
+    system = System(layout, mechanisms, weights, None if acts.all() else acts, device, rough)
     shape, every = (len(rows), len(swaps), len(rows.T), worlds), rows.repeat(worlds, 1)
     parts = np.empty((3, *shape))
     for at, swap in enumerate(swaps):
@@ -124,7 +125,7 @@ def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndar
     if actual is None:
         return none, none + mechanism.predict(readings).drift[rows[0], None], none
     weights = actual.weights[:, None] if weights is None else weights
-    expected = actual.basis.features(actual.terms(readings, every)).numpy().T @ weights
+    expected = actual.basis.features(actual.terms(readings, every)).T @ weights
     values, sensor = (
         readings.values[actual.variable, every, None],
         readings.sensors[actual.variable],

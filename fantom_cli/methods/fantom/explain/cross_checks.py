@@ -40,7 +40,7 @@ class CrossCheck(NamedTuple):
     def fit(cls, refit: Refit, recording: Recording, chance: float) -> "CrossCheck":
         """A slow residual was seen to swing only a few times, so Student's t sets the limit."""
         readings, rows, mechanism = recording.readings, refit.rows, refit.mechanism
-        features = mechanism.basis.features(mechanism.terms(readings, rows)).numpy()
+        features = mechanism.basis.features(mechanism.terms(readings, rows))
         weights = np.array([own.weights for own in refit.held_back])[recording.folds[rows]]
         residual = readings.values[mechanism.variable, rows] - (weights * features.T).sum(1)
         # A regime's own level is allowed for, and is no sign that the residual wanders.
@@ -84,7 +84,8 @@ def fit_cross_checks(recording: Recording, chance: float) -> list[CrossCheck]:
     peers = enumerate(_peers(readings, rows))
     regimes = tuple(np.unique(labels[rows]).tolist())
     wanted = [Outline(v, regimes, (), own) for v, own in peers if v not in recording.inputs]
-    refits = (own.for_regimes(regimes) for own in fit_outlines(wanted, pooled, own_past=False))
+    fits = fit_outlines(wanted, pooled, own_past=False, varying_noise=False)
+    refits = (own.for_regimes(regimes) for own in fits)
     return [CrossCheck.fit(own, pooled, chance) for own in refits if own]
 
 

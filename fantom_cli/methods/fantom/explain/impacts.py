@@ -15,10 +15,11 @@ from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.system import Layout, related
 
 _MOST_PLAYERS = 4  # origins with a part of their own: each doubles the work
-_WORK = 2e7  # features times chains times rows, for the means and again for their intervals
-_FEWEST_ROWS, _RUN_ROWS = 60, (200, 3000)
+_WORK = 8e6  # features times chains times rows, for the means and again for their intervals
+_FEWEST_ROWS, _RUN_ROWS = 60, (60, 3000)
 _SETTLING = 0.2  # of a run that starts within a segment: rows that do not count
-_DRAWS = 60
+_DRAWS = 24  # of the weights: the width of an interval is then known to a seventh
+_SLOWEST = 4  # mechanisms whose memories add up along a path
 
 
 class Impacts(NamedTuple):
@@ -61,24 +62,28 @@ def impacts(
     features = sum(len(own.weights) for own in mechanisms)
 
     # Runs go side by side, so short ones are quick. Each must outlast the slow memories.
-    memories = [_memory(own, readings) for own in mechanisms]
+    memories = sorted(_memory(own, readings) for own in mechanisms)[-_SLOWEST:]
     longest = int(np.clip(3 * math.hypot(*memories) / _SETTLING, *_RUN_ROWS))
 
     def sums(chosen: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
-        """(coalitions, 1 + draws, variables, runs) sums over the counted rows, and their counts."""
-        worlds = len(chosen) * (1 + draws)
+        """(coalitions, copies, variables, runs) sums over the counted rows, and their counts.
+
+        With `draws`, a copy with the near misses put in follows the fitted one, and then its draws.
+        """
+        copies = 2 + draws if draws else 1
+        worlds = len(chosen) * copies
         most = max(_FEWEST_ROWS, int(_WORK / features / worlds))
         runs, counted = _runs(rows, readings.start, most, longest)
         used = mechanisms
         drawn: list[np.ndarray | None] = [None] * len(used)
         if draws:
-            used, fitted = with_near_misses(mechanisms, moving)
+            used, fitted = with_near_misses([*map(_missing_later, mechanisms)], moving)
             drawn = [
-                np.tile(np.c_[w, m.draws(draws)], len(chosen))
+                np.tile(np.c_[w, m.weights, m.draws(2 * draws)[:, ::2]], len(chosen))
                 for m, w in zip(used, fitted, strict=True)
             ]
             used = [m._replace(weights=w) for m, w in zip(used, fitted, strict=True)]
-        undone = {v: chosen[:, at].repeat(1 + draws) for at, own in enumerate(players) for v in own}
+        undone = {v: chosen[:, at].repeat(copies) for at, own in enumerate(players) for v in own}
         swaps = [
             Swap(own, own, ~undone.get(v, np.zeros(worlds, dtype=bool)), w, w)
             for v, own, w in zip(moving, used, drawn, strict=False)
@@ -92,10 +97,12 @@ def impacts(
         layout = Layout(used, readings.sensors)
         state = layout.before(readings, runs[0]).repeat(worlds, 2)
         found = np.zeros((worlds, len(readings.sensors), len(runs.T)))
-        for variable, values in rerun(layout, swaps, readings, runs, state, {}, device)[0].items():
+        for variable, values in rerun(layout, swaps, readings, runs, state, {}, device, rough=True)[
+            0
+        ].items():
             moves = readings.values[variable, runs, None] - values
             found[:, variable] = np.einsum("srw,sr->wr", moves, counted)
-        by_coalition = found.reshape(len(chosen), 1 + draws, *found.shape[1:])
+        by_coalition = found.reshape(len(chosen), copies, *found.shape[1:])
         return by_coalition - by_coalition[0], counted.sum(0)
 
     found, sizes = sums(members, 0)
@@ -108,23 +115,34 @@ def impacts(
     )
     found, counts = sums(alone, _DRAWS)
     drawn = found.sum(3)[[*range(1, len(players) + 1), -1]] / counts.sum()
-    drawn = drawn[:, 1:] - drawn[:, :1]
-    variance = drawn.var(1) + chance * (1 - sizes.sum() / len(rows))
-    wider, width = means + drawn.mean(1), stdtrit(_DRAWS // 2, 0.975) * np.sqrt(variance)
+    variance = np.square(drawn[:, 2:] - drawn[:, 1:2]).mean(1)
+    variance += chance * (1 - sizes.sum() / len(rows))
+    wider, width = means + drawn[:, 1] - drawn[:, 0], stdtrit(_DRAWS, 0.975) * np.sqrt(variance)
     ends = np.array([means, *interval(means, wider, width, width)])
     for at, player in enumerate([*players, origins]):  # or rounding would pass for an impact
         ends[:, at, [*{*range(len(means.T))} - related(both, player, upstream=False)]] = 0
     return Impacts(players, *ends)
 
 
+def _missing_later(mechanism: Mechanism) -> Mechanism:
+    """With its near misses within a row put off to the next, which is all one to a mean.
+
+    They would else chain all variables within a row, so that each had to be run on its own.
+    """
+    misses = mechanism.near_misses
+    lines = misses.lines._replace(lags=misses.lines.lags.clip(1))
+    return mechanism._replace(near_misses=misses._replace(lines=lines))
+
+
 def _memory(mechanism: Mechanism, readings: Readings) -> float:
     """Rows in which it forgets a change: its longest reach, as often as that feeds back."""
     basis, memory = mechanism.basis, mechanism.memory
     is_own = basis.sources == mechanism.variable
-    carried = mechanism.slopes[is_own].sum() + memory.weights.sum()
+    prolongs = memory.weights > 0
+    carried = mechanism.slopes[is_own].sum() + memory.weights[prolongs].sum()
     carried = min(0.999, max(carried, readings.sensors[mechanism.variable].persistence))
-    reach = np.append(basis.lags[is_own], memory.lags * memory.spans).max(initial=1)
-    return float(basis.spans.max(initial=reach / (1 - carried)))
+    reach = np.append(basis.lags[is_own], (memory.lags * memory.spans)[prolongs]).max(initial=1)
+    return float(np.maximum(basis.spans, basis.lags).max(initial=reach / (1 - carried)))
 
 
 def _runs(

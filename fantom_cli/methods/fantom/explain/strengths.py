@@ -69,10 +69,11 @@ def _of_edge(refit: Refit, readings: Readings, cause: int, lag: int) -> list[flo
     if cause == mechanism.variable and lag in mechanism.memory.lags:
         variance += np.clip(1 - value**2, 1 / len(refit.rows), 1) / len(refit.rows)  # Bartlett's
     wider, width = value - misses.weights @ taken, _Z_95 * np.sqrt(variance)
-    terms, basis = mechanism.terms(readings, rows), mechanism.basis
     is_edge = mechanism.is_edge(cause, lag)
-    still = np.where(is_edge[:, None], basis.centres[:, None], terms)
-    alone = mechanism.moments(terms)[0] - mechanism.moments(still)[0]
+    basis, kept = mechanism.basis.keeping(mechanism.basis.uses @ is_edge)
+    terms = readings.lagged(basis.terms, rows)
+    still = np.where(is_edge[kept[1 : 1 + len(is_edge)], None], basis.centres[:, None], terms)
+    alone = mechanism.weights[kept] @ (basis.features(terms) - basis.features(still))
     alone += (value - mechanism.slopes @ is_edge) * readings.lagged([(cause, lag, 1.0)], rows)[0]
     unit = readings.sensors[mechanism.variable].deviation
     own, rest = np.var(

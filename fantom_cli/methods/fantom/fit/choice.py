@@ -43,9 +43,8 @@ def fit_by_free_run(
         return one_step
     rival = [own for own in one_step if own.outline.variable not in disputed] + levels
     features = sum(len(own.log_scale) for own in one_step) // len(np.unique(recording.labels))
-    errors = [
-        _errors(own, recording, affordable(features, _WORK, _ORIGINS)) for own in (one_step, rival)
-    ]
+    size = affordable(features, _WORK, _ORIGINS)
+    errors = [_errors(own, disputed, recording, size) for own in (one_step, rival)]
     better = np.sqrt(errors[1]) < _CLEARLY * np.sqrt(errors[0])
     chosen = [own for own in levels if better[own.outline.variable]]
     replaced = {own.outline.variable for own in chosen}
@@ -58,12 +57,16 @@ def _could_differ(fitted: Fitted) -> bool:
     if variable in recording.inputs or recording.readings.sensors[variable].is_switch:
         return False
     slopes = fitted.gradients @ fitted.posteriors[0][0][: fitted.gradients.shape[1]]
-    carried = np.append(slopes[fitted.basis.sources == variable], fitted.memory.weights)
-    return bool(np.abs(carried).sum() > _SLOW)
+    # A long running mean may have a large weight, and yet carry next to nothing.
+    memory = fitted.memory
+    lingers = max(memory.persistence, np.abs(memory.response(memory.lags.max(initial=0))).sum())
+    return bool(np.abs(slopes[fitted.basis.sources == variable]).sum() + lingers > _SLOW)
 
 
-def _errors(fits: Sequence[Fitted], recording: Recording, size: tuple[int, int]) -> np.ndarray:
-    """(variables,) the squared errors of each, run freely beside all that it feeds back on.
+def _errors(
+    fits: Sequence[Fitted], wanted: set[int], recording: Recording, size: tuple[int, int]
+) -> np.ndarray:
+    """(variables,) the squared errors of the `wanted`, each run freely beside all it feeds back on.
 
     Its other causes are as they were read. One that it drives in turn would give its noise away.
     """
@@ -77,18 +80,21 @@ def _errors(fits: Sequence[Fitted], recording: Recording, size: tuple[int, int])
         variance=np.zeros((2 * count, 1)),
     )
     errors = np.zeros(count)
+    reach = max((lag for own in fits for _, lag, _ in own.outline.parents), default=1)
     for regime in np.unique(recording.labels[recording.labels >= 0]).tolist():
+        free = {own.outline.variable: own for own in fits if regime in own.present}
+        free = {v: own for v, own in free.items() if v not in recording.inputs}
+        graph = nx.DiGraph(
+            (c, v) for v, own in free.items() for c in {v, *own.basis.sources.tolist()}
+        )
         refits = [
-            refit
-            for own in fits
-            if own.outline.variable not in recording.inputs and (refit := own.for_regimes([regime]))
+            _reading(refit, loop, count)
+            for loop in nx.strongly_connected_components(graph)
+            for variable in sorted(loop & {*free})
+            if loop & wanted and (refit := free[variable].for_regimes([regime]))
         ]
-        reach = max((lag for own in fits for _, lag, _ in own.outline.parents), default=1)
         if not refits or not (runs := Runs.of(recording, regime, reach, *size)):
             continue
-        graph = nx.DiGraph((c, r.mechanism.variable) for r in refits for c in r.mechanism.causes)
-        loops = {v: own for own in nx.strongly_connected_components(graph) for v in own}
-        refits = [_reading(own, loops.get(own.mechanism.variable, set()), count) for own in refits]
         paths = runs.paths(refits, recorded, _CHAINS, 0, recording.device).mean(3)
         for at, variable in enumerate(own.mechanism.variable for own in refits):
             misses = paths[:, at] - readings.values[variable, runs.rows]

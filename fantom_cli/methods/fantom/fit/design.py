@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-import torch
-from torch.nn.functional import softplus
 
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 from fantom_cli.methods.fantom.fit.regression import WIDEST_GROUP, Group
-from fantom_cli.methods.fantom.model.basis import Basis, Term
+from fantom_cli.methods.fantom.model.basis import Basis, Term, bent
 from fantom_cli.methods.fantom.model.calendar import DAILY, WEEKDAYS, WEEKEND, YEARLY
 from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.fourier import slow_cosines, waves
 from fantom_cli.methods.fantom.stats.regression import least_squares
-from fantom_cli.methods.fantom.stats.scaling import Scaling
+from fantom_cli.methods.fantom.stats.scaling import Scaling, sorted_quantiles
 
 MOST_ROWS = 20_000
 SPANS = (2.0, 5.0, 12.0, 30.0, 75.0)  # rows: sums of such running means draw any slow response
@@ -30,7 +28,7 @@ _TURNS = 4  # of Gauss-Newton
 
 class Design:
     """Its columns are the features of `basis`, and then those that are not stored as features:
-    the regimes' levels, the cycles and the trend.
+    the regimes' levels, the cycles and the trend. `columns` is (columns, rows).
 
     Without `own_past`, the variable's lags are left out, and all its memory is in its noise.
     """
@@ -46,57 +44,45 @@ class Design:
         if len(rows):
             self._target = Basis.of_lines([Term(variable)], readings, rows)
             self.centre, self.unit = self._target.centres[0], self._target.units[0]
-            self.target = self.tensor((readings.values[variable, rows] - self.centre) / self.unit)
+            self.target = (readings.values[variable, rows] - self.centre) / self.unit
             self._offer()
 
-    def tensor(self, values: np.ndarray) -> torch.Tensor:
-        return torch.as_tensor(values, device=self.recording.device)
-
-    def columns(self) -> torch.Tensor:
-        """(columns, rows)."""
-        features = self.basis.features(self._terms, self.recording.device)
-        return torch.cat([features, self.tensor(self._others)])
-
-    def point_index(self, which: int, target: torch.Tensor, weights: torch.Tensor) -> None:
+    def point_index(self, which: int, target: np.ndarray, weights: np.ndarray) -> slice:
         """Turns the first or second curve of a weighted sum of the parents to fit the `target`.
 
-        This is one term of a projection pursuit (Friedman and Stuetzle, 1981).
+        This is one term of a projection pursuit (Friedman and Stuetzle, 1981). Its columns are
+        returned.
         """
-        if not (count := len(self.parents)) > 1:
-            return
-        lines, root = self.tensor(self._lines[:count]), weights.sqrt()
+        lines, root = self._lines[: len(self.parents)], np.sqrt(weights)
 
-        def regressed(design: torch.Tensor) -> torch.Tensor:
-            design = design * root
-            ridge = torch.eye(len(design), device=design.device) * 1e-6 * weights.sum()
-            return torch.linalg.solve(design @ design.T + ridge, design @ (target * root))
+        def regressed(*design: np.ndarray) -> np.ndarray:
+            return least_squares(np.vstack(design) * root, target * root, 1e-6 * weights.sum())
 
-        ones = torch.ones_like(lines[:1])
-        direction = regressed(torch.cat([lines, ones]))[:count]
+        direction = regressed(lines, ones := self.columns[0])[:-1]
         for turns_left in range(_TURNS, -1, -1):
             direction = direction / ((direction @ lines).std() + 1e-300)
-            index = direction @ lines
-            slopes, knots = map(self.tensor, _bends(index.cpu().numpy()))
+            slopes, knots = _bends(index := direction @ lines)
+            bends = bent(inner := slopes[:, None] * index + knots[:, None])
             if not turns_left:
                 break
-            inner = slopes[:, None] * index + knots[:, None]
-            curve = torch.cat([index[None], softplus(inner), ones])
-            heights = regressed(curve)
-            rise = heights[0] + (heights[1:-1] * slopes) @ inner.sigmoid()
-            turn = regressed(torch.cat([lines * rise, curve]))[:count]
+            heights = regressed(index, bends, ones)
+            rise = heights[0] + (heights[1:-1] * slopes) @ np.exp(inner - bends)
+            turn = regressed(lines * rise, index, bends, ones)[: len(lines)]
             direction = direction + turn / max(1.0, 2 * float((turn @ lines).std()))
-        bends = slice(which * WIDEST_GROUP, which * WIDEST_GROUP + len(knots))
-        self.basis.inner[bends, :count] = slopes.outer(direction).cpu().numpy()
-        self.basis.knots[bends] = knots.cpu().numpy()
+        own = slice(which * WIDEST_GROUP, which * WIDEST_GROUP + len(knots))
+        self.basis.inner[own, : len(lines)] = np.outer(slopes, direction)
+        self.basis.knots[own] = knots
+        places = slice(1 + len(self._lines) + own.start, 1 + len(self._lines) + own.stop)
+        self.columns[places] = bends
+        return places
 
     def _offer(self) -> None:
         readings, rows = self.recording.readings, self.rows
         further, dates = list(self._further_terms()), list(self._calendar_groups())
         terms = list(dict.fromkeys([*self.parents, *further, *(Term(s) for g in dates for s in g)]))
         terms += [Term(WEEKEND)] * self.recording.calendar.has_weeks
-        self._terms = readings.lagged(terms, rows)
-        lines = Basis.of_values(terms, self._terms)
-        self._lines = (self._terms - lines.centres[:, None]) / lines.units[:, None]
+        lines = Basis.of_values(terms, values := readings.lagged(terms, rows))
+        self._lines = lines.lines(values)
         ranked = self._ranked(terms)
         inner, knots, curves = self._curves(terms, ranked)
         pairs, products = self._products(terms, ranked, dates)
@@ -115,12 +101,28 @@ class Design:
         levels = labels == np.array(self.present[1:], dtype=int)[:, None]
         count = self.outline.trend * self.own_past  # it would take the level from the causes
         trend = np.sqrt(2) * slow_cosines(count, (np.arange(len(rows)) + 0.5) / len(rows))
-        self._others = np.vstack([levels, waves(self.frequencies, rows), trend])
+        self.columns = self._columns(np.vstack([levels, waves(self.frequencies, rows), trend]))
         ends = first_other + np.cumsum([0, len(levels), 2 * len(self.frequencies), count])
         self.levels, self.cycles, self.trend = ([*range(*ends[at : at + 2])] for at in range(3))
         self.fixed = [*range(1 + len(self.parents)), *self.levels]
         background = [*_parts(self.cycles, 2), *_parts(self.trend, WIDEST_GROUP)]
         self.groups += [Group(own, _BACKGROUND) for own in background]
+
+    def _columns(self, others: np.ndarray) -> np.ndarray:
+        """As `Basis.features` gives them, but a term at a time, which stays in the cache."""
+        basis, lines = self.basis, self._lines
+        columns = np.empty((sum(basis.sizes) + len(others), len(self.rows)))
+        ones, own, bends, products, rest = np.split(columns, np.cumsum(basis.sizes))
+        ones[:], own[:], rest[:] = 1, lines, others
+        bends[~basis.inner.any(1)] = np.log(2)
+        for at in np.flatnonzero(basis.inner.any(0)):
+            places = np.flatnonzero(basis.inner[:, at])
+            bends[places] = bent(
+                basis.inner[places, at, None] * lines[at] + basis.knots[places, None]
+            )
+        for product, (first, second) in zip(products, basis.pairs, strict=True):
+            np.multiply(lines[first], lines[second], out=product)
+        return columns
 
     def _further_terms(self) -> Iterator[Term]:
         """The optional causes' first lags, and every cause's long past."""
@@ -154,7 +156,7 @@ class Design:
     def _ranked(self, terms: list[Term]) -> list[int]:
         """The places of the variables' lags: each source's weightiest, then the rest."""
         places = [at for at, term in enumerate(terms) if term.source >= 0 and term.span == 1]
-        sizes = np.abs(least_squares(self._lines[places], self.target.cpu().numpy(), 1.0))
+        sizes = np.abs(least_squares(self._lines[places], self.target, 1.0))
         ranked = [places[at] for at in np.argsort(-sizes, kind="stable")]
         sources = [terms[at].source for at in ranked]
         return sorted(ranked, key=lambda at: sources[: ranked.index(at)].count(terms[at].source))
@@ -194,9 +196,10 @@ class Design:
 def _bends(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(bends,) the slopes and offsets within `softplus`: sharp where the values lie close."""
     distinct = np.unique(values)
-    places = np.quantile(distinct, _KNOTS) if len(distinct) > len(_KNOTS) + 2 else distinct[1:-1]
-    around = np.concatenate([distinct[:1], places, distinct[-1:]])
-    slopes = _SHARPNESS / np.minimum(np.diff(around)[1:], np.diff(around)[:-1]).clip(0.02)
+    many = len(distinct) > len(_KNOTS) + 2
+    places = sorted_quantiles(distinct, _KNOTS) if many else distinct[1:-1]
+    gaps = np.diff(np.concatenate([distinct[:1], places, distinct[-1:]]))
+    slopes = _SHARPNESS / np.maximum(np.minimum(gaps[1:], gaps[:-1]), 0.02)
     return slopes, -slopes * places
 
 

@@ -5,22 +5,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.special import ndtr
 
-from fantom_cli.methods.fantom.fit.design import MOST_ROWS, Design
-from fantom_cli.methods.fantom.fit.estimate import Estimate, estimates
+from fantom_cli.methods.fantom.fit.design import Design
+from fantom_cli.methods.fantom.fit.estimate import Estimate
 from fantom_cli.methods.fantom.fit.outline import FOLDS, Outline, Recording
 from fantom_cli.methods.fantom.fit.regression import PRICE
 from fantom_cli.methods.fantom.model.basis import Basis
 from fantom_cli.methods.fantom.model.mechanism import Mechanism, NearMisses
 from fantom_cli.methods.fantom.model.noise import SCORES
 from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time
-from fantom_cli.methods.fantom.stats.scaling import robust_deviation
+from fantom_cli.methods.fantom.stats.scaling import robust_deviation, sorted_quantiles
 from fantom_cli.methods.fantom.workers import side_by_side
 
 FEWEST_ROWS = 5  # with fewer, a regime has no mechanism for the variable
-_BATCH_ROWS = 20_000  # of the designs that are fitted together: about 50 MB
 _DITHER = 0.1  # deviations, or half the sensor's step: ties then take the middle of their scores
 _FEWEST_BLOCKS = 10
 _WIDEST_SCALE = 0.002  # the share of the rows at either end, beyond which the scale is held
@@ -59,13 +57,13 @@ class Fitted:
         self.posteriors = [(w @ to_stored, root @ to_stored) for w, root in _posteriors(estimate)]
         self.levels = {k: design.centre + unit * shift for k, shift in estimate.shifts.items()}
         to_stored = np.array(scale.columns)[:, None] == places
-        self.log_scale = (scale.weights.cpu().numpy() @ to_stored)[: kept.sum()]
-        self.innovation = unit * estimate.innovation.cpu().numpy()
+        self.log_scale = (scale.weights @ to_stored)[: kept.sum()]
+        self.innovation = unit * estimate.innovation
         self.evidence = _evidence_of_optional(estimate)
         terms = self.recording.readings.lagged(self.basis.terms, self.rows)
         self.basis = self.basis.with_tails(terms, self.outline.variable)
         self.gradients = self.basis.gradients(terms, self.recording.readings.sensors)
-        self.logs = self.log_scale @ estimate.columns[np.flatnonzero(kept)].cpu().numpy()
+        self.logs = self.log_scale @ estimate.columns[np.flatnonzero(kept)]
 
     def for_regimes(self, regimes: Sequence[int]) -> Refit | None:
         """With one level and one noise for these. None if they have too few rows."""
@@ -76,7 +74,7 @@ class Fitted:
         rows, innovation, count = self.rows[inside], self.innovation[inside], len(self.log_scale)
         shares = np.array([np.mean(labels[inside] == regime) for regime in self.present])
         raw, floor = readings.values[variable, rows], readings.sensors[variable].resolution
-        bounds = np.quantile(self.logs[inside], [_WIDEST_SCALE, 1 - _WIDEST_SCALE])
+        bounds = sorted_quantiles(np.sort(self.logs[inside]), [_WIDEST_SCALE, 1 - _WIDEST_SCALE])
         size = np.exp(self.logs[inside].clip(*bounds))
         spread = max(float(robust_deviation(innovation / size)), floor / size.mean())
         noise, constant = innovation / size / spread, np.eye(count)[0]
@@ -110,17 +108,15 @@ class Fitted:
 
 
 def fit_outlines(
-    wanted: Sequence[Outline], recording: Recording, own_past: bool
+    wanted: Sequence[Outline], recording: Recording, own_past: bool, varying_noise: bool = True
 ) -> Iterator[Fitted]:
     """One whose variable was hardly read is left out."""
-    size = max(1, _BATCH_ROWS // min(MOST_ROWS, len(recording.labels)))
 
-    def fitted(first: int) -> list[Fitted]:
-        designs = (Design(own, recording, own_past) for own in wanted[first : first + size])
-        return [*map(Fitted, estimates([own for own in designs if len(own.rows) >= FEWEST_ROWS]))]
+    def fitted(outline: Outline) -> Fitted | None:
+        design = Design(outline, recording, own_past)
+        return Fitted(Estimate(design, varying_noise)) if len(design.rows) >= FEWEST_ROWS else None
 
-    for batch in side_by_side(fitted, range(0, len(wanted), size)):
-        yield from batch
+    return filter(None, side_by_side(fitted, wanted))
 
 
 def no_near_misses(n_features: int) -> NearMisses:
@@ -137,27 +133,26 @@ def _posteriors(estimate: Estimate) -> list[tuple[np.ndarray, np.ndarray]]:
     """
     design, found = estimate.design, estimate.mean
     columns, n_rows = estimate.columns[found.columns], len(design.rows)
-    weighted = columns * estimate.weights / estimate.dependence
-    leverage = (found.covariance @ columns * weighted).sum(0).clamp(max=0.9)
-    scores = weighted * estimate.residual / (1 - leverage).sqrt()
+    weighted = columns * (estimate.weights / estimate.dependence)
+    leverage = np.minimum((found.covariance @ columns * weighted).sum(0), 0.9)
+    scores = weighted * (estimate.residual / np.sqrt(1 - leverage))
     length = min(1 + round(4 * (estimate.dependence - 1)), math.ceil(n_rows / _FEWEST_BLOCKS))
-    parts = []
+    folds, parts = design.recording.folds[design.rows], []
     for fold in range(FOLDS):
-        own = design.tensor(np.flatnonzero(design.recording.folds[design.rows] == fold))
-        blocks = torch.arange(len(own), device=own.device) // length
-        sums = torch.zeros_like(scores[:, own]).index_add_(1, blocks, scores[:, own])
-        part = weighted[:, own]
-        parts.append((part @ columns[:, own].T, part @ design.target[own], sums @ sums.T))
+        own = np.flatnonzero(folds == fold)
+        sums, part = scores.take(own, 1), weighted.take(own, 1)
+        if length > 1:
+            sums = np.add.reduceat(sums, np.arange(0, len(own), length), axis=1)
+        parts.append((part @ columns.take(own, 1).T, part @ design.target[own], sums @ sums.T))
     grams, pulls, meats = (
-        torch.cat([own.sum(0, keepdim=True), own.sum(0) - own])
-        for own in map(torch.stack, zip(*parts, strict=True))
+        np.concatenate([own.sum(0, keepdims=True), own.sum(0) - own])
+        for own in map(np.stack, zip(*parts, strict=True))
     )
-    inverses = torch.linalg.inv(grams + found.precision.diag())
-    meats = meats / (1 - length / n_rows) + found.variance * found.precision.diag()
-    sizes, axes = torch.linalg.eigh(meats)
-    roots = (inverses @ axes * sizes.clamp(min=0).sqrt()[:, None]).mT
-    weights = (inverses @ pulls[..., None])[..., 0]
-    return list(zip(weights.cpu().numpy(), roots.cpu().numpy(), strict=True))
+    inverses = np.linalg.inv(grams + np.diag(found.precision))
+    meats = meats / (1 - length / n_rows) + found.variance * np.diag(found.precision)
+    sizes, axes = np.linalg.eigh(meats)
+    roots = (inverses @ axes * np.sqrt(sizes.clip(0))[:, None]).mT
+    return list(zip((inverses @ pulls[..., None])[..., 0], roots, strict=True))
 
 
 def _evidence_of_optional(estimate: Estimate) -> dict[int, float]:
@@ -176,6 +171,6 @@ def _flow(noise: np.ndarray, raw: np.ndarray, floor: np.ndarray) -> np.ndarray:
     _, places, counts = np.unique(raw, return_inverse=True, return_counts=True)
     reach = np.maximum(_DITHER, np.sqrt(3) * floor) * (counts[places] > 1)
     dither = reach * np.random.default_rng(0).uniform(-1, 1, len(noise))
-    quantiles = np.quantile(noise + dither, ndtr(SCORES))
+    quantiles = sorted_quantiles(np.sort(noise + dither), ndtr(SCORES))
     quantiles -= np.average(quantiles, weights=np.exp(-(SCORES**2) / 2))
     return quantiles + 1e-3 * SCORES  # so that clipped ones still rise

@@ -91,7 +91,7 @@ class Runs(NamedTuple):
             if len(refit.mechanism.frequencies):
                 offset[:, at] = np.array([*map(type(folds[0]).cycles, folds, self.rows.T)]).T
         system, rows = (
-            System(layout, mechanisms, weights, device=device),
+            System(layout, mechanisms, weights, device=device, rough=True),
             self.rows.repeat(chains, 1),
         )
         shape = steps, len(readings.sensors), origins * chains

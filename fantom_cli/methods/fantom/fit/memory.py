@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from fantom_cli.methods.fantom.fit.regression import Group, Problem, select
 from fantom_cli.methods.fantom.model.noise import Memory
@@ -39,11 +38,10 @@ def fit_memory(
         :, places
     ]
     groups = [Group([at]) for at in range(len(lags), len(terms))]
-    gram = torch.as_tensor(columns @ columns.T)
-    (found,) = select([Problem(gram, len(rows), list(range(len(lags))), groups)])
+    found = select(Problem(columns @ columns.T, len(rows), list(range(len(lags))), groups))
     if not found.columns:
         return Memory(), 0 * residual
-    weights = found.weights.numpy()
-    weights = weights / max(1, weights.sum() / (1 - 1 / len(rows)))  # so that it returns to 0
+    # So that it returns to 0.
+    weights = found.weights / max(1, found.weights.sum() / (1 - 1 / len(rows)))
     memory = Memory(every_lag[found.columns], 1.0 * spans[found.columns], weights, full.persistence)
     return memory, usual.deviation * weights @ columns[found.columns]

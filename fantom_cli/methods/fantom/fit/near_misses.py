@@ -44,8 +44,8 @@ def near_misses(refit: Refit, readings: Readings, allowed: np.ndarray) -> NearMi
         earlier = np.c_[features[:, :1], features[:, :-1]]
         return (features - mechanism.memory.response(1)[1] * earlier) * scale.mean() / scale
 
-    own = whitened(mechanism.basis.features(terms).numpy())
-    further = whitened(lines.features(readings.lagged(edges, rows))[1:].numpy())
+    own = whitened(mechanism.basis.features(terms))
+    further = whitened(lines.features(readings.lagged(edges, rows))[1:])
     shifts = least_squares(own, further.T, 1e-3).T
     further -= shifts @ own
     covariance = np.linalg.inv(gram_matrix(further) + np.eye(len(edges)) / _PRIOR**2)

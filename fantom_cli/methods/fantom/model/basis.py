@@ -12,6 +12,7 @@ from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 
 _SLOPE_STEP = 0.25  # deviations of the cause either way, which also spans a near-step in a curve
 _SLOPE_ROWS, _TAIL_ROWS = 1000, 100
+_STRAIGHT = 40.0  # from which a softplus is its argument, to the last digit
 
 
 class Term(NamedTuple):
@@ -84,9 +85,23 @@ class Basis(NamedTuple):
         constant = np.zeros((1, len(lines)), dtype=bool)
         return np.vstack([constant, lines, self.inner != 0, lines[self.pairs].any(1)])
 
-    def features(self, terms: np.ndarray, device: str = "cpu") -> torch.Tensor:
+    def lines(self, terms: np.ndarray) -> np.ndarray:
+        """(terms, rows) standardised, from the `terms` (terms, rows) in the data's units."""
+        return (terms - self.centres[:, None]) / self.units[:, None]
+
+    def features(self, terms: np.ndarray) -> np.ndarray:
         """(features, rows) from the `terms` (terms, rows) in the data's units."""
-        return Bases.of([self], device).features(torch.as_tensor(terms, device=device)[None])[0]
+        parts = [np.ones((1, terms.shape[1])), lines := self.lines(terms)]
+        if len(self.knots) or len(self.pairs):
+            held = lines.clip(*self.bounds[..., None])
+            parts.append(bends := bent(self.inner @ held + self.knots[:, None]))
+            parts.append(held[self.pairs[:, 0]] * held[self.pairs[:, 1]])
+            if len(rows := np.flatnonzero((held != lines).any(0))):
+                beyond = lines[:, rows] - held[:, rows]
+                bends[:, rows] += self.tails[0] @ beyond.clip(max=0) + self.tails[1] @ beyond.clip(
+                    0
+                )
+        return np.concatenate(parts)
 
     def gradients(self, terms: np.ndarray, sensors: Sequence[Sensor]) -> np.ndarray:
         """(terms, features) the mean change for a unit of each of `terms` (terms, rows).
@@ -102,7 +117,7 @@ class Basis(NamedTuple):
             gap = np.diff(sensors[self.sources[at]].levels).max(initial=0) * (self.spans[at] == 1)
             step, moved = max(_SLOPE_STEP * self.units[at], gap), np.tile(some, 2)
             moved[at] = np.append(some[at] + step, some[at] - step).clip(*ends[:, at])
-            above, below = self.features(moved).view(len(found.T), 2, -1).mean(2).T.numpy()
+            above, below = self.features(moved).reshape(len(found.T), 2, -1).mean(2).T
             found[at] = (above - below) / -np.diff(moved[at].reshape(2, -1).mean(1))
         return found
 
@@ -120,7 +135,7 @@ class Basis(NamedTuple):
                 continue
             places = np.linspace(self.bounds[0, at], self.bounds[1, at], 5)
             moved = inner + self.inner[:, at, None] * (places[:, None, None] - lines[:, at])
-            heights = softplus(torch.as_tensor(moved)).mean(2).numpy()
+            heights = bent(moved).mean(2)
             tails[..., at] = np.diff(heights, axis=0)[[0, -1]] / (places[1] - places[0])
         return self._replace(tails=tails)
 
@@ -142,63 +157,83 @@ class Basis(NamedTuple):
         return Basis(*[*by_term, inner, self.knots, tails, self.pairs])
 
 
+def bent(values: np.ndarray) -> np.ndarray:
+    """Their softplus."""
+    found = np.minimum(values, _STRAIGHT)
+    np.exp(found, out=found)
+    found += 1
+    return np.maximum(np.log(found, out=found), values, out=found)
+
+
 class Bases(NamedTuple):
-    """Several, padded to one size on a device."""
+    """Several, padded to one size on a device. Only the first terms, the `curved`, may bend."""
 
     sizes: np.ndarray  # (bases, 4) of each kind of feature, without the padding
-    centres: torch.Tensor  # (bases, terms, 1)
+    offsets: torch.Tensor  # (bases, terms, 1)
     scales: torch.Tensor  # (bases, terms, 1)
-    low: torch.Tensor  # (bases, terms, 1)
-    high: torch.Tensor  # (bases, terms, 1)
-    inner: torch.Tensor  # (bases, bends, terms)
+    low: torch.Tensor  # (bases, curved, 1)
+    high: torch.Tensor  # (bases, curved, 1)
+    inner: torch.Tensor  # (bases, bends, curved)
     knots: torch.Tensor  # (bases, bends, 1)
-    tails: torch.Tensor  # (2, bases, bends, terms) on what lies beyond the range, and on its size
-    pairs: torch.Tensor  # (2, bases * products) places among all bases' terms
+    tails: torch.Tensor  # (bases, bends, 2 * curved) on what lies below the range, and above
+    pairs: torch.Tensor  # (2 * bases * products,) places among all bases' curved terms
 
     @classmethod
-    def of(cls, bases: Sequence[Basis], device: str) -> "Bases":
-        sizes = np.array([basis.sizes for basis in bases])
-        columns = [(b.centres, 1 / b.units, *b.bounds, b.inner, b.knots, *b.tails) for b in bases]
-        centres, scales, low, high, inner, knots, below, above = (
-            padded(own, device) for own in zip(*columns, strict=True)
+    def of(cls, bases: Sequence[Basis], device: str, dtype: torch.dtype = torch.float64) -> "Bases":
+        """The features have this `dtype`, once the terms are standardised."""
+        columns = [
+            (-b.centres / b.units, 1 / b.units, *b.bounds, b.inner, b.knots, *b.tails, b.pairs)
+            for b in bases
+        ]
+        offsets, scales, low, high, inner, knots, below, above, pairs = (
+            padded(own) for own in zip(*columns, strict=True)
         )
-        pairs = padded([basis.pairs for basis in bases], device)
-        pairs += sizes[:, 1].max() * torch.arange(len(bases), device=device)[:, None, None]
-        by_term = centres[..., None], scales[..., None], low[..., None], high[..., None]
-        tails = torch.stack([above + below, above - below]) / 2
-        return cls(
-            sizes, *by_term, inner, knots[..., None], tails, pairs.view(-1, 2).T.contiguous()
-        )
+        used = np.append(np.flatnonzero(inner.any((0, 1))), pairs)
+        count = 1 + used.max(initial=-1 if not knots.size else 0)
+        pairs += count * np.arange(len(bases))[:, None, None]
+        tails = np.concatenate([below[..., :count], above[..., :count]], 2)
+        curves = low[:, :count, None], high[:, :count, None], inner[..., :count], knots[..., None]
+        tensors = [
+            *(torch.tensor(own[..., None], device=device) for own in (offsets, scales)),
+            *(torch.tensor(own, dtype=dtype, device=device) for own in (*curves, tails)),
+            torch.tensor(pairs.reshape(-1, 2).T.ravel(), device=device),
+        ]
+        return cls(np.array([basis.sizes for basis in bases]), *tensors)
 
     def features(self, terms: torch.Tensor) -> torch.Tensor:
-        """(bases, features, rows) from the `terms` (bases, terms, rows)."""
-        count, _, n_rows = terms.shape
-        parts = [terms.new_ones(count, 1, n_rows), lines := (terms - self.centres) * self.scales]
-        if self.knots.numel() or self.pairs.numel():
-            held = lines.clamp(self.low, self.high)
+        """(bases, features - 1, rows) but the constant, from the `terms` (bases, terms, rows)."""
+        lines = self.offsets.addcmul(terms, self.scales).to(self.inner.dtype)
+        if not (count := self.low.shape[1]):
+            return lines
+        parts, curved = [lines], lines[:, :count]
+        held = curved.clamp(self.low, self.high)
         if self.knots.numel():
-            parts.append(bends := softplus(torch.baddbmm(self.knots, self.inner, held)))
-            if not held.equal(lines):
-                beyond = lines - held
-                bends.baddbmm_(self.tails[0], beyond).baddbmm_(self.tails[1], beyond.abs_())
+            parts.append(bends := softplus(self.knots.baddbmm(self.inner, held)))
+            if not held.equal(curved):
+                beyond = curved - held
+                bends.baddbmm_(self.tails, torch.cat([beyond.clamp_max(0), beyond.relu()], 1))
         if self.pairs.numel():
-            first, second = (held.flatten(0, 1).index_select(0, places) for places in self.pairs)
-            parts.append((first * second).view(count, -1, n_rows))
+            factors = held.flatten(0, 1).index_select(0, self.pairs)
+            parts.append(torch.mul(*factors.view(2, len(held), -1, held.shape[2])))
         return torch.cat(parts, 1)
 
     def weights(self, each: Sequence[np.ndarray]) -> torch.Tensor:
-        """(bases, features, chains) from each basis's (features, chains or 1)."""
-        widths = self.sizes.max(0)
+        """(bases, features - 1, chains) from each basis's (features - 1, chains or 1)."""
+        widths = self.sizes.max(0)[1:]
         table = np.zeros((len(each), widths.sum(), max(own.shape[1] for own in each)))
-        for place, (own, sizes) in enumerate(zip(each, self.sizes, strict=True)):
-            is_real = np.concatenate([np.arange(w) < n for w, n in zip(widths, sizes, strict=True)])
-            table[place, is_real] = own
-        return torch.as_tensor(table, device=self.inner.device)
+        is_real = np.hstack(
+            [np.arange(w) < n[:, None] for w, n in zip(widths, self.sizes.T[1:], strict=True)]
+        )
+        for place, own in enumerate(each):
+            table[place, is_real[place]] = own
+        return torch.as_tensor(table).to(self.inner)
 
 
-def padded(arrays: Sequence[np.ndarray], device: str | torch.device) -> torch.Tensor:
+def padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """(arrays, ...) with zeros after each, up to the largest size along every axis."""
-    table = np.zeros((len(arrays), *np.max([own.shape for own in arrays], 0)), arrays[0].dtype)
+    table = np.zeros(
+        (len(arrays), *map(max, zip(*(own.shape for own in arrays), strict=True))), arrays[0].dtype
+    )
     for place, own in enumerate(arrays):
         table[place][tuple(map(slice, own.shape))] = own
-    return torch.as_tensor(table, device=device)
+    return table

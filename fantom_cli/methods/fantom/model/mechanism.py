@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.linalg import toeplitz
 from scipy.special import gammaln
 
@@ -94,6 +93,8 @@ class Mechanism(NamedTuple):
         """
         weights = lag_weights(self.basis.lags, self.basis.spans, longest)
         weights *= (self.basis.sources == cause)[:, None]
+        if not len(self.memory.lags):
+            return weights
         return weights - weights @ np.triu(toeplitz(self.memory.response(longest)))
 
     def strength(self, cause: int, lags: Collection[int]) -> float:
@@ -121,9 +122,9 @@ class Mechanism(NamedTuple):
 
     def moments(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) the expected value without cycles or memory, and the scale, from the terms."""
-        both = torch.as_tensor(np.array([self.weights, self.log_scale]))
+        both = np.array([self.weights, self.log_scale])
         chunks = np.array_split(terms, 1 + terms.shape[1] // _ROWS_AT_ONCE, axis=1)
-        expected, logs = np.hstack([(both @ self.basis.features(own)).numpy() for own in chunks])
+        expected, logs = np.hstack([both @ self.basis.features(own) for own in chunks])
         return expected, np.exp(logs.clip(*self.scale_bounds))
 
     def cycles(self, rows: np.ndarray) -> np.ndarray:
@@ -175,7 +176,14 @@ class Mechanism(NamedTuple):
 
     def from_normal(self, scores: np.ndarray) -> np.ndarray:
         """The flow's inverse."""
-        return interpolated(scores, SCORES, self.noise)
+        rises = np.pad(
+            np.diff(self.noise), 1, constant_values=np.ptp(self.noise) / (len(SCORES) - 1)
+        )
+        # The scores are evenly spaced, so no piece of the curve has to be searched for.
+        places = (scores - SCORES[0]) / (SCORES[1] - SCORES[0]) + 1
+        pieces = places.astype(int)
+        offsets = np.append(self.noise[0] - rises[0], self.noise) - rises * np.arange(len(rises))
+        return offsets.take(pieces, mode="clip") + rises.take(pieces, mode="clip") * places
 
     def draws(self, count: int) -> np.ndarray:
         """(features, count) of the weights' posterior, in pairs that mirror each other."""

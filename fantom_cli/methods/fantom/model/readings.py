@@ -146,8 +146,10 @@ class Readings:
     def lagged(self, terms: Sequence[tuple[int, int, float]], rows: np.ndarray) -> np.ndarray:
         """(terms, rows), each a source, a lag and a span."""
         earlier = {lag: self.earlier(rows, lag) for lag in {lag for _, lag, _ in terms}}
-        found = [self.signal(source, span)[earlier[lag]] for source, lag, span in terms]
-        return np.array(found).reshape(len(terms), len(rows))
+        found = np.empty((len(terms), len(rows)))
+        for own, (source, lag, span) in zip(found, terms, strict=True):
+            own[:] = self.signal(source, span).take(earlier[lag])
+        return found
 
     def signal(self, source: int, span: float) -> np.ndarray:
         """(rows,) a signal of the calendar, a variable, or its running mean over a `span`."""

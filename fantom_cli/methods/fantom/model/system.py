@@ -123,20 +123,34 @@ class _Level(NamedTuple):
 
     members: slice
     bases: Bases
-    reads: torch.Tensor  # (reach + 1, mechanisms * reads) in the ring of rows, for each phase
-    weights: torch.Tensor  # (mechanisms, features, chains or 1)
-    log_scale: torch.Tensor  # (mechanisms, 1, features)
+    reads: tuple[torch.Tensor, ...]  # (mechanisms * reads,) in the ring of rows, for each phase
+    # Weights leave out the constant, and those of the value are in the variable's deviations.
+    shared: torch.Tensor  # (mechanisms, 2, features) of the scale's log, and of the value
+    weights: torch.Tensor | None  # (mechanisms, features, chains) of the value, where they differ
+    constants: tuple[torch.Tensor, torch.Tensor]  # (mechanisms, chains or 1) of the two
+    deviations: torch.Tensor  # (mechanisms, 1)
     memory: torch.Tensor  # (mechanisms, 1, terms)
-    limits: torch.Tensor  # (4, mechanisms, 1) of the scale's log, and of the value
+    limits: tuple[torch.Tensor, ...]  # four (mechanisms, 1): of the scale's log, and of the value
     censoring: list[tuple[int, torch.Tensor]]  # a side's sign, and its shifts (mechanisms, rooms)
     switches: torch.Tensor | None  # (mechanisms, 1)
-    writes: torch.Tensor  # (2 * mechanisms,) the places of the values, then of the residuals
+    acting: torch.Tensor | None  # (2 * variables, chains) places among its values and residuals
+    writes: torch.Tensor  # (2 * variables,) the places of the values, then of the residuals
+
+    def moments(self, terms: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """(mechanisms, chains) the expected value without cycles or memory, and the scale."""
+        features = self.bases.features(terms)
+        logs, sums = self.shared.bmm(features).unbind(1)
+        if self.weights is not None:
+            sums = features.mul_(self.weights).sum(1)
+        scale = (logs + self.constants[0]).clamp_(*self.limits[:2]).exp_()
+        return self.constants[1].addcmul(sums, self.deviations), scale
 
 
 class System:
     """A variable may have several mechanisms, each of which acts in its own chains.
 
     `weights` (features, chains) replace each mechanism's own. `acts` is (mechanisms, chains).
+    A `rough` one has its features in single precision, which is ample for a mean or a band.
     """
 
     def __init__(
@@ -146,12 +160,13 @@ class System:
         weights: Sequence[np.ndarray] | None = None,
         acts: np.ndarray | None = None,
         device: str = "cpu",
+        rough: bool = False,
     ) -> None:
         self.layout, self.mechanisms, self.device = layout, mechanisms, device
         weights = [own.weights[:, None] for own in mechanisms] if weights is None else weights
         self.variables, depth = [own.variable for own in mechanisms], _depths(mechanisms)
         self.order = np.argsort(depth, kind="stable")
-        self.acts = None if acts is None else self._tensor(acts[self.order])
+        self.acts, self.dtype = acts, torch.float32 if rough else torch.float64
         ends = np.cumsum([0, *np.unique(depth, return_counts=True)[1]]).tolist()
         self.levels = [self._level(slice(*own), weights) for own in pairwise(ends)]
 
@@ -178,11 +193,11 @@ class System:
         layout, n_steps, chains = self.layout, len(drive.noise), state.shape[2]
         ring = self._tensor(np.concatenate([state, state[-1:]]))
         flat, rows = ring.view(-1, chains), ring.unbind()
-        noise = self._tensor(drive.noise[:, self.order])
-        offset, shock = (
-            None if own is None else self._tensor(own[:, self.order])
-            for own in (drive.offset, drive.shock)
+        noise, offset, shock = (
+            None if own is None else self._tensor(own.take(self.order, 1))
+            for own in (drive.noise, drive.offset, drive.shock)
         )
+        assert noise is not None
         push = None if drive.push is None else self._tensor(drive.push[self.order])
         outside = [(self._places(p), self._tensor(v)) for p, v in self._outside(drive)]
         slow = [signal for signal in layout.signals if signal[1] > 1]
@@ -197,12 +212,14 @@ class System:
             for places, values in outside:
                 row[places] = values[step]
             for level in self.levels:
-                own, count = level.members, level.bases.centres.shape[1]
-                read = flat.index_select(0, level.reads[phase]).view(len(level.memory), -1, chains)
-                features = level.bases.features(read[:, :count])
-                logs = level.log_scale.bmm(features)[:, 0].clamp(level.limits[0], level.limits[1])
-                scale, (low, high) = logs.exp_(), level.limits[2:]
-                value, residual = features.mul_(level.weights).sum(1), scale * noise[step, own]
+                own, count, (low, high) = (
+                    level.members,
+                    level.bases.scales.shape[1],
+                    level.limits[2:],
+                )
+                read = flat.index_select(0, level.reads[phase]).view(len(low), -1, chains)
+                value, scale = level.moments(read[:, :count])
+                residual = scale * noise[step, own]
                 if offset is not None:
                     value += offset[step, own]
                 if shock is not None:
@@ -221,11 +238,8 @@ class System:
                 if level.switches is not None:
                     value = low.where(2 * value < low + high, high).where(level.switches, value)
                 new = torch.cat([value, residual])
-                if self.acts is None:
-                    row.index_copy_(0, level.writes, new)
-                else:
-                    moves = (new - row[level.writes]) * self.acts[own].repeat(2, 1)
-                    row.index_add_(0, level.writes, moves)
+                new = new if level.acting is None else new.gather(0, level.acting)
+                row.index_copy_(0, level.writes, new)
             if slow:
                 row[means].lerp_(row.index_select(0, averaged), rates)
             torch.index_select(row, 0, results, out=found[step])
@@ -244,29 +258,46 @@ class System:
     def _level(self, members: slice, weights: Sequence[np.ndarray]) -> _Level:
         layout, places = self.layout, self.order[members]
         own = [self.mechanisms[at] for at in places]
-        bases, sensors = Bases.of([m.basis for m in own], self.device), layout.sensors
-        parts = []
-        for cut in (lambda m: slice(len(m.basis.lags)), lambda m: slice(len(m.basis.lags), None)):
-            reads = [[(layout.places[s], lag) for s, lag in layout.reads(m)[cut(m)]] for m in own]
-            parts.append(
-                padded([np.array(r, dtype=int).reshape(-1, 2) for r in reads], self.device)
+        bases = Bases.of([m.basis for m in own], self.device, self.dtype)
+        sensors = [layout.sensors[m.variable] for m in own]
+        reads = [
+            np.array([(layout.places[s], lag) for s, lag in layout.reads(m)], int) for m in own
+        ]
+        parts = (
+            np.split(r.reshape(-1, 2), [m.basis.sizes[1]]) for r, m in zip(reads, own, strict=True)
+        )
+        slots, lags = np.hstack([*map(padded, zip(*parts, strict=True))]).reshape(-1, 2).T
+        phases = np.arange(layout.reach + 1)[:, None]
+        deviations = np.array([[sensor.deviation] for sensor in sensors])
+        values = bases.weights(
+            [weights[at][1:] / d for at, d in zip(places, deviations, strict=True)]
+        )
+        logs = bases.weights([m.log_scale[1:, None] for m in own])
+        constants = (
+            [m.log_scale[:1] for m in own],
+            np.broadcast_arrays(*(weights[at][0] for at in places)),
+        )
+        switches = np.array([[sensor.is_switch] for sensor in sensors])
+        variables, acting = np.array([m.variable for m in own]), None
+        if self.acts is not None and len(distinct := np.unique(variables)) < len(own):
+            picks = np.array(
+                [(self.acts[places] * (variables == v)[:, None]).argmax(0) for v in distinct]
             )
-        slots, lags = torch.cat(parts, 1).flatten(0, 1).T
-        phases = torch.arange(layout.reach + 1, device=self.device)[:, None]
-        switches = np.array([[sensors[m.variable].is_switch] for m in own])
-        limits = np.array([_limits(m, sensors[m.variable]) for m in own]).T[..., None]
-        written = [m.variable + at for at in (0, layout.n_variables) for m in own]
+            variables, acting = distinct, self._tensor(np.vstack([picks, picks + len(own)]))
         return _Level(
             members,
             bases,
-            (phases - lags) % len(phases) * len(layout.signals) + slots,
-            bases.weights([weights[at] for at in places]),
-            bases.weights([m.log_scale[:, None] for m in own]).mT.contiguous(),
-            padded([m.memory.weights[None] for m in own], self.device),
-            self._tensor(limits),
-            [(side, self._tensor(shifts)) for side, shifts in _censoring(own, sensors)],
+            self._tensor((phases - lags) % len(phases) * len(layout.signals) + slots).unbind(),
+            torch.stack([logs[..., 0], values[..., 0]], 1),
+            values if values.shape[2] > 1 else None,
+            (self._tensor(np.array(constants[0])), self._tensor(np.array(constants[1]))),
+            self._tensor(deviations),
+            self._tensor(padded([m.memory.weights[None] for m in own])),
+            self._tensor(np.array([*map(_limits, own, sensors)]).T[..., None]).unbind(),
+            [(side, self._tensor(shifts)) for side, shifts in _censoring(own, layout.sensors)],
             self._tensor(switches) if switches.any() else None,
-            self._places(written),
+            acting,
+            self._places([*variables, *variables + layout.n_variables]),
         )
 
     def _places(self, sources: Sequence[int]) -> torch.Tensor:
@@ -290,7 +321,9 @@ def normal_scores(
         # Each one's own noise makes up a variance of 1, though its partners are correlated.
         mixing *= np.sqrt(np.linalg.solve(np.square(mixing), np.ones(count)).clip(0.01))
         scores = mixing / np.linalg.norm(mixing, axis=1, keepdims=True) @ scores
-    return np.stack([scores, -scores], 3).reshape(steps, count, -1)[..., :chains]
+    mirrored = np.empty(shape)
+    mirrored[..., ::2], mirrored[..., 1::2] = scores, -scores[..., : chains // 2]
+    return mirrored
 
 
 def _censoring(
@@ -319,13 +352,14 @@ def _limits(mechanism: Mechanism, sensor: Sensor) -> list[float]:
 def _depths(mechanisms: Sequence[Mechanism]) -> list[int]:
     """Of each within a row, causes first.
 
-    The lag-0 edges of two regimes together may hold a cycle, whose members keep their own order.
+    The lag-0 edges of two regimes together may hold a cycle. The link that closes it, which is
+    the later mechanism's, then reads the row before.
     """
-    graph = within_a_row(mechanisms).subgraph(own.variable for own in mechanisms)
-    groups, deepest = nx.condensation(graph), 0
-    depth: dict[int, int] = {}
-    for generation in nx.topological_generations(groups):
-        members = [sorted(groups.nodes[group]["members"]) for group in generation]
-        depth |= {v: deepest + at for own in members for at, v in enumerate(own)}
-        deepest += max(map(len, members))
+    graph = nx.DiGraph()
+    graph.add_nodes_from(own.variable for own in mechanisms)
+    for own in mechanisms:
+        for cause, lag in own.links:
+            if not lag and cause in graph and not nx.has_path(graph, own.variable, cause):
+                graph.add_edge(cause, own.variable)
+    depth = {v: at for at, own in enumerate(nx.topological_generations(graph)) for v in own}
     return [depth[own.variable] for own in mechanisms]

@@ -8,6 +8,7 @@ from scipy.linalg import get_lapack_funcs
 
 FEWEST_BLOCKS, _MOST_BLOCKS, _BLOCK_ROWS = 5, 30, 20
 _MOST_ROWS = 2**16  # the latest, from which an autocorrelation time is taken
+_NEAR_LAGS = 32  # which are quicker to sum directly, and within which most noise has faded
 _FORGOTTEN = 40  # spans, after which nothing is left of where a running mean opened
 _VOLATILITY_SPANS = (2, 10, 50)  # rows over which recent noise is averaged
 
@@ -92,14 +93,18 @@ def block_sums(values: np.ndarray) -> np.ndarray:
 
 def autocorrelation_time(values: np.ndarray) -> float:
     """The integrated one of (rows,) values, by Geyer's (1992) initial positive sequence."""
-    values = values[-_MOST_ROWS:]
-    n_rows = len(values)
-    power = np.abs(fft.rfft(values - values.mean(), 2 * fft.next_fast_len(n_rows))) ** 2
-    covariance = fft.irfft(power)[: n_rows - n_rows % 2]
+    values = values[-_MOST_ROWS:] - values[-_MOST_ROWS:].mean()
+    n_rows, even = len(values), len(values) // 2 * 2
+    covariance = np.correlate(np.append(values, np.zeros(_NEAR_LAGS - 1)), values)[:even]
     if not len(covariance) or covariance[0] <= 0:
         return 1.0
-    pairs = covariance.reshape(-1, 2).sum(1) / covariance[0]
-    return float(np.clip(2 * pairs[np.cumprod(pairs > 0) > 0].sum() - 1, 1, n_rows / 2))
+    if (covariance[::2] + covariance[1::2]).min() > 0:
+        spectrum = fft.rfft(values, 2 * fft.next_fast_len(n_rows, real=True))
+        covariance = fft.irfft(spectrum * spectrum.conj())[:even]
+    pairs = np.append(covariance[::2] + covariance[1::2], 0)
+    return float(
+        max(1, min(2 * pairs[: (pairs > 0).argmin()].sum() / covariance[0] - 1, n_rows / 2))
+    )
 
 
 class LongRun(NamedTuple):

@@ -25,18 +25,26 @@ class Scaling(NamedTuple):
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Scaling":
-        low = np.nanquantile(values, _TAIL, axis=0, method="higher")
-        high = np.nanquantile(values, 1 - _TAIL, axis=0, method="lower")
+        ordered, gaps = np.sort(values, axis=0), np.isnan(values).sum(0)
+        last = (len(values) - gaps - 1).clip(0)
+        ends = np.array([0 * last, np.ceil(_TAIL * last), np.floor((1 - _TAIL) * last), last], int)
+        least, low, high, most = np.take_along_axis(ordered, ends, 0)
         margin = np.where(high > low, high - low, np.inf)  # rare events are all such a column has
         kept = values.clip(low - margin, high + margin)
-        span = np.nanmax(kept, axis=0) - np.nanmin(kept, axis=0)
+        span = np.minimum(most, high + margin) - np.maximum(least, low - margin)
         unit = np.ldexp(1.0, np.frexp(span)[1])  # or the squares of tiny values would vanish
-        deviation = np.where(span > 0, np.nanstd(kept / unit, axis=0) * unit, np.inf)
-        return cls(low - margin, high + margin, np.nanmean(kept, axis=0), deviation)
+        mean, std = (np.nanmean, np.nanstd) if gaps.any() else (np.mean, np.std)
+        deviation = np.where(span > 0, std(kept / unit, axis=0) * unit, np.inf)
+        return cls(low - margin, high + margin, mean(kept, axis=0), deviation)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """`values` is (..., variables). A column that was flat becomes 0."""
         return (values.clip(self.low, self.high) - self.mean) / self.deviation
+
+
+def sorted_quantiles(ordered: np.ndarray, shares: np.ndarray | list[float] | float) -> np.ndarray:
+    """`np.quantile` of (rows,) values in order. With the sorting, it takes a fraction as long."""
+    return np.interp(np.multiply(shares, len(ordered) - 1), np.arange(len(ordered)), ordered)
 
 
 def robust_deviation(residuals: np.ndarray) -> np.ndarray:

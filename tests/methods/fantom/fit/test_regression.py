@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from scipy import stats
 from sklearn.linear_model import Ridge
 
@@ -20,7 +19,7 @@ def draw(seed, weights, rows=150):
 
 
 def problem_of(columns, target, groups=GROUPS):
-    both = torch.as_tensor(np.vstack([columns, target]))
+    both = np.vstack([columns, target])
     return Problem(both @ both.T, len(target), [0], list(map(Group, groups)))
 
 
@@ -31,7 +30,7 @@ def covariance_of_rows(columns, precision):
 def test_the_posterior_is_a_ridge_regressions():
     (columns, target), chosen = draw(0, {1: 1.0, 3: -2.0}), [0, 1, 3, 7]
     precision = np.array([0.1, 2.0, 30.0, 5.0])
-    found = Posterior.of(problem_of(columns, target), chosen, torch.as_tensor(precision))
+    found = Posterior.of(problem_of(columns, target), chosen, precision)
     scaled = columns[chosen].T / np.sqrt(precision)
     ridge = Ridge(1.0, fit_intercept=False).fit(scaled, target)
     np.testing.assert_allclose(found.weights, ridge.coef_ / np.sqrt(precision), rtol=1e-6)
@@ -46,7 +45,7 @@ def test_the_posterior_is_a_ridge_regressions():
 @pytest.mark.parametrize("places", [[1], [2, 3]])
 def test_the_evidence_is_the_ratio_of_two_marginal_likelihoods(places):
     (columns, target), precision = draw(1, {1: 0.5, 2: 0.1}), np.array([0.1, 2.0, 9.0, 9.0])
-    found = Posterior.of(problem_of(columns, target), [0, 1, 2, 3], torch.as_tensor(precision))
+    found = Posterior.of(problem_of(columns, target), [0, 1, 2, 3], precision)
 
     def likelihood(kept):
         covariance = found.variance * covariance_of_rows(columns[kept], precision[kept])
@@ -58,10 +57,10 @@ def test_the_evidence_is_the_ratio_of_two_marginal_likelihoods(places):
 
 def test_a_groups_gain_is_its_bayes_factor_with_the_noise_integrated_out():
     (columns, target), precisions = draw(2, {2: 0.4, 5: 0.3}), [0.5, 40.0]
-    rows = torch.as_tensor(np.vstack([target, columns, 0 * target]))  # the last is for padding
-    groups = [[1 + at for at in own] + [13] * (4 - len(own)) for own in GROUPS]
-    given = [groups], [1.0 * len(target)], [precisions], [0.0]
-    found = _gains((rows @ rows.T)[None], *(torch.as_tensor(np.array(own)) for own in given))[0]
+    rows = np.array([np.pad(columns[own], [(0, 4 - len(own)), (0, 0)]) for own in GROUPS])
+    found = _gains(
+        rows @ rows.mT, rows @ target, target @ target, len(target), np.array(precisions)
+    )
 
     def likelihood(shape):
         return stats.multivariate_t(shape=1e3 * shape, df=1e-6).logpdf(target * 1e3**0.5)
@@ -71,26 +70,25 @@ def test_a_groups_gain_is_its_bayes_factor_with_the_noise_integrated_out():
     np.testing.assert_allclose(found, np.subtract(true, none), atol=1e-4)
 
 
-def test_the_true_groups_are_chosen_and_a_batch_is_as_each_alone():
+def test_the_true_groups_are_chosen_from_any_start():
     problems = [
         problem_of(*draw(3, {1: 1.0, 6: 1.0, 7: -1.0})),
         problem_of(*draw(4, {}, rows=80)),
         problem_of(draw(5, {})[0][:6], draw(5, {3: 2.0})[1], GROUPS[:3]),
     ]
-    together = select(problems)
-    assert [sorted(own.columns) for own in together] == [[0, 1, 6, 7], [0], [0, 2, 3, 4]]
-    for problem, found in zip(problems, together, strict=True):
-        np.testing.assert_allclose(select([problem])[0].weights, found.weights)
+    for start in ({}, {1: 1.0, 5: 1.0, 8: 1.0}):
+        found = [sorted(select(problem, start).columns) for problem in problems]
+        assert found == [[0, 1, 6, 7], [0], [0, 2, 3, 4]]
 
 
 def test_a_stand_in_goes_once_the_true_columns_are_in():
     columns, target = draw(6, {1: 1.0, 5: 1.0})
     columns[6] = columns[1] + columns[5] + 0.5 * np.random.default_rng(0).normal(size=len(target))
-    (found,) = select([problem_of(columns, target, [[1], [5], [6]])])
+    found = select(problem_of(columns, target, [[1], [5], [6]]))
     assert sorted(found.columns) == [0, 1, 5]
 
 
 def test_chance_seldom_pays_for_a_group():
-    found = select([problem_of(*draw(seed, {})) for seed in range(400)])
+    found = [select(problem_of(*draw(seed, {}))) for seed in range(400)]
     entered = sum(own[0] in posterior.columns for posterior in found for own in GROUPS)
     assert entered <= 2 * len(found) * len(GROUPS) / 400

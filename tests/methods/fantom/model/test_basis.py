@@ -22,15 +22,19 @@ def spanning(terms, rng):
     return basis._replace(bounds=(ends - basis.centres) / basis.units)
 
 
-def test_padded_bases_give_each_ones_own_sum(rng):
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 1e-8), (torch.float32, 1e-4)])
+def test_padded_bases_give_each_ones_own_sum(rng, dtype, error):
     shapes = [(3, 4, 0), (1, 0, 0), (2, 1, 3)]
     bases = [random_basis(TERMS[:count], rng, *rest) for count, *rest in shapes]
-    terms, stacked = 2 * rng.normal(size=(3, 3, 40)), Bases.of(bases, "cpu")
+    terms, stacked = 2 * rng.normal(size=(3, 3, 40)), Bases.of(bases, "cpu", dtype)
     weights = [rng.normal(size=(sum(basis.sizes), 1)) for basis in bases]
-    found = (stacked.features(torch.as_tensor(terms)) * stacked.weights(weights)).sum(1)
+    found = (
+        stacked.features(torch.as_tensor(terms)) * stacked.weights([w[1:] for w in weights])
+    ).sum(1)
     for basis, own, rows, sums in zip(bases, weights, terms, found, strict=True):
         plain = np.array([plain_features(basis, row) for row in rows[: len(basis.lags)].T])
-        np.testing.assert_allclose(sums, plain @ own[:, 0], atol=1e-8)
+        np.testing.assert_allclose(sums + own[0, 0], plain @ own[:, 0], atol=error)
+        np.testing.assert_allclose(basis.features(rows[: len(basis.lags)]).T, plain, atol=1e-8)
 
 
 def test_the_gradients_are_the_mean_derivatives(rng):
@@ -42,7 +46,7 @@ def test_the_gradients_are_the_mean_derivatives(rng):
         torch.zeros(3, 1, dtype=torch.float64),
     )
     found = basis.gradients(terms, readings_of(terms).sensors)
-    np.testing.assert_allclose(found, true[..., 0].T, atol=0.01)
+    np.testing.assert_allclose(found[:, 1:], true[..., 0].T, atol=0.01)
 
 
 def test_the_gradient_of_a_switch_is_the_contrast_between_its_values(rng):
