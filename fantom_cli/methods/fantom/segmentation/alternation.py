@@ -24,8 +24,8 @@ def alternations(innovations: np.ndarray, targets: np.ndarray) -> Iterator[tuple
         if count < max(_STRETCHES) or count * n_columns * targets.size > _MOST_VALUES:
             continue
         stretches = innovations[: count * size].reshape(count, size, n_columns)
-        points = lasting((stretches[..., targets.ravel()].mT @ stretches).reshape(count, -1))
-        points = points[:, np.argsort(points.var(0))[-n_columns:]]
+        products = stretches[..., targets.ravel()].mT @ stretches
+        points = lasting(products.reshape(count, -1), n_columns)
         side = points @ np.linalg.eigh(points.T @ points)[1][:, -1]
         side = ndimage.uniform_filter1d(side, 3)
         labels = (side > np.median(side))[(np.arange(n_rows) // size).clip(max=count - 1)]

@@ -81,7 +81,7 @@ class Choice:
         search = self._search(
             verdict.model, verdict.switch_penalty, shortest_segment(verdict.labels)
         )
-        density = search.held_out_density(verdict.labels)[0]
+        density = search.held_out_density(search.halves(verdict.labels))[0]
         if "profile" not in self.criterion.without:
             density += self.evidence.features @ verdict.contrast.slopes + verdict.contrast.offsets
         finer = viterbi(density, search.penalty, self.shortest)

@@ -37,13 +37,17 @@ def propose(contrasts: ProfileTest, most: int) -> Iterator[np.ndarray]:
             yield labels[stretch.clip(max=len(labels) - 1)]
 
 
-def lasting(means: np.ndarray) -> np.ndarray:
-    """`means` (stretches, features) centred, and scaled by how much of their variation lasts."""
+def lasting(means: np.ndarray, most: int | None = None) -> np.ndarray:
+    """`means` (stretches, features) centred, and scaled by how much of their variation lasts.
+
+    Only the `most` features of which most lasts are kept, if that is given.
+    """
     centred, moves = means - means.mean(0), np.diff(means, axis=0)
     variance, squares = (np.einsum("sf,sf->f", own, own) / len(own) for own in (centred, moves))
     variance, passing = variance + 1e-12, squares / 2 + 1e-12
     excess = np.log(variance / passing) - len(means) ** -0.5  # less what chance gives
-    return centred * np.sqrt(excess.clip(0) / variance)
+    kept = slice(None) if most is None else np.argsort(excess)[-most:]
+    return centred[:, kept] * np.sqrt(excess.clip(0) / variance)[kept]
 
 
 def _views(means: np.ndarray, contrasts: ProfileTest) -> Iterator[np.ndarray]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments
+from fantom_cli.methods.fantom.segmentation.deviations import Deviations
 from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileEvidence, ProfileTest
 from fantom_cli.methods.fantom.segmentation.views import Views
 from fantom_cli.methods.fantom.segmentation.volatility import burst_gain, lingering, within_regimes
@@ -57,7 +57,7 @@ class Criterion:
         self.evidence, self.without = evidence, without
         self.contrasts = ProfileTest(evidence.features, evidence.profile.views, evidence.turns)
         self.model = evidence.departures(evidence.window)
-        self._whole = Moments.of([evidence.innovations])
+        self._whole = evidence.whole.moments
         self._squares = np.square(evidence.innovations[:, evidence.shared.targets[0]])
         self._bursts = burst_gain(within_regimes(self._squares, np.zeros(len(self._squares), int)))
 

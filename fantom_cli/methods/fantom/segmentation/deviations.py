@@ -1,5 +1,6 @@
 """How a regime departs from the shared model, target by target, and the evidence for it."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,9 +27,30 @@ class Moments(NamedTuple):
         grams, rows = zip(*((group.T @ group, len(group)) for group in groups), strict=True)
         return cls(np.array(grams, dtype=float), np.array(rows, dtype=float))
 
+
+class Tally(NamedTuple):
+    """The moments of a partition. Those of a like one cost only the rows that differ."""
+
+    innovations: np.ndarray  # (rows, columns)
+    labels: np.ndarray  # (rows,)
+    moments: Moments
+
     @classmethod
-    def by_regime(cls, innovations: np.ndarray, labels: np.ndarray) -> "Moments":
-        return cls.of(innovations[labels == regime] for regime in range(labels.max() + 1))
+    def undivided(cls, innovations: np.ndarray) -> "Tally":
+        return cls(innovations, np.zeros(len(innovations), dtype=int), Moments.of([innovations]))
+
+    def under(self, labels: np.ndarray, count: int) -> "Tally":
+        """Each present regime passes whole to the one of so many new ones that has most of it."""
+        shape = len(self.moments.rows), count
+        overlap = np.bincount(self.labels * count + labels, None, math.prod(shape)).reshape(shape)
+        grams = np.zeros((count, *self.moments.gram.shape[1:]))
+        for old, heir in enumerate(overlap.argmax(1)):
+            grams[heir] += self.moments.gram[old]
+            for new in {*np.flatnonzero(overlap[old])} - {heir}:
+                moved = self.innovations[(self.labels == old) & (labels == new)]
+                grams[new] += (gram := moved.T @ moved)
+                grams[heir] -= gram
+        return Tally(self.innovations, labels, Moments(grams, overlap.sum(0, dtype=float)))
 
 
 @dataclass(frozen=True)
@@ -65,7 +87,7 @@ class Deviations:
         fit[1] = gain(self._mean_and_remainder(moments)[1], _MEAN_PRIOR_ROWS)
         complexity[0], complexity[1] = 0, np.log1p(rows / _MEAN_PRIOR_ROWS)
         for option, (prior, factor) in enumerate(self._factors(moments), start=2):
-            remainders = factor.diagonal(axis1=1, axis2=2) ** 2
+            remainders = factor.diagonal(axis1=1, axis2=2).astype(float) ** 2
             volume = np.log(remainders / prior).cumsum(1)[:, regressed - 1]
             fit[option, :, : len(regressed)] = gain(remainders[:, regressed], prior)
             complexity[option, :, : len(regressed)] = (volume + np.log1p(rows / prior)) / 2
@@ -105,7 +127,10 @@ class Deviations:
 
     def target_log_density(self, innovations: np.ndarray, own_filter: np.ndarray) -> np.ndarray:
         """(rows, targets) under one group's filter, up to a constant."""
-        density = np.square(innovations @ own_filter)
+        split, size = len(self._regressed), int(self.targets[-PLAIN_KINDS, 0])
+        plain = innovations[:, size:] * own_filter[size:, split:].diagonal() + own_filter[0, split:]
+        density = np.hstack([innovations[:, :size] @ own_filter[:size, :split], plain])
+        np.square(density, out=density)
         density += _TAIL - 1
         np.log(density, out=density)
         density *= -(_TAIL + 1) / 2
@@ -158,8 +183,11 @@ class Deviations:
 
 
 def _cholesky(grams: np.ndarray, prior: float) -> np.ndarray:
-    """Of each of (groups, size, size) plus `prior` on its diagonal, factored in place."""
-    factors = grams.copy()
+    """Of each of (groups, size, size) plus `prior` on its diagonal, factored in place.
+
+    The innovations are white and the prior is strong, so single precision is ample.
+    """
+    factors = grams.astype(np.float32)
     for factor in factors:
         factor.flat[:: len(factor) + 1] += prior
         cholesky(factor.T, overwrite_a=True, check_finite=False)

@@ -30,11 +30,9 @@ def _drifts(means: np.ndarray) -> bool:
     def misfit(squares: np.ndarray | float) -> np.ndarray:
         return (n_cells - 1) / 2 * np.log(squares + 1e-9)
 
-    stepped = min(
-        misfit(sum(piece.var() * len(piece) for piece in pieces))
-        + (len(pieces) - 1) * _STEP_PENALTY * math.log(n_cells)
-        for pieces in islice(_ever_finer(means[:, None]), _MOST_STEPS)
-    )
+    saved = np.array([own for _, own in islice(_ever_finer(means[:, None]), _MOST_STEPS)])
+    left = (means.var() * n_cells - saved).clip(0)
+    stepped = (misfit(left) + np.arange(len(left)) * _STEP_PENALTY * math.log(n_cells)).min()
     waves, variances = _walk_spectrum(n_cells)
     walks = misfit(((waves @ means) ** 2 / variances).sum(1)) + np.log(variances).sum(1) / 2
     _, (squares,), *_ = np.linalg.lstsq(np.vander(np.arange(n_cells), 2), means)
@@ -60,7 +58,7 @@ def running_baseline(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
 def correlation_time(level: np.ndarray) -> float:
     """Of what remains once a few steps are taken out: short for a switch, long for a drift."""
     cells = _cells(level)
-    *_, pieces = islice(_ever_finer(cells), _STEPS + 1)
+    *_, (pieces, _) = islice(_ever_finer(cells), _STEPS + 1)
     rest, size = np.concatenate([piece - piece.mean() for piece in pieces]), cells.shape[1]
     totals = np.concatenate([[0], rest.sum(1).cumsum()])
     spans = [span for span in (1, 4, 16, 32, 64) if span <= max(1, len(rest) // 8)]
@@ -73,15 +71,19 @@ def _cells(level: np.ndarray, count: int = _CELLS) -> np.ndarray:
     return level[: len(level) // size * size].reshape(-1, size).astype(float)
 
 
-def _ever_finer(cells: np.ndarray) -> Iterator[list[np.ndarray]]:
-    """`cells` (cells, rows) in 1, 2, ... pieces, cut each time where that saves most squares."""
-    pieces, cuts = [cells], [_best_cut(cells)]
+def _ever_finer(cells: np.ndarray) -> Iterator[tuple[list[np.ndarray], float]]:
+    """`cells` (cells, rows) in 1, 2, ... pieces, cut each time where that saves most squares.
+
+    With them comes how much is saved so far.
+    """
+    pieces, cuts, saved = [cells], [_best_cut(cells)], 0.0
     while True:
-        yield pieces
+        yield pieces, saved
         if len(pieces) == len(cells):
             return
         at = cuts.index(max(cuts))
-        halves = np.split(pieces[at], [cuts[at][1]])
+        gain, cut = cuts[at]
+        halves, saved = (pieces[at][:cut], pieces[at][cut:]), saved + gain
         pieces = [*pieces[:at], *halves, *pieces[at + 1 :]]
         cuts[at : at + 1] = map(_best_cut, halves)
 
@@ -90,9 +92,10 @@ def _best_cut(cells: np.ndarray) -> tuple[float, int]:
     """The squares saved by the best single step, and where it is."""
     if len(cells) < 2:
         return -1.0, 0
-    means, left = cells.mean(1), np.arange(1, len(cells))
-    gains = (means - means.mean()).cumsum()[:-1] ** 2 * len(means) / (left * left[::-1])
-    return float(gains.max()), int(gains.argmax()) + 1
+    count, totals = len(cells), cells.sum(1).cumsum() / cells.shape[1]
+    left = np.arange(1, count)
+    gains = (totals[:-1] - left * (totals[-1] / count)) ** 2 * count / (left * left[::-1])
+    return float(gains[best := gains.argmax()]), int(best) + 1
 
 
 @cache

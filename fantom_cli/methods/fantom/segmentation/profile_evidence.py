@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from fantom_cli.methods.fantom.model.profile import LEVEL
 from fantom_cli.methods.fantom.stats import whittle
 from fantom_cli.methods.fantom.stats.dependence import cell_means
+from fantom_cli.methods.fantom.stats.fourier import slow_cosines
 
 _COSINES = 64  # so a difference counts by its size and duration, and not by the number of rows
 _COSINES_PER_SWITCH = 4
@@ -36,15 +37,22 @@ class ProfileTest:
         self.centre = cells.mean(0)
         self.cells = cells - self.centre
         self._cosines = whittle.cosines(self.cells)
+        places = (np.arange(len(cells)) + 0.5) / len(cells)
+        self._slowest = math.sqrt(2 / len(cells)) * slow_cosines(_COSINES, places)
         self._undivided: dict[int, np.ndarray] = {}
 
     def of(self, labels: np.ndarray) -> ProfileEvidence:
         n_regimes, n_switches = labels.max() + 1, int(np.count_nonzero(np.diff(labels)))
         count = min(len(self._cosines), max(_COSINES, _COSINES_PER_SWITCH * n_switches))
-        members = cell_means(labels[:, None] == np.arange(n_regimes), self.cell_rows)
+        cells = np.arange(len(self.cells)).repeat(self.cell_rows)
+        counts = np.bincount(
+            cells * n_regimes + labels[: len(cells)], None, len(self.cells) * n_regimes
+        )
+        members = counts.reshape(-1, n_regimes) / self.cell_rows
         sizes = members.sum(0).clip(min=1e-9)
         means = members.T @ self.cells / sizes[:, None]
-        rest = self._cosines[:count] - whittle.cosines(members)[:count] @ means
+        steps = self._slowest @ members if count == _COSINES else whittle.cosines(members)[:count]
+        rest = self._cosines[:count] - steps @ means
         if count not in self._undivided:
             self._undivided[count] = self._likelier(self._cosines[:count])[0]
         fits, used = self._likelier(rest)
@@ -76,7 +84,7 @@ class ProfileTest:
         """Of `gains` (features,), given that few, some or half of each view's features differ."""
         either = np.logaddexp(gains + np.log(_SHARES)[:, None], np.log1p(-_SHARES)[:, None])
         by_view = either @ (self.views[:, None] == np.arange(len(_VIEW_WEIGHTS)))
-        return float(logsumexp(by_view, axis=0, b=1 / len(_SHARES)) @ _VIEW_WEIGHTS)
+        return float((np.logaddexp.reduce(by_view) - math.log(len(_SHARES))) @ _VIEW_WEIGHTS)
 
 
 def _about_a_ramp(cosines: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.core.monitor import Monitor
-from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments
+from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments, Tally
 from fantom_cli.methods.fantom.stats.paths import segment_edges, viterbi
 from fantom_cli.methods.fantom.workers import side_by_side
 
@@ -29,6 +29,10 @@ def _best_count(found: dict[int, Partition]) -> int:
     return max(found, key=lambda count: found[count].evidence)
 
 
+def _joined(halves: list[Tally]) -> Moments:
+    return Moments(*map(np.add, *(own.moments for own in halves)))
+
+
 class RegimeSearch:
     def __init__(
         self,
@@ -43,7 +47,7 @@ class RegimeSearch:
         self.penalty, self.min_length = penalty, min_length
         folds = np.arange(len(innovations)) // min(_FOLD_BLOCK, max(1, min_length // 4)) % 2
         self.fold_rows = [np.flatnonzero(folds == fold) for fold in (0, 1)]
-        self.folds = [innovations[rows] for rows in self.fold_rows]
+        self.folds = [Tally.undivided(innovations[rows]) for rows in self.fold_rows]
 
     def run(self, least: int, most: int) -> dict[int, Partition]:
         """The best partition for each count up to `least`, and on while the evidence grows."""
@@ -63,26 +67,23 @@ class RegimeSearch:
         self.monitor.progress("finding regimes", most, most)
         return found
 
-    def held_out_density(self, labels: np.ndarray) -> tuple[np.ndarray, float]:
+    def halves(self, labels: np.ndarray, like: list[Tally] | None = None) -> list[Tally]:
+        """Of the two folds, from those of a `like` partition."""
+        both = zip(like or self.folds, self.fold_rows, strict=True)
+        return [own.under(labels[rows], labels.max() + 1) for own, rows in both]
+
+    def held_out_density(self, halves: list[Tally]) -> tuple[np.ndarray, float]:
         """(rows, regimes), each row scored by models that never saw it; and the evidence."""
-        regimes = range(labels.max() + 1)
-        halves = [
-            Moments.of(fold[own == regime] for regime in regimes)
-            for fold, own in zip(self.folds, (labels[rows] for rows in self.fold_rows), strict=True)
-        ]
-        options = self.model.options(Moments(*map(np.add, *halves)))
-        density = np.empty((len(labels), len(regimes)))
-        for fold, rows, other in zip(self.folds, self.fold_rows, halves[::-1], strict=True):
-            filters = self.model.filters(other, options.argmax(0))
-            density[rows] = self.model.log_density(fold, filters)
-        return density, float(np.logaddexp.reduce(options).sum()) - self._penalty(labels)
+        options = self.model.options(_joined(halves))
+        density = np.empty((len(self.innovations), options.shape[1]))
+        for own, rows, other in zip(halves, self.fold_rows, halves[::-1], strict=True):
+            filters = self.model.filters(other.moments, options.argmax(0))
+            density[rows] = self.model.log_density(own.innovations, filters)
+        return density, float(np.logaddexp.reduce(options).sum())
 
-    def moments(self, labels: np.ndarray) -> Moments:
-        return Moments.by_regime(self.innovations, labels)
-
-    def scored(self, labels: np.ndarray) -> Partition:
-        evidence = self.model.evidence(self.moments(labels)).sum() - self._penalty(labels)
-        return Partition(labels, float(evidence))
+    def scored(self, labels: np.ndarray, like: list[Tally] | None = None) -> Partition:
+        evidence = self.model.evidence(_joined(self.halves(labels, like))).sum()
+        return Partition(labels, float(evidence - self._penalty(labels)))
 
     def _penalty(self, labels: np.ndarray) -> float:
         """Of the partition's switches and regimes."""
@@ -91,10 +92,10 @@ class RegimeSearch:
 
     def improve(self, labels: np.ndarray) -> Partition:
         """Hard EM, which stops short of emptying a regime."""
-        visited = []
+        visited, halves = [], self.folds
         for _ in range(_EM_ITERATIONS):
-            density, evidence = self.held_out_density(labels)
-            visited.append(Partition(labels, evidence))
+            density, evidence = self.held_out_density(halves := self.halves(labels, halves))
+            visited.append(Partition(labels, evidence - self._penalty(labels)))
             new = viterbi(density, self.penalty, self.min_length)
             if not np.bincount(new, minlength=labels.max() + 1).all():
                 break
@@ -102,12 +103,12 @@ class RegimeSearch:
             if moved < _SETTLED:
                 break
         # Held-out densities place switches better than the evidence does: it only vetoes a loss.
-        last, best = self.scored(labels), max(visited, key=attrgetter("evidence"))
+        last, best = self.scored(labels, halves), max(visited, key=attrgetter("evidence"))
         return best if best.evidence > last.evidence + self.penalty.max() else last
 
     def _splits(self, labels: np.ndarray) -> list[np.ndarray]:
         """Partitions with one more regime, seeded by the stretches that fit their own worst."""
-        whole = self.moments(labels)
+        whole = _joined(self.halves(labels))
         before = self.model.evidence(whole)
 
         def gain(stretch: tuple[int, int]) -> float:
@@ -142,7 +143,7 @@ class RegimeSearch:
         return stretches
 
     def _best_merge(self, labels: np.ndarray) -> np.ndarray:
-        whole = self.moments(labels)
+        whole = _joined(self.halves(labels))
         own = self.model.evidence(whole)
 
         def merged(pair: tuple[int, int]) -> np.ndarray:

@@ -1,12 +1,18 @@
 """What the regimes are read from: each searched row's surprises, and its profile."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.model.profile import Profile
-from fantom_cli.methods.fantom.segmentation.deviations import PLAIN_KINDS, Deviations, Moments
+from fantom_cli.methods.fantom.segmentation.deviations import (
+    PLAIN_KINDS,
+    Deviations,
+    Moments,
+    Tally,
+)
 from fantom_cli.methods.fantom.segmentation.dispersion import measure_dispersion
 from fantom_cli.methods.fantom.segmentation.drift import running_baseline, wanders
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
@@ -64,5 +70,9 @@ class Views:
         dispersion = measure_dispersion(self.innovations, targets, window, labels)
         return Deviations(targets, dispersion * np.where(muted.ravel(), len(self.innovations), 1))
 
+    @cached_property
+    def whole(self) -> Tally:
+        return Tally.undivided(self.innovations)
+
     def moments(self, labels: np.ndarray) -> Moments:
-        return Moments.by_regime(self.innovations, labels)
+        return self.whole.under(labels, labels.max() + 1).moments
