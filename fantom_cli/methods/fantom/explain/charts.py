@@ -10,7 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fantom_cli.methods.fantom.stats.dependence import LongRun, running_mean, student_surprise
+from fantom_cli.methods.fantom.stats.dependence import (
+    LongRun,
+    delayed,
+    running_mean,
+    student_surprise,
+)
+from fantom_cli.methods.fantom.stats.scaling import sorted_quantiles
 from fantom_cli.methods.fantom.stats.whittle import cosines
 
 # On real pumps, about twice the healthy rows are flagged without the allowance or the baseline.
@@ -48,7 +54,11 @@ class LevelChart(NamedTuple):
         spread = float(np.hypot(means.std(), allowance))
         span = max(LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
         critical, cut = -special.ndtri(chance / 2), _CUT * deviation
-        seen = np.quantile(cls(centre, 1.0, np.inf, cut, span).distances(values), 1 - chance)
+        # The `distances` of rows in which no alarm stands, which need no loop.
+        tame = running_mean((values - centre).clip(-cut, cut), LEVEL_SPAN)
+        baseline = delayed(running_mean(tame, span))
+        distances = np.abs(tame - tame.clip(baseline.clip(max=0), baseline.clip(0)))
+        seen = sorted_quantiles(np.sort(distances), 1 - chance)
         tails = _tail_freedom(means, -1)  # of a quantity that comes in spells, as rain does
         spells = means.std() * np.sqrt(1 - 2 / tails) * -special.stdtrit(tails, chance / 2)
         limit = float(max(critical * spread, seen, spells))
@@ -93,14 +103,14 @@ class ScoreChart(NamedTuple):
     @classmethod
     def fit(cls, values: np.ndarray, floor: float, chance: float, span: int) -> "ScoreChart":
         scores = np.linspace(-1, 1, _KNOTS) * -special.ndtri(1 / (len(values) + 1))
-        knots = np.quantile(values, special.ndtr(scores))
+        knots = sorted_quantiles(np.sort(values), special.ndtr(scores))
         knots += floor * np.linspace(0, _TAIL_SHARE / 2, _KNOTS)  # so that tied ones still rise
         means = cls(knots, scores, span=span).means(values)
         usual = LongRun.of(means, floor=np.sqrt(1 / span) / 2)
         freedom = 2 * usual.freedom  # squares lose their memory twice as fast
         tails = _tail_freedom(means, 1 / 2)  # a short recording seldom shows its longest tails
         error, freedom = usual.error(1) * np.sqrt(1 - 2 / tails), min(freedom, tails)
-        seen = np.quantile(np.abs(means - usual.mean), 1 - chance)
+        seen = sorted_quantiles(np.sort(np.abs(means - usual.mean)), 1 - chance)
         spread = max(error, seen / -special.stdtrit(freedom, chance / 2))
         return cls(knots, scores, usual.mean, float(spread), freedom, span)
 

@@ -83,9 +83,9 @@ class Design:
         terms += [Term(WEEKEND)] * self.recording.calendar.has_weeks
         lines = Basis.of_values(terms, values := readings.lagged(terms, rows))
         self._lines = lines.lines(values)
-        ranked = self._ranked(terms)
-        inner, knots, curves = self._curves(terms, ranked)
-        pairs, products = self._products(terms, ranked, dates)
+        main, rest = self._ranked(terms)
+        inner, knots, curves = self._curves(terms, main + rest)
+        pairs, products = self._products(terms, main[:_MOST_FACTORS], dates)
         self.basis = lines._replace(
             inner=inner, knots=knots, tails=np.zeros((2, *inner.shape)), pairs=pairs
         )
@@ -153,13 +153,18 @@ class Design:
         ]
         yield from filter(None, [*groups, list(WEEKDAYS) * calendar.has_weeks])
 
-    def _ranked(self, terms: list[Term]) -> list[int]:
-        """The places of the variables' lags: each source's weightiest, then the rest."""
+    def _ranked(self, terms: list[Term]) -> tuple[list[int], list[int]]:
+        """By weight, the places of each variable's weightiest lag, and those of the other parents.
+
+        To bend an optional cause's other lags too would add a third to a cross-check's columns,
+        and name no more faults.
+        """
         places = [at for at, term in enumerate(terms) if term.source >= 0 and term.span == 1]
         sizes = np.abs(least_squares(self._lines[places], self.target, 1.0))
         ranked = [places[at] for at in np.argsort(-sizes, kind="stable")]
-        sources = [terms[at].source for at in ranked]
-        return sorted(ranked, key=lambda at: sources[: ranked.index(at)].count(terms[at].source))
+        main = {terms[at].source: at for at in reversed(ranked)}.values()
+        rest = [at for at in ranked if at not in main and at < len(self.parents)]
+        return [at for at in ranked if at in main], rest
 
     def _curves(
         self, terms: list[Term], ranked: list[int]
@@ -177,11 +182,9 @@ class Design:
         return np.vstack(inner), np.concatenate(knots), list(filter(None, groups))
 
     def _products(
-        self, terms: list[Term], ranked: list[int], dates: list[list[int]]
+        self, terms: list[Term], factors: list[int], dates: list[list[int]]
     ) -> tuple[np.ndarray, list[range]]:
         """Of two causes, and of a cause or the weekend with the hour; and their groups."""
-        main = {terms[at].source: at for at in reversed(ranked)}
-        factors = [at for at in ranked if at in main.values()][:_MOST_FACTORS]
         groups = [[pair] for pair in combinations(factors, 2)]
         hours = [[terms.index(Term(s)) for s in own] for own in dates if own[0] in DAILY]
         for at in factors + [terms.index(term) for term in terms if term.source == WEEKEND]:

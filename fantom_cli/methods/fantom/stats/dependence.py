@@ -19,7 +19,7 @@ def autoregression(shocks: np.ndarray, feedback: np.ndarray) -> np.ndarray:
     It is `scipy.signal.lfilter`, which would take half a second to load.
     """
     columns = np.asarray(shocks, np.result_type(shocks, np.float32)).reshape(-1, shocks.shape[-1]).T
-    band = np.tile(np.asarray(feedback, columns.dtype), (len(columns), 1)).T
+    band = np.asarray(feedback, columns.dtype)[None].repeat(len(columns), 0).T
     solved, _ = get_lapack_funcs("tbtrs", [columns])(band, columns, uplo="L", diag="U")
     return solved.T.reshape(shocks.shape)
 
