@@ -15,9 +15,9 @@ from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.system import Layout, related
 
 _MOST_PLAYERS = 4  # origins with a part of their own: each doubles the work
-# Features times chains times rows, for the means and again for their intervals. With 2e7, the
-# impacts of simulated faults err no less: by 0.9% of their size.
-_WORK = 8e6
+# Features times chains times rows, for the means and again for their intervals. With 8e6, the
+# totals of 40 variables err by half as much again.
+_WORK = 2e7
 _FEWEST_ROWS, _RUN_ROWS = 60, (60, 3000)
 _SETTLING = 0.2  # of a run that starts within a segment: rows that do not count
 _DRAWS = 24  # of the weights: the width of an interval is then known to a seventh
