@@ -56,6 +56,8 @@ class RegimeGraphs:
         summary: The graph has no lags, and its arrays one slot for them.
         stability: The share of restarts or resamples that found the edge.
         strengths: In the data's units.
+        edge_scores: Read in place of `scores` for the edges, if one without a direction has a
+            score other than its arrows'.
     """
 
     kinds: np.ndarray
@@ -64,6 +66,7 @@ class RegimeGraphs:
     summary: bool = False
     stability: np.ndarray | None = None
     strengths: EdgeStrengths | None = None
+    edge_scores: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -95,13 +98,17 @@ def reachable(adjacency: np.ndarray) -> np.ndarray:
     return reach
 
 
-def leads_to(adjacency: np.ndarray, source: int, target: int) -> bool:
-    """Whether a path of one edge or more does, without the cost of `reachable`."""
+def descendants(adjacency: np.ndarray, source: int) -> np.ndarray:
+    """(d,) booleans: one row of `reachable`, without its cost."""
     seen = frontier = adjacency[source]
-    while frontier.any() and not seen[target]:
+    while frontier.any():
         frontier = adjacency[frontier].any(0) & ~seen
         seen = seen | frontier
-    return bool(seen[target])
+    return seen
+
+
+def leads_to(adjacency: np.ndarray, source: int, target: int) -> bool:
+    return bool(descendants(adjacency, source)[target])
 
 
 def is_acyclic(adjacency: np.ndarray) -> bool:

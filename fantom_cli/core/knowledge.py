@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.core.graph import is_acyclic
+from fantom_cli.core.graph import is_acyclic, leads_to, strongest_acyclic
 
 ANY = "*"
 
@@ -41,6 +41,17 @@ class Constraints:
     allowed: np.ndarray
     required: np.ndarray
     required_at_some_lag: np.ndarray
+
+    def chosen(self, scores: np.ndarray, threshold: float) -> np.ndarray:
+        """The edges that obey, from `scores` (graphs, lags, cause, effect). Lag 0 is acyclic."""
+        edges = (scores > threshold) & self.allowed | self.required
+        for graph, own in zip(edges, scores, strict=True):
+            graph[0] = strongest_acyclic(own[0] + 2 * self.required[0], graph[0])
+            for cause, effect in np.argwhere(self.required_at_some_lag & ~graph.any(0)):
+                open_lags = self.allowed[:, cause, effect].copy()
+                open_lags[0] &= not leads_to(graph[0], effect, cause)
+                graph[np.where(open_lags, own[:, cause, effect], -1).argmax(), cause, effect] = True
+        return edges
 
 
 @dataclass(frozen=True)

@@ -151,11 +151,12 @@ def graph_tables(
         table = {"regime": regime, **ends, "lag": None if graph.summary else lag, **columns}
         return _with_edge_types(pd.DataFrame(table))
 
+    listed = scores if graph.edge_scores is None else graph.edge_scores[order]
     found, candidate = kinds != Kind.NONE, ~np.isnan(scores)
     extra = {} if graph.stability is None else {"stability": graph.stability[order][found]}
     if graph.strengths is not None:
         extra |= {name: own[order][found] for name, own in graph.strengths._asdict().items()}
-    edges = rows(found, kind=KIND_NAMES[kinds[found]], score=scores[found], **extra)
+    edges = rows(found, kind=KIND_NAMES[kinds[found]], score=listed[found], **extra)
     return with_strength_columns(edges), rows(candidate, score=scores[candidate])
 
 

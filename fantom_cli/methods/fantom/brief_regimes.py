@@ -59,6 +59,7 @@ class StandIns(NamedTuple):
             graphs,
             kinds=graphs.kinds[at],
             scores=graphs.scores[at],
+            edge_scores=None if graphs.edge_scores is None else graphs.edge_scores[at],
             stability=None if graphs.stability is None else graphs.stability[at],
             strengths=sizes and EdgeStrengths(*(own[at] for own in sizes)),
         )

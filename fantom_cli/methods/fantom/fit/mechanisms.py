@@ -1,0 +1,174 @@
+"""From the graphs to the mechanisms of the switching model."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from fantom_cli.core.graph import Kind, RegimeGraphs
+from fantom_cli.core.monitor import Monitor
+from fantom_cli.core.series import standardised
+from fantom_cli.methods.fantom.fit.choice import fit_by_free_run
+from fantom_cli.methods.fantom.fit.fitted import Fitted, Refit, fit_outlines
+from fantom_cli.methods.fantom.fit.near_misses import near_misses
+from fantom_cli.methods.fantom.fit.outline import Outline, Recording
+from fantom_cli.methods.fantom.graph import homogeneity
+from fantom_cli.methods.fantom.graph.edges import Inferred
+from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference
+from fantom_cli.methods.fantom.model.basis import Term
+from fantom_cli.methods.fantom.model.departures import Departures
+from fantom_cli.methods.fantom.model.mechanism import Mechanism
+from fantom_cli.methods.fantom.model.system import within_a_row
+from fantom_cli.methods.fantom.stats.regression import least_squares
+from fantom_cli.methods.fantom.stats.scaling import normal_scores
+
+Differences = Mapping[tuple[int, int], dict[int, list[Difference]]]  # by regimes and variable
+
+_GROSS = {"level": 3.0, "noise": 1.5}  # usual deviations
+
+
+class Mechanisms(NamedTuple):
+    refits: list[Refit]  # each once, however many regimes share it
+    places: np.ndarray  # (regimes, variables) among them, or -1
+    evidence: list[dict[int, float]]  # for each, the log-odds of the inputs that it follows
+
+
+def outlines(found: Inferred, inputs: tuple[int, ...]) -> Iterator[Outline]:
+    """With the parents that the graphs list, and the variable's own memory."""
+    searches, n_lags, grouped = found.searches, found.graphs.kinds.shape[1], {}
+    for regime, nodes in enumerate(searches.nodes):
+        for bank, variable in filter(lambda node: node[0].live[node[1]], nodes):
+            acting = np.argwhere(found.acting[regime, :n_lags, :, variable]).tolist()
+            own = searches.terms(bank, variable, [regime])
+            memory = [int(bank.lags[t]) for t in bank.lines_of(own) if bank.sources[t] == variable]
+            parents = {Term(cause, lag) for lag, cause in acting} | {Term(variable, k) for k in memory}
+            key = variable, bank, tuple(sorted(parents))
+            grouped[key] = (*grouped.get(key, ()), regime)
+    for (variable, bank, listed), regimes in grouped.items():
+        trend, cycles = found.background(bank, variable)
+        yield Outline(variable, regimes, listed, () if variable in inputs else inputs, cycles, trend)
+
+
+def fit_mechanisms(
+    wanted: list[Outline],
+    graphs: RegimeGraphs,
+    differences: Differences,
+    recording: Recording,
+    monitor: Monitor,
+) -> Mechanisms:
+    """A gross change, which need not be a sharp step, is added to the `differences`."""
+    wanted = [own for outline in wanted for own in _apart(outline, differences)]
+    fits, count = fit_by_free_run(wanted, recording, monitor), len(recording.readings.sensors)
+    by_variable: list[dict[int, Fitted]] = [{} for _ in range(count)]
+    for own in fits:
+        by_variable[own.outline.variable] |= dict.fromkeys(own.outline.regimes, own)
+    found = Mechanisms([], np.full((len(graphs.kinds), count), -1), [])
+    for variable, by_regime in enumerate(by_variable):
+        monitor.progress("storing mechanisms", variable, count)
+        _add_gross_changes(variable, by_regime, differences, recording)
+        for group in _alike(variable, by_regime, differences):
+            fitted = by_regime[group[0]]
+            if not {*group} <= {*fitted.outline.regimes}:
+                pooled = fitted.outline._replace(regimes=tuple(group))
+                fitted = next(fit_outlines([pooled], recording, fitted.own_past), fitted)
+            if refit := fitted.for_regimes(group):
+                found.places[group, variable] = len(found.refits)
+                found.refits.append(refit)
+                found.evidence.append(fitted.evidence)
+    graphs_within = [
+        within_a_row(found.refits[at].mechanism for at in own[own >= 0]) for own in found.places
+    ]
+    for at, refit in enumerate(found.refits):
+        variable = refit.mechanism.variable
+        regime = int(np.argmax(found.places[:, variable] == at))
+        allowed = recording.allowed[..., variable].copy()
+        allowed[0, list(nx.descendants(graphs_within[regime], variable))] = False
+        shares = graphs.kinds[regime, 0, :variable, variable] == Kind.BIDIRECTED
+        if variable in recording.inputs:  # they may move together
+            shares |= np.isin(range(variable), recording.inputs)
+        partners = [
+            found.refits[own] for own in found.places[regime, :variable][shares] if own >= 0
+        ]
+        mechanism = _with_partners(refit, partners)._replace(
+            near_misses=near_misses(refit, recording.readings, allowed)
+        )
+        found.refits[at] = refit._replace(mechanism=mechanism)
+    return found
+
+
+def _apart(outline: Outline, differences: Differences) -> list[Outline]:
+    """One for each regime, where the search shared links that clearly differ."""
+    found = [
+        own[outline.variable] for pair, own in differences.items() if {*pair} <= {*outline.regimes}
+    ]
+    kinds = {each.kind for own in found for each in own if each.evidence > CLEAR}
+    if kinds <= {"level", "noise"}:
+        return [outline]
+    return [outline._replace(regimes=(regime,)) for regime in outline.regimes]
+
+
+def _with_partners(refit: Refit, partners: list[Refit]) -> Mechanism:
+    """With the loadings of its noise on theirs, in the rows that all were fitted to."""
+    rows = refit.rows
+    for own in partners:
+        rows = np.intersect1d(rows, own.rows, assume_unique=True)
+    if not partners or len(rows) <= len(partners) + 1:
+        return refit.mechanism
+    noises = (own.innovation[np.searchsorted(own.rows, rows)] for own in (refit, *partners))
+    scores = np.array([standardised(normal_scores(own)[:, None])[:, 0] for own in noises])
+    places = np.array([own.mechanism.variable for own in partners])
+    return refit.mechanism._replace(partners=places, loadings=least_squares(scores[1:], scores[0]))
+
+
+def _add_gross_changes(
+    variable: int, fits: Mapping[int, Fitted], differences: Differences, recording: Recording
+) -> None:
+    readings, labels = recording.readings, recording.labels
+    for (against, regime), found in differences.items():
+        if variable in recording.inputs:  # its moves are no change
+            found[variable] = []
+        elif against in fits and (old := fits[against].for_regimes([against])):
+            departures = Departures.of(old.mechanism, readings, labels == against, labels == regime)
+            gross = _gross(departures, old.mechanism, readings.values[variable])
+            # Under another link or level, the old mechanism's residuals grow too.
+            is_explained = any(own.evidence > CLEAR for own in found[variable])
+            found[variable] += [own for own in gross if own.kind == "level" or not is_explained]
+
+
+def _gross(departures: Departures, mechanism: Mechanism, values: np.ndarray) -> list[Difference]:
+    """On a curve, it must outweigh what was only guessed where the causes left their range."""
+    prediction, rows, found = departures.prediction, departures.after, []
+    jolts = np.abs(np.diff(prediction.standardised, prepend=0))
+    signs: dict[homogeneity.Kind, np.ndarray] = {"level": departures.values, "noise": jolts}
+    for kind, series in signs.items() if departures.can_be_judged else ():
+        size, nats = departures.shift(series)
+        if kind == "level":  # it must show in the `values` too: an integrator's departures walk
+            size = min(size, np.sqrt(size * departures.shift(values)[0]))
+        guess = prediction.guess[rows].mean() * any(mechanism.basis.sizes[2:])
+        if size > _GROSS[kind] and np.abs(prediction.residual[rows]).mean() > guess:
+            found.append(Difference(kind, None, size * len(rows) / 2, nats, nats))
+    return found
+
+
+def _alike(variable: int, fits: Mapping[int, Fitted], differences: Differences) -> list[list[int]]:
+    """The regimes of one variable's `fits`, in groups with the same edges and no clear change."""
+    groups: list[list[int]] = []
+    for regime, fitted in sorted(fits.items()):
+        for group in groups:
+            found = [
+                own[variable]
+                for pair, own in differences.items()
+                if regime in pair and {*pair} & {*group}
+            ]
+            is_clear = any(each.evidence > CLEAR for own in found for each in own)
+            if found and not is_clear and _causes(fitted) == _causes(fits[group[0]]):
+                group.append(regime)
+                break
+        else:
+            groups.append([regime])
+    return groups
+
+
+def _causes(fitted: Fitted) -> set[Term]:
+    return {term for term in fitted.outline.parents if term.source != fitted.outline.variable}

@@ -1,0 +1,149 @@
+"""All that the search knows of each ordered pair, as numbers that no unit or column order changes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fantom_cli.core.graph import reachable
+from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, SHAPES, SPANS, Bank, unit
+from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS
+from fantom_cli.methods.fantom.graph.fits import BLOCKS, Batch, Fits, block_sums, fit, screened
+from fantom_cli.methods.fantom.graph.search import Search, batches, request
+from fantom_cli.methods.fantom.graph.stepwise import with_ridge
+
+
+class Evidence(NamedTuple):
+    pairs: Tensor  # (cause, effect, features)
+    nodes: Tensor  # (variables, features)
+
+
+class Mechanisms(NamedTuple):
+    """Every variable's, in one bank."""
+
+    t: Tensor  # (variables, 2, columns) in the mean and the scale: to drop a term, or to add it
+    kept: Tensor  # (variables, 2, columns)
+    links: Tensor  # (effect, cause, features) of all a cause's terms together
+    residuals: Tensor  # (variables, rows)
+    scale: Tensor  # (variables, rows)
+    forms: Tensor  # (variables, 4) bends of either curve, the weight of bursts, the evidence a row
+
+
+def mechanisms(bank: Bank, terms: Sequence[Sequence[int]]) -> Mechanisms:
+    """With each variable's `terms`, in the rows where those were really read."""
+    parts, order = [], []
+    for listed, batch in batches(request((bank, v), own) for v, own in enumerate(terms)):
+        fits = fit(bank, batch, seen := bank.complete(batch.variables, batch.terms))
+        t = screened(bank, fits.scores, batch.terms)
+        t = t[:, 2:].where(t[:, 2:].abs() > t[:, :2].abs() * bank.lines, t[:, :2])
+        own = torch.stack([fits.mean.terms.t, fits.spread.terms.t], 1)
+        own = torch.zeros_like(t).scatter_(2, batch.terms[:, None].expand_as(own), own)
+        bursts = fits.spread.weights[:, batch.terms.shape[1] + 1 :][:, :2].sum(1)
+        forms = [fits.mean.bends, fits.spread.bends, bursts, fits.evidence / seen.sum(1)]
+        noise = fits.residuals[:, 0], fits.scale[:, 0], torch.stack(forms, 1)
+        parts.append((own.where(own != 0, t), own != 0, _links(bank, batch, fits), *noise))
+        order += [node[1] for node, _ in listed]
+    places = bank.places(np.argsort(order))
+    return Mechanisms(*(torch.cat(own)[places] for own in zip(*parts, strict=True)))
+
+
+def evidence(bank: Bank, found: Mechanisms, search: Search) -> Evidence:
+    d, noise = bank.n_variables, found.residuals / found.scale
+    levels, ranks, before = (bank.columns[at : bank.n_near : PER_SOURCE] for at in (0, 1, SHAPES))
+    past = bank.regressed(bank.tensor(bank.lags > 0).expand(d, -1) > 0)
+    blanket = bank.regressed(torch.ones_like(past.kept))
+    tests = [*found.t.unbind(1), bank.alone.t, past.t, blanket.t]
+    present = search.present()
+    reach, allowed = reachable(present), bank.offer.allowed
+    flags = [np.eye(d), allowed[0], allowed[1], reach, (1.0 * present) @ reach > 0]
+    series = [levels, ranks, bank.alone.residuals, past.residuals, noise]
+    planes = [*map(bank.tensor, [*flags, *_margins(search, present)]), *bank.echoes]
+    planes += [*_granger(levels, before), *(own for each in series for own in _of_pairs(each))]
+    by_effect = [*(_by_lag(bank, t) for t in tests), _by_lag(bank, 1.0 * found.kept.any(1))]
+    pairs = [torch.cat([*by_effect, found.links], 2).transpose(0, 1), torch.stack(planes, 2)]
+
+    slow = [found.t[:, 0, own].square().sum(1).sqrt() for own in (bank.trend, bank.waves)]
+    sizes = [(own.std(1) + 1e-3).log() for own in (*series[2:4], blanket.residuals, found.residuals)]
+    counts = [bank.n_rows / 500, min(d, 40) / 8, len(bank.levels)]
+    nodes = [*_of_columns(levels), *_of_columns(noise)[:5], *_of_columns(series[2])[:5], *sizes]
+    nodes += [*slow, *found.forms.T, found.scale.log().std(1), 10 * (1 - bank.seen.mean(1))]
+    nodes += [bank.tensor(bank.variety), *bank.tensor(np.log(counts))[:, None].expand(-1, d)]
+    both = torch.cat(pairs, 2), torch.stack(nodes, 1)
+    return Evidence(*(own.nan_to_num(0, 0, 0).arcsinh().clamp(-10, 10).half() for own in both))
+
+
+def _by_lag(bank: Bank, t: Tensor) -> Tensor:
+    """(effect, cause, 10) of `t` (effect, columns): the line and the clearest curve at each near
+    lag, the clearest running mean, and the clearest longer delay."""
+    near = t[:, : bank.n_near].unflatten(1, (-1, PER_SOURCE))
+    shapes, means = near[..., : -len(SPANS)].unflatten(2, (-1, SHAPES)), near[..., -len(SPANS) :]
+    sources = bank.places(bank.sources[bank.far]).expand(len(t), -1)
+    far = torch.zeros_like(near[..., 0]).scatter_reduce_(1, sources, t[:, bank.far].abs(), "amax")
+    slow = torch.stack([means.abs().amax(2), far], 2)
+    return torch.cat([shapes[..., 0], shapes[..., 1:].abs().amax(3), slow], 2)
+
+
+def _links(bank: Bank, batch: Batch, fits: Fits) -> Tensor:
+    """(mechanisms, causes, 8) Wald's test of all a cause's terms, plain and robust, and its size."""
+    count, design, weights = batch.terms.shape[1], fits.mean.design, fits.mean.weights
+    kept, columns = weights != 0, design.columns[:, :-1]
+    residuals = design.columns[:, -1:] - weights[:, None] @ columns
+    deviation = residuals.norm(dim=2, keepdim=True) * bank.n_rows**-0.5 + 1e-9
+    gram = design.gram()
+    gram[:, :-1, :-1] *= kept[:, None] & kept[..., None]
+    covariance = torch.linalg.inv(with_ridge(gram, 0.0))[:, :count]
+    sources = bank.places(bank.sources)[batch.terms]
+    same = sources[:, None] == sources[..., None]
+    own = weights[:, :count, None].double()
+    pulls = torch.linalg.solve(covariance[..., :count] * same, own)
+    # For each term, the part of its cause's effect that no other column could have taken.
+    effect = ((same * pulls.mT) @ (covariance * kept[:, None])).float() @ columns / deviation
+    nats, scores = effect.square().sum(2), effect * residuals / deviation
+    blocks = block_sums(scores + effect.square())
+    errors = scores.norm(dim=2), block_sums(scores).norm(dim=2), blocks.std(2) * BLOCKS**0.5
+    features = [nats.sqrt(), *(nats / (error + 1e-6) for error in errors)]
+    features += [3 * (blocks > 0).float().mean(2), 10 * (nats / bank.n_rows).sqrt()]
+    features += [10 * nats.square() / (effect.square().square().sum(2) + 1e-9) / bank.n_rows]
+    features += [10 * (same.float() @ weights[:, :count, None])[..., 0]]
+    found = torch.stack(features, 2)
+    whole = found.new_zeros(len(found), bank.n_variables + 1, len(features))
+    places = (sources % whole.shape[1])[..., None].expand_as(found)
+    return whole.scatter_reduce_(1, places, found, "mean", include_self=False)[:, :-1]
+
+
+def _margins(search: Search, present: np.ndarray) -> np.ndarray:
+    """(4, cause, effect) by how much each link within a row beats its best reversal."""
+    margins = np.zeros((4, *present.shape))
+    for turn, (gain, blocks, _) in sorted(search.reversals.items(), key=lambda own: own[1].gain):
+        spread = blocks.std() * BLOCKS**0.5 + 1e-6
+        margins[:, turn[0][0], turn[1][0]] = 1, gain / 3, blocks.sum() / 3, gain / spread
+    return margins * present
+
+
+def _granger(now: Tensor, before: Tensor) -> list[Tensor]:
+    """From one ridge regression on all last readings, which selects nothing; and who leads whom."""
+    n, moves = now.shape[1], now - before
+    inverse = torch.linalg.inv(before @ before.T + 0.01 * n * torch.eye(len(now)).to(now))
+    slopes, lead = inverse @ (before @ moves.T), (before @ now.T).abs() / n
+    errors = inverse.diagonal().sqrt()[:, None] * (moves - slopes.T @ before).std(1) + 1e-9
+    return [slopes / errors, 50 * (lead - lead.T)]
+
+
+def _of_pairs(series: Tensor) -> list[Tensor]:
+    """Correlations, plain, partial and of sizes, and the asymmetries of Hyvärinen and Smith (2013)."""
+    n, z = series.shape[1], unit(unit(series).clamp(-6, 6))
+    r, size, skew = z @ z.T / n, unit(z.abs()), (z.square() * z).mean(1).sign()
+    precision = torch.linalg.inv(r + 0.01 * torch.eye(len(r)).to(r))
+    partial = -precision * precision.diagonal().outer(precision.diagonal()).rsqrt()
+    third, bent = z.square() @ z.T / n * skew, z @ (z / (1 + z.abs())).T / n
+    skews = 20 * r * skew[:, None] * skew * (third - third.T)
+    return [10 * r, 10 * partial, 10 * size @ size.T / n, skews, 100 * r * (bent - bent.T)]
+
+
+def _of_columns(series: Tensor) -> list[Tensor]:
+    z = unit(series)
+    memory = [3 * (z[:, lag:] * z[:, :-lag]).mean(1) for lag in (1, 2, NEAR_LAGS**2)]
+    shape = [(z.square() * z).mean(1), z.square().square().mean(1) - 3]
+    return [*memory, *shape, 3 * (z.diff() == 0).float().mean(1)]

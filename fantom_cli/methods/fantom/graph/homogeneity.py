@@ -1,0 +1,229 @@
+"""Whether a mechanism is the same in two sets of rows, and where it might have changed.
+
+The mechanism is linearised at its fit, which makes each question a regression (Davidson and
+MacKinnon's Gauss-Newton regression). A difference must pass a Wald test with White's variance, and
+must explain the slow part of its score better than a drift does.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, SHAPES, Bank
+from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS
+from fantom_cli.methods.fantom.graph.fits import Batch, Fits
+from fantom_cli.methods.fantom.stats.regression import gram_matrix, partialled
+from fantom_cli.methods.fantom.stats.scaling import normal_scores, robust_deviation
+from fantom_cli.methods.fantom.stats.whittle import shape_evidence
+
+Kind = Literal["level", "noise", "link", "memory"]
+
+CLEAR = 10.0  # nats: a pair of regimes asks about a hundred questions, and chance passes 1 in 10^5
+NOTABLE = 0.15  # deviations of the noise: in a long recording, slighter differences are clear too
+_COSINES, _COSINES_PER_SWITCH = 96, 8
+_WANDER_PENALTY = 8.0  # nats
+_HUBER = 3.0  # deviations, beyond which a row weighs less
+_KNOTS = (0.15, 0.5, 0.85)  # quantiles of a cause, at which its curve may bend
+_SCAN_CELLS = 150
+FREE = 1e-3  # the prior precision of a weight that only the data should set
+
+
+class Difference(NamedTuple):
+    kind: Kind
+    cause: int | None  # of a link
+    ratio: float  # the log-likelihood ratio
+    evidence: float  # what remains of it if the variable may also drift
+    support: float  # the evidence if it is seen to drift within the regimes, and else the ratio
+
+
+class _Equation(NamedTuple):
+    """The location or the log of the scale as a regression. Each row is weighted already."""
+
+    target: np.ndarray  # (rows,)
+    terms: np.ndarray  # (1 + parents, rows) whose weights may differ: the constant, the parents
+    nuisance: np.ndarray  # (columns, rows) whose weights may not
+    trend: np.ndarray  # (cosines, rows)
+    drifts: bool
+
+    def at(self, rows: np.ndarray) -> "_Equation":
+        target, terms, nuisance, trend = (own[..., rows] for own in self[:4])
+        return _Equation(target, terms, nuisance, trend, self.drifts)
+
+
+class Linearised:
+    def __init__(
+        self,
+        bank: Bank,
+        batch: Batch,
+        fits: Fits,
+        at: int,
+        fixed: Sequence[int],
+        drift: np.ndarray | None,
+    ) -> None:
+        """Of the mechanism `at` this place in the batch. The `fixed` variables may explain it too.
+
+        A `drift` (series' rows,) that was taken off the readings is in question too.
+        """
+        self.variable, places = int(batch.variables[at]), batch.terms[at].cpu().numpy()
+        counted = bank.complete(batch.variables[[at]], batch.terms[[at]])[0]
+        is_read = counted > (0.5 if 2 * (counted == 1).sum() > (counted > 0).sum() else 0)
+        # A stretch's first rows lack its memory, and in a smooth variable would pass for a change.
+        reach = bank.rows - bank.excerpt.start[bank.rows]
+        rows = np.flatnonzero(is_read.cpu().numpy() & (reach >= min(NEAR_LAGS, np.median(reach))))
+        self.rows = bank.rows[rows]
+
+        def read(values: Tensor) -> np.ndarray:
+            return values.cpu().numpy()[..., rows].astype(float)
+
+        lines = places[bank.is_line[places]]
+        self.causes = bank.sources[lines].tolist()
+        terms = np.vstack([np.ones(len(rows)), read(bank.columns[lines])])
+        # An effect whose cause moves along a curve has not changed. Its own past excuses nothing.
+        causes = terms[1:][np.not_equal(self.causes, self.variable)]
+        bends = np.abs(causes - np.quantile(causes, _KNOTS, axis=1)[..., None])
+        inputs = [cause * PER_SOURCE + lag * SHAPES for cause in fixed for lag in (0, 1)]
+        shared = np.vstack([terms, *bends, read(bank.columns[bank.places(inputs)])])
+
+        noise, scale = read((fits.residuals / fits.scale)[at, 0]), read(fits.scale[at, 0])
+        size = robust_deviation(noise := noise - noise.mean()) + 1e-30
+        self.huber = 1 / np.sqrt(np.maximum(1, np.abs(noise) / size / _HUBER))
+        weight, target = self.huber / scale / size, read(bank.targets[self.variable])
+        if drift is not None:
+            target += drift[bank.excerpt.time[self.rows]] / bank.scaling.deviation[self.variable]
+        # What the fit gave to the regimes, the trend and the bursts is in question, so it returns.
+        is_trend = (places >= bank.trend.start) & (places < bank.trend.stop)
+        mean, spread = (own.unweighted(at) for own in fits[:2])
+        left_out = np.r_[np.flatnonzero(is_trend), -len(bank.levels) : 0]
+        bursts = np.r_[len(places) + 1 : len(places) + 3, -len(bank.levels) : 0]
+        self.volatility = np.exp(read(spread[bursts].sum(0)))
+        t = np.zeros(len(bank.sources))
+        t[places] = fits.mean.terms.t[at].cpu().numpy()
+        trend = read(bank.columns[bank.trend][: bank.background(t)[0]])
+
+        def equation(own: Tensor, factor: np.ndarray, free: np.ndarray, drifts: bool) -> _Equation:
+            parts = np.delete(read(own), free, axis=0)
+            parts = parts[parts.any(1)]
+            parts /= np.sqrt(np.square(parts).mean(1, keepdims=True))
+            nuisance = np.vstack([shared, parts]) * factor
+            return _Equation(target * weight, terms * factor, nuisance, trend * factor, drifts)
+
+        self.location = equation(mean, weight, left_out, len(trend) > 0 or drift is not None)
+        is_bursty = bool(spread[bursts[:2]].any())
+        self.scale = equation(spread, np.ones(len(rows)), np.r_[left_out, bursts], is_bursty)
+
+    def differences(self, before: np.ndarray, after: np.ndarray) -> list[Difference]:
+        """Between two sets of the excerpt's rows: the level, the noise, and each clear slope."""
+        later = np.isin(self.rows, after)
+        rows = np.flatnonzero(np.isin(self.rows, before) | later)
+        if min((later := later[rows]).sum(), (~later).sum()) < 2:
+            return []
+        found, residual = self._two_samples(self.location.at(rows), later, "level")
+        sizes = self._sizes(residual, rows)
+        return (
+            found + self._two_samples(self.scale.at(rows)._replace(target=sizes), later, "noise")[0]
+        )
+
+    def suspects(self, among: np.ndarray, shortest: int) -> list[tuple[int, int | None]]:
+        """For the location and the scale, the stretch of `among` whose scores sum furthest from 0.
+
+        Each is its first row, and its last unless it lasts. This is the scan for an epidemic
+        change (Levin and Kline, 1985), of which a single step is one case.
+        """
+        rows = np.flatnonzero(np.isin(self.rows, among))
+        if len(rows) < 2 * shortest:
+            return []
+        location, scale = self.location.at(rows), self.scale.at(rows)
+        residual = partialled(location.target, location.nuisance, FREE)
+        sizes = partialled(self._sizes(residual, rows), scale.nuisance, FREE)
+        terms = np.vstack([location.terms[:1], partialled(location.terms[1:], location.terms[:1])])
+        scans = (_scan(scores, shortest) for scores in (terms * residual, sizes[None]))
+        found = self.rows[rows].tolist()
+        return [
+            (found[a], found[b - 1] if b < len(rows) else None)
+            for nats, a, b in scans
+            if nats > CLEAR
+        ]
+
+    def _sizes(self, residual: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(rows,) normal scores of the noise's size, so that a few outliers are no change."""
+        size = np.abs(residual - np.median(residual)) / self.huber[rows] * self.volatility[rows]
+        return normal_scores(size)
+
+    def _two_samples(
+        self, equation: _Equation, later: np.ndarray, first: Kind
+    ) -> tuple[list[Difference], np.ndarray]:
+        """The constant's difference and the clear slopes', by forward selection; the residuals."""
+        weight = equation.terms[0]
+        centres = (equation.terms[1:, later] / weight[later]).mean(1)
+        terms = np.vstack([weight, equation.terms[1:] - np.outer(centres, weight)])
+        columns = np.vstack([terms * later, equation.target, equation.trend])
+        columns = partialled(columns, equation.nuisance, FREE)
+        steps, target, trend = columns[: len(terms)], columns[len(terms)], columns[len(terms) + 1 :]
+        count = max(_COSINES, _COSINES_PER_SWITCH * int(np.diff(later).sum()))
+
+        def test(term: int, step: np.ndarray, rest: np.ndarray) -> tuple[float, float]:
+            """The ratio and the evidence. A few rows must not carry a slope, but a level leaps."""
+            slope = step @ rest / (information := step @ step + 1)
+            residual = rest - slope * step
+            variance = max(np.sum((step * residual) ** 2), information * residual.var() / 2)
+            ratio = (step @ rest) ** 2 / (variance + FREE) / 2
+            if term and (step @ rest) ** 2 < 2 * CLEAR * np.sum((step * rest) ** 2):
+                ratio = min(ratio, CLEAR)
+            # A slope means something only as far as its cause moves on both sides.
+            reach = (
+                min(terms[term][side].std() for side in (later, ~later)) if term else weight.mean()
+            )
+            if ratio <= CLEAR or abs(slope) * reach < NOTABLE:
+                return min(ratio, CLEAR), min(ratio, CLEAR)
+            local = terms[term] * residual / np.mean(terms[term] ** 2) + slope * later
+            return ratio, min(ratio, shape_evidence(local, later, count, _WANDER_PENALTY))
+
+        # Two drifts would pass for a slope, so the slopes are judged beside the trend.
+        rest = partialled(np.vstack([steps, target]), np.vstack([steps[:1], trend]), FREE)
+        found, chosen, waiting = [], [], list(range(1, len(terms)))
+        while waiting:
+            gram = gram_matrix(rest[[*waiting, -1]])
+            term = waiting.pop(int(np.argmax(gram[-1, :-1] ** 2 / (gram.diagonal()[:-1] + 1))))
+            ratio, evidence = test(term, rest[term], rest[-1])
+            if ratio <= CLEAR:
+                break
+            if evidence > CLEAR:
+                cause = self.causes[term - 1]
+                kind: tuple[Kind, int | None] = ("link", cause)
+                if cause == self.variable:
+                    kind = ("memory", None)
+                found.append(
+                    Difference(*kind, ratio, evidence, evidence if equation.drifts else ratio)
+                )
+                chosen.append(term)
+                rest = partialled(rest, rest[[term]])
+        ratio, evidence = test(0, *partialled(np.vstack([steps[0], target]), steps[chosen]))
+        support = evidence if equation.drifts else ratio
+        return [Difference(first, None, ratio, evidence, support), *found], rest[-1]
+
+
+def _scan(scores: np.ndarray, shortest: int) -> tuple[float, int, int]:
+    """The nats, the start and the stop of the best stretch in any of `scores` (series, rows)."""
+    n_rows = scores.shape[1]
+    totals = np.pad((scores - scores.mean(1, keepdims=True)).cumsum(1), ((0, 0), (1, 0)))
+    grid = np.unique(np.linspace(0, n_rows, _SCAN_CELLS + 1).astype(int))
+    # Differences of neighbouring cells give a long-run variance that no step inflates.
+    variance = np.square(np.diff(totals[:, grid], 2)).sum(1) / (2 * n_rows) + FREE
+    totals /= np.sqrt(variance)[:, None]
+
+    def best(starts: np.ndarray, stops: np.ndarray) -> tuple[float, int, int]:
+        starts, stops = starts[starts >= shortest][:, None], stops[None]
+        inside, after = stops - starts, n_rows - stops
+        legal = (inside >= shortest) & ((after == 0) | (after >= shortest))
+        squares = np.square(totals[:, stops] - totals[:, starts]).max(0)
+        nats = squares * n_rows / (2 * inside * (n_rows - inside)).clip(1)
+        nats = np.where(legal, nats - math.log(n_rows) * (after > 0), -np.inf)
+        start, stop = np.unravel_index(nats.argmax(), nats.shape)
+        return float(nats.max()), int(starts[start, 0]), int(stops[0, stop])
+
+    _, start, stop = best(np.append(grid, shortest), grid)
+    near = np.arange(-(reach := n_rows // _SCAN_CELLS + 1), reach + 1)
+    return best((start + near).clip(0, n_rows), (stop + near).clip(0, n_rows))

@@ -1,0 +1,181 @@
+"""The searches of all regimes, in which a variable has one mechanism wherever it has not changed."""
+
+from collections.abc import Iterable, Sequence
+
+import networkx as nx
+import numpy as np
+import torch
+
+from fantom_cli.core.graph import descendants, reachable
+from fantom_cli.core.method import Task
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.graph.bank import Bank, Offer
+from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, horizon, thinned
+from fantom_cli.methods.fantom.graph.fits import fit, screened
+from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference, Linearised
+from fantom_cli.methods.fantom.graph.search import ROUNDS, Node, Request, Search, batches, request
+from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.stats.fourier import spectral_lines
+from fantom_cli.methods.fantom.workers import side_by_side
+
+_POOLED = 1.5  # times `max_rows`, that regimes which share a mechanism have together
+_POLL = 6  # variables: if half of all have changed, the whole poll has once in 64 times
+
+Group = tuple[int, ...]  # regimes
+Rows = Sequence[np.ndarray]  # each regime's
+
+
+class RegimeSearches:
+    """`nodes[regime][variable]` is where each mechanism is fitted, by `searches[regime]`."""
+
+    def __init__(self, series: Series, rows: Rows, task: Task, settings: EngineSettings) -> None:
+        self.task, self.settings, self.variables = task, settings, range(series.n_variables)
+        without = settings.without
+        named = [rule.lag or 0 for rule in task.knowledge.forbid + task.knowledge.require]
+        longest = max(task.max_lag, *named, NEAR_LAGS, horizon(series.n_rows) * ("delays" not in without))
+        self.known = task.knowledge.constraints(series.names, longest)
+        cycles = np.empty(0) if "cycles" in without else spectral_lines(series).every
+        self.offer = Offer(self.known.allowed, cycles, without, task.seed, task.device)
+        kept = [thinned(np.sort(own), settings.max_rows) for own in rows]
+        self.excerpt = Excerpt.of(series, kept, longest + 1)
+        self.rows = [self.excerpt.rows_of([regime]) for regime in range(len(rows))]
+        self.drifts: dict[int, np.ndarray] = {}  # (series' rows,) that were taken off the readings
+        self.banks: dict[Group, Bank] = {}
+        self.nodes: list[list[Node]] = []
+        self.searches: list[Search] = []
+        self._linearised: dict[tuple[Request, tuple[int, ...]], Linearised] = {}
+        self._offers: dict[Node, list[int]] = {}
+
+    def run(self, shuffled: bool = False) -> "RegimeSearches":
+        """A `shuffled` search starts from a random order of the variables."""
+        regimes = range(len(self.rows))
+        if len(regimes) == 1 or "sharing" in self.settings.without:
+            self._climb([[(regime,) for regime in regimes]] * len(self.variables), shuffled)
+            return self
+        # A first look may hold false parents and lack true ones, so sharing is judged twice.
+        self._climb([[(*regimes,)]] * len(self.variables), shuffled, rounds=2)
+        self._climb(groups := self._groups())
+        if (again := self._groups()) != groups:
+            self._climb(again)
+        return self
+
+    def bank(self, group: Group) -> Bank:
+        if group not in self.banks:
+            most = int(self.settings.max_rows * _POOLED / len(group))
+            rows = np.sort(np.concatenate([thinned(self.rows[regime], most) for regime in group]))
+            self.banks[group] = Bank(self.excerpt, rows, self.offer)
+        return self.banks[group]
+
+    def terms(self, bank: Bank, variable: int, regimes: Iterable[int]) -> list[int]:
+        """In this bank, those that the variable has in any of the `regimes`."""
+        found = []
+        for regime in regimes:
+            node = self.nodes[regime][variable]
+            own = self.searches[regime].best[node].terms
+            found += enumerate(own if node[0] is bank else bank.adopted(node[0], own))
+        return [*dict.fromkeys(term for _, term in sorted(found, key=lambda own: own[0]))]
+
+    def linearised(
+        self, variables: Sequence[int], rows: np.ndarray, inputs: tuple[int, ...] = ()
+    ) -> dict[int, Linearised]:
+        """For each that moves, one mechanism for all these rows, with its parents in any of them.
+
+        The `inputs` may explain it too, though they have no edge to it.
+        """
+        regimes, asked = np.unique(self.excerpt.regime[rows]).tolist(), {}
+        for variable in variables:
+            banks = {self.nodes[regime][variable][0] for regime in regimes}
+            bank = banks.pop() if len(banks) == 1 else self.bank((*range(len(self.rows)),))
+            if bank.live[variable]:
+                terms = self.terms(bank, variable, regimes) + self._offers.get((bank, variable), [])
+                asked[variable] = request((bank, variable), terms), inputs
+        for listed, batch in batches(own[0] for own in asked.values() if own not in self._linearised):
+            fits = fit(bank := listed[0][0][0], batch)
+            for at, own in enumerate(listed):
+                drift = self.drifts.get(own[0][1])
+                self._linearised[own, inputs] = Linearised(bank, batch, fits, at, inputs, drift)
+        return {variable: self._linearised[key] for variable, key in asked.items()}
+
+    def differences(
+        self, before: np.ndarray, after: np.ndarray, variables: Sequence[int] | None = None
+    ) -> dict[int, list[Difference]]:
+        asked = self.variables if variables is None else variables
+        joint = self.linearised(asked, np.concatenate([before, after]))
+
+        def compared(variable: int) -> list[Difference]:
+            return joint[variable].differences(before, after) if variable in joint else []
+
+        found = side_by_side(compared, asked, self.task.monitor, "comparing mechanisms")
+        return dict(zip(asked, found, strict=True))
+
+    def _climb(self, groups: list[list[Group]], shuffled: bool = False, rounds: int = ROUNDS) -> None:
+        """With `groups` of regimes for each variable. Regimes that share nothing are searched apart."""
+        sharing = nx.Graph((group[0], regime) for own in groups for group in own for regime in group)
+        worlds = [sorted(own) for own in nx.connected_components(sharing)]
+        for _ in side_by_side(self.bank, sorted({group for own in groups for group in own})):
+            pass
+        needed = self.known.required[0]
+
+        def climbed(world: list[int]) -> Search:
+            start: dict[Node, list[int]] = {}
+            present = needed.copy()
+            for variable, group in ((v, g) for v in self.variables for g in groups[v] if g[0] in world):
+                node = (bank := self.bank(group)), variable
+                terms = self.terms(bank, variable, group) if self.nodes else []
+                terms += bank.shuffled_start[variable] if shuffled else []
+                later = {*np.flatnonzero(descendants(present, variable)).tolist()}
+                start[node] = bank.without(terms, later)
+                present[bank.causes_now(start[node]), variable] = True
+            search = Search(start, needed)
+            for done in search.climb(rounds):
+                self.task.monitor.progress("searching for graphs", done, rounds)
+            return search
+
+        found = zip(worlds, side_by_side(climbed, worlds), strict=True)
+        searches = {regime: search for world, search in found for regime in world}
+        self.searches = [searches[regime] for regime in range(len(self.rows))]
+        self.nodes = [
+            [(self.bank(group), v) for v in self.variables for group in groups[v] if regime in group]
+            for regime in range(len(self.rows))
+        ]
+
+    def _groups(self) -> list[list[Group]]:
+        """For each variable, the regimes that share its links. The longest stands for a group."""
+        self._offer_local_parents()
+        order = sorted(range(len(self.rows)), key=lambda regime: -len(self.rows[regime]))
+        groups: list[dict[int, Group]] = [{} for _ in self.variables]
+        for place, regime in enumerate(order):
+            waiting = set(self.variables)
+            for leader in order[:place]:
+                asked = [variable for variable in sorted(waiting) if leader in groups[variable]]
+                for variable in self._alike(asked, leader, regime):
+                    groups[variable][leader] += (regime,)
+                    waiting.remove(variable)
+            for variable in waiting:
+                groups[variable][regime] = (regime,)
+        return [[tuple(sorted(group)) for group in own.values()] for own in groups]
+
+    def _alike(self, variables: list[int], one: int, other: int) -> list[int]:
+        """Where most variables' links have clearly changed, the rest probably have too."""
+        alike: list[int] = []
+        polled = sorted(variables, key=self.nodes[one][0][0].fingerprints.__getitem__)
+        for asked in (polled[:_POLL], polled[_POLL:]):
+            for variable, found in self.differences(self.rows[one], self.rows[other], asked).items():
+                alike += [variable] * all(own.kind in ("level", "noise") for own in found)
+            if not alike:
+                break
+        return alike if 2 * (len(variables) - len(alike)) <= len(self.variables) else []
+
+    def _offer_local_parents(self) -> None:
+        """A link that flips its sign cancels over the regimes, where no search would try it."""
+        for search in dict.fromkeys(self.searches):
+            reach = reachable(search.present())
+            shared = [request(n, own.terms) for n, own in search.best.items() if len(n[0].levels) > 1]
+            for listed, batch in batches(shared):
+                bank = listed[0][0][0]
+                scores = fit(bank, batch).scores[:, 2:3] * bank.levels
+                nats = screened(bank, scores, batch.terms).square() / 2 * bank.lines
+                for (node, _), own in zip(listed, nats.cpu(), strict=True):
+                    is_later = (bank.lags == 0) & reach[node[1], bank.sources]
+                    best, terms = (own * torch.as_tensor(bank.is_open[node[1]] & ~is_later)).max(1)
+                    self._offers[node] = terms[best > CLEAR].tolist()

@@ -1,0 +1,86 @@
+"""Choosing columns on Gram matrices, for many regressions at once. Gains are in nats."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+RIDGE = 3e-6  # of a column's sum of squares: Gram matrices are summed in single precision
+
+
+class Stepwise(NamedTuple):
+    """Each is (regressions, columns), and 0 for a column that has left."""
+
+    kept: Tensor
+    weights: Tensor
+    t: Tensor
+
+
+def solved(gram: Tensor, prior: Tensor | float = 0.0) -> Tensor:
+    """(regressions, columns) from `gram` (regressions, columns + 1, columns + 1), target last."""
+    return torch.linalg.solve(with_ridge(gram, prior), gram[:, :-1, -1].double()).float()
+
+
+def eliminated(gram: Tensor, prices: Tensor, n_rows: Tensor, crowd: int = 0) -> Stepwise:
+    """Backward elimination of the columns that gain less than their `prices`.
+
+    Of the first `crowd` columns, the k-th that stays costs log k less.
+    """
+    inverse, pulls = torch.linalg.inv(with_ridge(gram, 0.0)), gram[:, :-1, -1:].double()
+    weights, total = inverse @ pulls, gram[:, -1, -1].double()
+    left = (total - (weights * pulls).sum((1, 2))).clamp(min=RIDGE * total + 1e-9)
+    kept = gram.diagonal(0, 1, 2)[:, :-1] > 0
+    noise = (left / (n_rows - kept.sum(1)).clamp(min=1))[:, None]
+    table, every = torch.cat([inverse, weights], 2), torch.arange(len(gram), device=gram.device)
+    variances, weights = table.diagonal(0, 1, 2), table[..., -1]
+    bars = (2 * prices * noise).where(kept, -torch.inf)
+    fixed = (kept & prices.isinf())[:, :crowd].sum(1, keepdim=True)
+    while True:
+        worth = weights.square() / (variances.abs() + 1e-30) - bars
+        if crowd:
+            staying = bars[:, :crowd].isfinite().sum(1, keepdim=True) + fixed
+            worth[:, :crowd] += 2 * noise * staying.clamp(min=1).log()
+        worth, weakest = worth.min(1)
+        if not (leaves := worth < 0).any():
+            break
+        row = table[every, weakest]
+        pull = row[:, :-1] * (leaves / (row[every, weakest] + 1e-30))[:, None]
+        table.baddbmm_(pull[..., None], row[:, None], alpha=-1)
+        bars[every, weakest] = bars[every, weakest].masked_fill(leaves, -torch.inf)
+    kept = kept & (bars.isfinite() | prices.isinf())
+    t = weights * kept * (variances.abs() * noise + 1e-30).rsqrt()
+    return Stepwise(kept, (weights * kept).float(), t.float())
+
+
+def forward(
+    gram: Tensor, pulls: Tensor, totals: Tensor, prices: Tensor, n_rows: Tensor, most: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Forward selection among the columns of one `gram`, for targets with these `pulls` on them.
+
+    Returns the chosen columns (targets, steps), padded with the last column, which must be empty;
+    the share of each target that they leave; and each other column's t (targets, columns).
+    """
+    every, empty = torch.arange(len(pulls), device=gram.device), len(gram) - 1
+    factor = gram.new_empty(len(pulls), most, len(gram))
+    spread, pulls, left = gram.diagonal().repeat(len(pulls), 1), pulls.clone(), totals.clone()
+    floor, chosen = 10 * RIDGE * gram.diagonal().max(), []
+    for step in range(most + 1):
+        t = pulls * ((n_rows - step).clamp(min=1) / left)[:, None].sqrt() * (spread + floor).rsqrt()
+        gain, best = (t.square() / 2 - prices).max(1)
+        if step == most or not (gain > 0).any():
+            break
+        chosen.append(best := best.where(gain > 0, empty))
+        root = (spread[every, best] + floor).rsqrt()[:, None]
+        known = factor[every, :step, best][:, None] @ factor[:, :step]
+        factor[:, step] = new = (gram[best] - known[:, 0]) * root
+        part = pulls[every, best][:, None] * root
+        pulls.addcmul_(new, part, value=-1)
+        spread.addcmul_(new, new, value=-1).clamp_(min=0)
+        left = (left - part[:, 0].square()).clamp(min=RIDGE * totals)
+    return torch.stack([*chosen, torch.full_like(every, empty)], 1), left / totals, t
+
+
+def with_ridge(gram: Tensor, prior: Tensor | float) -> Tensor:
+    square = gram[:, :-1, :-1].double()
+    square.diagonal(0, 1, 2).mul_(1 + RIDGE).add_(prior + 1e-6)
+    return square
