@@ -15,9 +15,10 @@ from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, Bank
 from fantom_cli.methods.fantom.graph.fits import BLOCKS, Batch, fit, screened
 
 ROUNDS = 20  # at most
-_HINTS, _PROMISE = 4, 0.6  # terms offered at a time, and the share of its price that each promises
+_HINTS, _PROMISE = 4, 0.85  # terms offered at a time, and the share of its price that each promises
 _CROWD, _FAINT = 16, 1.2  # lines offered at once, and the nats that each promises
-_SETTLED = 3.0  # nats, under which a move is not worth another round
+_BROOD = 3  # children, from which a variable is tried as the effect of them all
+_SETTLED = 6.0  # nats, under which a move is not worth another round
 _HOPELESS = 30.0  # nats lost by a reversal that is not tried again, which spares a fifth of all fits
 _BATCH_CELLS = {"cpu": 1_200_000}  # terms times rows at a time, which its cache can hold
 _ACCELERATED_CELLS = 100_000_000
@@ -25,6 +26,7 @@ _ACCELERATED_CELLS = 100_000_000
 Node = tuple[Bank, int]  # a variable in the rows of some regimes
 Request = tuple[Node, frozenset[int]]  # with the places in the bank of what it is offered
 Move = list[Request]
+Turn = tuple[tuple[int, ...], tuple[int, ...]]  # causes and effects that swap their roles
 
 
 class Found(NamedTuple):
@@ -53,7 +55,7 @@ class Search:
         self.known: dict[Request, Found] = {}
         self.scores: dict[Request, torch.Tensor] = {}
         self.hints: dict[Node, tuple[list[int], list[int]]] = {}
-        self.reversals: dict[tuple[tuple[int, ...], tuple[int, ...]], Reversal] = {}
+        self.reversals: dict[Turn, Reversal] = {}
         requests = [request(node, terms) for node, terms in start.items()]
         self._fit(requests)
         self._screen(requests)
@@ -63,8 +65,14 @@ class Search:
         """Yields after each round."""
         for done in range(rounds):
             reach = reachable(present := self.present())
-            moves = [*self._additions(reach), *self._gatherings(present)]
-            if not self._take(moves + self._reversals(present, reach), present):
+            turns = dict(self._turns(present, reach))
+            moves = [*self._additions(reach), *self._gatherings(present), *turns.values()]
+            self._fit(own for move in moves for own in move)
+            for turn, move in turns.items():
+                parts = (self.known[own].blocks - self.best[own[0]].blocks for own in move)
+                blocks = sum(parts, np.zeros(BLOCKS))
+                self.reversals[turn] = Reversal(self._gain(move), blocks, self._evidence(turn))
+            if not self._take(moves, present):
                 return
             yield done
 
@@ -79,13 +87,15 @@ class Search:
         for node, (terms, *_) in self.best.items():
             bank, later = node[0], {*np.flatnonzero(reach[node[1]]).tolist()}
             hints, crowd = (bank.without(own, later) for own in self.hints[node])
-            yield [request(node, terms + hints[:_HINTS])]
-            yield [request(node, terms + hints[:1])]
-            yield [request(node, bank.lines_of(terms) + crowd[:_CROWD])]
+            if hints:
+                yield [request(node, terms + hints[:_HINTS])]
+                yield [request(node, terms + hints[:1])]
+            if len(crowd) > _HINTS:
+                yield [request(node, bank.lines_of(terms) + crowd[:_CROWD])]
 
     def _gatherings(self, present: np.ndarray) -> Iterator[Move]:
         """Many weak links may pay only together, as the causes of one variable."""
-        for variable in np.flatnonzero(present.any(1)).tolist():
+        for variable in np.flatnonzero(present.sum(1) >= _BROOD).tolist():
             children = np.flatnonzero(present[variable]).tolist()
             move = [
                 request(node, node[0].without(self.best[node].terms, {variable}))
@@ -96,24 +106,20 @@ class Search:
                 move.append(request(node, own + self.hints[node][1][:_CROWD]))
             yield move
 
-    def _reversals(self, present: np.ndarray, reach: np.ndarray) -> list[Move]:
+    def _turns(self, present: np.ndarray, reach: np.ndarray) -> Iterator[tuple[Turn, Move]]:
         """Each link is turned, with one other at either end if that would close a cycle."""
-        turns = {}
         for cause, effect in np.argwhere(present & ~self.fixed).tolist():
             between = reach[cause] & reach[:, effect]
             parents = np.flatnonzero(between & present[:, effect]).tolist()
             children = np.flatnonzero(between & present[cause]).tolist()
             for turn in ((cause, *parents), (effect,)), ((cause,), (effect, *children)):
-                ends = turn[0] + turn[1]
-                now = sum(self.best[node].evidence for node in self._nodes_of(ends))
                 last = self.reversals.get(turn)
-                if len(ends) <= 3 and not (last and last.gain + now - last.before < -_HOPELESS):
-                    turns[turn] = self._turned(*turn), now
-        self._fit(own for move, _ in turns.values() for own in move)
-        for turn, (move, now) in turns.items():
-            parts = (self.known[own].blocks - self.best[own[0]].blocks for own in move)
-            self.reversals[turn] = Reversal(self._gain(move), sum(parts, np.zeros(BLOCKS)), now)
-        return [move for move, _ in turns.values()]
+                is_hopeless = last and last.gain + self._evidence(turn) - last.before < -_HOPELESS
+                if sum(map(len, turn)) <= 3 and not is_hopeless:
+                    yield turn, self._turned(*turn)
+
+    def _evidence(self, turn: Turn) -> float:
+        return sum(self.best[node].evidence for node in self._nodes_of(turn[0] + turn[1]))
 
     def _turned(self, causes: Sequence[int], effects: Sequence[int]) -> Move:
         """Each side is offered the other's lines, which a regression turned round would need."""
@@ -139,7 +145,6 @@ class Search:
         return sum(self.known[own].evidence - self.best[own[0]].evidence for own in move)
 
     def _take(self, moves: list[Move], present: np.ndarray) -> bool:
-        self._fit(own for move in moves for own in move)
         taken: dict[Node, Request] = {}
         gaining = [move for move in moves if self._gain(move) > _SETTLED]
         for move in sorted(gaining, key=self._gain, reverse=True):

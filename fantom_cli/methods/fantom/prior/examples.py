@@ -36,5 +36,14 @@ def example(system: System, seed: int) -> dict[str, np.ndarray]:
         pass
     found = mechanisms(bank, [search.best[bank, v].terms for v in range(d)])
     pairs, nodes = (own.numpy() for own in evidence(bank, found, search))
-    truth = [system.links, *system.lags, system.hidden, *map(np.diag, (system.driven, system.noisy))]
+    lags = _defined(system.lags, bank, found.kept.any(1).numpy())
+    truth = [system.links, *lags, system.hidden, *map(np.diag, (system.driven, system.noisy))]
     return {"pairs": pairs, "nodes": nodes, "truth": np.stack(truth, 2).astype(np.float16)}
+
+
+def _defined(lags: np.ndarray, bank: Bank, kept: np.ndarray) -> np.ndarray:
+    """Where a link's `lags` are not defined, they are those at which the search `kept` a reading."""
+    effects, terms = np.nonzero(kept & (bank.is_line | bank.curves.numpy().astype(bool)))
+    slots = np.zeros(lags.shape, bool)
+    slots[bank.lags[terms].clip(max=NEAR_LAGS + 1), bank.sources[terms], effects] = True
+    return np.where(np.isnan(lags) & slots.any(0), slots, lags)

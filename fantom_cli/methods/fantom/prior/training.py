@@ -21,7 +21,6 @@ from fantom_cli.methods.fantom.prior.system import System
 from fantom_cli.methods.threads import limited_threads, usable_cores
 
 SYSTEMS, EPOCHS = 28_000, 16  # what two cores manage in two hours
-KEPT = 50
 _SHARD = 100  # systems in a file
 _BATCH_VARIABLES = 160
 _RATE, _DECAY = 2e-3, 0.1  # AdamW's
@@ -100,21 +99,11 @@ def _by_size(paths: Sequence[Path]) -> list[list[Tensor]]:
         with np.load(path) as shard:
             for seed in dict.fromkeys(name.partition(".")[0] for name in shard):
                 own = [shard[f"{seed}.{part}"] for part in _PARTS]
-                own[2] = _with_lags(*own[::2])
                 found.setdefault(len(own[0]), []).append(own)
     if not found:
         raise ValueError("There is nothing to train on: call simulate first.")
     systems = (zip(*found.pop(size), strict=True) for size in sorted(found))
     return [[torch.from_numpy(np.stack(part)) for part in own] for own in systems]
-
-
-def _with_lags(pairs: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Where a link's lags are not defined, they are those that the search kept, if it kept any."""
-    kept = pairs[..., KEPT : KEPT + 10] > 0
-    slots = np.concatenate([kept[..., :4] | kept[..., 4:8], kept[..., 9:]], 2)
-    lags = truth[..., 1 : 1 + SLOTS]
-    lags[:] = np.where(np.isnan(lags) & slots.any(2, keepdims=True), slots, lags)
-    return truth
 
 
 def _batches(sizes: list[list[Tensor]], rng: np.random.Generator) -> Iterator[tuple[int, np.ndarray]]:
