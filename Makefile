@@ -4,14 +4,13 @@ HARDWARE ?= auto
 BIN := .venv/bin
 LOWEST ?= .venv-lowest
 
-.PHONY: install run test test-lowest lint docs tables benchmarks
+.PHONY: install run test test-lowest lint docs tables posterior benchmarks
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -c 'from fantom_cli.methods.fantom.fitting import scoring; scoring.load_compiled()'
 	touch $@
 
 run: install
@@ -40,6 +39,10 @@ docs: install
 
 tables: install
 	$(BIN)/python scripts/make_tables.py --scale $(SCALE) --hardware $(HARDWARE) $(ARGS)
+
+# Simulates the prior and trains the shipped weights anew. If it is stopped, call it again.
+posterior: install
+	$(BIN)/python -m fantom_cli.methods.fantom.prior.training $(ARGS)
 
 # The figures of docs/benchmarks.md. A reference script fails where a target is missed.
 benchmarks: install

@@ -40,3 +40,10 @@ def rows_by_regime(series: Series, task: Task, history: int | None = None) -> li
         )
         raise InputError(f"{where} has {fewest} usable rows, and {MIN_ROWS} are needed.")
     return groups
+
+
+def rows_of_regimes(labels: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarray]:
+    """`rows` by their `labels`. One that has none takes that of the next which has."""
+    labelled = np.flatnonzero(labels >= 0)
+    own = labels[labelled[np.searchsorted(labelled[:-1], rows)]]
+    return [rows[own == regime] for regime in range(count)]

@@ -13,8 +13,6 @@ import numpy as np
 from fantom_cli.methods.fantom.explain.charts import LevelChart, OutlierChart
 from fantom_cli.methods.fantom.explain.monitor import Charts, Watch
 from fantom_cli.methods.fantom.fit.fitted import no_near_misses
-from fantom_cli.methods.fantom.fitting.network import Network as _Net
-from fantom_cli.methods.fantom.fitting.network import bounded_log_scale
 from fantom_cli.methods.fantom.model.basis import Basis
 from fantom_cli.methods.fantom.model.calendar import Calendar
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
@@ -29,6 +27,28 @@ _HALF_GAP = 0.02  # between the two bends whose difference is a tanh, to within 
 _POINTS, _REACH = 2000, 3.0  # at which a network is matched; deviations, where it has no range
 _SHIFTS = (-1.0, -0.5, 0.0, 0.5, 1.0)  # within a tanh
 _DRIFT_KEPT = 0.97  # of a tracked level: with all of it, a simulation would walk off
+_LOG_SCALES = 5.0  # to which a tanh held the log of the noise's size
+
+
+class _Net(NamedTuple):
+    """A linear term and a few tanh units. The first input is the constant 1."""
+
+    inner: np.ndarray  # (units, inputs)
+    outer: np.ndarray  # (units,)
+    linear: np.ndarray  # (inputs,)
+    background: np.ndarray  # (terms,)
+
+    @property
+    def flat(self) -> np.ndarray:
+        return np.concatenate([self.inner.ravel(), *self[1:]])
+
+    def with_weights(self, flat: np.ndarray) -> "_Net":
+        inner, *others = np.split(flat, np.cumsum([own.size for own in self[:3]]))
+        return _Net(inner.reshape(self.inner.shape), *others)
+
+    def output(self, inputs: np.ndarray) -> np.ndarray:
+        """(rows,) from (inputs, rows)."""
+        return self.linear @ inputs + self.outer @ np.tanh(self.inner @ inputs)
 
 
 class _Line(NamedTuple):
@@ -170,7 +190,8 @@ def _converted(old: _Networks, seed: int) -> Mechanism:
     low, high = np.where(np.isfinite(old.bounds), old.bounds, [[-_REACH], [_REACH]])
     points = np.random.default_rng(0).uniform(low, high, (_POINTS, count)).T
     points = np.vstack([np.ones(_POINTS), points])
-    logs = bounded_log_scale(old.log_scale.output(points)) + np.log(old.unit * old.spread)
+    logs = _LOG_SCALES * np.tanh(old.log_scale.output(points) / _LOG_SCALES)
+    logs += np.log(old.unit * old.spread)
     location, step = old.location.output(points), 1e-3
     moved = (old.location.with_weights(old.location.flat + step * own) for own in old.errors)
     errors = [old.unit * (own.output(points) - location) / step for own in moved]

@@ -7,13 +7,16 @@ import numpy as np
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Fit, Table, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.graph_stage import fit_graphs, rows_of_regimes
+from fantom_cli.methods.fantom.graph.edges import MEANING, inferred
+from fantom_cli.methods.fantom.graph.findings import findings
+from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
 from fantom_cli.methods.fantom.segmentation.proposer import Proposer
+from fantom_cli.methods.fantom.segmentation.time_prior_search import search_time_prior
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import with_stability
-from fantom_cli.methods.fantom.structure.findings import findings
-from fantom_cli.methods.fantom.switching_fit import MEANING, fit_switching_model
-from fantom_cli.methods.regime_rows import rows_by_regime
+from fantom_cli.methods.fantom.switching_fit import fit_switching_model
+from fantom_cli.methods.fantom.variational import learning
+from fantom_cli.methods.regime_rows import rows_by_regime, rows_of_regimes
 from fantom_cli.methods.threads import limited_threads
 
 _FEWEST_ROWS = 30
@@ -27,14 +30,11 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     _require_complete_rows(series, task)
     rows = rows_by_regime(series, task)
     tables: dict[str, Table] = {}
-    labels, probability, scores, model = task.partition, None, None, None
+    labels, probability, scores = task.partition, None, None
     if settings.regime_search == "evidence":
         labels = (proposer := Proposer(series, task, settings)).labels
         tables = proposer.tables(labels)
     elif labels is None:
-        # Late, since it needs PyTorch, which takes seconds to load.
-        from fantom_cli.methods.fantom.segmentation.time_prior_search import search_time_prior
-
         constraints = task.knowledge.constraints(series.names, task.max_lag)
         standard = series.standardised()
         with limited_threads():
@@ -42,13 +42,16 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     assert labels is not None
     if task.partition is None:
         rows = rows_of_regimes(labels, rows[0], labels.max() + 1 if scores is None else len(scores))
-    ((graphs, refined),) = fit_graphs(series, [rows], scores, task, settings)
     notes: tuple[str, ...] = ()
-    if refined is not None:
-        tables["background"], notes = findings(refined, series.names, task, {})
-    meaning = MEANING if settings.refine else "the variational posterior probability of the edge"
+    if settings.refine:
+        found = inferred(RegimeSearches(series, rows, task, settings).run())
+        graphs, meaning = found.graphs, MEANING
+        tables["background"], notes = findings(found, series, {})
+    else:
+        (graphs,) = learning.variational_graphs(series, [rows], task, settings, scores)
+        meaning = learning.MEANING
     graphs = with_stability(graphs, series, rows, task, settings)
-    return Fit(graphs, meaning, labels, probability, tables, model=model, notes=notes)
+    return Fit(graphs, meaning, labels, probability, tables, notes=notes)
 
 
 def _require_complete_rows(series: Series, task: Task) -> None:

@@ -11,12 +11,11 @@ Mechanism = Literal["per_variable", "shared"]
 Noise = Literal["gaussian", "spline", "affine_spline", "conditional_spline", "lagged_spline"]
 Acyclicity = Literal["ramp", "lagrangian"]
 Part = Literal[
-    "memory", "trend", "cycles", "bursts", "wild", "sensor", "delays", "hidden", "drivers",
-    "flow", "order", "precedence", "leaks", "confounding", "sharing", "blocks", "variational",
-    "mechanisms", "profile", "alternation", "revision", "artefacts",
+    "trend", "cycles", "delays", "sharing", "artefacts",
+    "wild", "mechanisms", "profile", "alternation", "revision",
 ]  # fmt: skip
 SHORTEST = 10  # rows of any stay, unless `min_regime_length` is given
-REGIME_PARTS = frozenset({"mechanisms", "profile", "alternation", "revision"})
+REGIME_PARTS = frozenset({"wild", "mechanisms", "profile", "alternation", "revision"})
 
 # Bins and bound, where the settings leave them open.
 _SPLINES = {
@@ -46,7 +45,7 @@ class EngineSettings:
     mechanism: Mechanism = "per_variable"  # shared is the paper's network with embeddings
     noise: Noise = "spline"  # of the variational stage
     acyclicity: Acyclicity = "ramp"  # a rising cost of cycles, or the paper's Lagrangian
-    refine: bool = True  # whether a search follows the variational stage
+    refine: bool = True  # graphs by search and learned posterior, or else by variational descent
     without: tuple[Part, ...] = ()  # parts to leave out, for an ablation
 
     # Regimes, in rows. None follows the length of the series.
@@ -77,6 +76,7 @@ class EngineSettings:
 
     max_rows: int = 3000  # of a regime, in evenly spaced runs, that its graph is fitted to
     threshold: float = 0.5  # the score that an edge must pass
+    posterior: str | None = None  # a file of weights trained on your own systems
 
     false_alarms: float = 1e-4  # the share of healthy rows that labelling may call unfamiliar
 
@@ -95,24 +95,20 @@ class EngineSettings:
         require_between(self, 30, math.inf, "max_rows")
         require_between(self, 0, 1000, "restarts", "bootstraps")
         require_between(self, 1e-9, 0.2, "false_alarms")
-        if not self.gives_answers:
+        if self.gives_answers:
+            self._refuse_changed(_VARIATIONAL, "the default has no variational stage")
+        else:
             self._refuse_changed(("false_alarms",), "the published parts fit no monitor")
         if self.restarts and self.bootstraps:
             raise InputError("Set restarts or bootstraps, not both: each bootstrap starts afresh.")
-        if self.regime_search == "time_prior" and not self.refine:
-            self._refuse_changed(("max_rows",), "the published parts fit every row")
+        if not self.refine:
+            self._refuse_changed(("max_rows", "posterior"), "refine=false leaves out the search")
         if {"mechanisms", "profile"} <= set(self.without):
             raise InputError("without names mechanisms and profile, but regimes need one of them.")
         if self.regime_search == "time_prior":
             self._refuse_regime_parts("only regime_search=evidence has it")
         if set(self.without) - REGIME_PARTS and not self.refine:
-            raise InputError(
-                "without names parts of the refinement, which refine=false leaves out."
-            )
-        if "variational" in self.without:
-            if self.regime_search == "time_prior":
-                raise InputError("regime_search=time_prior needs the variational stage.")
-            self._refuse_changed(_VARIATIONAL, "the variational stage is left out")
+            raise InputError("without names parts of the search, which refine=false leaves out.")
         for (part, choice), names in _READ_ONLY_BY.items():
             if getattr(self, part) != choice:
                 self._refuse_changed(names, f"only {part}={choice} reads it")

@@ -10,8 +10,10 @@ from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.method import Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.graph_stage import fit_graphs
+from fantom_cli.methods.fantom.graph.edges import inferred
+from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
 from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.variational.learning import variational_graphs
 
 _BATCH_EDGES = 1_000_000  # candidate edges trained at once, which bounds the memory
 
@@ -27,14 +29,18 @@ def with_stability(
     if not (repeats := settings.restarts or settings.bootstraps):
         return graphs
     rng, shape = np.random.default_rng(task.seed), graphs.kinds.shape
-    at_once = max(1, _BATCH_EDGES // math.prod(shape))
+    at_once = 1 if settings.refine else max(1, _BATCH_EDGES // math.prod(shape))
     counts = np.zeros(shape)
     for first in range(0, repeats, at_once):
         draws = [rows] * min(at_once, repeats - first)
         if settings.bootstraps:
             draws = [[block_resample(own, rng) for own in draw] for draw in draws]
         own = replace(task, seed=int(rng.integers(2**31)), monitor=_Repeats(task.monitor))
-        for again, _ in fit_graphs(series, draws, None, own, settings):
+        if settings.refine:
+            fits = [inferred(RegimeSearches(series, draws[0], own, settings).run(True)).graphs]
+        else:
+            fits = [*variational_graphs(series, draws, own, settings)]
+        for again in fits:
             kinds = again.kinds[:, : shape[1]]
             counts[:, : kinds.shape[1]] += kinds != Kind.NONE
     return replace(graphs, stability=counts / repeats)

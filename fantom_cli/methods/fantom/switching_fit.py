@@ -18,34 +18,33 @@ from fantom_cli.methods.fantom.explain.strengths import (
     with_strengths,
     without_drivers_of_inputs,
 )
-from fantom_cli.methods.fantom.fit.outline import Recording
-from fantom_cli.methods.fantom.graph_stage import finished, rows_of_regimes, start_search
-from fantom_cli.methods.fantom.model.packing import pack
-from fantom_cli.methods.fantom.model.readings import Readings, Sensor
-from fantom_cli.methods.fantom.model.switching import SwitchingModel
-from fantom_cli.methods.fantom.recording.background import Background
-from fantom_cli.methods.fantom.recording.survey import WILD
-from fantom_cli.methods.fantom.segmentation.proposer import Proposer
-from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.stability import with_stability
-from fantom_cli.methods.fantom.structure.artefacts import Cleaned, cleaned, is_better, suspected
-from fantom_cli.methods.fantom.structure.findings import findings
-from fantom_cli.methods.fantom.structure.mechanisms import (
+from fantom_cli.methods.fantom.fit.mechanisms import (
     Differences,
     Mechanisms,
     fit_mechanisms,
     outlines,
 )
-from fantom_cli.methods.fantom.structure.refinement import Refined, Refinement
-from fantom_cli.methods.fantom.structure.revision import Revision
-from fantom_cli.methods.fantom.structure.sharing import Parents
-from fantom_cli.methods.fantom.workers import side_by_side
-from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
-
-MEANING = (
-    "the probability of the edge against its absence or reversal, given the other edges and "
-    "counting only the evidence that repeats over time"
+from fantom_cli.methods.fantom.fit.outline import Recording
+from fantom_cli.methods.fantom.graph.artefacts import (
+    Background,
+    Cleaned,
+    cleaned,
+    is_better,
+    suspected,
 )
+from fantom_cli.methods.fantom.graph.edges import MEANING, Inferred, inferred
+from fantom_cli.methods.fantom.graph.findings import findings
+from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
+from fantom_cli.methods.fantom.model.packing import pack
+from fantom_cli.methods.fantom.model.readings import Readings, Sensor
+from fantom_cli.methods.fantom.model.switching import SwitchingModel
+from fantom_cli.methods.fantom.segmentation.proposer import Proposer
+from fantom_cli.methods.fantom.segmentation.revision import Revision
+from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.stability import with_stability
+from fantom_cli.methods.fantom.workers import side_by_side
+from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime, rows_of_regimes
+
 _ANSWERING = "reading the answers"
 _ROUNDS = 4  # each costs a search for the graphs; most series need one or two
 _SETTLED = 0.98  # of the rows that keep their regime, from which the graphs are not fitted again
@@ -53,7 +52,7 @@ _SETTLED = 0.98  # of the rows that keep their regime, from which the graphs are
 
 class _Fitted(NamedTuple):
     graphs: RegimeGraphs
-    refined: Refined
+    found: Inferred
     differences: Differences
     model: SwitchingModel
     mechanisms: Mechanisms
@@ -64,7 +63,7 @@ class _Fitted(NamedTuple):
 def fit_switching_model(series: Series, task: Task, settings: EngineSettings) -> Fit:
     given, stand_ins = task.partition, StandIns.of(series, task)
     rounds = _Rounds(series, stand_ins.task(task) if stand_ins else task, settings)
-    graphs, refined, differences, model, mechanisms, recording, _ = rounds.run()
+    graphs, found, differences, model, mechanisms, recording, _ = rounds.run()
     readings = recording.readings
     graphs = with_strengths(with_inputs(graphs, mechanisms, recording), mechanisms, readings)
     task.monitor.progress(_ANSWERING, 0, 3)
@@ -79,10 +78,7 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
     untrusted = [own.variable for own in tested.failures]
     compared = Compared(model, graphs, readings, labels, untrusted, task.device)
     tables |= change_tables(compared, series, differences) | tested.tables
-    if (wild := refined.survey.wild).any():  # a linear first look takes a curve's leaps for them
-        scores = model.innovations(readings, rounds.labels, refined.survey.excerpt.time)
-        wild &= np.abs(scores.T) > WILD
-    tables["background"], notes = findings(refined, series.names, task, rounds.clean.artefacts)
+    tables["background"], notes = findings(found, series, rounds.clean.artefacts)
     task.monitor.progress(_ANSWERING, 2, 3)
     watch = Watch.fit(model, recording, rounds.labels, settings.false_alarms)
     tables["sensitivity"] = sensitivity(watch, readings, rounds.labels)
@@ -106,13 +102,13 @@ class _Rounds:
             self.rows = rows_of_regimes(self.labels, self.usable, self.labels.max() + 1)
 
     def run(self) -> _Fitted:
-        is_given, guess = self.task.partition is not None, None
+        is_given = self.task.partition is not None
         last = 0 if is_given or "revision" in self.settings.without else _ROUNDS - 1
         for done in range(last + 1):
-            search = self._search(guess)
+            search = self._search()
             if not done and "artefacts" not in self.settings.without:
                 search = self._cleaner(search)
-            revision = Revision(search.comparer, self.labels)
+            revision = Revision(search, self.labels)
             if not done:  # asked of the proposal alone, or a round could undo the last one's rule
                 by_profile = self.proposer.profile_pays(self.labels) and revision.is_unexplained()
             labels = self._revised(revision, by_profile) if done < last else self.labels
@@ -128,20 +124,19 @@ class _Rounds:
                     break
             labels = pd.factorize(labels)[0]
             self.rows = rows_of_regimes(labels, self.usable, labels.max() + 1)
-            guess = search.inherited([np.unique(self.labels[own]).tolist() for own in self.rows])
             self.labels = labels
         return fitted
 
-    def _search(self, guess: Parents | None) -> Refinement:
+    def _search(self) -> RegimeSearches:
         self.clean = cleaned(self.series, self.labels, self.artefacts)
-        search = start_search(self.clean.series, self.rows, self.task, self.settings, guess)
-        search.comparer.drifts = self.clean.drifts
-        return search
+        search = RegimeSearches(self.clean.series, self.rows, self.task, self.settings)
+        search.drifts = self.clean.drifts
+        return search.run()
 
-    def _cleaner(self, search: Refinement) -> Refinement:
+    def _cleaner(self, search: RegimeSearches) -> RegimeSearches:
         """The same search, or a better one on readings without their artefacts."""
         as_read, self.artefacts = self.clean, suspected(search, self.series, self.labels)
-        if self.artefacts and is_better(other := self._search(None), search):
+        if self.artefacts and is_better(other := self._search(), search):
             return other
         self.clean, self.artefacts = as_read, {}
         return search
@@ -162,14 +157,11 @@ class _Rounds:
             return False
         return len(overlap) != len(overlap.T) or overlap.max(1).sum() < _SETTLED * overlap.sum()
 
-    def _fitted(self, search: Refinement, by_profile: bool) -> _Fitted:
-        series, labels, comparer = self.series, self.labels, search.comparer
-        graphs, refined = finished(search, series, self.settings.threshold)
-        graphs = without_drivers_of_inputs(graphs, self.task.inputs)
+    def _fitted(self, search: RegimeSearches, by_profile: bool) -> _Fitted:
+        series, labels, found = self.series, self.labels, inferred(search)
+        graphs = without_drivers_of_inputs(found.graphs, self.task.inputs)
         pairs = compared_pairs(labels, regimes := range(len(self.rows)))
-        differences = {
-            (a, b): comparer.differences(comparer.rows[a], comparer.rows[b]) for a, b in pairs
-        }
+        differences = {(a, b): search.differences(search.rows[a], search.rows[b]) for a, b in pairs}
         sensors = list(side_by_side(Sensor.fit, list(series.values.T)))
         for variable, artefact in self.clean.artefacts.items():
             sensors[variable] = sensors[variable]._replace(artefact=artefact)
@@ -177,14 +169,14 @@ class _Rounds:
         task, n_lags = self.task, graphs.kinds.shape[1]
         allowed = task.knowledge.constraints(series.names, max(task.max_lag, n_lags - 1)).allowed
         recording = Recording.of(readings, labels, task.inputs, allowed[:n_lags], task.device)
-        wanted = list(outlines(refined, graphs, task.inputs))
-        found = fit_mechanisms(wanted, graphs, differences, recording, task.monitor)
+        wanted = list(outlines(found, task.inputs))
+        mechanisms = fit_mechanisms(wanted, graphs, differences, recording, task.monitor)
         chain, profile = self.proposer.describe(labels)
         model = SwitchingModel(
             list(series.names),
             sensors,
-            [own.mechanism for own in found.refits],
-            found.places,
+            [own.mechanism for own in mechanisms.refits],
+            mechanisms.places,
             np.array(regimes),
             chain.with_stays(labels, len(regimes)),
             np.array(task.inputs, dtype=int),
@@ -195,4 +187,4 @@ class _Rounds:
         if labelled is None or len(np.unique(labelled[0])) < len(regimes):
             model = model._replace(profile=profile).calibrated(series, readings, labels)
             labelled = model.label(series, readings)
-        return _Fitted(graphs, refined, differences, model, found, recording, labelled)
+        return _Fitted(graphs, found, differences, model, mechanisms, recording, labelled)

@@ -10,9 +10,9 @@ from fantom_cli.core.method import Table
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.fit.fitted import Refit
 from fantom_cli.methods.fantom.fit.free_run import LONGEST_RUN, Runs, affordable
+from fantom_cli.methods.fantom.fit.mechanisms import Mechanisms
 from fantom_cli.methods.fantom.fit.outline import FOLDS, Recording
 from fantom_cli.methods.fantom.model.trust import LEAST_COVERED, Failure
-from fantom_cli.methods.fantom.structure.mechanisms import Mechanisms
 
 _HORIZONS = np.array([1, 2, 5, 10, 20, 50, 100, LONGEST_RUN])
 _EXACT, _DRAWN = 8, 40  # chains: a reading lies among 40 others in 95% of cases

@@ -12,7 +12,7 @@ from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.method import Table
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.explain.impacts import Impacts, impacts
-from fantom_cli.methods.fantom.fitting.homogeneity import CLEAR, NOTABLE, Difference
+from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, NOTABLE, Difference
 from fantom_cli.methods.fantom.model.departures import Departures
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.readings import Readings

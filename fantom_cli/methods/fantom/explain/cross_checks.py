@@ -12,10 +12,10 @@ from scipy import special
 from fantom_cli.methods.fantom.explain.charts import LEVEL_SPAN, LevelChart, OutlierChart
 from fantom_cli.methods.fantom.fit.fitted import Refit, fit_outlines
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
+from fantom_cli.methods.fantom.graph.excerpt import thinned
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.noise import Memory
 from fantom_cli.methods.fantom.model.readings import Readings
-from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.dependence import LongRun, run_lengths, running_mean
 
 _PEERS, _MOST_ROWS = 6, 6000  # with half the rows, real faults were named 4 points less often

@@ -7,8 +7,8 @@ import numpy as np
 from fantom_cli.core.method import Table
 from fantom_cli.methods.fantom.explain.charts import LEVEL_SPAN, QUICK_SPAN
 from fantom_cli.methods.fantom.explain.monitor import Charts, Watch
+from fantom_cli.methods.fantom.graph.excerpt import thinned
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
-from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.dependence import running_mean
 
 _ROWS = 5 * LEVEL_SPAN  # by which a running mean has settled

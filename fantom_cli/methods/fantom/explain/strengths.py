@@ -8,10 +8,10 @@ from scipy.special import expit, ndtri
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
 from fantom_cli.methods.fantom.explain.what_if import interval
 from fantom_cli.methods.fantom.fit.fitted import Refit
+from fantom_cli.methods.fantom.fit.mechanisms import Mechanisms
 from fantom_cli.methods.fantom.fit.outline import Recording
+from fantom_cli.methods.fantom.graph.excerpt import thinned
 from fantom_cli.methods.fantom.model.readings import Readings
-from fantom_cli.methods.fantom.recording.excerpt import thinned
-from fantom_cli.methods.fantom.structure.mechanisms import Mechanisms
 
 _Z_95 = float(ndtri(0.975))
 _SHARE_ROWS = 1000  # from which a share of the variance is known to about 0.02
@@ -29,16 +29,17 @@ def with_inputs(graphs: RegimeGraphs, found: Mechanisms, recording: Recording) -
 
     It stands at the lag where the input is strongest, and its score is from its evidence.
     """
-    kinds, scores = graphs.kinds.copy(), graphs.scores.copy()
+    assert graphs.edge_scores is not None
+    kinds, scores, of_edges = graphs.kinds.copy(), graphs.scores.copy(), graphs.edge_scores.copy()
     for (regime, effect), at in np.ndenumerate(found.places):
         for cause, odds in found.evidence[at].items() if at >= 0 else ():
             if not kinds[regime, :, cause, effect].any():
                 lags = np.flatnonzero(recording.allowed[: kinds.shape[1], cause, effect])
                 sizes = [abs(found.refits[at].mechanism.strength(cause, [lag])) for lag in lags]
                 edge = regime, lags[np.argmax(sizes)], cause, effect
-                scores[edge] = expit(odds)
+                scores[edge] = of_edges[edge] = expit(odds)
                 kinds[edge] = Kind.DIRECTED * (scores[edge] > (graphs.threshold or 0))
-    return replace(graphs, kinds=kinds, scores=scores)
+    return replace(graphs, kinds=kinds, scores=scores, edge_scores=of_edges)
 
 
 def with_strengths(graphs: RegimeGraphs, found: Mechanisms, readings: Readings) -> RegimeGraphs:

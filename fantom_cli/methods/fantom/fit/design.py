@@ -7,9 +7,9 @@ import numpy as np
 
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 from fantom_cli.methods.fantom.fit.regression import WIDEST_GROUP, Group
+from fantom_cli.methods.fantom.graph.excerpt import thinned
 from fantom_cli.methods.fantom.model.basis import Basis, Term, bent
 from fantom_cli.methods.fantom.model.calendar import DAILY, WEEKDAYS, WEEKEND, YEARLY
-from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.fourier import slow_cosines, waves
 from fantom_cli.methods.fantom.stats.regression import least_squares
 from fantom_cli.methods.fantom.stats.scaling import Scaling, sorted_quantiles

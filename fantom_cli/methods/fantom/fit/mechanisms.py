@@ -14,6 +14,7 @@ from fantom_cli.methods.fantom.fit.fitted import Fitted, Refit, fit_outlines
 from fantom_cli.methods.fantom.fit.near_misses import near_misses
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 from fantom_cli.methods.fantom.graph import homogeneity
+from fantom_cli.methods.fantom.graph.bank import Bank
 from fantom_cli.methods.fantom.graph.edges import Inferred
 from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference
 from fantom_cli.methods.fantom.model.basis import Term
@@ -36,18 +37,23 @@ class Mechanisms(NamedTuple):
 
 def outlines(found: Inferred, inputs: tuple[int, ...]) -> Iterator[Outline]:
     """With the parents that the graphs list, and the variable's own memory."""
-    searches, n_lags, grouped = found.searches, found.graphs.kinds.shape[1], {}
+    searches, n_lags = found.searches, found.graphs.kinds.shape[1]
+    grouped: dict[tuple[int, Bank, tuple[Term, ...]], tuple[int, ...]] = {}
     for regime, nodes in enumerate(searches.nodes):
         for bank, variable in filter(lambda node: node[0].live[node[1]], nodes):
             acting = np.argwhere(found.acting[regime, :n_lags, :, variable]).tolist()
             own = searches.terms(bank, variable, [regime])
             memory = [int(bank.lags[t]) for t in bank.lines_of(own) if bank.sources[t] == variable]
-            parents = {Term(cause, lag) for lag, cause in acting} | {Term(variable, k) for k in memory}
+            parents = {Term(cause, lag) for lag, cause in acting} | {
+                Term(variable, k) for k in memory
+            }
             key = variable, bank, tuple(sorted(parents))
             grouped[key] = (*grouped.get(key, ()), regime)
     for (variable, bank, listed), regimes in grouped.items():
         trend, cycles = found.background(bank, variable)
-        yield Outline(variable, regimes, listed, () if variable in inputs else inputs, cycles, trend)
+        yield Outline(
+            variable, regimes, listed, () if variable in inputs else inputs, cycles, trend
+        )
 
 
 def fit_mechanisms(

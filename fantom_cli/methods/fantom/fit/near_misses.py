@@ -3,10 +3,10 @@
 import numpy as np
 
 from fantom_cli.methods.fantom.fit.fitted import Refit
+from fantom_cli.methods.fantom.graph.excerpt import thinned
 from fantom_cli.methods.fantom.model.basis import Basis, Term
 from fantom_cli.methods.fantom.model.mechanism import NearMisses
 from fantom_cli.methods.fantom.model.readings import Readings
-from fantom_cli.methods.fantom.recording.excerpt import thinned
 from fantom_cli.methods.fantom.stats.regression import gram_matrix, least_squares
 
 _MOST_EDGES, _MOST_ROWS, _LAGS = 12, 3000, 4

@@ -35,8 +35,10 @@ class Cleaned(NamedTuple):
     drifts: dict[int, np.ndarray]  # (rows,) what was taken out of each that drifts
 
 
-def suspected(searches: RegimeSearches, series: Series, labels: np.ndarray) -> dict[int, Background]:
-    """By variable, the cycles and the trend to take off, if several curves then fit clearly better."""
+def suspected(
+    searches: RegimeSearches, series: Series, labels: np.ndarray
+) -> dict[int, Background]:
+    """By variable, the cycles and trend to take off, if several curves then fit clearly better."""
     regime = max(range(len(searches.rows)), key=lambda own: len(searches.rows[own]))
     bank, excerpt = searches.nodes[regime][0][0], searches.excerpt
     terms = [searches.terms(bank, variable, [regime]) for variable in searches.variables]
@@ -68,8 +70,15 @@ def is_better(searches: RegimeSearches, other: RegimeSearches) -> bool:
     def total(own: RegimeSearches) -> float:
         nodes = [each for search in dict.fromkeys(own.searches) for each in search.best.items()]
         return sum(
-            (found.evidence + OWN_PRICE * (bank.sources[found.terms] < 0).sum() - _in_units(bank)[v])
-            * sum(len(rows) for rows, its in zip(own.rows, own.nodes) if (bank, v) in its) / bank.n_rows
+            (
+                found.evidence
+                + OWN_PRICE * (bank.sources[found.terms] < 0).sum()
+                - _in_units(bank)[v]
+            )
+            * sum(
+                len(rows) for rows, its in zip(own.rows, own.nodes, strict=True) if (bank, v) in its
+            )
+            / bank.n_rows
             for (bank, v), found in nodes
         )
 

@@ -89,7 +89,9 @@ class Bank:
         self.reading = (places - is_curve * (places % PER_SOURCE % SHAPES)).tolist()  # its line
         self.is_open = self.prices.isfinite().cpu().numpy()
         self._now = np.where(self.lags == 0, self.sources, -1).tolist()
-        self._lines = {(self.sources[at], self.lags[at]): at for at in places[self.is_line].tolist()}
+        self._lines = {
+            (self.sources[at], self.lags[at]): at for at in places[self.is_line].tolist()
+        }
         self.volatility = self._volatility()
 
     def tensor(self, values: np.ndarray) -> Tensor:
@@ -105,12 +107,14 @@ class Bank:
     @cached_property
     def shuffled_start(self) -> list[list[int]]:
         """Each variable's linear terms, if the variables act in a random order within a row."""
-        draws = np.array([np.random.default_rng([self.offer.seed, own]).random() for own in self.fingerprints])
+        draws = np.array(
+            [np.random.default_rng([self.offer.seed, own]).random() for own in self.fingerprints]
+        )
         among = (self.lags > 0) | (draws[self.sources] < draws[:, None])
         return [own.nonzero()[:, 0].tolist() for own in self.regressed(self.tensor(among) > 0).kept]
 
     def background(self, t: np.ndarray) -> tuple[int, tuple[float, ...]]:
-        """The number of slow cosines, and the cycles, that the `t` (columns,) of kept terms show."""
+        """The number of slow cosines, and the cycles, that kept terms' `t` (columns,) show."""
         nats = (np.square(t[self.trend]) / 2 - _CLEAR_WAVE).clip(0)
         count = np.flatnonzero(nats).max(initial=-1) + 1 if nats.sum() > _CLEAR_WAVE else 0
         is_clear = np.square(t[self.waves]).reshape(-1, 2).sum(1) / 2 > 2 * _CLEAR_WAVE
@@ -133,7 +137,9 @@ class Bank:
     def adopted(self, other: "Bank", terms: Iterable[int]) -> list[int]:
         """The places here of another bank's terms, but for its background and its own delays."""
         lines = self._lines
-        found = (t if t < self.n_near else lines.get((other.sources[t], other.lags[t])) for t in terms)
+        found = (
+            t if t < self.n_near else lines.get((other.sources[t], other.lags[t])) for t in terms
+        )
         return [term for term in found if term is not None]
 
     def complete(self, variables: Tensor, terms: Tensor) -> Tensor:
@@ -141,8 +147,12 @@ class Bank:
         if self.excerpt.seen.all():
             return self.seen[variables]
         places = terms.cpu().numpy()[..., None]
-        read = self.excerpt.seen[self.sources[places], self.excerpt.earlier(self.rows, self.lags[places])]
-        return self.seen[variables] * self.tensor((read | ~self.is_line[places]).all(1)).clamp(min=0.1)
+        read = self.excerpt.seen[
+            self.sources[places], self.excerpt.earlier(self.rows, self.lags[places])
+        ]
+        return self.seen[variables] * self.tensor((read | ~self.is_line[places]).all(1)).clamp(
+            min=0.1
+        )
 
     def regressed(self, among: Tensor) -> "Linear":
         """Each variable's sparse linear regression on those columns that are `among` its own."""
@@ -169,7 +179,9 @@ class Bank:
     def _dithered(self) -> np.ndarray:
         """(variables, rows) with quantisation steps and piles blurred, so a density can fit."""
         targets = self.standard[:, self.rows]
-        for at, (values, seen) in enumerate(zip(targets, self.excerpt.seen[:, self.rows], strict=True)):
+        for at, (values, seen) in enumerate(
+            zip(targets, self.excerpt.seen[:, self.rows], strict=True)
+        ):
             rng = np.random.default_rng([self.offer.seed, self.fingerprints[at]])
             steps, floor = rng.random((2, len(self.excerpt.time)))[:, self.rows] - 0.5
             blur = np.maximum(_NOISE_FLOOR, _PILE_BLUR * pile_widths(values)) * math.sqrt(12)
@@ -185,7 +197,10 @@ class Bank:
             self.variety[at] = math.log(len(levels) / len(rows))
         line, rank = self.tensor(z), self.tensor(ranks)
         shapes = torch.stack([line, rank, rank.square(), line.square().clamp(max=25)], 1)
-        parts = [shapes[..., self.places(rows)], *(self.past(shapes, k + 1) for k in range(NEAR_LAGS))]
+        parts = [
+            shapes[..., self.places(rows)],
+            *(self.past(shapes, k + 1) for k in range(NEAR_LAGS)),
+        ]
         for span in SPANS:
             means = running_mean(z, span)
             # Each stretch opens at its own first reading.
@@ -207,7 +222,9 @@ class Bank:
         self.trend = slice(first, first + count)
         self.waves = slice(first + count, first + count + 2 * len(self.cycles))
         # The trend runs over the bank's own rows, or a recurring regime would leave it holes.
-        smooth = np.vstack([slow_cosines(count, (np.arange(n) + 0.5) / n), waves(self.cycles, time)])
+        smooth = np.vstack(
+            [slow_cosines(count, (np.arange(n) + 0.5) / n), waves(self.cycles, time)]
+        )
         return torch.cat([self.levels[1:], self.tensor(smooth)])
 
     def _price(self) -> None:
@@ -241,7 +258,9 @@ class Bank:
         """A smooth cause shows at several lags round its delay, so the next ones come too."""
         heights, causes = self.echoes[0].topk(min(_PEAKS, self.n_variables), 0)
         is_peak = heights.square() / 2 > math.log(self.n_variables * len(self.offer.allowed))
-        peaks = zip(causes[is_peak].tolist(), delays.gather(0, causes)[is_peak].tolist(), strict=True)
+        peaks = zip(
+            causes[is_peak].tolist(), delays.gather(0, causes)[is_peak].tolist(), strict=True
+        )
         terms = sorted({(cause, lag + step) for cause, lag in peaks for step in (-1, 0, 1)})
         terms = [own for own in terms if NEAR_LAGS < own[1] < len(self.offer.allowed)]
         self.far = slice(self.empty, self.empty + len(terms))
@@ -255,7 +274,10 @@ class Bank:
         self.gram = old.new_zeros(len(self.columns), len(self.columns))
         self.gram[: len(old), : len(old)], self.gram[len(old) : -1] = old, across
         self.gram[:, len(old) : -1] = across.T
-        self.sources, self.lags = np.insert(self.sources, -1, sources), np.insert(self.lags, -1, lags)
+        self.sources, self.lags = (
+            np.insert(self.sources, -1, sources),
+            np.insert(self.lags, -1, lags),
+        )
         self.is_line = np.insert(self.is_line, -1, np.ones(len(terms), bool))
         self._price()
 
@@ -263,8 +285,8 @@ class Bank:
         """(variables, 2, rows) the logs of the size of each one's earlier surprises."""
         size = self.alone.residuals.abs()
         size = (size / (size.mean(1, keepdim=True) + 1e-12)).clamp(max=8).where(self.seen > 0, 1)
-        size = (size - 1).cpu().numpy()
-        recent = np.stack([running_mean(delayed(size), span) for span in _BURSTS], 1)
+        excess = delayed((size - 1).cpu().numpy())
+        recent = np.stack([running_mean(excess, span) for span in _BURSTS], 1)
         return unit((self.tensor(recent) + 1.1).log())
 
 

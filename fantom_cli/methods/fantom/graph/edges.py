@@ -82,7 +82,9 @@ def _beliefs(odds: posterior.Odds, bank: Bank, found: Mechanisms) -> Beliefs:
     effects, terms = np.nonzero(found.kept.any(1)[:, bank.far].cpu().numpy())
     at = bank.lags[bank.far][terms], bank.sources[bank.far][terms], effects
     lags[at] = found.t[:, :, bank.far].abs().amax(1).cpu().numpy()[effects, terms]
-    np.put_along_axis(lags, bank.delays[None], 1e-9 + np.take_along_axis(lags, bank.delays[None], 0), 0)
+    np.put_along_axis(
+        lags, bank.delays[None], 1e-9 + np.take_along_axis(lags, bank.delays[None], 0), 0
+    )
     lags *= slots[..., -1] / lags.max(0)
     lags[: NEAR_LAGS + 1] = slots[..., :-1].transpose(2, 0, 1)
     own = np.eye(len(hidden), dtype=bool)

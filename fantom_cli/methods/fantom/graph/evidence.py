@@ -1,4 +1,4 @@
-"""All that the search knows of each ordered pair, as numbers that no unit or column order changes."""
+"""All that the search knows of each ordered pair, in numbers that have no unit."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -65,7 +65,9 @@ def evidence(bank: Bank, found: Mechanisms, search: Search) -> Evidence:
     pairs = [torch.cat([*by_effect, found.links], 2).transpose(0, 1), torch.stack(planes, 2)]
 
     slow = [found.t[:, 0, own].square().sum(1).sqrt() for own in (bank.trend, bank.waves)]
-    sizes = [(own.std(1) + 1e-3).log() for own in (*series[2:4], blanket.residuals, found.residuals)]
+    sizes = [
+        (own.std(1) + 1e-3).log() for own in (*series[2:4], blanket.residuals, found.residuals)
+    ]
     counts = [bank.n_rows / 500, min(d, 40) / 8, len(bank.levels)]
     nodes = [*_of_columns(levels), *_of_columns(noise)[:5], *_of_columns(series[2])[:5], *sizes]
     nodes += [*slow, *found.forms.T, found.scale.log().std(1), 10 * (1 - bank.seen.mean(1))]
@@ -86,7 +88,7 @@ def _by_lag(bank: Bank, t: Tensor) -> Tensor:
 
 
 def _links(bank: Bank, batch: Batch, fits: Fits) -> Tensor:
-    """(mechanisms, causes, 8) Wald's test of all a cause's terms, plain and robust, and its size."""
+    """(mechanisms, causes, 8) Wald's tests of all a cause's terms, and their effect's size."""
     count, design, weights = batch.terms.shape[1], fits.mean.design, fits.mean.weights
     kept, columns = weights != 0, design.columns[:, :-1]
     residuals = design.columns[:, -1:] - weights[:, None] @ columns
@@ -132,7 +134,7 @@ def _granger(now: Tensor, before: Tensor) -> list[Tensor]:
 
 
 def _of_pairs(series: Tensor) -> list[Tensor]:
-    """Correlations, plain, partial and of sizes, and the asymmetries of Hyvärinen and Smith (2013)."""
+    """Correlations: plain, partial and of sizes. Then asymmetries (Hyvärinen and Smith, 2013)."""
     n, z = series.shape[1], unit(unit(series).clamp(-6, 6))
     r, size, skew = z @ z.T / n, unit(z.abs()), (z.square() * z).mean(1).sign()
     precision = torch.linalg.inv(r + 0.01 * torch.eye(len(r)).to(r))

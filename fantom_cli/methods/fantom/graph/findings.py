@@ -70,7 +70,9 @@ def _background_table(found: Inferred, series: Series, artefacts: Mapping[int, A
             "wild_readings": is_wild[searches.rows[regime]].any(0),
         }
         for bank, v in nodes:
-            if bank.live[v] and v not in searches.task.inputs:  # what moves one is the user's to know
+            if (
+                bank.live[v] and v not in searches.task.inputs
+            ):  # what moves one is the user's to know
                 own = [*_found(found, bank, v, artefacts.get(v, Artefact()))]
                 own += [(kind, None) for kind, holds in flags.items() if holds[v]]
                 lines |= {(regime, v, *line) for line in own}
@@ -81,12 +83,16 @@ def _background_table(found: Inferred, series: Series, artefacts: Mapping[int, A
     return dict(table.astype(types).items())
 
 
-def _found(found: Inferred, bank: Bank, variable: int, artefact: Artefact) -> Iterator[tuple[str, Any]]:
+def _found(
+    found: Inferred, bank: Bank, variable: int, artefact: Artefact
+) -> Iterator[tuple[str, Any]]:
     mechanisms, (trend, cycles) = found.mechanisms[bank], found.background(bank, variable)
     spans = bank.lags.copy()
     spans[: bank.n_near].reshape(-1, PER_SOURCE)[:, -len(SPANS) :] = SPANS
     is_clear = ((mechanisms.t * mechanisms.kept)[variable, 0].abs() > _CLEAR_SLOPE).cpu().numpy()
-    if (longest := spans[is_clear & (bank.sources == variable)].max(initial=0)) >= len(found.graphs.kinds[0]):
+    if (longest := spans[is_clear & (bank.sources == variable)].max(initial=0)) >= len(
+        found.graphs.kinds[0]
+    ):
         yield "memory", longest
     if artefact.span or trend:
         yield "trend", round(2 * (artefact.span or bank.n_rows / trend))

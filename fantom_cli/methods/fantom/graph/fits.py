@@ -80,7 +80,11 @@ class SingleIndex:
 
     def unweighted(self, at: int) -> Tensor:
         """(columns, rows) what each column of the design adds to one mechanism."""
-        return self.weights[at, :, None] * self.design.columns[at, :-1] / (self.design.root[at] + 1e-12)
+        return (
+            self.weights[at, :, None]
+            * self.design.columns[at, :-1]
+            / (self.design.root[at] + 1e-12)
+        )
 
     def solve(self, precision: float = 0.0) -> Tensor:
         """Returns the residuals."""
@@ -88,7 +92,7 @@ class SingleIndex:
         return self.design.residuals(self.weights)
 
     def settle(self, prices: Tensor, beside: Tensor, crowd: int = 0) -> Tensor:
-        """Drops the terms, and the columns `beside` them, that do not pay. Returns the residuals."""
+        """Drops the terms and columns `beside` them that do not pay. Returns the residuals."""
         count, free = prices.shape[1], torch.full_like(self.levels[..., 0], -inf)
         listed = torch.cat([prices, free[:, :1], beside.expand(len(prices), -1), free], 1)
         # The offset is a function of the index, so the line that leads it cannot leave.

@@ -65,7 +65,9 @@ class Posterior(nn.Module):
         out = self.body(self.pairs(pairs) + as_cause[:, :, None] + as_effect[:, None]).float()
         link, both, hidden = out[..., :3].unbind(3)
         states = torch.stack([0 * link, link, link.mT, link + link.mT + both + both.mT], 3)
-        return Odds(states, out[..., 5:], hidden + hidden.mT - 4, out[..., 3:5].diagonal(0, 1, 2).mT)
+        return Odds(
+            states, out[..., 5:], hidden + hidden.mT - 4, out[..., 3:5].diagonal(0, 1, 2).mT
+        )
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
@@ -79,7 +81,9 @@ def load(path: Path = SHIPPED, device: str = "cpu") -> Posterior:
 @cache
 def _loaded(path: Path, _: int, device: str) -> Posterior:
     with np.load(path) as stored:
-        weights = {name: torch.as_tensor(own, device=device).float() for name, own in stored.items()}
+        weights = {
+            name: torch.as_tensor(own, device=device).float() for name, own in stored.items()
+        }
     with torch.device("meta"):  # which draws no random weights
         network = Posterior(weights["pairs.weight"].shape[1], weights["nodes.weight"].shape[1])
     network.load_state_dict(weights, assign=True)

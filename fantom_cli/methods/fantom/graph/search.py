@@ -19,7 +19,9 @@ _HINTS, _PROMISE = 4, 0.85  # terms offered at a time, and the share of its pric
 _CROWD, _FAINT = 16, 1.2  # lines offered at once, and the nats that each promises
 _BROOD = 3  # children, from which a variable is tried as the effect of them all
 _SETTLED = 6.0  # nats, under which a move is not worth another round
-_HOPELESS = 30.0  # nats lost by a reversal that is not tried again, which spares a fifth of all fits
+_HOPELESS = (
+    30.0  # nats lost by a reversal that is not tried again, which spares a fifth of all fits
+)
 _BATCH_CELLS = {"cpu": 1_200_000}  # terms times rows at a time, which its cache can hold
 _ACCELERATED_CELLS = 100_000_000
 
@@ -126,7 +128,9 @@ class Search:
 
         def handed(variables: Sequence[int], bank: Bank) -> list[int]:
             nodes = self._nodes_of(variables)
-            lines = [t for n in nodes for t in bank.adopted(n[0], n[0].lines_of(self.best[n].terms))]
+            lines = [
+                t for n in nodes for t in bank.adopted(n[0], n[0].lines_of(self.best[n].terms))
+            ]
             return bank.without(lines, {*causes, *effects})
 
         readings = [effect * PER_SOURCE for effect in effects]
@@ -180,7 +184,9 @@ class Search:
         self._fit([own for own in requests if own not in self.scores], again=True)
         scores = {own[0]: self.scores[own] for own in requests}
         self.scores.clear()  # of a wide recording, they would fill the memory
-        for listed, batch in batches((own[0], frozenset(self.known[own].terms)) for own in requests):
+        for listed, batch in batches(
+            (own[0], frozenset(self.known[own].terms)) for own in requests
+        ):
             bank, nodes = listed[0][0][0], [node for node, _ in listed]
             t = screened(bank, torch.stack([scores[node] for node in nodes]), batch.terms).square()
             more, less = torch.maximum(t[:, :2] * bank.lines, t[:, 2:]).sort(1, True)[0].unbind(1)
@@ -213,7 +219,9 @@ def batches(requests: Iterable[Request]) -> Iterator[tuple[list[Request], Batch]
             count = max(1, cells // ((len(waiting[0][1]) + 8) * bank.n_rows))
             listed, waiting = waiting[:count], waiting[count:]
             lines = [bank.lines_of(sorted(terms)) for _, terms in listed]
-            others = [sorted(own[1].difference(its)) for own, its in zip(listed, lines, strict=True)]
+            others = [
+                sorted(own[1].difference(its)) for own, its in zip(listed, lines, strict=True)
+            ]
             first, second = (_padded(own, bank.empty) for own in (lines, others))
             variables = bank.places([node[1] for node, _ in listed])
             yield listed, Batch(variables, bank.places(np.hstack([first, second])), len(first[0]))

@@ -1,4 +1,4 @@
-"""The searches of all regimes, in which a variable has one mechanism wherever it has not changed."""
+"""The searches of all regimes. A variable has one mechanism wherever it has not changed."""
 
 from collections.abc import Iterable, Sequence
 
@@ -32,7 +32,9 @@ class RegimeSearches:
         self.task, self.settings, self.variables = task, settings, range(series.n_variables)
         without = settings.without
         named = [rule.lag or 0 for rule in task.knowledge.forbid + task.knowledge.require]
-        longest = max(task.max_lag, *named, NEAR_LAGS, horizon(series.n_rows) * ("delays" not in without))
+        longest = max(
+            task.max_lag, *named, NEAR_LAGS, horizon(series.n_rows) * ("delays" not in without)
+        )
         self.known = task.knowledge.constraints(series.names, longest)
         cycles = np.empty(0) if "cycles" in without else spectral_lines(series).every
         self.offer = Offer(self.known.allowed, cycles, without, task.seed, task.device)
@@ -68,7 +70,7 @@ class RegimeSearches:
 
     def terms(self, bank: Bank, variable: int, regimes: Iterable[int]) -> list[int]:
         """In this bank, those that the variable has in any of the `regimes`."""
-        found = []
+        found: list[tuple[int, int]] = []
         for regime in regimes:
             node = self.nodes[regime][variable]
             own = self.searches[regime].best[node].terms
@@ -89,7 +91,9 @@ class RegimeSearches:
             if bank.live[variable]:
                 terms = self.terms(bank, variable, regimes) + self._offers.get((bank, variable), [])
                 asked[variable] = request((bank, variable), terms), inputs
-        for listed, batch in batches(own[0] for own in asked.values() if own not in self._linearised):
+        for listed, batch in batches(
+            own[0] for own in asked.values() if own not in self._linearised
+        ):
             fits = fit(bank := listed[0][0][0], batch)
             for at, own in enumerate(listed):
                 drift = self.drifts.get(own[0][1])
@@ -108,9 +112,13 @@ class RegimeSearches:
         found = side_by_side(compared, asked, self.task.monitor, "comparing mechanisms")
         return dict(zip(asked, found, strict=True))
 
-    def _climb(self, groups: list[list[Group]], shuffled: bool = False, rounds: int = ROUNDS) -> None:
-        """With `groups` of regimes for each variable. Regimes that share nothing are searched apart."""
-        sharing = nx.Graph((group[0], regime) for own in groups for group in own for regime in group)
+    def _climb(
+        self, groups: list[list[Group]], shuffled: bool = False, rounds: int = ROUNDS
+    ) -> None:
+        """With each variable's `groups`. Regimes that share nothing are searched apart."""
+        sharing = nx.Graph(
+            (group[0], regime) for own in groups for group in own for regime in group
+        )
         worlds = [sorted(own) for own in nx.connected_components(sharing)]
         for _ in side_by_side(self.bank, sorted({group for own in groups for group in own})):
             pass
@@ -119,7 +127,9 @@ class RegimeSearches:
         def climbed(world: list[int]) -> Search:
             start: dict[Node, list[int]] = {}
             present = needed.copy()
-            for variable, group in ((v, g) for v in self.variables for g in groups[v] if g[0] in world):
+            for variable, group in (
+                (v, g) for v in self.variables for g in groups[v] if g[0] in world
+            ):
                 node = (bank := self.bank(group)), variable
                 terms = self.terms(bank, variable, group) if self.nodes else []
                 terms += bank.shuffled_start[variable] if shuffled else []
@@ -135,7 +145,12 @@ class RegimeSearches:
         searches = {regime: search for world, search in found for regime in world}
         self.searches = [searches[regime] for regime in range(len(self.rows))]
         self.nodes = [
-            [(self.bank(group), v) for v in self.variables for group in groups[v] if regime in group]
+            [
+                (self.bank(group), v)
+                for v in self.variables
+                for group in groups[v]
+                if regime in group
+            ]
             for regime in range(len(self.rows))
         ]
 
@@ -160,7 +175,9 @@ class RegimeSearches:
         alike: list[int] = []
         polled = sorted(variables, key=self.nodes[one][0][0].fingerprints.__getitem__)
         for asked in (polled[:_POLL], polled[_POLL:]):
-            for variable, found in self.differences(self.rows[one], self.rows[other], asked).items():
+            for variable, found in self.differences(
+                self.rows[one], self.rows[other], asked
+            ).items():
                 alike += [variable] * all(own.kind in ("level", "noise") for own in found)
             if not alike:
                 break
@@ -170,7 +187,9 @@ class RegimeSearches:
         """A link that flips its sign cancels over the regimes, where no search would try it."""
         for search in dict.fromkeys(self.searches):
             reach = reachable(search.present())
-            shared = [request(n, own.terms) for n, own in search.best.items() if len(n[0].levels) > 1]
+            shared = [
+                request(n, own.terms) for n, own in search.best.items() if len(n[0].levels) > 1
+            ]
             for listed, batch in batches(shared):
                 bank = listed[0][0][0]
                 scores = fit(bank, batch).scores[:, 2:3] * bank.levels

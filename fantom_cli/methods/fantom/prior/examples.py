@@ -42,7 +42,7 @@ def example(system: System, seed: int) -> dict[str, np.ndarray]:
 
 
 def _defined(lags: np.ndarray, bank: Bank, kept: np.ndarray) -> np.ndarray:
-    """Where a link's `lags` are not defined, they are those at which the search `kept` a reading."""
+    """Where a link's `lags` are not defined, they are those that the search `kept`."""
     effects, terms = np.nonzero(kept & (bank.is_line | bank.curves.numpy().astype(bool)))
     slots = np.zeros(lags.shape, bool)
     slots[bank.lags[terms].clip(max=NEAR_LAGS + 1), bank.sources[terms], effects] = True

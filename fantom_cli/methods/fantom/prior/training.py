@@ -82,12 +82,16 @@ def loss(odds: Odds, truth: Tensor) -> Tensor:
 
     def binary(logits: Tensor, targets: Tensor, counts: Tensor | float = 1.0) -> Tensor:
         known = ~targets.isnan() * counts
-        return binary_cross_entropy_with_logits(logits, targets.nan_to_num(), known, reduction="sum")
+        return binary_cross_entropy_with_logits(
+            logits, targets.nan_to_num(), known, reduction="sum"
+        )
 
     links, lags, hidden, flaws = truth.split([1, SLOTS, 1, 2], 3)
     own, states = torch.eye(truth.shape[1]), (links + 2 * links.transpose(1, 2)).long()
     pairs = cross_entropy(odds.states.flatten(0, 2), states.flatten(), reduction="none")
-    aside = binary(odds.lags, lags, links + own[..., None]) + binary(odds.hidden, hidden[..., 0], 1 - own)
+    aside = binary(odds.lags, lags, links + own[..., None]) + binary(
+        odds.hidden, hidden[..., 0], 1 - own
+    )
     aside += binary(odds.flaws, flaws.diagonal(0, 1, 2).mT) / 2
     return (pairs.view_as(odds.hidden) * (1 - own)).sum() / 2 + _ASIDE * aside
 
@@ -106,7 +110,9 @@ def _by_size(paths: Sequence[Path]) -> list[list[Tensor]]:
     return [[torch.from_numpy(np.stack(part)) for part in own] for own in systems]
 
 
-def _batches(sizes: list[list[Tensor]], rng: np.random.Generator) -> Iterator[tuple[int, np.ndarray]]:
+def _batches(
+    sizes: list[list[Tensor]], rng: np.random.Generator
+) -> Iterator[tuple[int, np.ndarray]]:
     listed = [
         (at, own)
         for at, (pairs, *_) in enumerate(sizes)
@@ -122,7 +128,9 @@ def _resumed(checkpoint: Path, network: Posterior, optimiser: torch.optim.Optimi
         return 0
     with np.load(checkpoint) as saved:
         for name, own in network.named_parameters():
-            state = {k.split("/")[1]: torch.tensor(saved[k]) for k in saved if k.startswith(f"{name}/")}
+            state = {
+                k.split("/")[1]: torch.tensor(saved[k]) for k in saved if k.startswith(f"{name}/")
+            }
             own.data, optimiser.state[own] = state.pop(""), state
         return int(saved["done"])
 

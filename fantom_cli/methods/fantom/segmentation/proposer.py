@@ -9,9 +9,9 @@ import pandas as pd
 from fantom_cli.core.errors import FitError, InputError
 from fantom_cli.core.method import Table, Task
 from fantom_cli.core.series import Series, standardised
+from fantom_cli.methods.fantom.graph import excerpt
 from fantom_cli.methods.fantom.model.profile import ProfileModel
 from fantom_cli.methods.fantom.model.switching import Chain
-from fantom_cli.methods.fantom.recording import excerpt
 from fantom_cli.methods.fantom.segmentation.choice import Choice
 from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
 from fantom_cli.methods.fantom.segmentation.gaps import searchable

@@ -8,10 +8,10 @@ import pandas as pd
 
 from fantom_cli.core.series import standardised
 from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Linearised
+from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
 from fantom_cli.methods.fantom.settings import SHORTEST
 from fantom_cli.methods.fantom.stats.paths import segment_edges
 from fantom_cli.methods.fantom.stats.regression import partialled
-from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
 from fantom_cli.methods.fantom.workers import side_by_side
 
 _AT_ONCE = 4  # variables that are compared before the total is looked at

@@ -1,1 +1,0 @@
-"""The default parts in NumPy, with their gradients written out: the first stage on a CPU."""
