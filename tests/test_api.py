@@ -139,7 +139,7 @@ def test_a_saved_model_labels_a_new_recording_in_its_own_numbers(run, capsys):
         values[1:, 1] += 2 * np.repeat(signs, 300)[1:] * values[:-1, 0]
         return pd.DataFrame(values, columns=["a", "b"])
 
-    discover(recording([1, -1], 0), n_regimes=2, steps=50).save("fitted")
+    discover(recording([1, -1], 0), n_regimes=2, max_rows=500).save("fitted")
     new = recording([-1, 1, -1], 1)[["b", "a"]]
     labelled = load_result("fitted").label(new.assign(remark="text"))
     assert (labelled.regimes["regime"] == np.repeat([1, 0, 1], 300)).mean() > 0.97
@@ -152,7 +152,7 @@ def test_a_saved_model_labels_a_new_recording_in_its_own_numbers(run, capsys):
     assert "method.threshold cannot change a saved model" in capsys.readouterr().err
 
     new[:10].to_csv("series.csv", index=False)  # too short to fit, but not to label
-    assert run("method=fantom", "model=fitted", "method.steps=50", "check_only=true") == 0
+    assert run("method=fantom", "model=fitted", "method.max_rows=500", "check_only=true") == 0
     assert "can label these 10 rows" in capsys.readouterr().out
     new[["a"]].to_csv("series.csv", index=False)
     assert run("method=fantom", "model=fitted", "check_only=true") == 1

@@ -23,7 +23,7 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
 from fantom_cli.pipeline.what_if_table import WhatIf
-from fantom_cli.store.code import Code, method_code, run_code
+from fantom_cli.store.code import Code, file_digest, method_code, run_code
 from fantom_cli.store.tracking import Tracking
 
 FORECASTING = "fantom_cli.pipeline.forecasting"
@@ -108,6 +108,8 @@ class Job:
 
     def code(self) -> Code:
         code = run_code(self.method_module, labelling=self.handling.model is not None)
+        if weights := getattr(self.request.settings, "posterior", None):
+            code["method.posterior"] = file_digest(Path(weights).expanduser())
         return code | method_code(FORECASTING) if self.handling.forecast else code
 
     def config(self) -> dict[str, Any]:

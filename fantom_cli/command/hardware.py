@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.methods.fantom.settings import EngineSettings
-from fantom_cli.methods.fantom.variational.workload import gains_from_gpu
+from fantom_cli.methods.fantom.workload import gains_from_gpu
 from fantom_cli.methods.threads import THREAD_VARIABLES
 from fantom_cli.pipeline.options import Request
 from fantom_cli.pipeline.planning import Plan
@@ -81,7 +81,7 @@ def _is_large(plan: Plan) -> bool:
     """A plug-in's work cannot be told, so it gets the GPU that it says it can use."""
     if not isinstance(settings := plan.request.settings, EngineSettings):
         return True
-    return gains_from_gpu(len(plan.data.names), plan.task, settings)
+    return gains_from_gpu(*plan.data.values.shape, plan.task, settings)
 
 
 def parallel_jobs(hardware: Hardware, runs: int) -> int:

@@ -131,10 +131,16 @@ def _read(spec: ModuleSpec) -> tuple[str, list[tuple[str, str]]]:
     except OSError:  # deleted since its import, or inside an archive
         return f"unread-{_STARTED:.0f}", []
     digest, imports = _parsed(content)
+    if (weights := path.with_suffix(".npz")).is_file():  # what a module has learned is code too
+        digest += file_digest(weights)
     # This process may still run a file as it was before an edit, so no later one may trust it.
     if _STARTED < edited <= time.time():
         digest += f"-edited-after-{_STARTED:.0f}"
     return digest, list(_absolute(imports, spec.parent))
+
+
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
 
 
 def _absolute(imports: Iterable[tuple[str, str]], package: str | None) -> Iterator[tuple[str, str]]:

@@ -45,9 +45,9 @@ def failing_on_gpu(monkeypatch):
     ("wanted", "method", "n_variables", "settings", "device"),
     [
         ("auto", "fantom", 10, {}, "cpu"),
-        ("auto", "fantom", 10, {"restarts": 50}, "cuda"),
-        ("auto", "fantom", 150, {}, "cuda"),
-        ("auto", "fantom", 150, {"without": ["variational"]}, "cpu"),
+        ("auto", "fantom", 40, {"restarts": 50}, "cuda"),
+        ("auto", "fantom", 450, {}, "cuda"),
+        ("auto", "fantom", 150, {"refine": False}, "cuda"),
         ("auto", "fantom_paper", 10, {}, "cuda"),
         ("auto", "dynotears", 150, {}, "cpu"),
         ("cpu", "fantom_paper", 10, {}, "cpu"),

@@ -59,9 +59,7 @@ def test_a_model_of_format_1_bridges_no_gap():
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_tiny_column_is_fitted_as_at_any_scale_or_else_refused_by_name(frame):
-    usual, tiny = (
-        discover(frame * [1, scale, 1], max_lag="auto", steps=20) for scale in (1, 1e-140)
-    )
+    usual, tiny = (discover(frame * [1, scale, 1], max_lag="auto") for scale in (1, 1e-140))
     columns = ["cause", "effect", "lag", "kind"]
     pd.testing.assert_frame_equal(tiny.edges[columns], usual.edges[columns])
     assert tiny.edges["strength"].tolist() == pytest.approx(
@@ -75,7 +73,5 @@ def test_a_tiny_column_is_fitted_as_at_any_scale_or_else_refused_by_name(frame):
 def test_a_short_max_lag_is_warned_of_once():
     values = np.random.default_rng(0).normal(size=(400, 2))
     values[5:, 1] += values[:-5, 0]
-    (advice,) = [
-        text for text in discover(values, max_lag=1, steps=20).warnings if "max_lag" in text
-    ]
+    (advice,) = [text for text in discover(values, max_lag=1).warnings if "max_lag" in text]
     assert "'x1' follows 'x0' at lag 5" in advice

@@ -27,7 +27,7 @@ def plant(dial):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_an_input_of_any_shape_is_a_cause_and_makes_no_regime(shape):
     frame = plant(dial := SHAPES[shape])
-    result = discover(frame, inputs=["dial"], without=["variational"])
+    result = discover(frame, inputs=["dial"])
     links = result.edges.query("cause != effect")[["cause", "effect"]]
     assert {*map(tuple, links.to_numpy())} == {("dial", "level"), ("wind", "level")}
     assert result.metrics["n_regimes"] == 1
@@ -45,7 +45,7 @@ def test_nothing_drives_an_input():
     frame = plant(SHAPES["cycle"]).assign(
         echo=lambda own: own["level"].shift(1) + own["wind"][::-1].values
     )
-    result = discover(frame, inputs=["dial", "echo"], max_lag=1, without=["variational"])
+    result = discover(frame, inputs=["dial", "echo"], max_lag=1)
     assert result.edges.query("cause != effect and effect in ('dial', 'echo')").empty
     assert not result.effect("level", "echo", steps=2)[["effect", "low", "high"]].any(axis=None)
 

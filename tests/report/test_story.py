@@ -38,7 +38,7 @@ def test_a_changed_memory_is_told_with_the_swings_that_it_caused():
     ]
     frame = pd.DataFrame({"x": np.concatenate(halves), "y": noise[0, ::-1]})
     frame["regime"] = frame.index // 1000
-    result = discover(frame, label_column="regime", known_regimes=True, without=["variational"])
+    result = discover(frame, label_column="regime", known_regimes=True)
     before, after = two_values(*(half.std() for half in halves))
     assert "the weight of its own past rose" in result.run["answer"][0]
     assert f"its usual swing grew from {before} to {after}." in result.run["answer"][0]

@@ -14,9 +14,14 @@ class Cost(NamedTuple):
     peak_bytes: float
 
 
+def search_seconds(n_rows: int, n_variables: int) -> float:
+    """With sparse graphs. Screening makes each variable's cost grow with their number."""
+    fitted = min(n_rows, _REGIMES * EngineSettings.max_rows)
+    return 6e-5 * fitted * n_variables * (1 + n_variables / 400)
+
+
 def estimate_cost(n_rows: int, n_variables: int, max_lag: int) -> Cost:
-    candidates = _REGIMES * (max_lag + 1) * n_variables**2
-    values, fitted = n_rows * n_variables, min(n_rows, _REGIMES * EngineSettings.max_rows)
-    reading, search = 6 + 4e-6 * values, 1.2e-4 * fitted * n_variables + 1.5e-4 * candidates
+    candidates, values = _REGIMES * (max_lag + 1) * n_variables**2, n_rows * n_variables
+    reading, search = 6 + 4e-6 * values, search_seconds(n_rows, n_variables)
     memory = 9e8 + 130 * values + 2500 * candidates
     return Cost(reading + search, 2 * reading + _DENSE * search, memory)

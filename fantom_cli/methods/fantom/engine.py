@@ -7,6 +7,7 @@ import numpy as np
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Fit, Table, Task
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.graph import posterior
 from fantom_cli.methods.fantom.graph.edges import MEANING, inferred
 from fantom_cli.methods.fantom.graph.findings import findings
 from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
@@ -24,6 +25,8 @@ _FEWEST_ROWS = 30
 
 def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     task = replace(task, open_lag=task.open_lag and settings.refine)
+    if settings.posterior:
+        posterior.load(settings.posterior)  # a wrong file is refused before the long work
     if settings.gives_answers:
         return fit_switching_model(series, task, settings)
     # With a published part, the regimes are found once and the graphs are fitted to them.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
@@ -34,8 +35,9 @@ _READ_ONLY_BY = {
 }
 _VARIATIONAL = (
     *("mechanism", "noise", "acyclicity", "hidden", "bins", "bound", "steps", "batch_size"),
-    *("learning_rate", "temperature", "sparsity"),
+    *("learning_rate", "temperature", "sparsity", *_READ_ONLY_BY["acyclicity", "lagrangian"]),
 )
+_NO_DESCENT = "only refine=false and regime_search=time_prior have a variational stage"
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,11 @@ class EngineSettings:
         require_between(self, 0, 1000, "restarts", "bootstraps")
         require_between(self, 1e-9, 0.2, "false_alarms")
         if self.gives_answers:
-            self._refuse_changed(_VARIATIONAL, "the default has no variational stage")
+            self._refuse_changed(_VARIATIONAL, _NO_DESCENT)
         else:
             self._refuse_changed(("false_alarms",), "the published parts fit no monitor")
+        if self.posterior and not Path(self.posterior).expanduser().is_file():
+            raise InputError(f"posterior={self.posterior} is no file.")
         if self.restarts and self.bootstraps:
             raise InputError("Set restarts or bootstraps, not both: each bootstrap starts afresh.")
         if not self.refine:
@@ -136,6 +140,8 @@ class EngineSettings:
         names = ("regime_search", "window", "min_regime_length", "max_regimes")
         self._refuse_changed(names + _READ_ONLY_BY["regime_search", "time_prior"], reason)
         self._refuse_regime_parts(reason)
+        if self.refine:
+            self._refuse_changed(_VARIATIONAL, f"refine is on and {reason}")
 
     def refuse_count_settings(self) -> None:
         self._refuse_changed(("max_regimes", "merge"), "n_regimes is given")

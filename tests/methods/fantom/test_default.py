@@ -25,7 +25,7 @@ def switching(order=(0, 1), length=500, seed=0):
 
 
 def fit(frame, **settings):
-    return discover(frame, label_column="regime", hardware="cpu", **{"steps": 100} | settings)
+    return discover(frame, label_column="regime", hardware="cpu", **settings)
 
 
 def regimes(frame, n_regimes=None, **settings):
@@ -200,7 +200,8 @@ def test_a_resumed_fit_repeats_no_training():
     saved, monitors = {}, (Keeper(), Keeper())
     series = Series(switching().to_numpy()[:, :3], ("a", "b", "c"))
     first, again = (
-        default.fit(series, Task(monitor=m), EngineSettings(steps=40)) for m in monitors
+        default.fit(series, Task(monitor=m), EngineSettings(refine=False, steps=40))
+        for m in monitors
     )
     np.testing.assert_array_equal(first.graph.scores, again.graph.scores)
     assert monitors[0].curves and not monitors[1].curves

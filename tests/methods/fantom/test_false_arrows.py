@@ -22,7 +22,7 @@ def settle(values, rows, delay=0):
 
 def scores(frame, **settings):
     """By cause, effect and kind; and the result."""
-    result = discover(frame, **{"n_regimes": 1, "steps": 20} | settings)
+    result = discover(frame, **{"n_regimes": 1} | settings)
     between = result.edges.query("cause != effect")
     return between.groupby(["cause", "effect", "kind"])["score"].max().to_dict(), result
 
@@ -209,7 +209,7 @@ def test_a_gain_that_doubles_is_not_mimicked_by_terms_that_cancel(seed):
     valve = 1 + lfilter([1], [1, -0.5], shocks[0])
     flow = lfilter([1], [1, -0.5], np.roll(valve, 1) * (1 + late) + shocks[1])
     frame = pd.DataFrame({"valve": valve, "flow": flow, "heat": np.roll(flow, 2) / 2 + shocks[2]})
-    result = discover(frame, without=["variational"])
+    result = discover(frame)
     assert list(result.edges.query("cause == 'valve' != effect")["strength"]) == pytest.approx(
         [1, 2], abs=0.1
     )

@@ -50,7 +50,7 @@ def test_on_every_gpu_a_step_draws_afresh_whether_or_not_it_can_be_captured(wait
         assert (len(seen), len(monitor.warnings)) == (3, waits_for_host)
 
 
-def test_the_default_step_is_captured_on_the_last_gpu():
+def test_the_ramps_step_is_captured_on_the_last_gpu():
     task = Task(n_regimes=1, device=f"cuda:{torch.cuda.device_count() - 1}")
-    assert default.fit(chain(), task, EngineSettings()).graph.kinds[0, 1, 0, 1]
+    assert default.fit(chain(), task, EngineSettings(refine=False)).graph.kinds[0, 1, 0, 1]
     assert not any("CUDA" in warning for warning in task.monitor.warnings)

@@ -30,9 +30,12 @@ def settings_of(name, **changes):
 
 
 def fit(name, task, **changes):
-    ramp = settings_of(name, **changes).acyclicity == "ramp"
-    brief = {"steps": 5} if ramp else {"rounds": 1, "round_steps": 3}
-    settings = settings_of(name, **changes, **brief, batch_size=16)
+    if name == "fantom" and changes.keys() & {"mechanism", "noise", "acyclicity"}:
+        changes["refine"] = False
+    settings = settings_of(name, **changes)
+    if not settings.gives_answers:
+        brief = {"steps": 5} if settings.acyclicity == "ramp" else {"rounds": 1, "round_steps": 3}
+        settings = settings_of(name, **changes, **brief, batch_size=16)
     return registry.entry("method", name)[0].fit(SERIES, task, settings)
 
 
@@ -54,7 +57,10 @@ def test_each_part_can_be_switched_alone(name, part, choice):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("fantom", {"rounds": 5}, "only acyclicity=lagrangian reads it: leave it at 2"),
+        ("fantom", {"rounds": 5, "refine": False}, "only acyclicity=lagrangian reads it"),
+        ("fantom", {"steps": 5}, "have a variational stage: leave it at 400"),
+        ("rhino", {"refine": True, "rounds": 1}, "rounds=1 has no effect"),
+        ("fantom", {"posterior": "absent.npz"}, "absent.npz is no file"),
         ("fantom", {"rho": 2}, "leave it at null"),
         ("fantom", {"iterations": 5}, "only regime_search=time_prior"),
         ("fantom_paper", {"steps": 7}, "only acyclicity=ramp"),

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from fantom_cli import discover
 from fantom_cli.core.errors import InputError
-from fantom_cli.methods.fantom.structure import search
+from fantom_cli.methods.fantom.graph import sharing
 
 N = 2000
 ROWS = np.arange(N)[:, None]
@@ -29,9 +29,7 @@ def chain(noise=None, delay=1, slope=0.6, seed=0):
 
 
 def fit(frame, **settings):
-    """One regime and a brief first stage, since the refinement is what is tested."""
-    brief = {"n_regimes": 1, "steps": 20, "max_lag": "auto", "hardware": "cpu"}
-    return discover(frame, **brief | settings)
+    return discover(frame, **{"n_regimes": 1, "hardware": "cpu"} | settings)
 
 
 def links(result):
@@ -167,9 +165,9 @@ def test_regimes_share_the_mechanisms_that_did_not_change():
 
 
 def test_a_search_that_runs_out_of_rounds_says_so(monkeypatch):
-    monkeypatch.setattr(search, "ROUNDS", 1)
+    monkeypatch.setattr(sharing, "ROUNDS", 1)
     frame = within_a_row(np.random.default_rng(0).exponential(size=(N, 4)), "ab", "bc")
-    result = discover(frame, n_regimes=1, without=["variational", "order", "drivers"])
+    result = discover(frame, n_regimes=1)
     assert any("still changing" in warning for warning in result.warnings)
 
 

@@ -7,7 +7,7 @@ from fantom_cli import discover
 from fantom_cli.core.errors import TimedOut
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom import workers
-from fantom_cli.methods.fantom.fitting import compiled
+from fantom_cli.methods.fantom.graph import homogeneity
 
 
 @pytest.fixture
@@ -19,19 +19,19 @@ def test_other_threads_fit_and_the_answer_is_that_of_one_core(request, monkeypat
     values = np.random.default_rng(0).laplace(size=(800, 4))
     values[1:, 1] += np.tanh(2 * values[:-1, 0])
     values[:, 2] += values[:, 1] * np.repeat([1, -1], 400)
-    here, descend = [], compiled.descend
+    here, differences = [], homogeneity.Linearised.differences
 
     def watched(*given):
         here.append(threading.current_thread() is threading.main_thread())
-        return descend(*given)
+        return differences(*given)
 
-    monkeypatch.setattr(compiled, "descend", watched)
+    monkeypatch.setattr(homogeneity.Linearised, "differences", watched)
     monkeypatch.setattr(workers, "usable_cores", lambda: 1)
-    alone = discover(values, steps=20)
+    alone = discover(values)
     assert all(here) and len(alone.edges) >= 4 and len(alone.tables["changes"])
     here.clear()
     request.getfixturevalue("two_cores")
-    shared = discover(values, steps=20)
+    shared = discover(values)
     assert np.mean(here) < 1 / 2
     assert shared.edges.equals(alone.edges) and shared.regimes.equals(alone.regimes)
     assert all(shared.tables[name].equals(table) for name, table in alone.tables.items())

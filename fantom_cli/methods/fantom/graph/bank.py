@@ -62,7 +62,9 @@ class Bank:
         self.live = np.isfinite(self.scaling.deviation) & (seen.sum(1) >= FEWEST_ROWS)
         self.standard[~self.live] = 0
         # Random draws go by these, so that they do not follow the columns' order or units.
-        self.fingerprints = [zlib.crc32(np.diff(own) > 0) for own in excerpt.values]
+        self.fingerprints = [
+            zlib.crc32(np.diff(own) > 1e-6 * np.ptp(own)) for own in excerpt.values
+        ]
         self.seen = self.tensor(seen | ~self.live[:, None])
         self.counts, self.targets = self.seen.sum(1), self.tensor(self._dithered())
         self.variety = np.zeros(d)  # the log of the share of its readings that differ
@@ -87,6 +89,9 @@ class Bank:
         is_curve = (places < self.n_near) & ~self.is_line & (places % PER_SOURCE < PER_SOURCE - 3)
         self.curves = self.tensor(is_curve)
         self.reading = (places - is_curve * (places % PER_SOURCE % SHAPES)).tolist()  # its line
+        # Near copies leave a fit to its rounding, so terms are summed in an order of their own.
+        order = np.lexsort((places, np.append(self.fingerprints, 0)[self.sources]))
+        self.rank = np.argsort(order).tolist().__getitem__
         self.is_open = self.prices.isfinite().cpu().numpy()
         self._now = np.where(self.lags == 0, self.sources, -1).tolist()
         self._lines = {

@@ -1,6 +1,5 @@
 """From the searches to every regime's edges, through the learned posterior."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +43,7 @@ class Inferred(NamedTuple):
 
 def inferred(searches: RegimeSearches) -> Inferred:
     task, threshold = searches.task, searches.settings.threshold
-    path = searches.settings.posterior
-    network = posterior.load(Path(path) if path else posterior.SHIPPED, task.device)
+    network = posterior.load(searches.settings.posterior, task.device)
 
     def read(group: Group) -> tuple[Mechanisms, Beliefs]:
         bank = searches.banks[group]

@@ -127,7 +127,9 @@ def _margins(search: Search, present: np.ndarray) -> np.ndarray:
 def _granger(now: Tensor, before: Tensor) -> list[Tensor]:
     """From one ridge regression on all last readings, which selects nothing; and who leads whom."""
     n, moves = now.shape[1], now - before
-    inverse = torch.linalg.inv(before @ before.T + 0.01 * n * torch.eye(len(now)).to(now))
+    inverse = torch.linalg.inv(
+        before @ before.T + 0.01 * n * torch.eye(len(now), device=now.device)
+    )
     slopes, lead = inverse @ (before @ moves.T), (before @ now.T).abs() / n
     errors = inverse.diagonal().sqrt()[:, None] * (moves - slopes.T @ before).std(1) + 1e-9
     return [slopes / errors, 50 * (lead - lead.T)]
@@ -137,7 +139,7 @@ def _of_pairs(series: Tensor) -> list[Tensor]:
     """Correlations: plain, partial and of sizes. Then asymmetries (Hyvärinen and Smith, 2013)."""
     n, z = series.shape[1], unit(unit(series).clamp(-6, 6))
     r, size, skew = z @ z.T / n, unit(z.abs()), (z.square() * z).mean(1).sign()
-    precision = torch.linalg.inv(r + 0.01 * torch.eye(len(r)).to(r))
+    precision = torch.linalg.inv(r + 0.01 * torch.eye(len(r), device=r.device))
     partial = -precision * precision.diagonal().outer(precision.diagonal()).rsqrt()
     third, bent = z.square() @ z.T / n * skew, z @ (z / (1 + z.abs())).T / n
     skews = 20 * r * skew[:, None] * skew * (third - third.T)

@@ -218,7 +218,7 @@ def _student(residuals: Tensor, scale: Tensor, seen: Tensor) -> Tensor:
 
 def _products(lines: Tensor, weights: Tensor) -> Tensor:
     sizes, places = weights.abs().topk(min(lines.shape[1], _FACTORS))
-    factors = lines[torch.arange(len(lines))[:, None], places]
+    factors = lines.take_along_dim(places[..., None], 1)
     return torch.cat([factors[:, :k] * factors[:, k : k + 1] for k in range(sizes.shape[1])], 1)
 
 
@@ -230,7 +230,10 @@ def _log_density(noise: Tensor, seen: Tensor) -> Tensor:
     part = place.sub_(low := place.long())
     counts = noise.new_zeros(len(noise), 1, _BINS)
     counts.scatter_add_(2, low, (1 - part) * seen).scatter_add_(2, low + 1, part * seen)
-    bins, width = torch.arange(_BINS).to(noise), 0.6 * _BINS / _REACH * noise.shape[2] ** -0.3
+    bins, width = (
+        torch.arange(_BINS, device=noise.device),
+        0.6 * _BINS / _REACH * noise.shape[2] ** -0.3,
+    )
     kernel = ((bins - bins[:, None]) / width).square().clamp(max=60).mul(-0.5).softmax(1)
     logs = (counts @ kernel / counts.sum(2, keepdim=True) * (_BINS / 2) + 1e-4).log()
     return logs.gather(2, low).lerp_(logs.gather(2, low + 1), part) + 3 * shrink.log() - size.log()

@@ -4,16 +4,21 @@ It is trained on simulated systems (amortised inference, as in Lorch et al., 202
 equivariant: reordering the variables reorders its answer.
 """
 
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fantom_cli.core.errors import InputError
+
 SHIPPED = Path(__file__).with_name("posterior.npz")
 SLOTS = 5  # lags 0 to 3, and any longer delay
+PAIR_FEATURES, NODE_FEATURES = 106, 32  # that `evidence` gives
 _WIDTH, _PATHS, _BLOCKS = 64, 8, 4
 
 
@@ -51,10 +56,10 @@ class _Block(nn.Module):
 
 
 class Posterior(nn.Module):
-    def __init__(self, n_pair_features: int, n_node_features: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.pairs = nn.Linear(n_pair_features, 2 * _WIDTH)
-        self.nodes = nn.Linear(n_node_features, 4 * _WIDTH)
+        self.pairs = nn.Linear(PAIR_FEATURES, 2 * _WIDTH)
+        self.nodes = nn.Linear(NODE_FEATURES, 4 * _WIDTH)
         blocks = (_Block() for _ in range(_BLOCKS))
         ending = nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, SLOTS + 5)
         self.body = nn.Sequential(nn.GELU(), nn.Linear(2 * _WIDTH, _WIDTH), *blocks, *ending)
@@ -74,17 +79,21 @@ class Posterior(nn.Module):
             np.savez_compressed(file, **{k: v.half().numpy() for k, v in self.state_dict().items()})
 
 
-def load(path: Path = SHIPPED, device: str = "cpu") -> Posterior:
-    return _loaded(path, path.stat().st_mtime_ns, device)
+def load(path: Path | str | None = None, device: str = "cpu") -> Posterior:
+    """The shipped weights, unless a `path` is given."""
+    path = Path(path or SHIPPED).expanduser()
+    try:
+        network = _loaded(path, path.stat().st_mtime_ns)
+    except (OSError, ValueError, TypeError, EOFError, RuntimeError, BadZipFile) as error:
+        raise InputError(f"{path} holds no posterior of this release: train it again.") from error
+    return deepcopy(network).to(device)
 
 
 @cache
-def _loaded(path: Path, _: int, device: str) -> Posterior:
+def _loaded(path: Path, _: int) -> Posterior:
     with np.load(path) as stored:
-        weights = {
-            name: torch.as_tensor(own, device=device).float() for name, own in stored.items()
-        }
+        weights = {name: torch.as_tensor(own).float() for name, own in stored.items()}
     with torch.device("meta"):  # which draws no random weights
-        network = Posterior(weights["pairs.weight"].shape[1], weights["nodes.weight"].shape[1])
+        network = Posterior()
     network.load_state_dict(weights, assign=True)
     return network.requires_grad_(False)

@@ -211,20 +211,26 @@ def request(node: Node, terms: Iterable[int]) -> Request:
 def batches(requests: Iterable[Request]) -> Iterator[tuple[list[Request], Batch]]:
     """Each is of one bank, and of like sizes."""
     by_bank: dict[Bank, list[Request]] = {}
-    for own in sorted(requests, key=lambda own: -len(own[1])):
+    for own in sorted(requests, key=_place):
         by_bank.setdefault(own[0][0], []).append(own)
     for bank, waiting in by_bank.items():
         cells = _BATCH_CELLS.get(bank.offer.device, _ACCELERATED_CELLS)
         while waiting:
             count = max(1, cells // ((len(waiting[0][1]) + 8) * bank.n_rows))
             listed, waiting = waiting[:count], waiting[count:]
-            lines = [bank.lines_of(sorted(terms)) for _, terms in listed]
+            lines = [bank.lines_of(sorted(terms, key=bank.rank)) for _, terms in listed]
             others = [
-                sorted(own[1].difference(its)) for own, its in zip(listed, lines, strict=True)
+                sorted(own[1].difference(its), key=bank.rank)
+                for own, its in zip(listed, lines, strict=True)
             ]
             first, second = (_padded(own, bank.empty) for own in (lines, others))
             variables = bank.places([node[1] for node, _ in listed])
             yield listed, Batch(variables, bank.places(np.hstack([first, second])), len(first[0]))
+
+
+def _place(own: Request) -> tuple[int, int, list[int]]:
+    (bank, variable), terms = own
+    return -len(terms), bank.fingerprints[variable], sorted(map(bank.rank, terms))
 
 
 def _padded(lists: list[list[int]], filler: int) -> list[list[int]]:

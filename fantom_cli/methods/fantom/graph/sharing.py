@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import networkx as nx
 import numpy as np
-import torch
 
 from fantom_cli.core.graph import descendants, reachable
 from fantom_cli.core.method import Task
@@ -20,6 +19,8 @@ from fantom_cli.methods.fantom.workers import side_by_side
 
 _POOLED = 1.5  # times `max_rows`, that regimes which share a mechanism have together
 _POLL = 6  # variables: if half of all have changed, the whole poll has once in 64 times
+_GLANCE = 2  # rounds of the search over all regimes, which only has to show what they share
+_UNSETTLED = "The graphs were still changing when their search ended, so they may lack edges."
 
 Group = tuple[int, ...]  # regimes
 Rows = Sequence[np.ndarray]  # each regime's
@@ -55,7 +56,7 @@ class RegimeSearches:
             self._climb([[(regime,) for regime in regimes]] * len(self.variables), shuffled)
             return self
         # A first look may hold false parents and lack true ones, so sharing is judged twice.
-        self._climb([[(*regimes,)]] * len(self.variables), shuffled, rounds=2)
+        self._climb([[(*regimes,)]] * len(self.variables), shuffled, is_glance=True)
         self._climb(groups := self._groups())
         if (again := self._groups()) != groups:
             self._climb(again)
@@ -113,7 +114,7 @@ class RegimeSearches:
         return dict(zip(asked, found, strict=True))
 
     def _climb(
-        self, groups: list[list[Group]], shuffled: bool = False, rounds: int = ROUNDS
+        self, groups: list[list[Group]], shuffled: bool = False, is_glance: bool = False
     ) -> None:
         """With each variable's `groups`. Regimes that share nothing are searched apart."""
         sharing = nx.Graph(
@@ -137,8 +138,11 @@ class RegimeSearches:
                 start[node] = bank.without(terms, later)
                 present[bank.causes_now(start[node]), variable] = True
             search = Search(start, needed)
+            rounds = _GLANCE if is_glance else ROUNDS
             for done in search.climb(rounds):
                 self.task.monitor.progress("searching for graphs", done, rounds)
+                if done + 1 == rounds and not is_glance:
+                    self.task.monitor.warn(_UNSETTLED)
             return search
 
         found = zip(worlds, side_by_side(climbed, worlds), strict=True)
@@ -194,7 +198,7 @@ class RegimeSearches:
                 bank = listed[0][0][0]
                 scores = fit(bank, batch).scores[:, 2:3] * bank.levels
                 nats = screened(bank, scores, batch.terms).square() / 2 * bank.lines
-                for (node, _), own in zip(listed, nats.cpu(), strict=True):
+                for (node, _), own in zip(listed, nats, strict=True):
                     is_later = (bank.lags == 0) & reach[node[1], bank.sources]
-                    best, terms = (own * torch.as_tensor(bank.is_open[node[1]] & ~is_later)).max(1)
+                    best, terms = (own * bank.tensor(bank.is_open[node[1]] & ~is_later)).max(1)
                     self._offers[node] = terms[best > CLEAR].tolist()

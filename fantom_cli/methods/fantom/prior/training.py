@@ -51,7 +51,7 @@ def train(
     plan = [[*_batches(sizes, rng)] for _ in range(epochs)]
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        network = Posterior(*(own.shape[-1] for own in sizes[0][:2]))
+        network = Posterior()
     if start:
         network.load_state_dict(load(start).state_dict())
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtri
 
 TAIL_FREEDOM = 5.0  # of Student's t, wherever an outlier must not decide
-_LOCAL_ROWS = 51
 _FEW_LEVELS, _FLICKER = 40, 0.1  # and the share of the rows that must cross such a gap
 _TIED_SHARE = 0.2  # of the rows that repeat a value, from which a column counts as quantised
 _PILED = 0.02  # of the rows
@@ -60,16 +58,6 @@ def ranks(values: np.ndarray) -> np.ndarray:
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """(rows,) van der Waerden's: what a normal sample would have at the same ranks."""
     return ndtri(ranks(values) / (len(values) + 1))
-
-
-def local_size(residual: np.ndarray) -> np.ndarray:
-    """(rows,) the deviation of the noise round each row."""
-    size = np.abs(residual)
-    usual = size.mean() + 1e-12
-    return (
-        np.sqrt(np.pi / 2) * uniform_filter1d(np.minimum(size, 10 * usual), _LOCAL_ROWS)
-        + 0.1 * usual
-    )
 
 
 def dithered(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -26,7 +26,7 @@ def chain(rows=1600, during=slice(800, None), seed=0, smooth=0.0, **changed):
 
 
 def found(frame, **settings):
-    return discover(frame, without=["variational"], **settings)
+    return discover(frame, **settings)
 
 
 def given(frame, switch=800, **settings):

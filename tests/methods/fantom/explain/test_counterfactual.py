@@ -28,7 +28,7 @@ def linear(shift=0.0, gain=0.0, b=None, seed=0):
 
 
 def given(frame):
-    known = {"label_column": "after", "known_regimes": True, "without": ["variational"]}
+    known = {"label_column": "after", "known_regimes": True}
     return discover(frame.assign(after=AFTER.astype(int)), **known)
 
 

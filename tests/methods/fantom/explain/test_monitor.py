@@ -20,7 +20,7 @@ def chain(rows, seed, shift=0.0, slope=1.0, noise=1.0, drift=0.0, cycle=0.0):
 
 
 def fitted(frame, rate=1e-4, labels=0):
-    known = {"label_column": "state", "known_regimes": True, "without": ["variational"]}
+    known = {"label_column": "state", "known_regimes": True}
     return discover(frame.assign(state=labels), false_alarms=rate, **known)
 
 

@@ -31,7 +31,7 @@ def test_strength_change_impact_and_curve_agree(seed):
     b = remembered(gains[1 * late] * delayed(a, lag) + noise[1] / 2, memory)
     c = onward * delayed(b, 1) + 4 * late + noise[2]
     frame = pd.DataFrame({"a": a, "b": b, "c": c})[20:] * units
-    given = {"label_column": "late", "known_regimes": True, "without": ["variational"]}
+    given = {"label_column": "late", "known_regimes": True}
     result = discover(frame.assign(late=1 * late[20:]), max_lag=2, **given)
     strength = result.edges.set_index(["cause", "effect", "lag", "regime"])["strength"].sort_index()
     changes = result.tables["changes"].set_index(["variable", "kind"])[["before", "after"]]
@@ -72,7 +72,7 @@ def test_the_intervals_cover_and_are_no_wider_than_they_need_be():
             frame[a] = remembered(noise[0], memories[0])
             frame[b] = remembered(gain * delayed(frame[a].to_numpy(), lag) + noise[1], memories[1])
             pairs.append((a, b, gain, lag, *memories))
-        result = discover(frame[:500], max_lag=2, n_regimes=1, without=["variational"])
+        result = discover(frame[:500], max_lag=2, n_regimes=1)
         edges = result.edges.set_index(["cause", "effect", "lag"])
         for a, b, gain, lag, first, second in pairs:
             for edge, true in {(a, b, lag): gain, (a, a, 1): first, (b, b, 1): second}.items():

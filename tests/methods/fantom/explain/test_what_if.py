@@ -9,7 +9,7 @@ from fantom_cli.methods.fantom.explain.what_if import WhatIf
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
 
 pytestmark = pytest.mark.filterwarnings("error::fantom_cli.OpenAnswerWarning")
-QUICK = {"max_lag": 1, "n_regimes": 1, "without": ["variational"]}
+QUICK = {"max_lag": 1, "n_regimes": 1}
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from fantom_cli import discover
 
 pytestmark = pytest.mark.filterwarnings("ignore::fantom_cli.OpenAnswerWarning")
-QUICK = {"n_regimes": 1, "without": ["variational"]}
+QUICK = {"n_regimes": 1}
 
 
 def test_it_knows_the_hour_and_the_weekday():

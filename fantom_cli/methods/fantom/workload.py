@@ -1,6 +1,7 @@
-"""Whether the variational stage is long enough to gain from a GPU. Nothing else runs on one."""
+"""Whether finding the graphs is long enough to gain from a GPU."""
 
 from fantom_cli.core.method import Task
+from fantom_cli.methods.fantom.cost import search_seconds
 from fantom_cli.methods.fantom.settings import EngineSettings
 
 # Unmeasured: what loading PyTorch, starting CUDA and capturing a step may cost, with room to spare.
@@ -10,15 +11,15 @@ _GPU_START_SECONDS = 20.0
 _UNIT_SECONDS = {"per_variable": (4e-8, 3e-10), "shared": (6e-7, 9e-9)}
 
 
-def gains_from_gpu(n_variables: int, task: Task, settings: EngineSettings) -> bool:
-    return cpu_seconds(n_variables, task, settings) > _GPU_START_SECONDS
-
-
-def cpu_seconds(n_variables: int, task: Task, settings: EngineSettings) -> float:
-    """A rough forecast."""
-    if "variational" in settings.without:
-        return 0.0
+def gains_from_gpu(n_rows: int, n_variables: int, task: Task, settings: EngineSettings) -> bool:
     passes = 1 + settings.restarts + settings.bootstraps
+    if settings.gives_answers:
+        return passes * search_seconds(n_rows, n_variables) > _GPU_START_SECONDS
+    return _descent_seconds(n_variables, passes, task, settings) > _GPU_START_SECONDS
+
+
+def _descent_seconds(n_variables: int, passes: int, task: Task, settings: EngineSettings) -> float:
+    """A rough forecast of the variational stage on one core."""
     if task.partition is not None:
         regimes = int(task.partition.max()) + 1
     else:

@@ -6,7 +6,6 @@ from scipy.signal import lfilter
 
 from fantom_cli import discover
 from fantom_cli.data.synthetic import SyntheticSettings, generate
-from fantom_cli.methods.fantom.recording.excerpt import Parent
 
 
 def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
@@ -17,7 +16,7 @@ def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
     series, truth = dataset.data, dataset.truth
     parents = [[set() for _ in series.names] for _ in range(3)]
     for regime, cause, effect, lag in truth.edges:
-        parents[regime][series.names.index(effect)].add(Parent(series.names.index(cause), lag))
+        parents[regime][series.names.index(effect)].add((series.names.index(cause), lag))
     frame = pd.DataFrame(series.values, columns=series.names).assign(regime=truth.regimes)
     result = discover(frame, max_lag=1, label_column="regime", known_regimes=True)
     for line in result.tables["mechanism_changes"].itertuples():
@@ -34,9 +33,7 @@ def test_a_link_that_flips_its_sign_is_found_although_it_cancels_over_the_regime
     drive = np.where(regime, -0.3, 0.3) * np.roll(cause, 1)
     effect = noise + lfilter([1], [1, -0.7], drive)
     frame = pd.DataFrame({"cause": cause, "effect": effect, "other": other, "regime": regime})
-    edges = discover(
-        frame, label_column="regime", known_regimes=True, without=["variational"]
-    ).edges
+    edges = discover(frame, label_column="regime", known_regimes=True).edges
     found = edges.query("cause != effect").sort_values("regime")
     assert found[["cause", "effect"]].to_numpy().tolist() == [["cause", "effect"]] * 2
     np.testing.assert_allclose(found["strength"], [0.3, -0.3], atol=0.07)

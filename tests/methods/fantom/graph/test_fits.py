@@ -1,0 +1,83 @@
+"""The evidence of a mechanism, against densities and regressions that are known."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+from fantom_cli.core.method import Task
+from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.graph.bank import PER_SOURCE
+from fantom_cli.methods.fantom.graph.excerpt import Excerpt, thinned
+from fantom_cli.methods.fantom.graph.fits import fit, screened
+from fantom_cli.methods.fantom.graph.search import batches, request
+from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
+from fantom_cli.methods.fantom.settings import EngineSettings
+
+N = 3000
+A, B, C = PER_SOURCE * np.arange(3)  # each variable's reading in the same row
+
+
+def bank_of(effect, causes):
+    series = Series(np.column_stack([*causes, effect]), ("a", "b", "c", "effect"))
+    return RegimeSearches(series, [np.arange(N)], Task(), EngineSettings()).bank((0,))
+
+
+def fitted(bank, *offers):
+    ((_, batch),) = batches(request((bank, 3), terms) for terms in offers)
+    return batch, fit(bank, batch)
+
+
+MECHANISMS = {  # the mean and the noise's size
+    "a line": lambda a, b: (a - b / 2, 1 + 0 * a),
+    "a curve of a sum": lambda a, b: (3 * np.tanh(a + b), 1 + 0 * a),
+    "a product": lambda a, b: (a + b + a * b, 1 + 0 * a),
+    "noise that follows a cause": lambda a, b: (a, np.exp(np.tanh(b))),
+}
+
+
+@pytest.mark.parametrize("noise", [stats.norm(), stats.laplace(), stats.t(4), stats.gumbel_r()])
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_the_likelihood_is_that_of_the_true_density(mechanism, noise):
+    rng = np.random.default_rng(0)
+    causes, draws = rng.normal(size=(3, N)), noise.rvs(N, rng)
+    mean, size = MECHANISMS[mechanism](*causes[:2])
+    bank = bank_of(mean + size * draws, causes)
+    _, fits = fitted(bank, [A, B, C])
+    true = np.mean(noise.logpdf(draws) - np.log(size / bank.scaling.deviation[3]))
+    assert fits.blocks.sum().item() / N == pytest.approx(true, abs=0.05)
+    clarity = fits.mean.terms.t.abs().maximum(fits.spread.terms.t.abs())
+    assert (clarity[0, :3] > 4).tolist() == [True, True, False]
+
+
+def test_a_fit_does_not_depend_on_the_others_in_its_batch():
+    *causes, noise = np.random.default_rng(1).laplace(size=(4, N))
+    bank, offers = bank_of(np.tanh(causes[0]) + causes[1] + noise, causes), [[A, B, C], [B, C], [A]]
+    alone = [fitted(bank, own)[1].evidence.item() for own in offers]
+    assert fitted(bank, *offers)[1].evidence.tolist() == pytest.approx(alone, abs=0.5)
+
+
+def test_a_score_test_is_the_t_of_adding_that_column():
+    a, b, c, noise = np.random.default_rng(2).normal(size=(4, N))
+    b += a
+    bank = bank_of(effect := a + 0.08 * b + noise, [a, b, c])
+    residuals = effect - np.polyval(np.polyfit(a, effect, 1), a)
+    t = screened(bank, bank.tensor(residuals[None, None]), torch.tensor([[A]]))[0, 0]
+    for place, column in {B: b, C: c}.items():
+        line = stats.linregress(column - np.polyval(np.polyfit(a, column, 1), a), residuals)
+        assert t[place].item() == pytest.approx(line.slope / line.stderr, abs=0.15)
+    assert t[B] > 3
+
+
+def test_a_gap_is_filled_from_earlier_rows_alone_and_no_lag_crosses_a_break():
+    values = np.arange(10.0)[:, None]
+    values[2:4] = np.nan
+    excerpt = Excerpt.of(Series(values, ("a",), breaks=(6,)), [np.arange(1, 10)], 1)
+    assert excerpt.values[0].tolist() == [0, 1, 1, 1, 4, 5, 6, 7, 8, 9]
+    assert excerpt.earlier(np.arange(4, 10), 2).tolist() == [2, 3, 6, 6, 6, 7]
+
+
+def test_thinning_keeps_runs_from_end_to_end():
+    kept = thinned(np.arange(50_000), 3000)
+    assert (len(set(kept)), kept[0], kept[-1]) == (3000, 0, 49_999)
+    assert np.mean(np.diff(kept) == 1) > 0.98
