@@ -23,7 +23,7 @@ FEWEST_ROWS = 10  # with fewer readings a variable has no mechanism
 # Nats that a column must gain. They only steer the search: the posterior reads what it left out.
 # Another variable's costs the log of their number more, and a curve one more.
 OWN_PRICE = 3.0
-MOST_TERMS, _ROWS_PER_TERM = 32, 5
+MOST_TERMS, _ROWS_PER_TERM = 48, 5
 _ROWS_PER_COSINE, _MOST_COSINES, _MOST_CYCLES = 60, 32, 10
 _CLEAR_WAVE = 5.0  # nats, which one of 32 cosines gains by chance in one series of 20
 _PEAKS = 3  # delays that an effect is offered

@@ -40,9 +40,11 @@ class Design:
         # A processor multiplies matrices twice as fast if their sides are multiples of 8.
         self.padded = torch.cat([*parts, root.expand(-1, -count % 8, -1)], 1).mul_(root)
         self.columns, self.root, self.count = self.padded[:, :count], root, count
+        self.anchor = root.new_zeros(len(root), count, 1)  # a further row, which states a prior
 
     def gram(self) -> Tensor:
-        return (self.padded @ self.padded.mT)[:, : self.count, : self.count]
+        sums = (self.padded @ self.padded.mT)[:, : self.count, : self.count]
+        return sums.addcmul(self.anchor, self.anchor.mT)
 
     def residuals(self, weights: Tensor) -> Tensor:
         return (self.columns[:, -1:] - _sum(weights, self.columns[:, :-1])).div_(self.root + 1e-12)
@@ -62,7 +64,7 @@ class SingleIndex:
         """Refits the curve, and linearises it in the lines' weights."""
         lines, others = slice(self.n_lines), slice(self.n_lines, self.x.shape[1])
         index, rest = (_sum(self.weights[:, own], self.x[:, own]) for own in (lines, others))
-        self.index = index = _unit(index)
+        self.index = index = index.div_(_size(index))
         some = index[:, 0, :: max(1, index.shape[2] // _KNOT_ROWS)].sort()[0]
         bends = index - some[:, [int(share * some.shape[1]) for share in KNOTS], None]
         signs = bends.sign()
@@ -73,10 +75,19 @@ class SingleIndex:
         rises, straight = heights[:, : len(KNOTS)], heights[:, len(KNOTS)]
         self.bends, turning = (rises != 0).sum(1), _sum(rises, signs)
         # The curve is its tangent at each row: the index times the slope, and an offset.
-        offset = _sum(rises, bends).sub_(turning * index)
-        self.slope = _unit(turning + straight.where(self.bends > 0, 1)[:, None, None])
+        offset, is_bent = _sum(rises, bends).sub_(turning * index), self.bends[:, None, None] > 0
+        slope = turning + straight[:, None, None].where(is_bent, 1)
+        fitted, size = offset.addcmul(slope, index), _size(slope)
+        self.slope = slope.div_(size)
         self.design = Design(root, self.x, offset, beside, self.levels, target)
         self.design.columns[:, lines] *= self.slope
+        # The offset of a steep curve would keep most of its gain if all lines left. So the index
+        # is held at its size, as firmly as it takes for its loss to cost that whole gain.
+        gain = (fitted - _mean(fitted, root.square())).mul_(root).norm(
+            dim=2, keepdim=True
+        ) * is_bent
+        self.design.anchor[:, lines] = self.x[:, lines] @ index.mT * gain / size / index.shape[2]
+        self.design.anchor[:, -1:] = gain
 
     def unweighted(self, at: int) -> Tensor:
         """(columns, rows) what each column of the design adds to one mechanism."""
@@ -95,10 +106,7 @@ class SingleIndex:
         """Drops the terms and columns `beside` them that do not pay. Returns the residuals."""
         count, free = prices.shape[1], torch.full_like(self.levels[..., 0], -inf)
         listed = torch.cat([prices, free[:, :1], beside.expand(len(prices), -1), free], 1)
-        # The offset is a function of the index, so the line that leads it cannot leave.
-        lead = self.weights[:, : self.n_lines].abs().argmax(1, keepdim=True)
-        bar = listed.gather(1, lead).masked_fill(self.bends[:, None] > 0, -inf)
-        found = eliminated(self.design.gram(), listed.scatter(1, lead, bar), self.n, crowd)
+        found = eliminated(self.design.gram(), listed, self.n, crowd)
         self.terms, self.weights = Stepwise(*(own[:, :count] for own in found)), found.weights
         self.paid = (found.kept * listed.clamp(min=0)).sum(1) + _BEND_PRICE * self.bends
         self.paid -= (found.kept[:, :crowd].sum(1) + 1.0).lgamma()
@@ -188,8 +196,8 @@ def _sum(weights: Tensor, columns: Tensor) -> Tensor:
     return weights[:, None] @ columns
 
 
-def _unit(values: Tensor) -> Tensor:
-    return values.div_(values.norm(dim=2, keepdim=True) * values.shape[2] ** -0.5 + 1e-9)
+def _size(values: Tensor) -> Tensor:
+    return values.norm(dim=2, keepdim=True) * values.shape[2] ** -0.5 + 1e-9
 
 
 def _mean(values: Tensor, seen: Tensor) -> Tensor:

@@ -17,8 +17,7 @@ from fantom_cli.methods.fantom.graph.fits import BLOCKS, Batch, fit, screened
 ROUNDS = 20  # at most
 _HINTS, _PROMISE = 4, 0.85  # terms offered at a time, and the share of its price that each promises
 _CROWD, _FAINT = 16, 1.2  # lines offered at once, and the nats that each promises
-_BROOD = 3  # children, from which a variable is tried as the effect of them all
-_SETTLED = 6.0  # nats, under which a move is not worth another round
+_SETTLED = 2.0  # nats, under which a move is not worth another round
 _HOPELESS = (
     30.0  # nats lost by a reversal that is not tried again, which spares a fifth of all fits
 )
@@ -67,14 +66,20 @@ class Search:
         """Yields after each round."""
         for done in range(rounds):
             reach = reachable(present := self.present())
-            turns = dict(self._turns(present, reach))
-            moves = [*self._additions(reach), *self._gatherings(present), *turns.values()]
-            self._fit(own for move in moves for own in move)
+            known, self.reversals = self.reversals, {}
+            turns = {}
+            for turn in self._turns(present, reach):
+                last = known.get(turn)
+                if last and last.gain + self._evidence(turn) - last.before < -_HOPELESS:
+                    self.reversals[turn] = last
+                else:
+                    turns[turn] = self._turned(*turn)
+            moves = self._fitted([*self._additions(reach), *turns.values()])
             for turn, move in turns.items():
                 parts = (self.known[own].blocks - self.best[own[0]].blocks for own in move)
                 blocks = sum(parts, np.zeros(BLOCKS))
                 self.reversals[turn] = Reversal(self._gain(move), blocks, self._evidence(turn))
-            if not self._take(moves, present):
+            if not self._take(moves + self._fitted(self._gatherings(present, reach)), present):
                 return
             yield done
 
@@ -93,32 +98,45 @@ class Search:
                 yield [request(node, terms + hints[:_HINTS])]
                 yield [request(node, terms + hints[:1])]
             if len(crowd) > _HINTS:
-                yield [request(node, bank.lines_of(terms) + crowd[:_CROWD])]
+                yield [request(node, bank.lines_of(terms) + crowd)]
 
-    def _gatherings(self, present: np.ndarray) -> Iterator[Move]:
-        """Many weak links may pay only together, as the causes of one variable."""
-        for variable in np.flatnonzero(present.sum(1) >= _BROOD).tolist():
-            children = np.flatnonzero(present[variable]).tolist()
-            move = [
-                request(node, node[0].without(self.best[node].terms, {variable}))
-                for node in self._nodes_of(children)
-            ]
-            for node in self.nodes[variable]:
-                own = node[0].lines_of(self.best[node].terms) + [c * PER_SOURCE for c in children]
-                move.append(request(node, own + self.hints[node][1][:_CROWD]))
-            yield move
+    def _gatherings(self, present: np.ndarray, reach: np.ndarray) -> Iterator[Move]:
+        """Many weak links may pay only together, as the causes of one variable.
 
-    def _turns(self, present: np.ndarray, reach: np.ndarray) -> Iterator[tuple[Turn, Move]]:
-        """Each link is turned, with one other at either end if that would close a cycle."""
+        So it is offered its crowd, with those of its children that are most easily turned.
+        """
+        doubtful: dict[int, dict[int, None]] = {}
+        for (causes, effects), last in sorted(self.reversals.items(), key=lambda own: -own[1].gain):
+            if last.gain > -_HOPELESS:
+                doubtful.setdefault(causes[0], {})[effects[0]] = None
+        for variable, ranked in doubtful.items():
+            rest = present[variable].copy()
+            for child in ranked:
+                rest[child] = False
+                later = rest | reach[rest].any(0)
+                if turned := np.flatnonzero(present[variable] & ~later).tolist():
+                    yield self._gathered(variable, turned, {*np.flatnonzero(later).tolist()})
+
+    def _gathered(self, variable: int, children: list[int], later: set[int]) -> Move:
+        readings = [child * PER_SOURCE for child in children]
+        move = [
+            request(node, node[0].without(self.best[node].terms, {variable}))
+            for node in self._nodes_of(children)
+        ]
+        for node in self.nodes[variable]:
+            crowd = node[0].without(self.hints[node][1], later)
+            move.append(request(node, node[0].lines_of(self.best[node].terms) + readings + crowd))
+        return move
+
+    def _turns(self, present: np.ndarray, reach: np.ndarray) -> list[Turn]:
+        """Each link, with one other at either end if turning it alone would close a cycle."""
+        turns: list[Turn] = []
         for cause, effect in np.argwhere(present & ~self.fixed).tolist():
             between = reach[cause] & reach[:, effect]
             parents = np.flatnonzero(between & present[:, effect]).tolist()
             children = np.flatnonzero(between & present[cause]).tolist()
-            for turn in ((cause, *parents), (effect,)), ((cause,), (effect, *children)):
-                last = self.reversals.get(turn)
-                is_hopeless = last and last.gain + self._evidence(turn) - last.before < -_HOPELESS
-                if sum(map(len, turn)) <= 3 and not is_hopeless:
-                    yield turn, self._turned(*turn)
+            turns += [((cause, *parents), (effect,)), ((cause,), (effect, *children))]
+        return [turn for turn in dict.fromkeys(turns) if sum(map(len, turn)) <= 3]
 
     def _evidence(self, turn: Turn) -> float:
         return sum(self.best[node].evidence for node in self._nodes_of(turn[0] + turn[1]))
@@ -144,6 +162,11 @@ class Search:
 
     def _nodes_of(self, variables: Iterable[int]) -> list[Node]:
         return [node for variable in variables for node in self.nodes[variable]]
+
+    def _fitted(self, moves: Iterable[Move]) -> list[Move]:
+        listed = list(moves)
+        self._fit(own for move in listed for own in move)
+        return listed
 
     def _gain(self, move: Move) -> float:
         return sum(self.known[own].evidence - self.best[own[0]].evidence for own in move)
@@ -198,7 +221,7 @@ class Search:
             ):
                 # One term of each reading, or its shapes would crowd out all other causes.
                 firsts = {bank.reading[term]: term for term in reversed(hints)}.values()
-                self.hints[node] = [term for term in hints if term in firsts], crowd
+                self.hints[node] = [term for term in hints if term in firsts], crowd[:_CROWD]
 
 
 def request(node: Node, terms: Iterable[int]) -> Request:

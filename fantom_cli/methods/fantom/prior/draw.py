@@ -42,7 +42,7 @@ class Kind:
 KINDS = {
     kind.simulate.__name__: kind
     for kind in (
-        Kind(equations.dense, 17, DENSE, {(60, 699): 22, (700, 3000): 77, (3001, 9000): 1}, 0.8),
+        Kind(equations.dense, 21, DENSE, {(60, 699): 22, (700, 3000): 77, (3001, 9000): 1}, 0.8),
         Kind(equations.autoregression, 6, USUAL, ANY_LENGTH, 0.4),
         Kind(equations.returns, 3, WIDE, ANY_LENGTH, 0.6),
         Kind(machines.machine, 22, USUAL, ANY_LENGTH, 0.2),
@@ -54,10 +54,10 @@ KINDS = {
         Kind(dynamics.kinetics, 4, WIDE, {(60, 299): 30, (300, 2000): 70}, 0.65),
         Kind(dynamics.modes, 3, USUAL, {(100, 3000): 1}, 0.6, fewest_variables=3),
         Kind(dynamics.activity, 4.5, WIDE, {(50, 149): 15, (150, 400): 45, (401, 2400): 40}, 0.55),
-        Kind(dynamics.rivers, 3.5, NARROW, ANY_LENGTH, 0.5),
+        Kind(dynamics.rivers, 6, NARROW, ANY_LENGTH, 0.5),
         Kind(installations.control, 3, NARROW, ANY_LENGTH, fewest_variables=4, with_inputs=0.15),
-        Kind(installations.step_test, 2, NARROW, ANY_LENGTH, 0.55, with_inputs=0.35),
-        Kind(installations.weather, 3, NARROW, ANY_LENGTH, 0.4, with_inputs=0.15),
+        Kind(installations.step_test, 3, NARROW, ANY_LENGTH, 0.55, with_inputs=0.35),
+        Kind(installations.weather, 5, NARROW, ANY_LENGTH, 0.4, with_inputs=0.15),
         Kind(installations.services, 3, USUAL, ANY_LENGTH, 0.45),
         Kind(strangers.unrelated, 4, NARROW, ANY_LENGTH, 0.6),
         Kind(strangers.planted, 5.5, NARROW, ANY_LENGTH, 0.6),

@@ -207,26 +207,34 @@ def activity(scene: Scene) -> None:
 def rivers(scene: Scene) -> None:
     """Flows that gather down a tree, under much the same rain."""
     rng, count = scene.rng, scene.n_variables
-    n_steps = pick(rng, [1, 1, 3, 6])
-    n_fine, spell, travel = scene.n_rows * n_steps, spread(rng, 0.7, 30), spread(rng, 0.7, 12)
+    n_steps, pace = pick(rng, [(1, 1), (3, 1), (6, 1), (1, spread(rng, 2, 15))], [3, 2, 2, 5])
+    n_fine, spell = scene.n_rows * n_steps, pace * spread(rng, 0.7, 30)
+    travel, drainage = pace**0.5 * spread(rng, 0.7, 12), pace * spread(rng, 2, 30)
     storms, shared = wander(rng, n_fine, spell), rng.uniform(0.5, 0.98)
     dryness, front = rng.uniform(0.3, 1.3), pick(rng, [0, 0, travel])
     wetness = np.exp(rng.uniform(0, 0.6) * wander(rng, n_fine, 300))
-    drainage, joined = spread(rng, 2, 30), pick(rng, [0.7, 0.9, 1])
+    joined, ungauged, digits = pick(rng, [0.7, 1, 1]), pick(rng, [1, 3, 30]), pick(rng, [2, 3, 9])
     links, flows = np.zeros((count, count), bool), np.zeros((count, n_fine))
+    basins, branching = np.zeros(count), pick(rng, [0.25, 0.6, 0.6])
     for j in range(count):
+        # The land that drains to this gauge alone. The more of it, the slower its water comes.
+        above = basins @ links[:, j]
+        land = above * spread(rng, 0.05, ungauged) or spread(rng, 0.1, 4)
+        basins[j], slowness = above + land, land**0.3 * spread(rng, 0.6, 1.7)
         clouds = shared * delayed(storms, rng.poisson(front))
         clouds += np.sqrt(1 - shared**2) * wander(rng, n_fine, spell)
         clouds = clouds * scene.loudness[:, j].repeat(n_steps) ** 0.5
         rain = wetness * (clouds + scene.push[:, j].repeat(n_steps) / 4 - dryness).clip(0) ** 1.5
-        runoff = settled(settled(rain, drainage * spread(rng, 0.5, 2)), spread(rng, 0.2, 5))
-        flows[j] = spread(rng, 0.2, 2) * (0.01 + runoff + rng.random() * settled(rain, 200))
+        runoff = settled(settled(rain, drainage * slowness), slowness * spread(rng, 0.2, 5 * pace))
+        flows[j] = land * (0.01 + runoff + rng.random() * settled(rain, 200))
         for upstream in np.flatnonzero(links[:, j]):
             arriving = delayed(flows[upstream], rng.poisson(travel))
             flows[j] += settled(arriving, travel * rng.uniform(0.1, 1))
         if j < count - 1:
-            links[j, min(count - 1, j + rng.geometric(0.6))] = rng.random() < joined
+            links[j, min(count - 1, j + rng.geometric(branching))] = rng.random() < joined
     scene.values[:] = flows.T.reshape(-1, n_steps, count).mean(1)
     scene.link_all(links)
     scene.followers.append(set(range(count)))
     scene.add_sensor_noise(spread(rng, 0.002, 0.06) * spread(rng, 0.5, 2, count), relative=True)
+    step = 10.0 ** (np.ceil(np.log10(abs(scene.values) * spread(rng, 1, 10, count))) - 1 - digits)
+    scene.values[:] = (scene.values / step).round() * step  # Gauges report a few digits.

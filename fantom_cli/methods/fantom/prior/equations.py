@@ -37,15 +37,21 @@ def dense(scene: Scene) -> None:
         scene.link(cause, effect, [lag])
 
     saturating, n_units = rng.random() < 0.45, pick(rng, [1, 1, 3, 8])
+    is_additive = not saturating and rng.random() < 0.45
     activation = np.tanh if saturating else pick(rng, ACTIVATIONS)
-    swing = pick(rng, [0, rng.uniform(0.1, 0.5), rng.uniform(0.5, 1.3)], [3, 2, 4])
+    swing = pick(rng, [0, rng.uniform(0.1, 0.5), rng.uniform(0.5, 1.7)], [4, 2, 4])
     inequality = pick(rng, [1.2, 1.6, 4])
-    sizes = spread(rng, 0.2, 2) * spread(rng, 1 / inequality, inequality, count)
+    sizes = spread(rng, 0.25, 4 if saturating else 2) * spread(
+        rng, 1 / inequality, inequality, count
+    )
     # Unless each variable is scaled back, its effects may spend most rows in saturation.
     rescaled = rng.random() < (0.4 if saturating else 0.85)
     gains = 1 / np.hypot(1, sizes * np.exp(swing**2 / 2)) if rescaled else np.ones(count)
     causes = [np.flatnonzero(acts[:, :, j]) for j in range(count)]
-    networks = [_network(rng, len(own), n_units, activation, saturating) for own in causes]
+    networks = [
+        _network(rng, len(own), 0 if is_additive else n_units, activation, saturating)
+        for own in causes
+    ]
 
     def step(past: np.ndarray, noise: np.ndarray) -> np.ndarray:
         known = np.hstack([np.zeros_like(noise), *past[::-1]])  # (runs, lags * variables)
@@ -60,8 +66,13 @@ def dense(scene: Scene) -> None:
 def _network(
     rng: Generator, n_causes: int, n_units: int, activation: Network, saturating: bool
 ) -> Network:
-    """From causes (runs, causes) to a mean and a noise's log size (runs, 2), each of spread 1."""
-    inner = rng.uniform(0.4, 1.4, (n_causes, 2 * n_units))
+    """From causes (runs, causes) to a mean and a noise's log size (runs, 2), each of spread 1.
+
+    Without `n_units`, each cause has a unit to itself.
+    """
+    wiring = 1 if n_units else np.tile(np.eye(n_causes, max(n_causes, 1)), 2) * n_causes**0.5
+    n_units = n_units or max(n_causes, 1)
+    inner = wiring * rng.uniform(0.4, 1.4, (n_causes, 2 * n_units))
     outer = rng.uniform(0.5, 1, (2 * n_units, 2)) * np.repeat(np.eye(2), n_units, 0)
     bias = rng.normal(0, 0.1 if saturating else 0.6, 2 * n_units)
     if saturating:

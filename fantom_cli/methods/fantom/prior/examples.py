@@ -46,4 +46,5 @@ def _defined(lags: np.ndarray, bank: Bank, kept: np.ndarray) -> np.ndarray:
     effects, terms = np.nonzero(kept & (bank.is_line | bank.curves.numpy().astype(bool)))
     slots = np.zeros(lags.shape, bool)
     slots[bank.lags[terms].clip(max=NEAR_LAGS + 1), bank.sources[terms], effects] = True
-    return np.where(np.isnan(lags) & slots.any(0), slots, lags)
+    is_told = slots.any(0) | np.eye(bank.n_variables, dtype=bool)
+    return np.where(np.isnan(lags) & is_told, slots, lags)

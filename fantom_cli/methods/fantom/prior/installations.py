@@ -107,8 +107,9 @@ def weather(scene: Scene) -> None:
     rng, n_rows, count, values = scene.rng, scene.n_rows, scene.n_variables, scene.values
     period = pick(rng, [24, 24, 48, 96, 144])
     day = np.sin(2 * np.pi * (np.arange(n_rows) / period + rng.random()))
-    roles = list(rng.permutation(["sun", "air", "wind"])[: rng.integers(1, min(3, count - 1) + 1)])
-    roles.sort(key=["sun", "air", "wind"].index)
+    every = np.array(["sun", "air", "wind", "sky", "workday"])
+    n_roles = rng.integers(1, min(4, count - 1) + 1)
+    roles = every[np.sort(rng.choice(5, n_roles, False, np.array([3, 3, 2, 1, 1]) / 10))]
     for j, role in enumerate(roles):
         fronts = standardised(settled(scene.noise(j), spread(rng, 3, 60)))
         if role == "sun":
@@ -116,11 +117,16 @@ def weather(scene: Scene) -> None:
         elif role == "air":
             warmth = standardised(settled(values[:, 0] if j else day, period / 8))
             scene.put(j, rng.uniform(0.4, 1.5) * warmth + settled(fronts, 3), range(j))
-        else:
+        elif role == "wind":
             scene.put(j, np.exp(rng.uniform(0.3, 0.5) * fronts + rng.uniform(0, 0.2) * day))
+        elif role == "sky":  # In a few classes.
+            scene.put(j, fronts.round().clip(0, 2))
+        else:
+            days = np.arange(n_rows) // pick(rng, [period, period, 1])
+            scene.put(j, 1.0 * (days % 7 < 5) * (rng.random(days[-1] + 1) > 0.04)[days])
     for j in range(len(roles), count):
-        causes = rng.permutation(j if rng.random() < 0.4 else len(roles))[: pick(rng, [1, 1, 2])]
-        effect = pick(rng, [_converter, _body, _demand, _total], [4, 3, 2.5, 0.8 * (j > 2)])
+        causes = rng.permutation(j if rng.random() < 0.4 else len(roles))[: pick(rng, [1, 1, 2, 3])]
+        effect = pick(rng, [_converter, _body, _demand, _total], [4, 3, 3.5, 0.8 * (j > 2)])
         effect(scene, j, causes, period)
     gusty = np.arange(count) < len(roles)  # The weather is measured at one point.
     shares = np.where(gusty, spread(rng, 0.01, 0.12, count), spread(rng, 0.003, 0.04, count))

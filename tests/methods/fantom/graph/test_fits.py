@@ -43,11 +43,21 @@ def test_the_likelihood_is_that_of_the_true_density(mechanism, noise):
     causes, draws = rng.normal(size=(3, N)), noise.rvs(N, rng)
     mean, size = MECHANISMS[mechanism](*causes[:2])
     bank = bank_of(mean + size * draws, causes)
-    _, fits = fitted(bank, [A, B, C])
+    batch, fits = fitted(bank, [A, B, C])
     true = np.mean(noise.logpdf(draws) - np.log(size / bank.scaling.deviation[3]))
     assert fits.blocks.sum().item() / N == pytest.approx(true, abs=0.05)
     clarity = fits.mean.terms.t.abs().maximum(fits.spread.terms.t.abs())
-    assert (clarity[0, :3] > 4).tolist() == [True, True, False]
+    assert set(batch.terms[clarity > 4].tolist()) == {A, B}
+
+
+def test_many_causes_of_one_steep_curve_all_stay():
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(12, N))
+    values = np.column_stack([*causes, np.tanh(2 * causes.sum(0)) + rng.normal(0, 0.7, N)])
+    series = Series(values, tuple("abcdefghijklm"))
+    bank = RegimeSearches(series, [np.arange(N)], Task(), EngineSettings()).bank((0,))
+    ((_, batch),) = batches([request((bank, 12), PER_SOURCE * np.arange(12))])
+    assert fit(bank, batch).mean.terms.kept.sum() == 12
 
 
 def test_a_fit_does_not_depend_on_the_others_in_its_batch():
