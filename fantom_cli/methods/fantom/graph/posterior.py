@@ -58,14 +58,16 @@ class _Block(nn.Module):
 class Posterior(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.pairs = nn.Linear(PAIR_FEATURES, 2 * _WIDTH)
-        self.nodes = nn.Linear(NODE_FEATURES, 4 * _WIDTH)
+        self.pairs = nn.Linear(2 * PAIR_FEATURES, 2 * _WIDTH)
+        self.nodes = nn.Linear(2 * NODE_FEATURES, 4 * _WIDTH)
         blocks = (_Block() for _ in range(_BLOCKS))
         ending = nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, SLOTS + 5)
         self.body = nn.Sequential(nn.GELU(), nn.Linear(2 * _WIDTH, _WIDTH), *blocks, *ending)
 
     def forward(self, pairs: Tensor, nodes: Tensor) -> Odds:
         """From the evidence of several systems, on a first axis."""
+        # Most evidence counts by its size, which a network would be slow to learn.
+        pairs, nodes = (torch.cat([own, own.abs()], -1) for own in (pairs, nodes))
         as_cause, as_effect = self.nodes(nodes).chunk(2, 2)
         out = self.body(self.pairs(pairs) + as_cause[:, :, None] + as_effect[:, None]).float()
         link, both, hidden = out[..., :3].unbind(3)

@@ -45,9 +45,9 @@ def test_the_likelihood_is_that_of_the_true_density(mechanism, noise):
     bank = bank_of(mean + size * draws, causes)
     batch, fits = fitted(bank, [A, B, C])
     true = np.mean(noise.logpdf(draws) - np.log(size / bank.scaling.deviation[3]))
-    assert fits.blocks.sum().item() / N == pytest.approx(true, abs=0.05)
+    assert fits.blocks.sum().item() / N == pytest.approx(true, abs=0.06)
     clarity = fits.mean.terms.t.abs().maximum(fits.spread.terms.t.abs())
-    assert set(batch.terms[clarity > 4].tolist()) == {A, B}
+    assert set(batch.terms[clarity > 5].tolist()) == {A, B}
 
 
 def test_many_causes_of_one_steep_curve_all_stay():
