@@ -19,5 +19,5 @@ plugins:
 nav:
   - Start: [index.md, install.md, tutorial.md]
   - Use: [data.md, runs.md, answers.md, sweeps.md, tables.md, hardware.md, extending.md]
-  - Methods: [fantom.md, paper.md, methods.md, cim.md, metrics.md, benchmarks.md]
+  - Methods: [fantom.md, posterior.md, paper.md, methods.md, cim.md, metrics.md, benchmarks.md]
   - Reference: [api.md, settings.md, changelog.md, architecture.md]

@@ -30,6 +30,11 @@ def _rivers(name: str, scratch: Path) -> list[str]:
     return ["dataset=file", f"dataset.path='{path}'", "max_lag=auto"]
 
 
+def _gas_turbine(scratch: Path) -> list[str]:
+    path = reference("bench", "replay", "gas_turbine", "2011.csv.gz")
+    return ["dataset=file", f"dataset.path='{path}'"]
+
+
 def _hydraulic(scratch: Path) -> list[str]:
     folder = reference("bench", "regimes", "hydraulic")
     starts, stops, states = np.transpose(
@@ -44,6 +49,7 @@ def _hydraulic(scratch: Path) -> list[str]:
 WORK: dict[str, Callable[[Path], list[str]]] = {
     "hetero_d10_k2": lambda _: case("hetero_d10_k2"),
     "hetero_d40_k3": lambda _: case("hetero_d40_k3"),
+    "gas_turbine": _gas_turbine,
     "wide": lambda _: simulated(4_000, 400),
     **{name: partial(_rivers, name) for name in ("iller_lech", "naab_regen")},
     "eeg": _eeg,
@@ -58,7 +64,8 @@ def alternate(checkout: Path, names: Sequence[str], repeats: int, extra: list[st
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         trees = [_installed(SCRIPTS.parent, scratch / "new"), _installed(checkout, scratch / "old")]
-        whole_run(simulated(400, 3), trees[0])  # an installation's first run compiles
+        for tree in trees:
+            whole_run(simulated(400, 3), tree)  # a first run may compile
         if whole := [name for name in names if name in WORK]:
             figures = ("Peak GB", "Regimes", "Inst. F1", "Lagged F1", "Accuracy")
             print_header("This tree / the release", "Seconds", "Ratio", "Each turn", *figures)

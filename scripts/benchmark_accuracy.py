@@ -56,7 +56,7 @@ FLAWS: list[dict[str, Any]] = [
     {"missing_share": 0.2},
     {"first_sensor_every": 5},
 ]
-# The default's parts, each put back alone. Those of the first stage are seen without the second.
+# The default's parts, each put back alone.
 SWITCHES: dict[str, dict[str, Any]] = {
     "default": {},
     "regime_search=time_prior": {"regime_search": "time_prior"},

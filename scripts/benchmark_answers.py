@@ -132,7 +132,7 @@ def impacts() -> pd.DataFrame:
         frame = pd.DataFrame(
             {"valve": valve, "flow": flow, "heat": np.roll(flow, 2) / 2 + shocks[2]}
         )
-        impact = fantom_cli.discover(frame, without=["variational"]).tables["impact"]
+        impact = fantom_cli.discover(frame).tables["impact"]
         found = impact[impact["origin"] == "flow"].drop_duplicates("variable").set_index("variable")
         found = found.reindex(["flow", "heat"])  # a change that was missed covers nothing
         true = pd.Series([2.0, 1.0], found.index) * fault[late].mean()
