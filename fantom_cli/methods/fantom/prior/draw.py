@@ -21,10 +21,11 @@ from fantom_cli.methods.fantom.prior.system import System
 
 Ranges = dict[tuple[int, int], float]  # The weight of each range, within which sizes are log-even.
 
+SMALL: Ranges = {(2, 2): 5, (3, 5): 65, (6, 12): 30}
 NARROW: Ranges = {(2, 2): 4, (3, 5): 30, (6, 12): 60, (13, 19): 6}
 USUAL: Ranges = {(2, 2): 3, (3, 5): 24, (6, 12): 58, (13, 19): 11, (20, 25): 3.5, (26, 60): 0.5}
 WIDE: Ranges = {(3, 5): 15, (6, 12): 53, (13, 19): 14, (20, 25): 11, (26, 39): 1, (40, 60): 6}
-DENSE: Ranges = {(2, 5): 14, (6, 12): 41, (13, 19): 5, (20, 25): 29, (26, 39): 2, (40, 60): 9}
+DENSE: Ranges = {(2, 5): 14, (6, 12): 41, (13, 19): 5, (20, 25): 29, (26, 39): 2, (40, 44): 8}
 ANY_LENGTH: Ranges = {(30, 199): 12, (200, 999): 37, (1000, 4000): 47, (4001, 30_000): 4}
 
 
@@ -46,7 +47,7 @@ KINDS = {
         Kind(equations.autoregression, 6, USUAL, ANY_LENGTH, 0.4),
         Kind(equations.returns, 3, WIDE, ANY_LENGTH, 0.6),
         Kind(machines.machine, 22, USUAL, ANY_LENGTH, 0.2),
-        Kind(machines.linear, 6, USUAL, ANY_LENGTH, 0.5),
+        Kind(machines.linear, 13, SMALL, ANY_LENGTH, 0.5),
         Kind(machines.relays, 3.5, USUAL, ANY_LENGTH, 0.6),
         Kind(dynamics.rates, 4, USUAL, ANY_LENGTH),
         Kind(dynamics.heat, 1.5, NARROW, ANY_LENGTH),
@@ -56,8 +57,9 @@ KINDS = {
         Kind(dynamics.activity, 4.5, WIDE, {(50, 149): 15, (150, 400): 45, (401, 2400): 40}, 0.55),
         Kind(dynamics.rivers, 6, NARROW, ANY_LENGTH, 0.5),
         Kind(installations.control, 3, NARROW, ANY_LENGTH, fewest_variables=4, with_inputs=0.15),
-        Kind(installations.step_test, 3, NARROW, ANY_LENGTH, 0.55, with_inputs=0.35),
+        Kind(installations.step_test, 4, NARROW, ANY_LENGTH, 0.55, with_inputs=0.35),
         Kind(installations.weather, 5, NARROW, ANY_LENGTH, 0.4, with_inputs=0.15),
+        Kind(installations.copies, 8, SMALL, ANY_LENGTH, 0.7),
         Kind(installations.services, 3, USUAL, ANY_LENGTH, 0.45),
         Kind(strangers.unrelated, 4, NARROW, ANY_LENGTH, 0.6),
         Kind(strangers.planted, 5.5, NARROW, ANY_LENGTH, 0.6),
@@ -80,7 +82,7 @@ def _on_readings(background: Callable[[Scene], np.ndarray]) -> Callable[[Scene],
 
 
 MECHANISM_FLAWS = {
-    _in_mechanisms(flaws.confounders): 12,
+    _in_mechanisms(flaws.confounders): 20,
     _in_mechanisms(flaws.factors): 5,
     _in_mechanisms(flaws.cycles): 6,
     _in_mechanisms(flaws.drifts): 4,
@@ -92,6 +94,7 @@ READING_FLAWS = {  # In the order in which they strike.
     _on_readings(flaws.cycles): 6,
     _on_readings(flaws.drifts): 6,
     _on_readings(flaws.shifts): 2.5,
+    flaws.bystanders: 5,
     flaws.slow_sensors: 5,
     flaws.sensor_noise: 15,
     flaws.warps: 4,
@@ -99,7 +102,7 @@ READING_FLAWS = {  # In the order in which they strike.
     flaws.clipping: 3,
     flaws.wild_readings: 4,
     flaws.held_values: 3,
-    flaws.gaps: 6,
+    flaws.gaps: 8,
 }
 FLAW_COUNTS = {1: 52, 2: 28, 3: 11, 4: 5, 6: 4}  # Of a flawed system.
 UNRECORDED_COUNTS = {0: 82, 1: 13, 2: 5}  # Likewise.

@@ -133,6 +133,18 @@ def sensor_noise(scene: Scene) -> None:
     scene.add_sensor_noise(_sizes(scene, pick(scene.rng, [0.03, 0.2]), 0.9))
 
 
+def bystanders(scene: Scene) -> None:
+    """An idle column shows the bare cycle or trend that others have too, and causes nothing."""
+    rng, n_rows = scene.rng, scene.n_rows
+    course = pick(rng, [cycle(rng, n_rows, random_period(rng, n_rows)), trend(rng, n_rows)], [2, 1])
+    is_idle = ~(scene.links | scene.links.T).any(0)
+    is_idle[[j for group in scene.followers for j in group]] = False
+    for j, size in enumerate(_sizes(scene, 0.7, 20) * scene.values.std(0) * is_idle.any()):
+        scene.values[:, j] += signs(rng) * size * settled(course, spread(rng, 0.1, 10))
+    for j in np.flatnonzero(is_idle)[:1]:
+        scene.put(j, course + pick(rng, [0, 0.05]) * rng.normal(size=n_rows))
+
+
 def warps(scene: Scene) -> None:
     """A sensor whose scale is monotone, but not straight."""
     for j in _some(scene):
@@ -179,10 +191,14 @@ def held_values(scene: Scene) -> None:
 
 def gaps(scene: Scene) -> None:
     """Empty cells, singly or in stretches, of single sensors or of the whole logger."""
-    rng, share = scene.rng, spread(scene.rng, 0.01, 0.2)
+    rng, share = scene.rng, spread(scene.rng, 0.01, 0.3)
+    if rng.random() < 0.3:  # One sensor is read less often.
+        is_skipped = np.arange(scene.n_rows) % rng.integers(2, 7) > 0
+        scene.values[is_skipped, rng.integers(scene.n_variables)] = np.nan
+        share *= rng.random() < 0.5
     length, together = pick(rng, [0, 0, 5, scene.n_rows / 60]), rng.random() < 0.25
     empty = None
-    for j in _some(scene):
+    for j in _some(scene) if share else ():
         if empty is None or not together:
             stretches = switch(rng, scene.n_rows, length / share / 2, share) > 0
             empty = stretches if length else rng.random(scene.n_rows) < share

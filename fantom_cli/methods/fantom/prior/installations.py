@@ -185,6 +185,27 @@ def _total(scene: Scene, j: int, causes: np.ndarray, period: int) -> None:
         scene.link(part, j, [0])
 
 
+def copies(scene: Scene) -> None:
+    """Quantities that are all but functions of others. Any of the sensors may be the noisier."""
+    rng, n_rows, values = scene.rng, scene.n_rows, scene.values
+    for j in range(scene.n_variables):
+        own = standardised(settled(scene.noise(j), spread(rng, 1, 80)))
+        if not j or rng.random() < 0.3:
+            scene.put(j, pick(rng, [own, np.exp(0.4 * own)]))
+            continue
+        causes = rng.permutation(j)[: pick(rng, [1, 1, 1, 2])]
+        supply = values[:, causes[0]] - values[:, causes[0]].min()
+        rated = np.quantile(supply, pick(rng, [1, 1, rng.uniform(0.75, 0.97)]))
+        effect = standardised(np.minimum(supply, rated) ** pick(rng, [1, 1, rng.uniform(0.6, 3)]))
+        effect += rng.uniform(0.2, 1) * standardised(values[:, causes[1:]]).sum(1)
+        if rng.random() < 0.5:
+            effect = settled(delayed(effect, pick(rng, [0, 1])), spread(rng, 0.5, 15))
+        scene.put(j, standardised(effect) + pick(rng, [0, spread(rng, 0.02, 0.4)]) * own, causes)
+    shares = spread(rng, 0.02, 0.25) * spread(rng, *pick(rng, [(1, 1), (0.3, 2)]), len(values.T))
+    sizes = pick(rng, [1, (values - values.min(0)) / (2 * values.std(0) + 1e-12) + 0.1])
+    scene.misread(shares * sizes * values.std(0) * rng.normal(size=(n_rows, len(shares))))
+
+
 def services(scene: Scene) -> None:
     """Requests, usage, latencies and queues under one load, which may be unrecorded."""
     rng, n_rows = scene.rng, scene.n_rows

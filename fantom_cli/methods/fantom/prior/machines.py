@@ -71,15 +71,16 @@ def machine(scene: Scene) -> None:
 
 
 def linear(scene: Scene) -> None:
-    """Linear links within a row. Only the noise's shape, a collider or a memory orients them."""
+    """Linear links. Within a row, only the noise's shape, a collider or a memory orients them."""
     rng = scene.rng
     style = Style(
         gain=spread(rng, 0.45, 2),
         memory=pick(rng, [(0, 0), (0, 0), (0.2, 0.7), (0, 0.9)]),
         shapes=noise_shapes(rng, scene.n_variables, normal=0.3),
-        instant=pick(rng, [1, 1, 0.7]),
+        instant=pick(rng, [1, 1, 0.7, 0]),
     )
-    _solve(scene, random_links(rng, scene.n_variables, rng.uniform(0.7, 1.8)), style)
+    parents = pick(rng, [0, rng.uniform(0.3, 1.6)], [1, 9])
+    _solve(scene, random_links(rng, scene.n_variables, parents), style)
 
 
 def attach(scene: Scene, first: int) -> None:
