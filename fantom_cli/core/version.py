@@ -1,3 +1,3 @@
 """The version, which every run records and every key covers."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -23,7 +23,8 @@ METHODS = {
 EDITS = {
     "methods/baselines/kcp.py": {"kcp"},
     "methods/baselines/linear_model.py": {"dynotears", "castor"},
-    "methods/fantom/structure/search.py": {"fantom"},  # imported inside a function
+    "methods/fantom/graph/search.py": {"fantom"},  # imported inside a function
+    "methods/fantom/graph/posterior.npz": {"fantom"},
     "methods/fantom/rhino.py": set(),
     "methods/cim/edges.py": {"cim"},
     "evaluation/metrics.py": set(METHODS),

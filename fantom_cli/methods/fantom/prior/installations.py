@@ -200,7 +200,7 @@ def copies(scene: Scene) -> None:
         effect += rng.uniform(0.2, 1) * standardised(values[:, causes[1:]]).sum(1)
         if rng.random() < 0.5:
             effect = settled(delayed(effect, pick(rng, [0, 1])), spread(rng, 0.5, 15))
-        scene.put(j, standardised(effect) + pick(rng, [0, spread(rng, 0.02, 0.4)]) * own, causes)
+        scene.put(j, standardised(effect) + pick(rng, [0.01, spread(rng, 0.02, 0.4)]) * own, causes)
     shares = spread(rng, 0.02, 0.25) * spread(rng, *pick(rng, [(1, 1), (0.3, 2)]), len(values.T))
     sizes = pick(rng, [1, (values - values.min(0)) / (2 * values.std(0) + 1e-12) + 0.1])
     scene.misread(shares * sizes * values.std(0) * rng.normal(size=(n_rows, len(shares))))

@@ -49,7 +49,7 @@ def on_meta(settings):
 @pytest.mark.parametrize("noise", ["spline", "affine_spline", "gaussian", "lagged_spline"])
 def test_a_step_of_the_ramp_stays_on_its_device(noise):
     current, loss = torch.zeros(4, device="meta"), torch.zeros((), device="meta")
-    step = ramp_step(*on_meta(EngineSettings(noise=noise)), 1.0, current, loss)
+    step = ramp_step(*on_meta(EngineSettings(refine=False, noise=noise)), 1.0, current, loss)
     with OnlyMeta():
         step()
 

@@ -19,7 +19,7 @@ EVERY_MODEL = pytest.mark.parametrize(
 def random_model(mechanism, noise, max_lag=LAGS - 1):
     """In double precision and far from its start, where most layers are zero or the identity."""
     torch.manual_seed(0)
-    settings = EngineSettings(mechanism=mechanism, noise=noise, hidden=6)
+    settings = EngineSettings(refine=False, mechanism=mechanism, noise=noise, hidden=6)
     model = StructuralModel(MODELS, Knowledge().constraints("abc", max_lag), settings).double()
     for parameter in model.parameters():
         parameter.data += 0.2 * torch.randn_like(parameter)

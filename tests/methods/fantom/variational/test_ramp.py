@@ -18,7 +18,7 @@ CONSTRAINTS = Knowledge().constraints("abc", 1)
 
 
 def test_with_decay_a_step_is_adamws():
-    ours = StructuralModel(2, CONSTRAINTS, EngineSettings(hidden=3))
+    ours = StructuralModel(2, CONSTRAINTS, EngineSettings(refine=False, hidden=3))
     theirs, adam = copy.deepcopy(ours), Adam(ours, (0.9, 0.99))
     groups = [
         {"params": theirs.mechanism.parameters(), "weight_decay": 0.3},
@@ -61,4 +61,9 @@ def test_samples_follow_the_posterior_and_never_join_a_pair_both_ways():
 def test_a_loss_that_is_not_finite_fails_with_its_cause():
     windows = np.random.default_rng(0).normal(size=(100, 2, 3))
     with pytest.raises(FitError, match=r"loss became .* lower learning_rate"):
-        train_models([windows], CONSTRAINTS, Task(), EngineSettings(learning_rate=1e12, steps=40))
+        train_models(
+            [windows],
+            CONSTRAINTS,
+            Task(),
+            EngineSettings(refine=False, learning_rate=1e12, steps=40),
+        )
