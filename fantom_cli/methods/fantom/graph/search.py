@@ -13,6 +13,7 @@ import torch
 from fantom_cli.core.graph import leads_to, reachable
 from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, Bank
 from fantom_cli.methods.fantom.graph.fits import BLOCKS, Batch, fit, screened
+from fantom_cli.methods.fantom.workers import side_by_side
 
 ROUNDS = 20  # at most
 _HINTS, _PROMISE = 4, 0.85  # terms offered at a time, and the share of its price that each promises
@@ -191,16 +192,10 @@ class Search:
 
     def _fit(self, requests: Iterable[Request], again: bool = False) -> None:
         new = [own for own in dict.fromkeys(requests) if again or own not in self.known]
-        for listed, batch in batches(new):
-            bank = listed[0][0][0]
-            fits = fit(bank, batch)
-            clarity, order = (fits.mean.terms.t.abs() + fits.spread.terms.t.abs()).sort(1, True)
-            kept = batch.terms.gather(1, order).where(clarity > 0, -1).tolist()
-            blocks = fits.blocks.cpu().numpy()
-            for at, evidence in enumerate(fits.evidence.tolist()):
-                terms = bank.with_lines(term for term in kept[at] if term >= 0)
-                self.known.setdefault(listed[at], Found(terms, evidence, blocks[at]))
-                self.scores[listed[at]] = fits.scores[at]
+        for outcomes in side_by_side(_outcomes, [*batches(new)]):
+            for own, found, scores in outcomes:
+                self.known.setdefault(own, found)
+                self.scores[own] = scores
 
     def _screen(self, requests: list[Request]) -> None:
         """Gives each node the terms that promise most, and the lines that promise anything."""
@@ -249,6 +244,17 @@ def batches(requests: Iterable[Request]) -> Iterator[tuple[list[Request], Batch]
             first, second = (_padded(own, bank.empty) for own in (lines, others))
             variables = bank.places([node[1] for node, _ in listed])
             yield listed, Batch(variables, bank.places(np.hstack([first, second])), len(first[0]))
+
+
+@torch.inference_mode()
+def _outcomes(work: tuple[list[Request], Batch]) -> list[tuple[Request, Found, torch.Tensor]]:
+    listed, batch = work
+    fits = fit(bank := listed[0][0][0], batch)
+    clarity, order = (fits.mean.terms.t.abs() + fits.spread.terms.t.abs()).sort(1, True)
+    kept = batch.terms.gather(1, order).where(clarity > 0, -1).tolist()
+    terms = (bank.with_lines(term for term in own if term >= 0) for own in kept)
+    found = map(Found, terms, fits.evidence.tolist(), fits.blocks.cpu().numpy())
+    return [*zip(listed, found, fits.scores, strict=True)]
 
 
 def _place(own: Request) -> tuple[int, int, list[int]]:
