@@ -5,6 +5,7 @@ Both steps keep their progress in a folder, and go on from there when they are c
 
 import argparse
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from fantom_cli.methods.fantom.prior.examples import example
 from fantom_cli.methods.fantom.prior.system import System
 from fantom_cli.methods.threads import limited_threads, usable_cores
 
-SYSTEMS, EPOCHS = 28_000, 16  # what two cores manage in two hours
+SYSTEMS, EPOCHS = 16_000, 16  # about an hour and a quarter on two cores
 _SHARD = 100  # systems in a file
 _BATCH_VARIABLES = 160
 _RATE, _DECAY = 2e-3, 0.1  # AdamW's
@@ -142,6 +143,12 @@ def _store(path: Path, arrays: dict[str, np.ndarray]) -> None:
     partial.replace(path)
 
 
+def _code_digest() -> str:
+    """Of the prior and the search, whose examples are of no use once either has changed."""
+    files = sorted([*Path(__file__).parent.glob("*.py"), *SHIPPED.parent.glob("*.py")])
+    return f"{zlib.crc32(b''.join(map(Path.read_bytes, files))):08x}"
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("outputs/posterior"))
@@ -149,6 +156,6 @@ if __name__ == "__main__":
     for option, default in {"seed": 0, "systems": SYSTEMS, "epochs": EPOCHS}.items():
         parser.add_argument(f"--{option}", type=int, default=default)
     asked = parser.parse_args()
-    first, kept = asked.seed * 10**6, asked.folder / f"seed_{asked.seed}"
+    first, kept = asked.seed * 10**6, asked.folder / f"{_code_digest()}_{asked.seed}"
     simulate(kept, range(first, first + asked.systems))
     train(kept, asked.out, asked.epochs, asked.seed)
