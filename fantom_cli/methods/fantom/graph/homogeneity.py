@@ -139,7 +139,8 @@ class Linearised:
         residual = partialled(location.target, location.nuisance, FREE)
         sizes = partialled(self._sizes(residual, rows), scale.nuisance, FREE)
         terms = np.vstack([location.terms[:1], partialled(location.terms[1:], location.terms[:1])])
-        scans = (_scan(scores, shortest) for scores in (terms * residual, sizes[None]))
+        scans = [_scan(scores, shortest) for scores in (terms * residual, sizes[None])]
+        scans.append(_best_step(location, residual, shortest))
         found = self.rows[rows].tolist()
         return [
             (found[a], found[b - 1] if b < len(rows) else None)
@@ -203,6 +204,17 @@ class Linearised:
         ratio, evidence = test(0, *partialled(np.vstack([steps[0], target]), steps[chosen]))
         support = evidence if equation.drifts else ratio
         return [Difference(first, None, ratio, evidence, support), *found], rest[-1]
+
+
+def _best_step(equation: _Equation, residual: np.ndarray, shortest: int) -> tuple[float, int, int]:
+    """As `_scan`, for a lasting step in the level, of which a long memory leaves only a trace."""
+    weight, nuisance = equation.terms[0], equation.nuisance
+    sums = (nuisance * weight).cumsum(1)
+    mimicked = (sums * (np.linalg.inv(gram_matrix(nuisance)) @ sums)).sum(0)
+    information = (np.square(weight).cumsum() - mimicked).clip(0) + 1
+    nats = np.square((weight * residual).cumsum()) / information / (2 * residual.var() + FREE)
+    start = shortest + int(nats[shortest - 1 : len(nats) - shortest].argmax())
+    return float(nats[start - 1]), start, len(nats)
 
 
 def _scan(scores: np.ndarray, shortest: int) -> tuple[float, int, int]:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import networkx as nx
 import numpy as np
 
-from fantom_cli.core.graph import descendants, reachable
+from fantom_cli.core.graph import descendants
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import Bank, Offer
 from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, horizon, thinned
-from fantom_cli.methods.fantom.graph.fits import fit, screened
-from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference, Linearised
+from fantom_cli.methods.fantom.graph.fits import fit
+from fantom_cli.methods.fantom.graph.homogeneity import Difference, Linearised
 from fantom_cli.methods.fantom.graph.search import ROUNDS, Node, Request, Search, batches, request
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stats.fourier import spectral_lines
@@ -19,7 +19,7 @@ from fantom_cli.methods.fantom.workers import side_by_side
 
 _POOLED = 1.5  # times `max_rows`, that regimes which share a mechanism have together
 _POLL = 6  # variables: if half of all have changed, the whole poll has once in 64 times
-_GLANCE = 2  # rounds of the search over all regimes, which only has to show what they share
+_GLANCE = 2  # rounds of the first search, which only has to show what the regimes share
 _UNSETTLED = "The graphs were still changing when their search ended, so they may lack edges."
 
 Group = tuple[int, ...]  # regimes
@@ -47,16 +47,17 @@ class RegimeSearches:
         self.nodes: list[list[Node]] = []
         self.searches: list[Search] = []
         self._linearised: dict[tuple[Request, tuple[int, ...]], Linearised] = {}
-        self._offers: dict[Node, list[int]] = {}
 
     def run(self, shuffled: bool = False) -> "RegimeSearches":
         """A `shuffled` search starts from a random order of the variables."""
-        regimes = range(len(self.rows))
-        if len(regimes) == 1 or "sharing" in self.settings.without:
-            self._climb([[(regime,) for regime in regimes]] * len(self.variables), shuffled)
+        may_share = len(self.rows) > 1 and "sharing" not in self.settings.without
+        # Apart at first: over all regimes, a link that flips would cancel, and any variable whose
+        # level jumps would pass for the cause of the others' changes.
+        apart = [(regime,) for regime in range(len(self.rows))]
+        self._climb([apart] * len(self.variables), shuffled, is_glance=may_share)
+        if not may_share:
             return self
         # A first look may hold false parents and lack true ones, so sharing is judged twice.
-        self._climb([[(*regimes,)]] * len(self.variables), shuffled, is_glance=True)
         self._climb(groups := self._groups())
         if (again := self._groups()) != groups:
             self._climb(again)
@@ -90,7 +91,7 @@ class RegimeSearches:
             banks = {self.nodes[regime][variable][0] for regime in regimes}
             bank = banks.pop() if len(banks) == 1 else self.bank((*range(len(self.rows)),))
             if bank.live[variable]:
-                terms = self.terms(bank, variable, regimes) + self._offers.get((bank, variable), [])
+                terms = self.terms(bank, variable, regimes)
                 asked[variable] = request((bank, variable), terms), inputs
         for listed, batch in batches(
             own[0] for own in asked.values() if own not in self._linearised
@@ -120,6 +121,8 @@ class RegimeSearches:
         sharing = nx.Graph(
             (group[0], regime) for own in groups for group in own for regime in group
         )
+        if is_glance:  # a link that faced two ways would pass for two changes
+            nx.add_path(sharing, range(len(self.rows)))
         worlds = [sorted(own) for own in nx.connected_components(sharing)]
         for _ in side_by_side(self.bank, sorted({group for own in groups for group in own})):
             pass
@@ -160,7 +163,6 @@ class RegimeSearches:
 
     def _groups(self) -> list[list[Group]]:
         """For each variable, the regimes that share its links. The longest stands for a group."""
-        self._offer_local_parents()
         order = sorted(range(len(self.rows)), key=lambda regime: -len(self.rows[regime]))
         groups: list[dict[int, Group]] = [{} for _ in self.variables]
         for place, regime in enumerate(order):
@@ -186,19 +188,3 @@ class RegimeSearches:
             if not alike:
                 break
         return alike if 2 * (len(variables) - len(alike)) <= len(self.variables) else []
-
-    def _offer_local_parents(self) -> None:
-        """A link that flips its sign cancels over the regimes, where no search would try it."""
-        for search in dict.fromkeys(self.searches):
-            reach = reachable(search.present())
-            shared = [
-                request(n, own.terms) for n, own in search.best.items() if len(n[0].levels) > 1
-            ]
-            for listed, batch in batches(shared):
-                bank = listed[0][0][0]
-                scores = fit(bank, batch).scores[:, 2:3] * bank.levels
-                nats = screened(bank, scores, batch.terms).square() / 2 * bank.lines
-                for (node, _), own in zip(listed, nats, strict=True):
-                    is_later = (bank.lags == 0) & reach[node[1], bank.sources]
-                    best, terms = (own * bank.tensor(bank.is_open[node[1]] & ~is_later)).max(1)
-                    self._offers[node] = terms[best > CLEAR].tolist()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fantom_cli.methods.fantom.prior import (
+    drills,
     dynamics,
     equations,
     flaws,
@@ -26,6 +27,8 @@ NARROW: Ranges = {(2, 2): 4, (3, 5): 30, (6, 12): 60, (13, 19): 6}
 USUAL: Ranges = {(2, 2): 3, (3, 5): 24, (6, 12): 58, (13, 19): 11, (20, 25): 3.5, (26, 60): 0.5}
 WIDE: Ranges = {(3, 5): 15, (6, 12): 53, (13, 19): 14, (20, 25): 11, (26, 39): 1, (40, 60): 6}
 DENSE: Ranges = {(2, 5): 14, (6, 12): 41, (13, 19): 5, (20, 25): 29, (26, 39): 2, (40, 44): 8}
+FEW: Ranges = {(2, 2): 3, (3, 5): 60, (6, 9): 37}
+SHORT: Ranges = {(30, 199): 12, (200, 999): 33, (1000, 3000): 55}
 ANY_LENGTH: Ranges = {(30, 199): 12, (200, 999): 37, (1000, 4000): 47, (4001, 30_000): 4}
 
 
@@ -63,6 +66,7 @@ KINDS = {
         Kind(installations.services, 3, USUAL, ANY_LENGTH, 0.45),
         Kind(strangers.unrelated, 4, NARROW, ANY_LENGTH, 0.6),
         Kind(strangers.planted, 5.5, NARROW, ANY_LENGTH, 0.6),
+        Kind(drills.drill, 0, FEW, SHORT, 0.85),  # Training asks for these by name.
     )
 }
 

@@ -67,7 +67,7 @@ def machine(scene: Scene) -> None:
     rng = scene.rng
     parents = pick(rng, [0, 0.5, 0.8, 1, 1.2, 1.5, 2], [1, 2, 3, 4, 3, 2, 1.5])
     links = random_links(rng, scene.n_variables, parents, pick(rng, [0, 0, 0, 0.15, 0.3]))
-    _solve(scene, links, random_style(scene))
+    solve(scene, links, random_style(scene))
 
 
 def linear(scene: Scene) -> None:
@@ -80,7 +80,7 @@ def linear(scene: Scene) -> None:
         instant=pick(rng, [1, 1, 0.7, 0]),
     )
     parents = pick(rng, [0, rng.uniform(0.3, 1.6)], [1, 9])
-    _solve(scene, random_links(rng, scene.n_variables, parents), style)
+    solve(scene, random_links(rng, scene.n_variables, parents), style)
 
 
 def attach(scene: Scene, first: int) -> None:
@@ -91,7 +91,7 @@ def attach(scene: Scene, first: int) -> None:
         scene.values[:, j] = _mechanism(scene, j, causes, style)(0)
 
 
-def _solve(scene: Scene, links: np.ndarray, style: Style) -> None:
+def solve(scene: Scene, links: np.ndarray, style: Style) -> None:
     """Sweeps until the loops agree with themselves, and weakens those that will not."""
     mechanisms = [_mechanism(scene, j, np.flatnonzero(own), style) for j, own in enumerate(links.T)]
     for sweep in range(40 if np.tril(links).any() else 1):

@@ -7,6 +7,7 @@ import argparse
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ from fantom_cli.methods.fantom.prior.examples import example
 from fantom_cli.methods.fantom.prior.system import System
 from fantom_cli.methods.threads import limited_threads, usable_cores
 
-SYSTEMS, EPOCHS = 16_000, 16  # about an hour and a quarter on two cores
+SYSTEMS, EPOCHS = 16_000, 16  # 70 minutes on two cores
+_DRILLS = 0.3  # for each system; being small, they add a tenth to the time
 _SHARD = 100  # systems in a file
 _BATCH_VARIABLES = 160
 _RATE, _DECAY = 2e-3, 0.1  # AdamW's
@@ -138,9 +140,9 @@ def _resumed(checkpoint: Path, network: Posterior, optimiser: torch.optim.Optimi
 
 def _store(path: Path, arrays: dict[str, np.ndarray]) -> None:
     """Whole or not at all."""
-    with (partial := path.with_suffix(".partial")).open("wb") as file:
+    with (draft := path.with_suffix(".partial")).open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
-    partial.replace(path)
+    draft.replace(path)
 
 
 def _code_digest() -> str:
@@ -157,5 +159,7 @@ if __name__ == "__main__":
         parser.add_argument(f"--{option}", type=int, default=default)
     asked = parser.parse_args()
     first, kept = asked.seed * 10**6, asked.folder / f"{_code_digest()}_{asked.seed}"
-    simulate(kept, range(first, first + asked.systems))
+    simulate(kept, drawn := range(first, first + asked.systems))
+    drilled = range(drawn.stop, drawn.stop + round(_DRILLS * asked.systems))
+    simulate(kept, drilled, partial(draw, kind="drill"))
     train(kept, asked.out, asked.epochs, asked.seed)

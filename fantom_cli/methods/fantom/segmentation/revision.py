@@ -38,7 +38,7 @@ class Revision:
         nodes = [(*node, own.terms) for search in searches for node, own in search.best.items()]
         # Few rows cannot pay for a long memory, so a second lag of its own counts half.
         long_memories = sum(
-            min(1, (len({*bank.lags[terms][bank.sources[terms] == variable]} - {1})) / 2)
+            len({*bank.lags[terms][bank.sources[terms] == variable]} & {2, 3}) / 2
             for bank, variable, terms in nodes
         )
         members = np.eye(self.labels.max() + 1)[self.labels[self.excerpt.time[rows]]].T
