@@ -62,9 +62,9 @@ def test_a_tiny_column_is_fitted_as_at_any_scale_or_else_refused_by_name(frame):
     usual, tiny = (discover(frame * [1, scale, 1], max_lag="auto") for scale in (1, 1e-140))
     columns = ["cause", "effect", "lag", "kind"]
     pd.testing.assert_frame_equal(tiny.edges[columns], usual.edges[columns])
-    assert tiny.edges["strength"].tolist() == pytest.approx(
-        usual.edges["strength"] * 1e-140, rel=0.01, abs=0
-    )
+    unit = {"a": 1, "b": 1e-140, "c": 1}
+    scales = usual.edges["effect"].map(unit) / usual.edges["cause"].map(unit)
+    np.testing.assert_allclose(tiny.edges["strength"], usual.edges["strength"] * scales, rtol=0.01)
     assert load_result(tiny.save("out")).warnings == usual.warnings
     with pytest.raises(InputError, match="'b' varies by only"):
         discover(frame * [1, 1e-300, 1], max_lag="auto")

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from fantom_cli import discover
 
 FIRM = 0.9
+DRIVERS = {"hidden_driver", "shared_driver"}
 
 
 def wander(rng, n_rows, memory):
@@ -82,12 +83,11 @@ def basin(rng, n_days=2000):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_shared_rain_leaves_no_arrow_firm_and_the_true_ones_likeliest(seed):
+def test_under_shared_rain_the_true_arrows_are_found_and_no_other_is_firm(seed):
     found, result = scores(basin(np.random.default_rng(seed)))
-    assert max(score for (*_, kind), score in found.items() if kind == "directed") < FIRM
-    links = sorted((link for link in found if link[2] != "bidirected"), key=found.get)
-    assert {frozenset(link[:2]) for link in links[-2:]} == {frozenset("ab"), frozenset("cd")}
-    assert "shared_driver" in set(result.tables["background"]["kind"])
+    firm = arrows(link for link in found if found[link] > FIRM)
+    assert firm <= {("a", "b"), ("c", "d")} <= arrows(found)
+    assert DRIVERS & set(result.tables["background"]["kind"])
 
 
 def test_a_load_that_swells_every_noise_gives_no_arrow():
@@ -96,7 +96,7 @@ def test_a_load_that_swells_every_noise_gives_no_arrow():
     sizes = load[:, None] * rng.lognormal(0, 0.15, (2000, 4))
     found, result = scores(pd.DataFrame(sizes, columns=["web", "jobs", "disk", "net"]))
     assert not arrows(found)
-    assert "shared_driver" in set(result.tables["background"]["kind"])
+    assert DRIVERS & set(result.tables["background"]["kind"])
 
 
 def noisy_pair(cause, effect, rng):

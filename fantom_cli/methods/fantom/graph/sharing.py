@@ -11,7 +11,7 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import Bank, Offer
 from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, horizon, thinned
 from fantom_cli.methods.fantom.graph.fits import fit
-from fantom_cli.methods.fantom.graph.homogeneity import Difference, Linearised
+from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference, Linearised
 from fantom_cli.methods.fantom.graph.search import ROUNDS, Node, Request, Search, batches, request
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stats.fourier import spectral_lines
@@ -177,14 +177,19 @@ class RegimeSearches:
         return [[tuple(sorted(group)) for group in own.values()] for own in groups]
 
     def _alike(self, variables: list[int], one: int, other: int) -> list[int]:
-        """Where most variables' links have clearly changed, the rest probably have too."""
+        """Where most mechanisms have clearly changed, the rest probably have too.
+
+        Another level or noise counts half: that of all variables may change while their links stay.
+        """
         alike: list[int] = []
+        changes = 2 * (len(self.variables) - len(variables))
         polled = sorted(variables, key=self.nodes[one][0][0].fingerprints.__getitem__)
         for asked in (polled[:_POLL], polled[_POLL:]):
-            for variable, found in self.differences(
-                self.rows[one], self.rows[other], asked
-            ).items():
-                alike += [variable] * all(own.kind in ("level", "noise") for own in found)
+            compared = self.differences(self.rows[one], self.rows[other], asked)
+            for variable, found in compared.items():
+                is_alike = all(own.kind in ("level", "noise") for own in found)
+                alike += [variable] * is_alike
+                changes += any(own.evidence > CLEAR for own in found) if is_alike else 2
             if not alike:
                 break
-        return alike if 2 * (len(variables) - len(alike)) <= len(self.variables) else []
+        return alike if changes <= len(self.variables) else []

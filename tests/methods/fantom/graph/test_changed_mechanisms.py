@@ -27,6 +27,15 @@ def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
     assert sorted(listed.values.tolist()) == sorted(changed.values.tolist())
 
 
+def test_a_step_in_the_level_of_a_slow_variable_is_found_and_lasts():
+    rng, late = np.random.default_rng(0), np.arange(3000) >= 1800
+    load, noise, other = lfilter([1], [1, -0.5], rng.normal(size=(3, 3000)))
+    queue = lfilter([1], [1, -0.6, -0.2, -0.12], np.roll(load, 1) + 0.5 * noise + 0.6 * late)
+    result = discover(pd.DataFrame({"load": load, "queue": queue, "other": other}))
+    assert result.segments["start_row"].tolist() == pytest.approx([0, 1800], abs=30)
+    assert set(result.tables["changes"]["variable"]) == {"queue"}
+
+
 def test_a_link_that_flips_its_sign_is_found_although_it_cancels_over_the_regimes():
     rng, regime = np.random.default_rng(0), np.repeat([0, 1], 1000)
     cause, noise, other = lfilter([1], [1, -0.7], rng.normal(size=(3, 2000)))
