@@ -36,17 +36,17 @@ class Mechanisms(NamedTuple):
 
 
 def outlines(found: Inferred, inputs: tuple[int, ...]) -> Iterator[Outline]:
-    """With the parents that the graphs list, and the variable's own memory."""
+    """With the parents that the graphs list, and what their past and its own clearly foretell."""
     searches, n_lags = found.searches, found.graphs.kinds.shape[1]
     grouped: dict[tuple[int, Bank, tuple[Term, ...]], tuple[int, ...]] = {}
     for regime, nodes in enumerate(searches.nodes):
         for bank, variable in filter(lambda node: node[0].live[node[1]], nodes):
             acting = np.argwhere(found.acting[regime, :n_lags, :, variable]).tolist()
-            own = searches.terms(bank, variable, [regime])
-            memory = [int(bank.lags[t]) for t in bank.lines_of(own) if bank.sources[t] == variable]
-            parents = {Term(cause, lag) for lag, cause in acting} | {
-                Term(variable, k) for k in memory
-            }
+            parents = {Term(cause, lag) for lag, cause in acting}
+            causes = {variable, *(cause for _, cause in acting)}
+            clear = bank.lines_of(np.flatnonzero(found.is_clear(bank, variable)))
+            readings = (Term(int(bank.sources[at]), int(bank.lags[at])) for at in clear)
+            parents |= {own for own in readings if own.lag and own.source in causes}
             key = variable, bank, tuple(sorted(parents))
             grouped[key] = (*grouped.get(key, ()), regime)
     for (variable, bank, listed), regimes in grouped.items():

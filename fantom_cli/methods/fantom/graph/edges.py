@@ -15,6 +15,7 @@ from fantom_cli.methods.fantom.graph.sharing import Group, RegimeSearches
 from fantom_cli.methods.fantom.workers import side_by_side
 
 MEANING = "the posterior probability of the edge, learned from simulated systems"
+_CLEAR_SLOPE = 4.5  # standard errors
 _DECIDED = 0.75  # of a link's probability, that one direction must hold
 
 
@@ -34,6 +35,11 @@ class Inferred(NamedTuple):
     acting: np.ndarray  # (regimes, all lags, cause, effect): open edges face their likelier way
     beliefs: list[Beliefs]  # by regime
     mechanisms: dict[Bank, Mechanisms]
+
+    def is_clear(self, bank: Bank, variable: int) -> np.ndarray:
+        """(columns,) whether its mean has each beyond doubt."""
+        own = self.mechanisms[bank]
+        return ((own.t * own.kept)[variable, 0].abs() > _CLEAR_SLOPE).cpu().numpy()
 
     def background(self, bank: Bank, variable: int) -> tuple[int, tuple[float, ...]]:
         """Its number of slow cosines, and its cycles."""

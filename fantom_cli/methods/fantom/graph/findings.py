@@ -16,7 +16,6 @@ from fantom_cli.methods.fantom.model.readings import Artefact
 from fantom_cli.methods.fantom.stats.outliers import wild_limits, without_wild_readings
 
 _LIKELY = 0.8  # the probability of what is worth a word
-_CLEAR_SLOPE = 4.5  # standard errors
 _CLEAR_BURSTS = 0.1  # less is what a linear look makes of noise that follows a parent
 _MOST_CYCLES, _MOST_DELAYS, _MOST_PATTERNS = 3, 3, 3  # that are named
 _WORDS = {
@@ -89,7 +88,7 @@ def _found(
     mechanisms, (trend, cycles) = found.mechanisms[bank], found.background(bank, variable)
     spans = bank.lags.copy()
     spans[: bank.n_near].reshape(-1, PER_SOURCE)[:, -len(SPANS) :] = SPANS
-    is_clear = ((mechanisms.t * mechanisms.kept)[variable, 0].abs() > _CLEAR_SLOPE).cpu().numpy()
+    is_clear = found.is_clear(bank, variable)
     if (longest := spans[is_clear & (bank.sources == variable)].max(initial=0)) >= len(
         found.graphs.kinds[0]
     ):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.signal import lfilter
 
 from fantom_cli import discover
