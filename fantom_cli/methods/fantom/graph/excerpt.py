@@ -10,6 +10,7 @@ from fantom_cli.core.series import Series
 NEAR_LAGS = 3  # at which every pair is tried
 _LONGEST_DELAY, _ROWS_PER_DELAY = 100, 50
 _HELD_ROWS = 10  # for each step, from which a variable is an input and no process
+_EVENT_ROWS = 4  # on either side of a move
 _RUN_ROWS = 100  # a long regime is thinned in runs of this length, since memory needs neighbours
 
 
@@ -68,3 +69,19 @@ def thinned(rows: np.ndarray, most: int, run: int = _RUN_ROWS) -> np.ndarray:
     length = min(run, most // 10)
     starts = np.linspace(0, len(rows) - length, most // length).astype(int)
     return rows[(starts[:, None] + np.arange(length)).ravel()]
+
+
+def eventful(series: Series, rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of the rows, in runs that give each variable's moves an equal share.
+
+    Evenly spaced runs would miss most of what a switch or an alarm ever does.
+    """
+    if len(rows) <= most:
+        return rows
+    moves = [np.abs(np.diff(column[rows], prepend=np.nan)) > 0 for column in series.values.T]
+    if np.median([own.mean() for own in moves]) > 1 / _HELD_ROWS:
+        return thinned(rows, most)
+    activity = sum((own / max(1, own.sum()) for own in moves), np.full(len(rows), 1 / len(rows)))
+    totals, reach = activity.cumsum(), np.arange(-_EVENT_ROWS, _EVENT_ROWS)
+    centres = np.searchsorted(totals, np.linspace(0, totals[-1], most // len(reach)))
+    return rows[np.unique((centres[:, None] + reach).clip(0, len(rows) - 1))]

@@ -9,7 +9,7 @@ from fantom_cli.core.graph import descendants
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import Bank, Offer
-from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, horizon, thinned
+from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, eventful, horizon, thinned
 from fantom_cli.methods.fantom.graph.fits import fit
 from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference, Linearised
 from fantom_cli.methods.fantom.graph.search import ROUNDS, Node, Request, Search, batches, request
@@ -39,7 +39,7 @@ class RegimeSearches:
         self.known = task.knowledge.constraints(series.names, longest)
         cycles = np.empty(0) if "cycles" in without else spectral_lines(series).every
         self.offer = Offer(self.known.allowed, cycles, without, task.seed, task.device)
-        kept = [thinned(np.sort(own), settings.max_rows) for own in rows]
+        kept = [eventful(series, np.sort(own), settings.max_rows) for own in rows]
         self.excerpt = Excerpt.of(series, kept, longest + 1)
         self.rows = [self.excerpt.rows_of([regime]) for regime in range(len(rows))]
         self.drifts: dict[int, np.ndarray] = {}  # (series' rows,) that were taken off the readings
