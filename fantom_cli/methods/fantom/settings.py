@@ -76,7 +76,7 @@ class EngineSettings:
     alpha: float = 0.0  # the first Lagrange multiplier
     sparsity_warmup: float = 0.0  # the share of the first round over which sparsity rises from 0
 
-    max_rows: int = 3000  # of a regime, in evenly spaced runs, that its graph is fitted to
+    max_rows: int = 3000  # of a regime, in runs, that its graph is fitted to
     threshold: float = 0.5  # the score that an edge must pass
     posterior: str | None = None  # a file of weights trained on your own systems
 

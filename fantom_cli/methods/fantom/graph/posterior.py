@@ -13,10 +13,12 @@ from zipfile import BadZipFile
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
 
 from fantom_cli.core.errors import InputError
 
 SHIPPED = Path(__file__).with_name("posterior.npz")
+MEMBERS = 2  # networks: single ones differ by up to 7 points of AUROC on real rivers
 SLOTS = 5  # lags 0 to 3, and any longer delay
 PAIR_FEATURES, NODE_FEATURES = 106, 32  # that `evidence` gives
 _WIDTH, _PATHS, _BLOCKS = 64, 8, 4
@@ -55,7 +57,7 @@ class _Block(nn.Module):
         return state + self.out((heard + as_cause[:, :, None] + as_effect[:, None]).relu())
 
 
-class Posterior(nn.Module):
+class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.pairs = nn.Linear(2 * PAIR_FEATURES, 2 * _WIDTH)
@@ -75,6 +77,19 @@ class Posterior(nn.Module):
         return Odds(
             states, out[..., 5:], hidden + hidden.mT - 4, out[..., 3:5].diagonal(0, 1, 2).mT
         )
+
+
+class Posterior(nn.ModuleList):
+    """The mean belief of networks that were trained apart (Lakshminarayanan et al., 2017).
+
+    On a recording unlike their systems they disagree, and then no arrow is firm.
+    """
+
+    def forward(self, pairs: Tensor, nodes: Tensor) -> Odds:
+        answers = (network(pairs, nodes) for network in self)
+        states, *others = map(torch.stack, zip(*answers, strict=True))
+        odds = (logsigmoid(own).logsumexp(0) - logsigmoid(-own).logsumexp(0) for own in others)
+        return Odds(states.log_softmax(-1).logsumexp(0), *odds)
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
@@ -96,6 +111,6 @@ def _loaded(path: Path, _: int) -> Posterior:
     with np.load(path) as stored:
         weights = {name: torch.as_tensor(own).float() for name, own in stored.items()}
     with torch.device("meta"):  # which draws no random weights
-        network = Posterior()
+        network = Posterior(Network() for _ in range(MEMBERS))
     network.load_state_dict(weights, assign=True)
     return network.requires_grad_(False)

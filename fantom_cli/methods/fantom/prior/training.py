@@ -16,13 +16,21 @@ from joblib import Parallel, delayed
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from fantom_cli.methods.fantom.graph.posterior import SHIPPED, SLOTS, Odds, Posterior, load
+from fantom_cli.methods.fantom.graph.posterior import (
+    MEMBERS,
+    SHIPPED,
+    SLOTS,
+    Network,
+    Odds,
+    Posterior,
+    load,
+)
 from fantom_cli.methods.fantom.prior.draw import draw
 from fantom_cli.methods.fantom.prior.examples import example
 from fantom_cli.methods.fantom.prior.system import System
 from fantom_cli.methods.threads import limited_threads, usable_cores
 
-SYSTEMS, EPOCHS = 16_000, 16  # 70 minutes on two cores
+SYSTEMS, EPOCHS = 16_000, 16  # 90 minutes on two cores
 _DRILLS = 0.3  # for each system; being small, they add a tenth to the time
 _SHARD = 100  # systems in a file
 _BATCH_VARIABLES = 160
@@ -49,17 +57,34 @@ def simulate(folder: Path, seeds: range, simulator: Callable[[int], System] = dr
 def train(
     folder: Path, out: Path, epochs: int = EPOCHS, seed: int = 0, start: Path | None = None
 ) -> None:
-    """Fits the network to all examples in `folder`, from the weights in `start` if given."""
-    sizes, rng = _by_size(sorted(folder.glob("*.part.npz"))), np.random.default_rng(seed)
-    plan = [[*_batches(sizes, rng)] for _ in range(epochs)]
+    """Fits the posterior to all examples in `folder`, from the weights in `start` if given."""
+    examples, members = _by_size(sorted(folder.glob("*.part.npz"))), Posterior()
+    seeds = range(MEMBERS * seed, MEMBERS * (seed + 1))
     with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
-        network = Posterior()
+        for own in seeds:
+            torch.manual_seed(own)
+            members.append(Network())
     if start:
-        network.load_state_dict(load(start).state_dict())
+        members.load_state_dict(load(start).state_dict())
+    name = f"training-{sum(len(pairs) for pairs, *_ in examples)}-{epochs}"
+    checkpoints = [folder / f"{name}-{own}.npz" for own in seeds]
+    for network, own, checkpoint in zip(members, seeds, checkpoints, strict=True):
+        _fit(network, examples, epochs, np.random.default_rng(own), checkpoint)
+    members.save(out)
+    for checkpoint in checkpoints:
+        checkpoint.unlink(missing_ok=True)
+
+
+def _fit(
+    network: torch.nn.Module,
+    sizes: list[list[Tensor]],
+    epochs: int,
+    rng: np.random.Generator,
+    checkpoint: Path,
+) -> None:
+    plan = [[*_batches(sizes, rng)] for _ in range(epochs)]
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
     steps = len(plan[0])
-    checkpoint = folder / f"training-{steps}-{epochs}-{seed}.npz"
     for epoch in range(_resumed(checkpoint, network, optimiser), epochs):
         losses = []
         for step, (size, places) in enumerate(plan[epoch], epoch * steps):
@@ -76,8 +101,6 @@ def train(
         for name, own in network.named_parameters():
             state |= {f"{name}/{key}": value for key, value in optimiser.state[own].items()}
         _store(checkpoint, {"done": np.array(epoch + 1)} | {k: v.numpy() for k, v in state.items()})
-    checkpoint.unlink(missing_ok=True)
-    network.save(out)
 
 
 def loss(odds: Odds, truth: Tensor) -> Tensor:
@@ -125,7 +148,7 @@ def _batches(
     return (listed[at] for at in rng.permutation(len(listed)))
 
 
-def _resumed(checkpoint: Path, network: Posterior, optimiser: torch.optim.Optimizer) -> int:
+def _resumed(checkpoint: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> int:
     """The epochs that are done."""
     if not checkpoint.exists():
         return 0

@@ -8,7 +8,7 @@ from scipy import stats
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import PER_SOURCE
-from fantom_cli.methods.fantom.graph.excerpt import Excerpt, thinned
+from fantom_cli.methods.fantom.graph.excerpt import Excerpt, eventful, thinned
 from fantom_cli.methods.fantom.graph.fits import fit, screened
 from fantom_cli.methods.fantom.graph.search import batches, request
 from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
@@ -85,6 +85,12 @@ def test_a_gap_is_filled_from_earlier_rows_alone_and_no_lag_crosses_a_break():
     excerpt = Excerpt.of(Series(values, ("a",), breaks=(6,)), [np.arange(1, 10)], 1)
     assert excerpt.values[0].tolist() == [0, 1, 1, 1, 4, 5, 6, 7, 8, 9]
     assert excerpt.earlier(np.arange(4, 10), 2).tolist() == [2, 3, 6, 6, 6, 7]
+
+
+def test_a_long_record_of_switches_keeps_every_move_of_the_rarest():
+    is_move = np.random.default_rng(0).random((50_000, 3)) < [0.0003, 0.01, 0.01]
+    kept = eventful(Series(is_move.cumsum(0) % 2.0, ("a", "b", "c")), np.arange(50_000), 3000)
+    assert len(kept) <= 3000 and is_move[kept, 0].sum() == is_move[:, 0].sum() > 10
 
 
 def test_thinning_keeps_runs_from_end_to_end():

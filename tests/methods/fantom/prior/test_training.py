@@ -38,6 +38,19 @@ def test_reordering_the_variables_reorders_the_answer():
     torch.testing.assert_close(odds.states, odds.states.transpose(1, 2)[..., [0, 2, 1, 3]])
 
 
+def test_the_posterior_is_the_mean_of_its_networks_probabilities():
+    draws, members = torch.Generator().manual_seed(0), posterior.load()
+    pairs = torch.randn(1, 4, 4, posterior.PAIR_FEATURES, generator=draws)
+    nodes = torch.randn(1, 4, posterior.NODE_FEATURES, generator=draws)
+    mean, *each = [
+        (odds.states.softmax(3), odds.lags.sigmoid())
+        for odds in (network(pairs, nodes) for network in (members, *members))
+    ]
+    torch.testing.assert_close(
+        [*mean], [torch.stack(own).mean(0) for own in zip(*each, strict=True)]
+    )
+
+
 def test_the_shipped_weights_are_small_and_hold_no_pickle():
     assert posterior.SHIPPED.stat().st_size < 3e6
     with np.load(posterior.SHIPPED, allow_pickle=False) as stored:
@@ -54,7 +67,7 @@ def test_training_that_is_stopped_goes_on_to_the_same_weights(folder, tmp_path, 
 
     def stopping(*given):
         calls.append(None)
-        if len(calls) == 3:
+        if len(calls) == 7:
             raise KeyboardInterrupt
         return loss(*given)
 
@@ -62,7 +75,7 @@ def test_training_that_is_stopped_goes_on_to_the_same_weights(folder, tmp_path, 
     with pytest.raises(KeyboardInterrupt):
         training.train(folder, tmp_path / "resumed.npz", epochs=4)
     training.train(folder, tmp_path / "resumed.npz", epochs=4)
-    assert len(calls) == 5
+    assert len(calls) == 4 * posterior.MEMBERS + 1
     whole, resumed = (posterior.load(tmp_path / f"{name}.npz") for name in ("whole", "resumed"))
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=0, rtol=0)
 
