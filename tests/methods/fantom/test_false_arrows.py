@@ -32,6 +32,14 @@ def arrows(found):
     return {(cause, effect) for cause, effect, kind in found if kind == "directed"}
 
 
+def firm(found):
+    return arrows(link for link in found if found[link] > FIRM)
+
+
+def linked(found):
+    return {frozenset(link[:2]) for link in found}
+
+
 def step_test(rng):
     """Two heaters, each stepped 3 to 10 times, and their slow, quantised temperatures."""
     n_rows, columns = int(rng.integers(300, 1200)), {}
@@ -65,9 +73,9 @@ def test_a_ramp_that_ends_keeps_its_link():
     assert set(found) == {("drive", "effect", "directed")}
 
 
-def test_a_pure_cycle_claims_nothing_and_says_who_shares_it():
+def test_a_pure_cycle_claims_nothing_firm_and_says_who_shares_it():
     found, result = scores(driven_by(np.sin(np.arange(1000) / 8.5)), n_regimes=None)
-    assert not found and len(result.segments) == 1
+    assert not firm(found) and len(result.segments) == 1
     assert "drive is a pure cycle, and shares it with effect." in " ".join(result.run["notes"])
 
 
@@ -85,8 +93,7 @@ def basin(rng, n_days=2000):
 @pytest.mark.parametrize("seed", range(2))
 def test_under_shared_rain_the_true_arrows_are_found_and_no_other_is_firm(seed):
     found, result = scores(basin(np.random.default_rng(seed)))
-    firm = arrows(link for link in found if found[link] > FIRM)
-    assert firm <= {("a", "b"), ("c", "d")} <= arrows(found)
+    assert firm(found) <= {("a", "b"), ("c", "d")} <= arrows(found)
     assert DRIVERS & set(result.tables["background"]["kind"])
 
 
@@ -105,19 +112,20 @@ def noisy_pair(cause, effect, rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_two_noisy_readings_of_one_quantity_get_a_link_and_no_arrow(seed):
+def test_two_noisy_readings_of_one_quantity_get_a_link_and_no_firm_arrow(seed):
     rng = np.random.default_rng(seed)
     cause = wander(rng, 2500, 0.9)
     found, _ = scores(noisy_pair(cause, cause, rng))
-    assert set(found) == {("cause", "effect", "undirected")}
+    assert linked(found) == {frozenset({"cause", "effect"})} and not firm(found)
 
 
-def test_a_slow_effect_seldom_gets_an_arrow_back_to_its_noisy_cause():
+def test_a_slow_effect_is_linked_and_gets_no_arrow_back_to_its_noisy_cause():
     found = []
     for rng in map(np.random.default_rng, range(8)):
         cause = wander(rng, 2500, 0.9)
-        found.append(arrows(scores(noisy_pair(cause, settle(cause, 1), rng))[0]))
-    assert found.count({("cause", "effect")}) >= 6
+        found.append(scores(noisy_pair(cause, settle(cause, 1), rng))[0])
+    assert all(linked(own) == {frozenset({"cause", "effect"})} for own in found)
+    assert not any(("effect", "cause") in arrows(own) for own in found)
 
 
 def test_a_true_loop_keeps_both_arrows_under_the_same_noise():

@@ -41,7 +41,8 @@ def findings(
 
 def _doubts(found: Inferred, names: tuple[str, ...]) -> Iterator[str]:
     """What the data cannot tell."""
-    linked, inputs = found.graphs.kinds.any((0, 1)), found.searches.task.inputs
+    linked = np.max([own.arrows for own in found.beliefs], 0) > _LIKELY
+    inputs = found.searches.task.inputs
     bank = found.searches.bank((*range(len(found.beliefs)),))
     patterns = shared_patterns(bank, np.logical_or(linked, np.transpose(linked)))
     for kind, variable, sharers in [p for p in patterns if p.variable not in inputs][
