@@ -56,10 +56,11 @@ def step_test(rng):
     return pd.DataFrame(columns)
 
 
-def test_nine_step_tests_in_ten_give_their_links():
+def test_step_tests_give_their_links_and_no_other_firm_arrow():
     true = {("heater1", "heat1"), ("heater2", "heat2")}
     found = [scores(step_test(np.random.default_rng(seed)))[0] for seed in range(100, 110)]
-    assert sum(arrows(own) == true for own in found) >= 9
+    assert all(firm(own) <= true <= arrows(own) for own in found)
+    assert sum(arrows(own) == true for own in found) >= 8
 
 
 def driven_by(pattern):

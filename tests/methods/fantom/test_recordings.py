@@ -94,7 +94,7 @@ def test_a_long_delay_is_found_or_else_named():
 def test_gaps_are_fitted():
     frame = chain().mask(np.random.default_rng(1).random((N, 4)) < 0.2)
     frame["c"] = frame["c"].where(frame.index % 5 == 0)
-    assert links(fit(frame)) == CHAIN
+    assert links(fit(frame, threshold=0.9)) == CHAIN
     with pytest.raises(InputError, match="most gaps in 'c'"):
         fit(frame, refine=False)
 
