@@ -22,8 +22,8 @@ def judged(case: Path) -> pd.DataFrame:
     """Each ordered pair whose truth is known: its highest score, and whether it is true."""
     truth, frame = json.loads(case.read_text("utf-8")), pd.read_csv(case.with_suffix(".csv.gz"))
     true, unknown = ({(a, b) for a, b in truth.get(key, ())} for key in ("edges", "unknown"))
-    runs = {"id_column": "recording"} if "recording" in frame else {}
-    scores = discover(frame, **runs).scores.query("cause != effect")
+    runs = "recording" if "recording" in frame else None
+    scores = discover(frame, id_column=runs).scores.query("cause != effect")
     highest = scores.groupby(["cause", "effect"])["score"].max()
     lines = [(score, pair in true) for pair, score in highest.items() if pair not in unknown]
     return pd.DataFrame(lines, columns=["score", "true"]).astype(float)

@@ -81,7 +81,7 @@ def _is_large(plan: Plan) -> bool:
     """A plug-in's work cannot be told, so it gets the GPU that it says it can use."""
     if not isinstance(settings := plan.request.settings, EngineSettings):
         return True
-    return gains_from_gpu(*plan.data.values.shape, plan.task, settings)
+    return gains_from_gpu(len(plan.data.values), len(plan.data.names), plan.task, settings)
 
 
 def parallel_jobs(hardware: Hardware, runs: int) -> int:
