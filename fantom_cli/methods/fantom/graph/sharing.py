@@ -53,7 +53,7 @@ class RegimeSearches:
         may_share = len(self.rows) > 1 and "sharing" not in self.settings.without
         # Apart at first: over all regimes, a link that flips would cancel, and any variable whose
         # level jumps would pass for the cause of the others' changes.
-        apart = [(regime,) for regime in range(len(self.rows))]
+        apart: list[Group] = [(regime,) for regime in range(len(self.rows))]
         self._climb([apart] * len(self.variables), shuffled, is_glance=may_share)
         if not may_share:
             return self

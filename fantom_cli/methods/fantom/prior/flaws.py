@@ -137,7 +137,7 @@ def bystanders(scene: Scene) -> None:
     """An idle column shows the bare cycle or trend that others have too, and causes nothing."""
     rng, n_rows = scene.rng, scene.n_rows
     course = pick(rng, [cycle(rng, n_rows, random_period(rng, n_rows)), trend(rng, n_rows)], [2, 1])
-    is_idle = ~(scene.links | scene.links.T).any(0)
+    is_idle = (scene.links | scene.links.T).sum(0) == 0
     is_idle[[j for group in scene.followers for j in group]] = False
     for j, size in enumerate(_sizes(scene, 0.7, 20) * scene.values.std(0) * is_idle.any()):
         scene.values[:, j] += signs(rng) * size * settled(course, spread(rng, 0.1, 10))
