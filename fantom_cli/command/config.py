@@ -23,7 +23,8 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
 from fantom_cli.pipeline.what_if_table import WhatIf
-from fantom_cli.store.code import Code, file_digest, method_code, run_code
+from fantom_cli.store.code import Code, method_code, run_code
+from fantom_cli.store.identity import file_digest
 from fantom_cli.store.tracking import Tracking
 
 FORECASTING = "fantom_cli.pipeline.forecasting"

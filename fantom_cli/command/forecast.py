@@ -1,6 +1,5 @@
 """`forecast=`: the rows to come, and the table that the command writes for them."""
 
-import hashlib
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +14,7 @@ from fantom_cli.data.reading.columns import listing
 from fantom_cli.data.reading.table import Spelling, load_table
 from fantom_cli.pipeline.what_if_table import collected_doubts
 from fantom_cli.store.csv_text import plain
+from fantom_cli.store.identity import file_digest
 
 # The settings of the history's file that hold for the file of the rows to come as well.
 _ROLES = (
@@ -29,8 +29,7 @@ def future_digests(job: Job) -> list[str]:
         return []
     if not (path := Path(name).expanduser()).is_file():
         raise InputError(f"forecast is {name!r}, which is neither a number of rows nor a file.")
-    with path.open("rb") as file:
-        return [hashlib.file_digest(file, "sha256").hexdigest()]
+    return [file_digest(path)]
 
 
 def forecast_table(job: Job, fitted: Result, history: Dataset) -> tuple[pd.DataFrame, list[str]]:

@@ -1,9 +1,9 @@
 """Telling a whole run folder from one whose result was cut short or changed."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from fantom_cli.store.identity import file_digest
 from fantom_cli.store.legacy import ends_whole
 from fantom_cli.store.record import Record
 
@@ -11,12 +11,7 @@ METRICS_FILE, SERIES_FILE, MODEL_FILE = "metrics.json", "series.parquet", "model
 
 
 def checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
-    return {name: _digest(folder / name) for name in names}
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return {name: file_digest(folder / name) for name in names}
 
 
 def damage(folder: Path, record: Record) -> str | None:
@@ -36,7 +31,7 @@ def _problem(path: Path, checksum: str | None) -> str | None:
         if not path.stat().st_size:
             return "is empty"
         if checksum:
-            return None if _digest(path) == checksum else "was cut short or changed"
+            return None if file_digest(path) == checksum else "was cut short or changed"
         return None if ends_whole(path) else "was cut short"
     except OSError as error:
         return f"cannot be read ({error.strerror})"

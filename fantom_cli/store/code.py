@@ -18,6 +18,8 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from pkgutil import get_importer
 
+from fantom_cli.store.identity import file_digest
+
 Code = dict[str, str]  # a module's name and its digest, or a library's and its version
 
 PACKAGE = "fantom_cli"
@@ -137,10 +139,6 @@ def _read(spec: ModuleSpec) -> tuple[str, list[tuple[str, str]]]:
     if _STARTED < edited <= time.time():
         digest += f"-edited-after-{_STARTED:.0f}"
     return digest, list(_absolute(imports, spec.parent))
-
-
-def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
 
 
 def _absolute(imports: Iterable[tuple[str, str]], package: str | None) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ def _encode(value: np.ndarray | np.generic) -> Any:
     if isinstance(value, np.generic) or value.dtype.kind in "OUT":
         return value.tolist()
     return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def data_hash(dataset: Dataset) -> str:

@@ -18,7 +18,6 @@ from fantom_cli.methods.fantom.stability import with_stability
 from fantom_cli.methods.fantom.switching_fit import fit_switching_model
 from fantom_cli.methods.fantom.variational import learning
 from fantom_cli.methods.regime_rows import rows_by_regime, rows_of_regimes
-from fantom_cli.methods.threads import limited_threads
 
 _FEWEST_ROWS = 30
 
@@ -40,8 +39,7 @@ def run_engine(series: Series, task: Task, settings: EngineSettings) -> Fit:
     elif labels is None:
         constraints = task.knowledge.constraints(series.names, task.max_lag)
         standard = series.standardised()
-        with limited_threads():
-            labels, probability, scores = search_time_prior(standard, constraints, task, settings)
+        labels, probability, scores = search_time_prior(standard, constraints, task, settings)
     assert labels is not None
     if task.partition is None:
         rows = rows_of_regimes(labels, rows[0], labels.max() + 1 if scores is None else len(scores))

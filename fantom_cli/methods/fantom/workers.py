@@ -1,5 +1,6 @@
 """Work on different variables, side by side on the cores. The results are those of one core."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -20,8 +21,9 @@ def side_by_side(
     stage: str = "",
 ) -> Iterator[Result]:
     """In order, and reported as that `stage`. No two items may change the same object."""
-    count = min(usable_cores(), _MOST_THREADS) if len(items) > 1 else 1
-    with ThreadPoolExecutor(count) as threads:
+    is_nested = threading.current_thread().name.startswith(__name__)  # the cores are taken
+    count = min(usable_cores(), _MOST_THREADS) if len(items) > 1 and not is_nested else 1
+    with ThreadPoolExecutor(count, __name__) as threads:
         results = threads.map(work, items) if count > 1 else map(work, items)
         try:
             for done, result in enumerate(results, start=1):

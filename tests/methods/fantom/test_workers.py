@@ -37,6 +37,15 @@ def test_other_threads_fit_and_the_answer_is_that_of_one_core(request, monkeypat
     assert all(shared.tables[name].equals(table) for name, table in alone.tables.items())
 
 
+def test_work_within_work_starts_no_further_threads(two_cores):
+    def outer(_):
+        return {*workers.side_by_side(lambda _: threading.get_ident(), range(8))} == {
+            threading.get_ident()
+        }
+
+    assert all(workers.side_by_side(outer, range(2)))
+
+
 def test_an_error_in_one_item_reaches_the_caller(two_cores):
     with pytest.raises(ZeroDivisionError):
         list(workers.side_by_side(lambda number: 1 / number, [2, 0, 1]))

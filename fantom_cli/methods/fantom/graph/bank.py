@@ -86,7 +86,8 @@ class Bank:
         self.delays = delays.cpu().numpy()
         self.squares, self.lines = self.columns.square(), self.tensor(self.is_line)
         places = np.arange(len(self.sources))
-        is_curve = (places < self.n_near) & ~self.is_line & (places % PER_SOURCE < PER_SOURCE - 3)
+        is_curve = (places < self.n_near) & ~self.is_line
+        is_curve &= places % PER_SOURCE < PER_SOURCE - len(SPANS)
         self.curves = self.tensor(is_curve)
         self.reading = (places - is_curve * (places % PER_SOURCE % SHAPES)).tolist()  # its line
         # Near copies leave a fit to its rounding, so terms are summed in an order of their own.
@@ -163,7 +164,7 @@ class Bank:
         """Each variable's sparse linear regression on those columns that are `among` its own."""
         prices = self.prices.where(among, torch.inf)
         prices[:, self.n_near : self.n_near + len(self.levels) - 1] = 0
-        # An empty cell holds what its own past foretells, so that all can share one Gram matrix.
+        # An empty cell holds the last reading, so that all can share one Gram matrix.
         targets = self.targets - self.targets.mean(1, keepdim=True)
         pulls, totals = targets @ self.columns.T, targets.square().sum(1)
         parts = []

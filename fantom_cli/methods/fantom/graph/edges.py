@@ -38,13 +38,15 @@ class Inferred(NamedTuple):
 
     def is_clear(self, bank: Bank, variable: int) -> np.ndarray:
         """(columns,) whether its mean has each beyond doubt."""
-        own = self.mechanisms[bank]
-        return ((own.t * own.kept)[variable, 0].abs() > _CLEAR_SLOPE).cpu().numpy()
+        return np.abs(self._kept_t(bank, variable)) > _CLEAR_SLOPE
 
     def background(self, bank: Bank, variable: int) -> tuple[int, tuple[float, ...]]:
         """Its number of slow cosines, and its cycles."""
+        return bank.background(self._kept_t(bank, variable))
+
+    def _kept_t(self, bank: Bank, variable: int) -> np.ndarray:
         own = self.mechanisms[bank]
-        return bank.background((own.t * own.kept)[variable, 0].cpu().numpy())
+        return (own.t[variable, 0] * own.kept[variable, 0]).cpu().numpy()
 
 
 def inferred(searches: RegimeSearches) -> Inferred:

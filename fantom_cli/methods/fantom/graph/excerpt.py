@@ -8,6 +8,7 @@ import numpy as np
 from fantom_cli.core.series import Series
 
 NEAR_LAGS = 3  # at which every pair is tried
+N_LAG_SLOTS = NEAR_LAGS + 2  # that the posterior tells apart: each near lag from 0, and any later
 _LONGEST_DELAY, _ROWS_PER_DELAY = 100, 50
 _HELD_ROWS = 10  # for each step, from which a variable is an input and no process
 _EVENT_ROWS = 4  # on either side of a move
@@ -49,8 +50,8 @@ class Excerpt(NamedTuple):
         steps = (follows & (np.diff(self.values) != 0)).sum(1)
         return np.flatnonzero((steps > 2) & (_HELD_ROWS * steps < follows.sum(1))).tolist()
 
-    def rows_of(self, regimes: Sequence[int]) -> np.ndarray:
-        return self.fitted[np.isin(self.regime[self.fitted], regimes)]
+    def rows_of(self, regime: int) -> np.ndarray:
+        return self.fitted[self.regime[self.fitted] == regime]
 
     def earlier(self, rows: np.ndarray, lag: int | np.ndarray) -> np.ndarray:
         """No lag crosses a break: the stretch's first row stands in."""

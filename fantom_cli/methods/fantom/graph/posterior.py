@@ -16,10 +16,10 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from fantom_cli.core.errors import InputError
+from fantom_cli.methods.fantom.graph.excerpt import N_LAG_SLOTS
 
 SHIPPED = Path(__file__).with_name("posterior.npz")
 MEMBERS = 2  # networks: single ones differ by up to 7 points of AUROC on real rivers
-SLOTS = 5  # lags 0 to 3, and any longer delay
 PAIR_FEATURES, NODE_FEATURES = 106, 32  # that `evidence` gives
 _WIDTH, _PATHS, _BLOCKS = 64, 8, 4
 
@@ -28,7 +28,7 @@ class Odds(NamedTuple):
     """Logits. Each starts (systems, cause, effect)."""
 
     states: Tensor  # (..., 4) no link, from the cause, to the cause, and both ways
-    lags: Tensor  # (..., SLOTS) given a link. The diagonal holds the variable's own past
+    lags: Tensor  # (..., N_LAG_SLOTS) given a link. The diagonal holds the variable's own past
     hidden: Tensor  # symmetric: an unrecorded cause of the pair
     flaws: Tensor  # (systems, variables, 2) a driver of many variables, and a noisy sensor
 
@@ -63,7 +63,7 @@ class Network(nn.Module):
         self.pairs = nn.Linear(2 * PAIR_FEATURES, 2 * _WIDTH)
         self.nodes = nn.Linear(2 * NODE_FEATURES, 4 * _WIDTH)
         blocks = (_Block() for _ in range(_BLOCKS))
-        ending = nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, SLOTS + 5)
+        ending = nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, N_LAG_SLOTS + 5)
         self.body = nn.Sequential(nn.GELU(), nn.Linear(2 * _WIDTH, _WIDTH), *blocks, *ending)
 
     def forward(self, pairs: Tensor, nodes: Tensor) -> Odds:
@@ -71,7 +71,7 @@ class Network(nn.Module):
         # Most evidence counts by its size, which a network would be slow to learn.
         pairs, nodes = (torch.cat([own, own.abs()], -1) for own in (pairs, nodes))
         as_cause, as_effect = self.nodes(nodes).chunk(2, 2)
-        out = self.body(self.pairs(pairs) + as_cause[:, :, None] + as_effect[:, None]).float()
+        out = self.body(self.pairs(pairs) + as_cause[:, :, None] + as_effect[:, None])
         link, both, hidden = out[..., :3].unbind(3)
         states = torch.stack([0 * link, link, link.mT, link + link.mT + both + both.mT], 3)
         return Odds(

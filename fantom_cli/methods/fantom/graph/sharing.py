@@ -41,7 +41,7 @@ class RegimeSearches:
         self.offer = Offer(self.known.allowed, cycles, without, task.seed, task.device)
         kept = [eventful(series, np.sort(own), settings.max_rows) for own in rows]
         self.excerpt = Excerpt.of(series, kept, longest + 1)
-        self.rows = [self.excerpt.rows_of([regime]) for regime in range(len(rows))]
+        self.rows = [self.excerpt.rows_of(regime) for regime in range(len(rows))]
         self.drifts: dict[int, np.ndarray] = {}  # (series' rows,) that were taken off the readings
         self.banks: dict[Group, Bank] = {}
         self.nodes: list[list[Node]] = []

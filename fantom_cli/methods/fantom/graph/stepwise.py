@@ -24,7 +24,7 @@ def solved(gram: Tensor, prior: Tensor | float = 0.0) -> Tensor:
 def eliminated(gram: Tensor, prices: Tensor, n_rows: Tensor, crowd: int = 0) -> Stepwise:
     """Backward elimination of the columns that gain less than their `prices`.
 
-    Of the first `crowd` columns, the k-th that stays costs log k less.
+    Of the first `crowd` columns, whose prices are finite, the k-th that stays costs log k less.
     """
     inverse, pulls = torch.linalg.inv(with_ridge(gram, 0.0)), gram[:, :-1, -1:].double()
     weights, total = inverse @ pulls, gram[:, -1, -1].double()
@@ -34,11 +34,10 @@ def eliminated(gram: Tensor, prices: Tensor, n_rows: Tensor, crowd: int = 0) -> 
     table, every = torch.cat([inverse, weights], 2), torch.arange(len(gram), device=gram.device)
     variances, weights = table.diagonal(0, 1, 2), table[..., -1]
     bars = (2 * prices * noise).where(kept, -torch.inf)
-    fixed = (kept & prices.isinf())[:, :crowd].sum(1, keepdim=True)
     while True:
         worth = weights.square() / (variances.abs() + 1e-30) - bars
         if crowd:
-            staying = bars[:, :crowd].isfinite().sum(1, keepdim=True) + fixed
+            staying = bars[:, :crowd].isfinite().sum(1, keepdim=True)
             worth[:, :crowd] += 2 * noise * staying.clamp(min=1).log()
         worth, weakest = worth.min(1)
         if not (leaves := worth < 0).any():

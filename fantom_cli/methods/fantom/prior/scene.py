@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from fantom_cli.methods.fantom.graph.excerpt import N_LAG_SLOTS
 from fantom_cli.methods.fantom.prior.parts import NOISES, standardised
-from fantom_cli.methods.fantom.prior.system import N_LAG_SLOTS
 
 Index = int | np.integer
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-N_LAG_SLOTS = 5  # Lags 0, 1, 2, 3 and later.
+from fantom_cli.methods.fantom.graph.excerpt import N_LAG_SLOTS
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from joblib import Parallel, delayed
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from fantom_cli.methods.fantom.graph.excerpt import N_LAG_SLOTS
 from fantom_cli.methods.fantom.graph.posterior import (
     MEMBERS,
     SHIPPED,
-    SLOTS,
     Network,
     Odds,
     Posterior,
@@ -112,7 +112,7 @@ def loss(odds: Odds, truth: Tensor) -> Tensor:
             logits, targets.nan_to_num(), known, reduction="sum"
         )
 
-    links, lags, hidden, flaws = truth.split([1, SLOTS, 1, 2], 3)
+    links, lags, hidden, flaws = truth.split([1, N_LAG_SLOTS, 1, 2], 3)
     own, states = torch.eye(truth.shape[1]), (links + 2 * links.transpose(1, 2)).long()
     pairs = cross_entropy(odds.states.flatten(0, 2), states.flatten(), reduction="none")
     aside = binary(odds.lags, lags, links + own[..., None]) + binary(

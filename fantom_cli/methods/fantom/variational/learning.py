@@ -10,7 +10,6 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.variational import training
-from fantom_cli.methods.threads import limited_threads
 
 MEANING = "the variational posterior probability of the edge"
 _CHECKPOINT = "learned graphs"
@@ -41,7 +40,7 @@ def learn_graphs(
         if saved["scores"].shape == (len(windows), *constraints.allowed.shape):
             return saved["scores"]
         task.monitor.refuse_checkpoint(_CHECKPOINT)
-    with limited_threads(), training.seeded(task.seed, task.device):
+    with training.seeded(task.seed, task.device):
         scores = training.edge_probabilities(
             training.train_models(windows, constraints, task, settings)
         )
