@@ -67,7 +67,11 @@ def inferred(searches: RegimeSearches) -> Inferred:
         Beliefs(*(np.stack([by_bank[b][1][k][..., v] for b, v in own], -1) for k in range(5)))
         for own in searches.nodes
     ]
-    listed = (_edges(own, searches.known, threshold) for own in beliefs)
+    if not task.knowledge.instantaneous:  # a hidden cause is listed as an edge at lag 0
+        drawn = [own._replace(hidden=0 * own.hidden) for own in beliefs]
+    else:
+        drawn = beliefs
+    listed = (_edges(own, searches.known, threshold) for own in drawn)
     kinds, scores, of_edges, acting = map(np.array, zip(*listed, strict=True))
     is_listed = kinds.any((0, 2, 3))
     max_lag = max(1, np.flatnonzero(is_listed).max(initial=0)) if task.open_lag else task.max_lag
