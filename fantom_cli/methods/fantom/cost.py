@@ -15,7 +15,7 @@ class Cost(NamedTuple):
 
 
 def search_seconds(n_rows: int, n_variables: int) -> float:
-    """With sparse graphs. Screening makes each variable's cost grow with their number."""
+    """Unmeasured, for sparse graphs. Screening makes a variable's cost grow with their number."""
     fitted = min(n_rows, _REGIMES * EngineSettings.max_rows)
     return 6e-5 * fitted * n_variables * (1 + n_variables / 400)
 
