@@ -68,6 +68,9 @@ class Bank:
         self.seen = self.tensor(seen | ~self.live[:, None])
         self.counts, self.targets = self.seen.sum(1), self.tensor(self._dithered())
         self.variety = np.zeros(d)  # the log of the share of its readings that differ
+        self.bounds = self.tensor(
+            np.stack([(read := self.standard[:, rows]).min(1), read.max(1)], 1)
+        )
         self.most_terms = int(np.clip(n // _ROWS_PER_TERM, 2, MOST_TERMS))
         regime = excerpt.regime[rows]
         self.levels = self.tensor(regime == np.unique(regime)[:, None])  # (regimes, rows)
@@ -79,6 +82,7 @@ class Bank:
         is_line = np.isin(range(PER_SOURCE), SHAPES * np.arange(NEAR_LAGS + 1))
         self.is_line = np.append(np.tile(is_line, d), np.zeros(len(background) + 1, bool))
         self.columns = unit(torch.cat([self._near(), background, torch.zeros_like(self.seen[:1])]))
+        self.is_binary = self.tensor(np.isclose(self.variety, math.log(2 / n))) > 0
         self.gram = self.columns @ self.columns.T
         self._price()
         self.echoes, delays = self._cross_correlations()

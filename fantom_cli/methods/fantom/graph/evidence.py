@@ -10,8 +10,15 @@ from torch import Tensor
 from fantom_cli.core.graph import reachable
 from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, SHAPES, SPANS, Bank, unit
 from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS
-from fantom_cli.methods.fantom.graph.fits import BLOCKS, Batch, Fits, block_sums, fit, screened
-from fantom_cli.methods.fantom.graph.search import Search, batches, request
+from fantom_cli.methods.fantom.graph.fits import (
+    BLOCKS,
+    Batch,
+    SingleIndex,
+    block_sums,
+    fit,
+    screened,
+)
+from fantom_cli.methods.fantom.graph.search import Search, batches, fitted, request
 from fantom_cli.methods.fantom.graph.stepwise import with_ridge
 
 
@@ -43,10 +50,12 @@ def mechanisms(bank: Bank, terms: Sequence[Sequence[int]]) -> Mechanisms:
         bursts = fits.spread.weights[:, batch.terms.shape[1] + 1 :][:, :2].sum(1)
         forms = [fits.mean.bends, fits.spread.bends, bursts, fits.evidence / seen.sum(1)]
         noise = fits.residuals[:, 0], fits.scale[:, 0], torch.stack(forms, 1)
-        parts.append((own.where(own != 0, t), own != 0, _links(bank, batch, fits), *noise))
+        links = torch.cat([_links(bank, batch, part) for part in (fits.mean, fits.spread)], 2)
+        parts.append((own.where(own != 0, t), own != 0, links, *noise))
         order += [node[1] for node, _ in listed]
     places = bank.places(np.argsort(order))
-    return Mechanisms(*(torch.cat(own)[places] for own in zip(*parts, strict=True)))
+    found = Mechanisms(*(torch.cat(own)[places] for own in zip(*parts, strict=True)))
+    return found._replace(links=torch.cat([found.links, _worths(bank, terms)], 2))
 
 
 def evidence(bank: Bank, found: Mechanisms, search: Search) -> Evidence:
@@ -87,9 +96,9 @@ def _by_lag(bank: Bank, t: Tensor) -> Tensor:
     return torch.cat([shapes[..., 0], shapes[..., 1:].abs().amax(3), slow], 2)
 
 
-def _links(bank: Bank, batch: Batch, fits: Fits) -> Tensor:
+def _links(bank: Bank, batch: Batch, part: SingleIndex) -> Tensor:
     """(mechanisms, causes, 8) Wald's tests of all a cause's terms, and their effect's size."""
-    count, design, weights = batch.terms.shape[1], fits.mean.design, fits.mean.weights
+    count, design, weights = batch.terms.shape[1], part.design, part.weights
     kept, columns = weights != 0, design.columns[:, :-1]
     residuals = design.columns[:, -1:] - weights[:, None] @ columns
     deviation = residuals.norm(dim=2, keepdim=True) * bank.n_rows**-0.5 + 1e-9
@@ -115,12 +124,32 @@ def _links(bank: Bank, batch: Batch, fits: Fits) -> Tensor:
     return whole.scatter_reduce_(1, places, found, "mean", include_self=False)[:, :-1]
 
 
+def _worths(bank: Bank, terms: Sequence[Sequence[int]]) -> Tensor:
+    """(effect, cause, 3) what a mechanism loses when it is fitted again without each cause."""
+    wholes = [request((bank, v), own) for v, own in enumerate(terms)]
+    lessened = {
+        (v, cause): request((bank, v), [term for term in own if bank.sources[term] != cause])
+        for v, own in enumerate(terms)
+        for cause in {*bank.sources[list(own)].tolist()} - {-1}
+    }
+    found = {own: outcome for own, outcome, _ in fitted([*wholes, *lessened.values()])}
+    worths = np.zeros((len(terms), len(terms), 3))
+    for (v, cause), own in lessened.items():
+        whole, rest = found[wholes[v]], found[own]
+        worths[v, cause] = _margin(whole.evidence - rest.evidence, whole.blocks - rest.blocks)
+    return bank.tensor(worths)
+
+
+def _margin(gain: float, blocks: np.ndarray) -> tuple[float, float, float]:
+    """The evidence, the log-likelihood, and how steadily over time it was gained."""
+    return gain / 3, blocks.sum() / 3, gain / (blocks.std() * BLOCKS**0.5 + 1e-6)
+
+
 def _margins(search: Search, present: np.ndarray) -> np.ndarray:
     """(4, cause, effect) by how much each link within a row beats its best reversal."""
     margins = np.zeros((4, *present.shape))
     for turn, (gain, blocks, _) in sorted(search.reversals.items(), key=lambda own: own[1].gain):
-        spread = blocks.std() * BLOCKS**0.5 + 1e-6
-        margins[:, turn[0][0], turn[1][0]] = 1, gain / 3, blocks.sum() / 3, gain / spread
+        margins[:, turn[0][0], turn[1][0]] = 1, *_margin(gain, blocks)
     return margins * present
 
 

@@ -3,8 +3,9 @@
     x = curve(w · lines) + other terms + products + exp(curve(v · lines) + other terms) · noise
 
 Each curve is piecewise linear and its direction is found by Gauss-Newton, as in a projection
-pursuit (Friedman and Stuetzle, 1981). The noise's density is a smoothed histogram. A series of
-one value a row is (mechanisms, 1, rows).
+pursuit (Friedman and Stuetzle, 1981). The noise's density is a smoothed histogram. A variable with
+two values has the mean alone, as its probability. A series of one value a row is
+(mechanisms, 1, rows).
 """
 
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor, inf
 
 from fantom_cli.methods.fantom.graph.bank import OWN_PRICE, Bank
-from fantom_cli.methods.fantom.graph.stepwise import RIDGE, Stepwise, eliminated, solved
+from fantom_cli.methods.fantom.graph.stepwise import RIDGE, Stepwise, eliminated, solved, with_ridge
 
 BLOCKS = 16  # of time, over which a gain must repeat
 # Quantiles at which a curve may bend. With 7, a sharp curve in quiet noise loses 3% of its links.
@@ -23,6 +24,7 @@ _FACTORS = 4  # the weightiest lines, which may multiply
 _BEND_PRICE, _PRODUCT_PRICE, _BARRED = 2.5, 6.0, 1e3  # nats
 _FREEDOM = 8.0  # of Student's t, whose weights keep an outlier from deciding
 _LOG_SCALES = 3.0  # the most by which the log of the noise's size departs from its mean
+_SLIP = 2e-3  # the least probability of either value of a switch
 _BINS, _REACH = 128, 4.0  # of the histogram; and the mean sizes from which its bins widen
 
 
@@ -45,6 +47,11 @@ class Design:
     def gram(self) -> Tensor:
         sums = (self.padded @ self.padded.mT)[:, : self.count, : self.count]
         return sums.addcmul(self.anchor, self.anchor.mT)
+
+    def leverage(self, gram: Tensor) -> Tensor:
+        """(mechanisms, 1, rows) the hat matrix's diagonal."""
+        root = torch.linalg.inv_ex(torch.linalg.cholesky_ex(with_ridge(gram, 0.0))[0])[0].float()
+        return (root @ self.columns[:, :-1]).square_().sum(1, keepdim=True).nan_to_num_(0)
 
     def residuals(self, weights: Tensor) -> Tensor:
         return (self.columns[:, -1:] - _sum(weights, self.columns[:, :-1])).div_(self.root + 1e-12)
@@ -146,30 +153,39 @@ def fit(bank: Bank, batch: Batch, seen: Tensor | None = None) -> Fits:
     gram, barred = design.gram(), torch.cat([bank.curves[terms] * 1e9, 0 * levels[..., 0]], 1)
     mean = SingleIndex(x, n_lines, levels, n, solved(gram, barred))
     residuals = design.residuals(mean.weights)
-    gram[..., -1:] = design.columns @ (_log_sizes(residuals, seen, 0.1) * root).mT
+    # A row that the mean can fit exactly tells nothing of the noise's size (Verbyla, 1993).
+    telling = (1 - design.leverage(gram)).clamp_(min=0.01).sqrt_().mul_(seen)
+    gram[..., -1:] = (
+        design.columns @ (_log_sizes(residuals / (telling + 1e-6), seen, 0.1) * root).mT
+    )
     spread = SingleIndex(x, n_lines, levels, n, solved(gram, barred))
     logs = _centred(_sum(spread.weights[:, : x.shape[1]], x).clamp_(-1, 1), seen)
 
     mean.turn(y, _student(residuals, logs.exp(), seen), x[:, :0])
     residuals = mean.solve()
     sizes = logs + 1.2 * _log_sizes(residuals / logs.exp(), seen, 0.1)
-    spread.turn(sizes, seen, guides())
+    spread.turn(sizes, telling, guides())
     logs = _centred(sizes - spread.solve(5.0), seen)
 
     products = _products(lines, mean.weights[:, :n_lines])
     mean.turn(y, _student(residuals, logs.exp(), seen), products)
     residuals = mean.settle(prices, n.new_full(products.shape[1:2], _PRODUCT_PRICE), n_lines)
     sizes = logs + 1.9 * _log_sizes(residuals / logs.exp(), seen, 0.7)
-    spread.turn(sizes, seen, beside := guides())
+    spread.turn(sizes, telling, beside := guides())
     asked = n.new_full(beside.shape[:2], OWN_PRICE)
     asked[:, 2:].masked_fill_(~mean.terms.kept[:, :n_lines].any(1, keepdim=True), _BARRED)
-    left = spread.settle(prices.masked_fill(mean.terms.kept, _BEND_PRICE), asked)
+    is_binary, prices = bank.is_binary[variables, None], prices.where(~mean.terms.kept, _BEND_PRICE)
+    left = spread.settle(prices.masked_fill(is_binary, _BARRED), asked)
     scale = (logs := _centred(sizes - left, seen)).exp()
 
-    parts = (_log_density(residuals / scale, seen) - logs).mul_(seen)[:, 0]
+    parts = _log_density(residuals / scale, seen) - logs
+    if is_binary.any():
+        parts = _log_chance(y, y - residuals, bank.bounds[variables]).where(
+            is_binary[:, None], parts
+        )
     pull = _student(residuals, scale, seen).square_().mul_(residuals)
     scores = torch.cat([pull * mean.slope, left * spread.slope, pull, left], 1)
-    return Fits(mean, spread, residuals, scale, block_sums(parts), scores)
+    return Fits(mean, spread, residuals, scale, block_sums(parts.mul_(seen)[:, 0]), scores)
 
 
 def screened(bank: Bank, scores: Tensor, terms: Tensor) -> Tensor:
@@ -228,6 +244,13 @@ def _products(lines: Tensor, weights: Tensor) -> Tensor:
     sizes, places = weights.abs().topk(min(lines.shape[1], _FACTORS))
     factors = lines.take_along_dim(places[..., None], 1)
     return torch.cat([factors[:, :k] * factors[:, k : k + 1] for k in range(sizes.shape[1])], 1)
+
+
+def _log_chance(y: Tensor, mean: Tensor, bounds: Tensor) -> Tensor:
+    """Bernoulli's, as a density over the step between the two values, which `y` is blurred by."""
+    low, step = bounds[:, :1, None], bounds.diff()[..., None] + 1e-12
+    chance = ((mean - low) / step).clamp(_SLIP, 1 - _SLIP)
+    return (chance.where(y > low + step / 2, 1 - chance) / step).log()
 
 
 def _log_density(noise: Tensor, seen: Tensor) -> Tensor:

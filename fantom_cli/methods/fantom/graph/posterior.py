@@ -20,7 +20,7 @@ from fantom_cli.methods.fantom.graph.excerpt import N_LAG_SLOTS
 
 SHIPPED = Path(__file__).with_name("posterior.npz")
 MEMBERS = 2  # networks: single ones differ by up to 7 points of AUROC on real rivers
-PAIR_FEATURES, NODE_FEATURES = 106, 32  # that `evidence` gives
+PAIR_FEATURES, NODE_FEATURES = 117, 32  # that `evidence` gives
 _WIDTH, _PATHS, _BLOCKS = 64, 8, 4
 
 

@@ -18,6 +18,7 @@ from fantom_cli.methods.fantom.workers import side_by_side
 ROUNDS = 20  # at most
 _HINTS, _PROMISE = 4, 0.85  # terms offered at a time, and the share of its price that each promises
 _CROWD, _FAINT = 16, 1.2  # lines offered at once, and the nats that each promises
+_CORE = 4.0  # standard errors
 _SETTLED = 2.0  # nats, under which a move is not worth another round
 _HOPELESS = (
     30.0  # nats lost by a reversal that is not tried again, which spares a fifth of all fits
@@ -35,6 +36,7 @@ class Found(NamedTuple):
     terms: list[int]  # the clearest first
     evidence: float
     blocks: np.ndarray  # (BLOCKS,) of the log-likelihood
+    core: list[int]  # the terms that its mean has beyond doubt
 
 
 class Reversal(NamedTuple):
@@ -75,7 +77,9 @@ class Search:
                     self.reversals[turn] = last
                 else:
                     turns[turn] = self._turned(*turn)
-            moves = self._fitted([*self._additions(reach), *turns.values()])
+            # Terms can prop each other up in the tests of a fit, and fail together by evidence.
+            drops = ([request(node, found.core)] for node, found in self.best.items())
+            moves = self._fitted([*self._additions(reach), *drops, *turns.values()])
             for turn, move in turns.items():
                 parts = (self.known[own].blocks - self.best[own[0]].blocks for own in move)
                 blocks = sum(parts, np.zeros(BLOCKS))
@@ -191,11 +195,9 @@ class Search:
         return bool(taken)
 
     def _fit(self, requests: Iterable[Request], again: bool = False) -> None:
-        new = [own for own in dict.fromkeys(requests) if again or own not in self.known]
-        for outcomes in side_by_side(_outcomes, [*batches(new)]):
-            for own, found, scores in outcomes:
-                self.known.setdefault(own, found)
-                self.scores[own] = scores
+        for own, found, scores in fitted(own for own in requests if again or own not in self.known):
+            self.known.setdefault(own, found)
+            self.scores[own] = scores
 
     def _screen(self, requests: list[Request]) -> None:
         """Gives each node the terms that promise most, and the lines that promise anything."""
@@ -226,6 +228,12 @@ def request(node: Node, terms: Iterable[int]) -> Request:
     return node, frozenset(allowed[: bank.most_terms])
 
 
+def fitted(requests: Iterable[Request]) -> Iterator[tuple[Request, Found, torch.Tensor]]:
+    """Each once, with its scores."""
+    for outcomes in side_by_side(_outcomes, [*batches(dict.fromkeys(requests))]):
+        yield from outcomes
+
+
 def batches(requests: Iterable[Request]) -> Iterator[tuple[list[Request], Batch]]:
     """Each is of one bank, and of like sizes."""
     by_bank: dict[Bank, list[Request]] = {}
@@ -253,7 +261,9 @@ def _outcomes(work: tuple[list[Request], Batch]) -> list[tuple[Request, Found, t
     clarity, order = (fits.mean.terms.t.abs() + fits.spread.terms.t.abs()).sort(1, True)
     kept = batch.terms.gather(1, order).where(clarity > 0, -1).tolist()
     terms = (bank.with_lines(term for term in own if term >= 0) for own in kept)
-    found = map(Found, terms, fits.evidence.tolist(), fits.blocks.cpu().numpy())
+    cores = batch.terms.where(fits.mean.terms.t.abs() > _CORE, -1).tolist()
+    cores = [[term for term in own if term >= 0] for own in cores]
+    found = map(Found, terms, fits.evidence.tolist(), fits.blocks.cpu().numpy(), cores)
     return [*zip(listed, found, fits.scores, strict=True)]
 
 

@@ -66,7 +66,9 @@ KINDS = {
         Kind(installations.services, 3, USUAL, ANY_LENGTH, 0.45),
         Kind(strangers.unrelated, 4, NARROW, ANY_LENGTH, 0.6),
         Kind(strangers.planted, 5.5, NARROW, ANY_LENGTH, 0.6),
-        Kind(drills.drill, 0, FEW, SHORT, 0.85),  # Training asks for these by name.
+        Kind(
+            drills.drill, 0, FEW, SHORT, 0.85, with_inputs=0.15
+        ),  # Training asks for these by name.
     )
 }
 

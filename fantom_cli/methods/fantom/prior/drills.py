@@ -22,8 +22,9 @@ from fantom_cli.methods.fantom.prior.scene import Scene
 
 
 def drill(scene: Scene) -> None:
-    """A hidden driver, a shared background or load, Gaussian links, or a rig with set inputs."""
-    drills = {_driven: 36, _background: 14, _loaded: 7, _equivalent: 13, _rig: 22, _sparse: 8}
+    """Any of the difficulties below."""
+    drills = {_driven: 20, _background: 9, _loaded: 5, _equivalent: 14, _rig: 12, _sparse: 6}
+    drills |= {_shaped: 8, _coarse: 9, _noisy: 11, _stepped: 6}
     pick(scene.rng, list(drills), list(drills.values()))(scene)
 
 
@@ -40,6 +41,57 @@ def _sparse(scene: Scene) -> None:
     parents = pick(rng, [0, rng.uniform(0.2, 1.3)], [1, 3])
     links = random_links(rng, scene.n_variables, parents, pick(rng, [0, 0, 0.15]))
     machines.solve(scene, links, style)
+
+
+def _shaped(scene: Scene) -> None:
+    """Linear links within a row, which only the shape of the noise can orient."""
+    rng, count = scene.rng, scene.n_variables
+    style = machines.Style(spread(rng, 0.5, 1.4), (0, 0), noise_shapes(rng, count, 0), instant=1)
+    machines.solve(scene, random_links(rng, count, rng.uniform(0.6, 1.4)), style)
+
+
+def _coarse(scene: Scene) -> None:
+    """Switches, counts and few levels, as causes and as effects."""
+    rng, count = scene.rng, scene.n_variables
+    style = machines.Style(
+        gain=spread(rng, 0.7, 4),
+        memory=pick(rng, [(0, 0), (0, 0), (0, 0.8)]),
+        shapes=noise_shapes(rng, count),
+        instant=pick(rng, [0, 0.5, 0.5, 1]),
+        curved=pick(rng, [0, 0.5]),
+        discrete=pick(rng, [0.3, 0.5, 1]),
+    )
+    machines.solve(scene, random_links(rng, count, rng.uniform(0.6, 1.3)), style)
+    if rng.random() < 0.4:
+        flaws.quantisation(scene)
+
+
+def _noisy(scene: Scene) -> None:
+    """Links, loops and slow responses, all read through sensors of about the same noise."""
+    rng, count = scene.rng, scene.n_variables
+    if rng.random() < 0.35:
+        for j in range(count):
+            course = standardised(settled(scene.noise(j), spread(rng, 1, 30)))
+            causes = rng.permutation(j)[: pick(rng, [0, 1, 1])]
+            if len(causes):
+                followed = settled(scene.values[:, causes[0]], spread(rng, 0.5, 8))
+                course = followed + pick(rng, [0, spread(rng, 0.05, 0.5)]) * course
+            scene.put(j, course, causes)
+    else:
+        memory, instant = pick(rng, [(0.2, 0.6), (0.3, 0.9)]), pick(rng, [0, 0.5, 1])
+        style = machines.Style(spread(rng, 0.5, 1.5), memory, noise_shapes(rng, count), instant)
+        links = random_links(rng, count, rng.uniform(0.5, 1.2))
+        machines.solve(scene, links | (links.T & (rng.random(links.shape) < 0.35)), style)
+    scene.add_sensor_noise(spread(rng, 0.08, 0.5) * spread(rng, 0.75, 1.3, count))
+
+
+def _stepped(scene: Scene) -> None:
+    """A dial that is moved only a few times, so that little tells at which lag it acts."""
+    rng, n_rows = scene.rng, scene.n_rows
+    moves = np.sort(rng.uniform(0.2, 0.9, pick(rng, [1, 1, 2, 3, 5]))) * n_rows
+    dial = rng.normal(size=len(moves) + 1)[np.searchsorted(moves, np.arange(n_rows))]
+    scene.put(0, standardised(dial))
+    machines.attach(scene, 1)
 
 
 def _driven(scene: Scene) -> None:

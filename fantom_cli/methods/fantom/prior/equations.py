@@ -48,8 +48,9 @@ def dense(scene: Scene) -> None:
     rescaled = rng.random() < (0.4 if saturating else 0.85)
     gains = 1 / np.hypot(1, sizes * np.exp(swing**2 / 2)) if rescaled else np.ones(count)
     causes = [np.flatnonzero(acts[:, :, j]) for j in range(count)]
+    uneven = swing > 0.5 and rng.random() < 0.5
     networks = [
-        _network(rng, len(own), 0 if is_additive else n_units, activation, saturating)
+        _network(rng, len(own), 0 if is_additive else n_units, activation, saturating, uneven)
         for own in causes
     ]
 
@@ -64,11 +65,11 @@ def dense(scene: Scene) -> None:
 
 
 def _network(
-    rng: Generator, n_causes: int, n_units: int, activation: Network, saturating: bool
+    rng: Generator, n_causes: int, n_units: int, activation: Network, saturating: bool, uneven: bool
 ) -> Network:
     """From causes (runs, causes) to a mean and a noise's log size (runs, 2), each of spread 1.
 
-    Without `n_units`, each cause has a unit to itself.
+    Without `n_units`, each cause has a unit to itself. If `uneven`, it may act on just one.
     """
     wiring = 1 if n_units else np.tile(np.eye(n_causes, max(n_causes, 1)), 2) * n_causes**0.5
     n_units = n_units or max(n_causes, 1)
@@ -80,6 +81,9 @@ def _network(
     else:
         inner *= signs(rng, size=inner.shape) * spread(rng, 0.7, 1.8) / np.sqrt(max(n_causes, 1))
         outer *= signs(rng, size=outer.shape)
+    if uneven:
+        shares = np.array([pick(rng, [(1, 1), (1, 1), (1, 0.2), (0.1, 1)]) for _ in inner])
+        inner *= np.repeat(shares.reshape(-1, 2), n_units, 1) * signs(rng, size=inner.shape)
     trial = activation(rng.normal(size=(100, n_causes)) @ inner + bias) @ outer
     scale = np.maximum(trial.std(0), 0.2)
     outer, centre, bounds = outer / scale, trial.mean(0) / scale, np.array([8, 2])

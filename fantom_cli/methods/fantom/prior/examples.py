@@ -6,7 +6,7 @@ import torch
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import Bank, Offer
 from fantom_cli.methods.fantom.graph.evidence import evidence, mechanisms
-from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, horizon, thinned
+from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, eventful, horizon
 from fantom_cli.methods.fantom.graph.search import Search
 from fantom_cli.methods.fantom.prior.system import System
 from fantom_cli.methods.fantom.settings import EngineSettings
@@ -23,7 +23,7 @@ def example(system: System, seed: int) -> dict[str, np.ndarray]:
     series = Series(system.values, tuple(map(str, range(d))), breaks=tuple(system.breaks.tolist()))
     usable = np.setdiff1d(np.arange(1, n_rows), system.breaks)
     rows = [usable[system.regimes[usable] == own] for own in np.unique(system.regimes[usable])]
-    rows = [thinned(own, EngineSettings.max_rows) for own in rows]
+    rows = [eventful(series, own, EngineSettings.max_rows) for own in rows]
     allowed = np.ones((horizon(n_rows) + 1, d, d), bool)
     allowed[..., list(system.inputs)] &= np.eye(d, dtype=bool)[:, list(system.inputs)]
     is_told = np.random.default_rng(seed).random() < _LAGGED_ONLY

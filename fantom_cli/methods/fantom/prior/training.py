@@ -30,8 +30,8 @@ from fantom_cli.methods.fantom.prior.examples import example
 from fantom_cli.methods.fantom.prior.system import System
 from fantom_cli.methods.threads import limited_threads, usable_cores
 
-SYSTEMS, EPOCHS = 16_000, 16  # 90 minutes on two cores
-_DRILLS = 0.3  # for each system; being small, they add a tenth to the time
+SYSTEMS, EPOCHS = 16_000, 16  # 100 minutes on two cores
+_DRILLS = 0.6  # for each system; being small, they add a quarter to the time
 _SHARD = 100  # systems in a file
 _BATCH_VARIABLES = 160
 _RATE, _DECAY = 2e-3, 0.1  # AdamW's
@@ -68,8 +68,12 @@ def train(
         members.load_state_dict(load(start).state_dict())
     name = f"training-{sum(len(pairs) for pairs, *_ in examples)}-{epochs}"
     checkpoints = [folder / f"{name}-{own}.npz" for own in seeds]
-    for network, own, checkpoint in zip(members, seeds, checkpoints, strict=True):
-        _fit(network, examples, epochs, np.random.default_rng(own), checkpoint)
+
+    def fit(at: int) -> None:
+        with limited_threads():
+            _fit(members[at], examples, epochs, np.random.default_rng(seeds[at]), checkpoints[at])
+
+    Parallel(usable_cores(), prefer="threads")(delayed(fit)(at) for at in range(MEMBERS))
     members.save(out)
     for checkpoint in checkpoints:
         checkpoint.unlink(missing_ok=True)
