@@ -41,10 +41,14 @@ def test_the_band_passes_without_delay_and_the_rest_is_stopped(tmp_path, rate):
     assert np.allclose(series.values[:, 0], 50 * np.sin(2 * np.pi * 7 * series.time), atol=1)
 
 
-def test_a_forward_filter_lets_no_sample_see_a_later_one(tmp_path):
-    path = write(tmp_path / "a.edf", [100.0 * (SECONDS >= 10)], "A")
-    values = read(path, low_hz=1, high_hz=20, zero_phase=False).data.values[:, 0]
-    assert np.abs(values[:1280]).max() < 1e-6 and values[1280:].max() > 30
+@pytest.mark.parametrize("rate", [None, 100.0, 300.0])
+def test_a_forward_filter_lets_no_sample_see_a_later_one(tmp_path, rate):
+    step = 100.0 * (SECONDS >= 10)
+    path = write(tmp_path / "a.edf", [step, step[::4]])
+    how = {"low_hz": 1, "high_hz": 20, "resample_hz": rate, "drop_dependent": False}
+    series = read(path, zero_phase=False, **how).data
+    assert np.abs(series.values[series.time < 10]).max() < 1e-6
+    assert (series.values.max(0) > 30).all()
 
 
 def test_neither_filters_nor_lags_cross_a_join(tmp_path):
@@ -124,13 +128,15 @@ def sine(rate, seconds=60, hertz=3):
 
 @pytest.mark.parametrize(("start", "stop"), [(20.5, None), (0, 30.5), (13.37, 41.01)])
 @pytest.mark.parametrize("record", [1, 0.2, 4])
-def test_a_slow_channel_stays_in_step_wherever_the_cut_falls(tmp_path, start, stop, record):
+def test_a_slow_channel_holds_its_last_reading_wherever_the_cut_falls(
+    tmp_path, start, stop, record
+):
     signals = [edfio.EdfSignal(sine(rate), rate, label=str(rate)) for rate in (100, 25)]
     edfio.Edf(signals, data_record_duration=record).write(tmp_path / "a.edf")
     series = read(tmp_path, start_s=start, stop_s=stop, drop_dependent=False).data
     assert series.time[0] == start and series.n_rows == round(100 * ((stop or 60) - start))
-    inner = (series.time > 1) & (series.time < 59)  # at its ends, a file has no neighbours to go by
-    assert np.allclose(series.values[inner].T, 50 * np.sin(6 * np.pi * series.time[inner]), atol=1)
+    rows = np.round(100 * series.time).astype(int)
+    assert np.allclose(series.values.T, [sine(100)[rows], sine(25)[rows // 4]], atol=0.01)
 
 
 UNITS = {

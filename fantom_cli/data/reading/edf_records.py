@@ -22,6 +22,7 @@ class Records:
     seconds: float  # the length of one
     onsets: np.ndarray  # (records,) seconds from the first
     gains: list[float]  # for each channel, from MNE's numbers to microvolts; 1 if it is no voltage
+    samples: list[int]  # of each channel, in a record
     annotations: list[tuple[float, float, bytes]]  # start, stop and text of those that last
 
     def unbroken(self) -> list[range]:
@@ -43,7 +44,8 @@ def read_records(path: Path) -> Records:
         return [_clean(about[start : start + width]) for start in starts]
 
     noted = [label in _ANNOTATION_LABELS for label in field(0, 16)]
-    ends = np.cumsum([0, *map(int, field(216, 8))]) * (3 if path.suffix.lower() == ".bdf" else 2)
+    samples = [*map(int, field(216, 8))]
+    ends = np.cumsum([0, *samples]) * (3 if path.suffix.lower() == ".bdf" else 2)
     body = np.memmap(path, mode="r")[int(_clean(fixed[184:192])) :]
     records = np.asarray(body[: len(body) // ends[-1] * ends[-1]]).reshape(-1, ends[-1])
     seconds = float(_clean(fixed[244:252])) or 1.0
@@ -59,6 +61,7 @@ def read_records(path: Path) -> Records:
         seconds,
         stated - origin if paused else seconds * np.arange(len(records)),
         [_gain(unit) for unit, is_note in zip(field(96, 8), noted, strict=True) if not is_note],
+        [count for count, is_note in zip(samples, noted, strict=True) if not is_note],
         [
             (float(onset) - origin, float(onset) - origin + float(duration), text)
             for channel in lists

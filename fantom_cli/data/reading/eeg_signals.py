@@ -1,7 +1,8 @@
 """Reads a stretch of an EDF file through MNE, then resamples and filters it."""
 
+import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -85,13 +86,18 @@ class EdfFile:
         """Times count the pauses too. Each stretch between pauses is filtered alone."""
         if not start < min(stop, self.duration):
             raise InputError(f"{self.path.name} ends at {self.duration:g} s, before {start:g} s.")
-        # MNE brings all channels to the highest rate among them, so the others must stay out.
-        raw = self._open(exclude=[name for name in self.channels if name not in channels])
-        rate = how.resample_hz or raw.info["sfreq"]
+        # MNE would bring a slower channel up by FFT, which leaks its future into its past.
+        samples = {name: self.records.samples[self.channels.index(name)] for name in channels}
+        raws = {
+            count: self._open([name for name in self.channels if samples.get(name) != count])
+            for count in set(samples.values())
+        }
+        native = raws[max(raws)].info["sfreq"]
+        rate = how.resample_hz or native
         recorded = min(len(self.records.onsets) * self.records.seconds, stop - start)
-        limits.require_size(int(recorded * max(rate, raw.info["sfreq"])), len(channels))
+        limits.require_size(int(recorded * max(rate, native)), len(channels))
         clips = [
-            self._read_run(raw, channels, run, start, stop, how)
+            self._read_run(raws, channels, run, start, stop, how)
             for run in self.records.unbroken()
             if start < self.records.onsets[run[-1]] + self.records.seconds
             if stop > self.records.onsets[run[0]]
@@ -108,41 +114,49 @@ class EdfFile:
 
     def _read_run(
         self,
-        raw: Any,
+        raws: Mapping[int, Any],
         channels: Sequence[str],
         run: range,
         start: float,
         stop: float,
         how: Filtering,
     ) -> Clip:
-        native, onset = raw.info["sfreq"], self.records.onsets[run[0]]
-        rate, record = how.resample_hz or native, round(native * self.records.seconds)
+        """`raws` has the channels of each rate, by their samples in a record."""
+        record, onset = max(raws), self.records.onsets[run[0]]
+        native = raws[record].info["sfreq"]
+        rate = how.resample_hz or native
         ratio = Fraction(rate / native).limit_denominator(10_000)
         first = int(max(0, start - onset - MARGIN_SECONDS) * native)
         first -= first % ratio.denominator  # so that new samples fall on the file's own grid
         last = int(min(len(run) * record, (stop - onset + MARGIN_SECONDS) * native))
-        # MNE stretches a slower channel over whatever is asked for, so that must be whole records.
-        whole = range(run[0] + first // record, run[0] - (-last // record))
-        picks = [raw.ch_names.index(name) for name in channels]
-        values = raw.get_data(picks, whole.start * record, whole.stop * record, verbose="error").T
-        values = values[first % record :][: last - first]
+        columns: dict[str, np.ndarray] = {}
+        for count, raw in raws.items():
+            latest = (run[0] * record + np.arange(first, last)) * count // record
+            own = raw.get_data("all", latest[0], latest[-1] + 1, verbose="error")
+            columns |= zip(raw.ch_names, own[:, latest - latest[0]], strict=True)
+        values = np.column_stack([columns[name] for name in channels])
         values *= [self.records.gains[self.channels.index(name)] for name in channels]
         flat = np.ptp(values, axis=0) == 0
-        values, remarks = band_pass(_resample(values, ratio), rate, how)
+        values, remarks = band_pass(_resample(values, ratio, how.zero_phase), rate, how)
         values[:, flat] = 0  # or a filter's rounding error would pass for a signal
         seconds = np.round(onset + first / native + np.arange(len(values)) / rate, 9)
         inside = (seconds >= start) & (seconds < stop)
         return Clip(values[inside], seconds[inside], rate, tuple(remarks))
 
 
-def _resample(values: np.ndarray, ratio: Fraction) -> np.ndarray:
-    if ratio == 1:
-        return values
+def _resample(values: np.ndarray, ratio: Fraction, zero_phase: bool) -> np.ndarray:
+    """To a higher rate, each reading is held: any interpolation would look ahead."""
+    up, down = ratio.as_integer_ratio()
+    if ratio >= 1:
+        return values[np.arange(math.ceil(len(values) * ratio)) * down // up]
     if ratio == 0:
         raise InputError("resample_hz is too low for this recording.")
-    from scipy.signal import resample_poly
+    from scipy.signal import firwin, resample_poly
 
-    return resample_poly(values, ratio.numerator, ratio.denominator, axis=0, padtype="mean")
+    taps = firwin(20 * down + 1, 1 / down, window=("kaiser", 5.0))  # SciPy's own choice
+    if not zero_phase:  # the middle tap weighs the present
+        taps = np.pad(taps, (len(taps) - 1, 0))
+    return resample_poly(values, up, down, axis=0, window=taps, padtype="edge")
 
 
 def band_pass(values: np.ndarray, rate: float, how: Filtering) -> tuple[np.ndarray, list[str]]:
