@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import zipfile
@@ -21,6 +22,7 @@ __all__ = ["Spelling", "Table", "load_table", "read_table"]
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_PART_BYTES = 2**20
 _DAMAGED = (OSError, EOFError, ValueError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
 
 
@@ -70,10 +72,11 @@ def _read(path: Path, spelling: Spelling) -> Table:
     if suffix in (".edf", ".npz", ".mat", ".h5", ".hdf5", ".json", ".pkl", ".feather"):
         advice = "use dataset=edf" if suffix == ".edf" else "save it as CSV, Parquet, .npy or Excel"
         raise InputError(f"{path.name} is not in a table format that is read here: {advice}.")
-    with _open(path) as stream:
-        content = stream.read(limits.MAX_FILE_BYTES + 1)
-    limits.require_file_size(path.name, len(content))
-    return read_text(content, spelling)
+    content = io.BytesIO()
+    with _open(path) as stream:  # in parts, since `read` reserves all that it is asked for
+        while content.write(stream.read(_PART_BYTES)):
+            limits.require_file_size(path.name, content.tell())
+    return read_text(content.getvalue(), spelling)
 
 
 def _open(path: Path) -> IO[bytes]:

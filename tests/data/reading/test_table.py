@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -243,3 +244,12 @@ def test_a_sheet_reads_as_its_text_would_and_keeps_its_own_numbers(tmp_path):
     assert table.frame["power"].tolist() == [1200.25, 1.125, 980.5]
     assert table.frame["id"].tolist() == ["1", "1", "2"] and table.after_empty == (2,)
     assert pd.to_datetime(table.frame["day"]).tolist() == list(days[:3])
+
+
+def test_a_small_file_takes_little_memory(tmp_path):
+    path = write(tmp_path, CLEAN)
+    tracemalloc.start()
+    load_table(path, Spelling())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50 * 2**20

@@ -23,6 +23,8 @@ _NO_COLONS = (
 )
 _RESPELT = {
     r"(/\d{4}):": r"\1 ",  # a web server's log
+    r"^(\d{4})[:_](\d\d)[:_](\d\d)[ :_]": r"\1-\2-\3 ",  # a camera's
+    r"^(\d{8}|\d+[.-]\d+[.-]\d+)[.-](\d\d[.:-]?\d\d)": r"\1 \2",  # a file's name
     r"^(\d+)[.:](\d\d:\d\d:\d\d)$": r"\1d \2",  # days in a duration
     r"(:\d\d) \(([A-Z]{3,4})\)$": r"\1 \2",
     r"(:\d\d) (?:-|to) .*:\d\d.*": r"\1",  # an interval counts at its start
@@ -53,12 +55,12 @@ class Dial:
 
 def split_stamps(text: pd.Series) -> Dial:
     text = text.str.replace("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", " ", regex=True)
-    if text.head(100).str.fullmatch(_NO_COLONS).any():
-        text = text.str.replace(_NO_COLONS, r"\1 \2:\3:\4\5\6", regex=True)
-        text = text.str.replace("::", ":00:").str.replace(r":(Z?)$", r":00\1", regex=True)
     for spelling, plain in _RESPELT.items():
         if text.head(100).str.count(spelling).any():
             text = text.str.replace(spelling, plain, regex=True)
+    if text.head(100).str.fullmatch(_NO_COLONS).any():
+        text = text.str.replace(_NO_COLONS, r"\1 \2:\3:\4\5\6", regex=True)
+        text = text.str.replace("::", ":00:").str.replace(r":(Z?)$", r":00\1", regex=True)
     found = pc.extract_regex(pa.array(text, pa.large_string()), _STAMP)
 
     def part(name: str) -> pd.Series:
