@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
+from fantom_cli.command.paths import with_quoted_paths
 from fantom_cli.core.errors import InputError
 
 SWITCHES = ("-m", "--multirun", "-r", "--run", "--resolve", "-sc", "--shell-completion")
@@ -22,22 +23,14 @@ SWITCHES = ("-m", "--multirun", "-r", "--run", "--resolve", "-sc", "--shell-comp
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """The overrides, and the flags with their values. `+experiment=` means `experiment=`."""
     overrides, flags = [], []
-    for before, word in pairwise(["", *map(_at_home, arguments)]):
+    for before, word in pairwise(["", *arguments]):
         is_switch = any(switch.startswith(before) for switch in SWITCHES)  # or its abbreviation
         if word.startswith("-") or (before.startswith("-") and "=" not in before and not is_switch):
-            flags.append(word)
+            flags.append(re.sub("(?<==)~(?=/)", lambda _: str(Path.home()), word))
         else:
-            overrides.append(add_or_set(re.sub(r"^\+experiment=", "experiment=", word)))
+            word = re.sub(r"^\+experiment=", "experiment=", word)
+            overrides.append(add_or_set(with_quoted_paths(word)))
     return overrides, flags
-
-
-def _at_home(word: str) -> str:
-    """A shell leaves the `~` of `dataset.path=~/pump.csv` as it is, and Hydra cannot read it."""
-    found = re.fullmatch(r"""([\w.+-]+)=(?:(['"])(~/[^'"]*)\2|(~/[^'",]*))""", word)
-    if not found:
-        return word
-    path = os.path.expanduser(found[3] or found[4])
-    return f"{found[1]}={path}" if word.startswith("-") else f'{found[1]}="{path}"'
 
 
 def add_or_set(override: str) -> str:
