@@ -149,7 +149,8 @@ def dataset_from_frame(
         given = {role: str(name) for role, name in named.items() if name is not None}
         known = replace(known, missing=codes, roles=given)
     if isinstance(how, Kinds):
-        known = guess(known, known.without_codes(series), logged, how, gap_factor)
+        known, remarks = guess(known, known.without_codes(series), logged, how, gap_factor)
+        dataset = replace(dataset, notes=(*dataset.notes, *remarks))
     dataset = prepared(dataset, known, logged, pivoted=bool(form))
     assert isinstance(dataset.data, Series)
     if series.time is None or dataset.data.time is not series.time:  # new rows have their own gaps

@@ -150,14 +150,14 @@ def prepared_value(
         raise InputError(f"do[{name!r}] must be a number or a state's word{either}.")
     given = pd.Series(value.ravel()).infer_objects()
     numbers = np.broadcast_to(_numbers(how, name, given), length)
+    angle = None if name in how.totals else how.angles.get(name)
     if prepared is None:
-        angle = how.angles.get(name)
         return float(angle.near(numbers, angle.centre)[0] if angle else numbers[0])
     placed = pd.Series(numbers).groupby(prepared.rows).first()
     held = placed.reindex(range(prepared.series.n_rows)).ffill()
     own = pd.Series(prepared.series.select([name]).values[:, 0])
-    if name in how.angles:
-        return how.angles[name].near(held.to_numpy(), own.ffill().bfill().to_numpy())
+    if angle:
+        return angle.near(held.to_numpy(), own.ffill().bfill().to_numpy())
     if name in how.baselines and name not in how.totals:
         shift = own - prepared.written[name].groupby(prepared.rows).first()
         held += shift.ffill().bfill()

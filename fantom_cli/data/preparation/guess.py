@@ -7,15 +7,21 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
-from fantom_cli.data.preparation.angles import Angle, is_angle
+from fantom_cli.data.preparation.angles import (
+    Angle,
+    acts_as_number,
+    acts_by_turning,
+    looks_like_angle,
+)
 from fantom_cli.data.preparation.baselines import fit_baselines
 from fantom_cli.data.preparation.derived import find_derived
+from fantom_cli.data.preparation.followers import Followers
 from fantom_cli.data.preparation.held import Held, find_held, is_coarse
-from fantom_cli.data.preparation.model import Preparation
+from fantom_cli.data.preparation.model import Preparation, with_columns
 from fantom_cli.data.preparation.readings import FEWEST_MOVES, Readings, joins
 from fantom_cli.data.preparation.states import State
 from fantom_cli.data.preparation.step import find_grid, row_steps
-from fantom_cli.data.preparation.totals import Total, is_total
+from fantom_cli.data.preparation.totals import Total, acts_as_level, looks_like_total, rises
 from fantom_cli.data.reading.clock.steps import count_uneven
 from fantom_cli.data.reading.columns import find_column, listing
 
@@ -53,8 +59,11 @@ class Kinds:
 
 def guess(
     known: Preparation, series: Series, logged: np.ndarray, kinds: Kinds, gap_factor: float
-) -> Preparation:
-    """Completes `known`, which has the words, the codes and any grid that the user asked for."""
+) -> tuple[Preparation, list[str]]:
+    """Completes `known`, which has the words, the codes and any grid that the user asked for.
+
+    The notes name the columns that are not what they look like.
+    """
     kinds = kinds.among(series.names)
     taken = {*known.states, *(kinds.totals or ()), *(kinds.angles or ()), *(kinds.states or ())}
 
@@ -68,10 +77,31 @@ def guess(
     def read(name: str) -> Readings:
         return Readings.of(replace(series, breaks=starts), name)
 
-    angles = {n: Angle.fit(read(n)) for n in chosen(kinds.angles, lambda n: is_angle(read(n)))}
+    circular = chosen(kinds.angles, lambda name: looks_like_angle(read(name)))
+    angles = {name: Angle.fit(read(name)) for name in circular}
     inputs = tuple(dict.fromkeys(kinds.inputs or ()))
     taken |= {*angles, *inputs}  # an input is set as it is written, though it only rises or holds
-    totals = chosen(kinds.totals, lambda name: is_total(read(name)))
+    totals = chosen(kinds.totals, lambda name: looks_like_total(read(name)))
+    # A look only nominates. Each nominee is then judged by the others, read as they look.
+    nominated = {name: angle.apply(read(name)) for name, angle in angles.items()}
+    followers = Followers(with_columns(series, nominated | {n: rises(read(n)) for n in totals}))
+    plain = {
+        "angles": [n for n in angles if not kinds.angles and acts_as_number(read(n), n, followers)],
+        "totals": [n for n in totals if not kinds.totals and acts_as_level(read(n), n, followers)],
+    }
+    notes = [
+        f"Not read as {kind}, since other columns follow them as written: "
+        f"{listing([*map(repr, names)])}; dataset.{kind} overrides that."
+        for kind, names in plain.items()
+        if names
+    ]
+    angles = {
+        n: replace(own, unwraps=n not in inputs and acts_by_turning(own, read(n), n, followers))
+        for n, own in angles.items()
+        if n not in plain["angles"]
+    }
+    totals = [name for name in totals if name not in plain["totals"]]
+    totals += [name for name, angle in angles.items() if angle.unwraps]
     found = replace(
         known,
         states={n: State.of_numbers(n, read(n).values) for n in kinds.states or ()} | known.states,
@@ -92,25 +122,27 @@ def guess(
     gridded = found.on_grid(series, logged)[0]
     derived = find_derived(gridded, kinds.derived, inputs)
     held = _held(gridded, kinds.held, {*found.states, *found.on_change, *derived, *inputs})
-    real = Preparation(held=held).transformed(gridded)
+    real = Preparation(held=held, angles=angles).transformed(gridded)
     step = found.grid.step if found.grid else None
     found = replace(
         found,
         derived=derived,
         held=held,
         totals={
-            name: Total.fit(Readings.of(real, name), step) for name in totals if name not in derived
+            name: Total.fit(Readings.of(real, name), step, name not in angles)
+            for name in totals
+            if name not in derived
         },
         angles={name: angle for name, angle in angles.items() if name not in derived},
     )
     if series.recording is None and kinds.baselines:
         raise InputError("dataset.baselines needs subjects: name them in dataset.id_column.")
     if series.recording is None:
-        return found
+        return found, notes
     series = found.transformed(gridded)
     names = may_have_baselines(found, series) if kinds.baselines is None else kinds.baselines
     baselines = fit_baselines(series, names, found.inputs, kinds.baselines is not None)
-    return replace(found, baselines=baselines)
+    return replace(found, baselines=baselines), notes
 
 
 def may_have_baselines(found: Preparation, series: Series) -> list[str]:
@@ -143,13 +175,13 @@ def _held(series: Series, stated: Names, passed_over: set[str]) -> dict[str, Hel
 def describe(found: Preparation) -> list[str]:
     words = {n: ", ".join(state.words) or "numbers" for n, state in found.states.items()}
     told = {
-        "totals": ("Running totals, modelled by their increase a row", [*map(repr, found.totals)]),
+        "totals": (
+            "Running totals, modelled by their increase a row",
+            [repr(n) for n in found.totals if n not in found.angles],
+        ),
         "angles": (
             "Angles, modelled without their jump at a full turn",
-            [
-                f"{n!r} ({'degrees' if a.turn == 360 else 'radians'})"
-                for n, a in found.angles.items()
-            ],
+            [f"{n!r} ({a.unit}{' a row' * (n in found.totals)})" for n, a in found.angles.items()],
         ),
         "states": ("States, whose words count from 0", [f"{n!r} ({w})" for n, w in words.items()]),
         "derived": (

@@ -43,6 +43,8 @@ def find_held(readings: Readings, table: np.ndarray, place: int) -> Held | None:
     if waits.mean() < 1.5:
         return _find_interpolated(readings)
     every = _beat(waits)
+    if np.median(sizes := np.abs(readings.moves)) < 1.5 * sizes.min():
+        return None  # a slow quantity passes a sensor's steps one by one, however evenly
     if not every:
         repeated = readings.values[starts[:-1][waits > 1]]
         rests = len(np.unique(repeated)) < max(FEW_LEVELS, len(repeated) / 2)  # as at 0 by night

@@ -56,7 +56,7 @@ class Preparation:
             return np.where(coded, np.nan, values) if coded.any() and not is_word else None
 
         columns = {name: blanked(name, series.values[:, k]) for k, name in enumerate(series.names)}
-        return _with(series, {name: new for name, new in columns.items() if new is not None})
+        return with_columns(series, {name: new for name, new in columns.items() if new is not None})
 
     def unseen_words(self, series: Series) -> dict[str, np.ndarray]:
         """(rows,) where each column that has any holds a word that the fit never saw."""
@@ -73,7 +73,7 @@ class Preparation:
             name: np.where(rows, np.nan, series.select([name]).values[:, 0])
             for name, rows in self.unseen_words(series).items()
         }
-        return _with(series, columns)
+        return with_columns(series, columns)
 
     def on_grid(self, series: Series, logged: np.ndarray) -> tuple[Series, np.ndarray | None]:
         """With each row's place on the grid, or None where the rows are as they were.
@@ -86,7 +86,7 @@ class Preparation:
             for k, name in enumerate(series.names)
             if name in self.on_change
         }
-        series = _with(series, standing)
+        series = with_columns(series, standing)
         if grid is None or time is None or grid.dated != (time.dtype.kind == "M"):
             return series, None
         places, breaks = grid.place(series, beat(row_steps(series)))
@@ -111,18 +111,22 @@ class Preparation:
 
     def transformed(self, series: Series) -> Series:
         """Real readings alone, totals as rates, angles without jumps, and subjects at one level."""
-        for stage in (self.held, self.totals, self.angles):
+        for stage in (self.held, self.angles, self.totals):
             names = [name for name in stage if name in series.names]
-            series = _with(series, {n: stage[n].apply(Readings.of(series, n)) for n in names})
+            series = with_columns(
+                series, {n: stage[n].apply(Readings.of(series, n)) for n in names}
+            )
         names = [name for name in self.baselines if name in series.names]
-        return _with(series, {name: self.baselines[name].apply(series, name) for name in names})
+        return with_columns(
+            series, {name: self.baselines[name].apply(series, name) for name in names}
+        )
 
     def filled(self, series: Series) -> Series:
         """With held values held again, for a method that would lose every row to their gaps."""
         columns = {
             name: series.select([name]).values[:, 0] for name in self.held if name in series.names
         }
-        return _with(
+        return with_columns(
             series, {n: v[latest(np.isfinite(v) | joins(series))] for n, v in columns.items()}
         )
 
@@ -132,7 +136,7 @@ def _adapter() -> TypeAdapter[Preparation]:
     return TypeAdapter(Preparation)
 
 
-def _with(series: Series, columns: Mapping[str, np.ndarray]) -> Series:
+def with_columns(series: Series, columns: Mapping[str, np.ndarray]) -> Series:
     if not columns:
         return series
     values = series.values.copy()

@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from fantom_cli.data.preparation.readings import FEWEST_MOVES, Readings, running_sum, ticks
+from fantom_cli.data.preparation.followers import Followers
+from fantom_cli.data.preparation.readings import FEWEST_MOVES, Readings, running_sum, since, ticks
 
 _RESTART_SHARE = 0.25  # of the rises; a weekly total of daily rows has a sixth
 _SLIP_SHARE = 0.01  # of the rises, for falls that are no restart, such as a meter's correction
 # A random walk of n steps strays from its line by n / 15 times the variance of a step, and in 99
 # of 100 cases by over n / 60. An AR(1) at 0.95 round a trend strays by 10 times, whatever n is.
 _ROWS_PER_STRAY, _SURE_STRAY = 100, 20
+_COURSE = 6  # the degree of a total's usual course from a restart
+_DELAYS, _SPANS = (0, 7, 14, 21), (1, 5, 25, 75)  # rows, by which an effect may trail its rate
 
 
 @dataclass(frozen=True)
@@ -20,11 +24,11 @@ class Total:
     step: float | None = None  # the time in a row, if the increase follows the stamps' jitter
 
     @classmethod
-    def fit(cls, readings: Readings, step: float | None) -> "Total":
+    def fit(cls, readings: Readings, step: float | None, may_restart: bool = True) -> "Total":
         spans = np.diff(readings.rows)
         falls, rises = (readings.moves < 0).sum(), (readings.moves > 0).sum()
         span = int(np.bincount(spans).argmax()) if len(spans) else 1
-        by_row = cls(span, bool(falls <= _RESTART_SHARE * rises))
+        by_row = cls(span, may_restart and bool(falls <= _RESTART_SHARE * rises))
         return min(by_row, replace(by_row, step=step), key=lambda own: own._roughness(readings))
 
     def _roughness(self, readings: Readings) -> float:
@@ -49,7 +53,29 @@ class Total:
         return running_sum(rates, restarts)
 
 
-def is_total(readings: Readings) -> bool:
+def rises(readings: Readings) -> np.ndarray:
+    """(rows,) with NaN at a restart."""
+    return readings.column(np.where(readings.steps >= 0, readings.steps, np.nan))
+
+
+def acts_as_level(readings: Readings, name: str, followers: Followers) -> bool:
+    """Whether others follow how far it strays from its usual course, and not just its rate.
+
+    A trend follows the course of any total, and a daily cycle that of a daily one.
+    """
+    restarts = readings.column(~(readings.steps >= 0)) == 1
+    age = since(restarts)
+    course = np.polynomial.chebyshev.chebvander(2 * age / max(1, age.max()) - 1, _COURSE)
+    level, rate = readings.column(readings.values), pd.Series(rises(readings))
+    beside = [followers.window(*course.T[1:], restarts)]
+    rivals = [followers.window(rate.shift(delay).to_numpy()) for delay in _DELAYS]
+    for span in _SPANS:
+        rivals += followers.lags(rate.ewm(span=span).mean().to_numpy())
+    plain = followers.lags(level) + followers.lags(pd.Series(level).ewm(span=5).mean().to_numpy())
+    return followers.lead(name, level, plain, rivals, beside) > 0
+
+
+def looks_like_total(readings: Readings) -> bool:
     rises, falls = readings.steps > 0, readings.steps < 0
     if rises.sum() < FEWEST_MOVES or falls.sum() > _RESTART_SHARE * rises.sum():
         return False

@@ -76,7 +76,6 @@ ANGLES = {
     "noisy, round north": (30 * noise(0, 0), 360, 0),
     "round south, from -180": (180 + 10 * noise(0), 360, -180),
     "radians": (np.pi + 0.2 * noise(0), 2 * np.pi, -np.pi),
-    "all the way round": ((3 + 5 * noise(0, 0)).cumsum(), 360, 0),
 }
 
 
@@ -86,6 +85,72 @@ def test_an_angle_loses_its_jumps(case):
     series, _, found = read({"x": (true - low) % turn + low})
     assert found == {"angles": ["x"]}
     assert np.allclose(np.diff(series.values[:, 0]), np.diff(true))
+
+
+SHIFTS = 12 * noise(0, 0)
+BEARING = SHIFTS.cumsum()
+ROUND = {
+    "a shaft": ((3 + 5 * noise(0, 0)).cumsum(), noise(1), True),
+    "a ship's heading, beside its rudder": (BEARING, SHIFTS + 4 * noise(1, 0), True),
+    "the wind, beside its push": (BEARING, np.cos(np.radians(BEARING)) + noise(1, 0) / 5, False),
+    "the wind alone": (BEARING, noise(1), False),
+}
+
+
+@pytest.mark.parametrize("case", ROUND)
+def test_an_angle_that_goes_round_reads_the_same_on_any_stretch(case):
+    true, other, by_speed = ROUND[case]
+    series, how, found = read(frame := pd.DataFrame({"x": true % 360, "y": other}))
+    assert found == {"angles": ["x"]} | ({"totals": ["x"]} if by_speed else {})
+    steps = series.values[1:, 0] if by_speed else np.diff(series.values[:, 0])
+    known = np.isfinite(steps)
+    assert known.mean() > 0.9 and np.allclose(steps[known], np.diff(true)[known])
+    later = dataset_from_frame(frame[600:], how=how).data
+    assert np.allclose(later.values[1:], series.values[601:], equal_nan=True)
+
+
+ON = np.repeat(uniform(0)[: N // 10] < 0.5, 10)
+LOOK_ALIKES = {
+    "a tank that is emptied": (25 * uniform(0)).cumsum() % 300,
+    "a dose that is raised": (uniform(0) < 0.06).cumsum() * 50.0,
+    "a load of 0 or 350 W": np.where(
+        ON, 352 + 3 * noise(0, 0).clip(-2.5, 2.5), np.abs(noise(0, 0))
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LOOK_ALIKES)
+def test_a_column_that_others_follow_as_written_stays_so_and_is_named(case):
+    column = LOOK_ALIKES[case]
+    assert read({"x": column, "y": noise(1)})[2]
+    frame = pd.DataFrame({"x": column, "y": np.roll(column, 1) / 30 + noise(1, 0)})
+    dataset = dataset_from_frame(frame, how=Kinds())
+    assert np.array_equal(dataset.data.values, frame) and "as written: 'x'" in dataset.notes[-1]
+
+
+BESIDE_A_METER = {
+    "its rate's slow effect": lfilter([0, 0.1], [1, -0.9], RATE - 20) + noise(1, 0) / 10,
+    "its rate's late effect": np.roll(RATE, 10) + noise(1, 0),
+    "a trend": ROWS / 10 + noise(1, 0),
+    "a random walk in noise": noise(1, 1) + 3 * noise(2, 0),
+    "a shift's hours": 3.0 * (ROWS % 24 > 8) + noise(1, 0) / 3,
+}
+
+
+@pytest.mark.parametrize("meter", ["a meter", "a daily reset"])
+@pytest.mark.parametrize("case", BESIDE_A_METER)
+def test_a_total_stays_one_beside_what_merely_goes_with_it(meter, case):
+    assert read({"x": TOTALS[meter][0], "y": BESIDE_A_METER[case]})[2] == {"totals": ["x"]}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_column_that_an_identity_sets_aside_is_the_idle_one_in_any_order_and_units(seed):
+    rng, parts = np.random.default_rng(seed), np.exp([noise(k) / 5 for k in range(3)])
+    frame = pd.DataFrame(dict(zip("pqr", parts / parts.sum(0), strict=True)))
+    frame = frame.assign(all=noise(3) + noise(4), north=noise(3), south=noise(4))
+    frame["price"] = np.roll(30 * frame["r"] + frame["south"], 1) + noise(5, 0)
+    shuffled = frame[rng.permutation(frame.columns)] * 10.0 ** rng.integers(-3, 4, 7)
+    assert {*read(shuffled)[1].derived} == {"all", "q"}
 
 
 STEPS = np.repeat(uniform(0), 20)[:N]
@@ -100,6 +165,7 @@ NEAR_MISSES = {
     "off at 5 and on at 355": np.where(noise(0) > 0, 355, 5) + noise(1, 0).clip(-4, 4),
     "draws within pi": noise(0, 0).clip(-3.1, 3.1),
     "a coarse, slow sensor": (0.1 * noise(0, 0.99)).round(1),
+    "a whole-number sensor on slow ramps": (np.abs(ROWS % 700 - 350) / 5).round(),
     "a setting that steps": np.repeat(uniform(0), 15 + (45 * uniform(1)).astype(int))[:N],
     "sunshine": np.maximum(0, np.sin(ROWS / 4)) * (1 + uniform(0)),
     "a triangle wave": np.abs(ROWS % 40 - 20),
