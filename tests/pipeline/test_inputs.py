@@ -64,3 +64,11 @@ def test_nothing_drives_an_input():
 def test_bad_inputs_are_refused(settings, words):
     with pytest.raises(InputError, match=words):
         discover(plant(SHAPES["cycle"]), **settings)
+
+
+def test_a_switch_that_changes_a_link_makes_no_regime():
+    wind, noise = np.random.default_rng(0).normal(size=(2, len(ROWS)))
+    is_open = ROWS // 50 % 3 == 0
+    draught = 3 * is_open * np.r_[0, wind[:-1]] + noise / 2
+    frame = pd.DataFrame({"window": 1 * is_open, "wind": wind, "draught": draught})
+    assert discover(frame, inputs=["window", "wind"]).metrics["n_regimes"] == 1

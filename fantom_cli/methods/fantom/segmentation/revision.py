@@ -18,6 +18,7 @@ _AT_ONCE = 4  # variables that are compared before the total is looked at
 _SHORTEST_SPLIT = 50  # rows: the passage from one regime to the next must not become a third
 # Times `CLEAR`. At 0, a fifth of the real pumps' states are cut where only a vibration settles.
 _ROUGHNESS = 2.5
+_SET = 0.8  # of a partition's variance that an input explains; a ramp explains 3/4 of a step
 
 
 class Revision:
@@ -59,7 +60,9 @@ class Revision:
         pairs = combinations(np.argsort(-np.bincount(self.labels), kind="stable").tolist(), 2)
         for pair in sorted(pairs, key=lambda pair: frozenset(pair) not in meeting):
             is_open = max(pair) >= settled and {*pair} <= {*np.unique(self.labels)}
-            if is_open and (self._is_padding(pair[1]) or not self._differ(*pair)):
+            if is_open and (
+                self._is_padding(pair[1]) or self._is_input(*pair) or not self._differ(*pair)
+            ):
                 self.labels[self.labels == max(pair)] = min(pair)
         self.labels = pd.factorize(self.labels)[0]
 
@@ -81,6 +84,13 @@ class Revision:
         edges = np.array(segment_edges(self.labels))
         stays = np.diff(edges)[self.labels[edges[:-1]] == regime]
         return len(stays) > 2 and bool(np.median(stays) <= SHORTEST + 1)
+
+    def _is_input(self, one: int, other: int) -> bool:
+        """Whether the two are just the positions of one of the user's inputs."""
+        rows = self._rows(one), self._rows(other)
+        side = standardised(np.repeat([[0.0], [1.0]], [*map(len, rows)], axis=0))
+        inputs = self.excerpt.values[[*self.searches.task.inputs]][:, np.concatenate(rows)]
+        return bool((np.nanmean(side * standardised(inputs.T), axis=0) ** 2 > _SET).any())
 
     def _differ(self, one: int, other: int) -> bool:
         rows, labels = (self._rows(one), self._rows(other)), self.labels

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import torch
-from scipy import stats
+from scipy import special, stats
 
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import PER_SOURCE
+from fantom_cli.methods.fantom.graph.evidence import mechanisms
 from fantom_cli.methods.fantom.graph.excerpt import Excerpt, eventful, thinned
 from fantom_cli.methods.fantom.graph.fits import fit, screened
 from fantom_cli.methods.fantom.graph.search import batches, request
@@ -48,6 +49,21 @@ def test_the_likelihood_is_that_of_the_true_density(mechanism, noise):
     assert fits.blocks.sum().item() / N == pytest.approx(true, abs=0.06)
     clarity = fits.mean.terms.t.abs().maximum(fits.spread.terms.t.abs())
     assert set(batch.terms[clarity > 5].tolist()) == {A, B}
+
+
+def test_a_variable_with_two_values_has_the_likelihood_of_a_coin():
+    rng = np.random.default_rng(0)
+    chance = special.expit(1.5 * (causes := rng.normal(size=(3, N)))[0])
+    bank = bank_of(effect := 1.0 * (rng.random(N) < chance), causes)
+    true = stats.bernoulli(chance).logpmf(effect).mean() + np.log(effect.std())
+    assert fitted(bank, [A, B])[1].blocks.sum().item() / N == pytest.approx(true, abs=0.01)
+
+
+def test_a_cause_is_worth_the_information_that_it_carries():
+    *causes, noise = np.random.default_rng(0).normal(size=(4, N))
+    bank = bank_of(causes[0] + causes[1] / 2 + noise, causes)
+    nats = 3 * mechanisms(bank, [[], [], [], [A, B]]).links[3, :3, -2].numpy()
+    assert nats / N == pytest.approx(np.log([2, 1.25, 1]) / 2, abs=0.025)
 
 
 def test_many_causes_of_one_steep_curve_all_stay():
