@@ -220,7 +220,7 @@ def to_input_rows(result: Result, dataset: Dataset) -> None:
     for name, table in result.tables.items():
         if "row" in table:
             table = table[table["row"].isin(places)]
-        for column in table.columns.intersection(["row", "onset_row", "start_row", "end_row"]):
+        for column in table.filter(regex="(^|_)row$"):
             side = column == "end_row"  # an empty row counts as the next, or at an end as the last
             at = (np.searchsorted(places, table[column] + side) - side).clip(0, len(rows) - 1)
             table = table.assign(**{column: rows[at]})

@@ -15,6 +15,7 @@ _MOST_NAMES, _MOST_KINDS, _MOST_SWITCHES = 3, 2, 2
 _CLOSE_SECOND = 0.75  # of the top score, from which the runner-up is a fair reading too
 _PLAIN_SWING = 1.5  # the ratio of two deviations that a reader would see in the plot
 _PLAIN_SHIFT = 0.5  # deviations between two means that a reader would see there
+_VAGUE = 20  # rows of a switch's interval, beyond which its date alone would mislead
 _JOINED_WITHIN = 10  # rows between two alarms that count as one
 
 
@@ -145,6 +146,7 @@ def _tell_pair(result: Result, lines: pd.DataFrame) -> list[str]:
     if against < regime and top["onset_row"] != result.segments["start_row"].iloc[switch]:
         onset = moment(result, top["onset_row"])
         sentences.append(f"That is the timeline's switch; the variable's own onset is at {onset}.")
+    sentences += _tell_doubt(result, switch)
     scores = lines.groupby("variable", sort=False)["score"].first()
     followers = lines_of(result.tables["followers"], against, regime)
     followers = followers[followers["follows"] == scores.index[0]]
@@ -164,6 +166,17 @@ def _tell_pair(result: Result, lines: pd.DataFrame) -> list[str]:
     if against < regime:
         sentences += _tell_return(result, lines, switch)
     return sentences
+
+
+def _tell_doubt(result: Result, switch: int) -> list[str]:
+    if (table := result.tables.get("boundaries")) is None:
+        return []
+    own = table[table["switch_row"] == result.segments["start_row"].iloc[switch]]
+    return [
+        f"The data place that switch only between {moment(result, low)} and {moment(result, high)}."
+        for low, high in own[["earliest_row", "latest_row"]].to_numpy().tolist()
+        if abs(high - low) > _VAGUE
+    ]
 
 
 def _switch(result: Result, against: int, regime: int) -> int:

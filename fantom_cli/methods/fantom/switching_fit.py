@@ -10,6 +10,7 @@ from fantom_cli.core.method import Fit, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.brief_regimes import StandIns
 from fantom_cli.methods.fantom.explain.backtest import backtest
+from fantom_cli.methods.fantom.explain.boundaries import boundaries
 from fantom_cli.methods.fantom.explain.changes import Compared, change_tables, compared_pairs
 from fantom_cli.methods.fantom.explain.monitor import Watch
 from fantom_cli.methods.fantom.explain.sensitivity import sensitivity
@@ -57,13 +58,13 @@ class _Fitted(NamedTuple):
     model: SwitchingModel
     mechanisms: Mechanisms
     recording: Recording
-    labelled: tuple[np.ndarray, np.ndarray]  # by that model, with their probability
+    density: np.ndarray  # (rows, regimes) its log, by that model
 
 
 def fit_switching_model(series: Series, task: Task, settings: EngineSettings) -> Fit:
     given, stand_ins = task.partition, StandIns.of(series, task)
     rounds = _Rounds(series, stand_ins.task(task) if stand_ins else task, settings)
-    graphs, found, differences, model, mechanisms, recording, _ = rounds.run()
+    graphs, found, differences, model, mechanisms, recording, density = rounds.run()
     readings = recording.readings
     graphs = with_strengths(with_inputs(graphs, mechanisms, recording), mechanisms, readings)
     task.monitor.progress(_ANSWERING, 0, 3)
@@ -75,6 +76,8 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
         differences = {(numbers[a], numbers[b]): own for (a, b), own in differences.items()}
     labels = rounds.labels if given is None else given
     tables = rounds.proposer.tables(labels)
+    if given is None:
+        tables["boundaries"] = boundaries(density, labels, series)
     untrusted = [own.variable for own in tested.failures]
     compared = Compared(model, graphs, readings, labels, untrusted, task.device)
     tables |= change_tables(compared, series, differences) | tested.tables
@@ -116,7 +119,9 @@ class _Rounds:
                 fitted = self._fitted(search, by_profile)
                 if is_given:
                     break
-                labels, self.probability = fitted.labelled
+                labels, self.probability = fitted.model.chain.label(
+                    fitted.density, self.series.breaks
+                )
                 if len(np.unique(labels)) < len(self.rows):
                     break
                 if by_profile or done == last or not self._is_new(labels):
@@ -183,8 +188,8 @@ class _Rounds:
             recording.calendar,
         )
         task.monitor.progress("labelling the rows", 0, 1)
-        labelled = None if by_profile else model.label(series, readings)
-        if labelled is None or len(np.unique(labelled[0])) < len(regimes):
+        density = model.log_density(series, readings)
+        if by_profile or len(np.unique(model.chain.path(density, series.breaks))) < len(regimes):
             model = model._replace(profile=profile).calibrated(series, readings, labels)
-            labelled = model.label(series, readings)
-        return _Fitted(graphs, found, differences, model, mechanisms, recording, labelled)
+            density = model.log_density(series, readings)
+        return _Fitted(graphs, found, differences, model, mechanisms, recording, density)

@@ -39,8 +39,19 @@ class Chain(NamedTuple):
 
     def path(self, log_density: np.ndarray, breaks: tuple[int, ...]) -> np.ndarray:
         """(rows,) the likeliest regimes, from `log_density` (rows, regimes)."""
+        if log_density.shape[1] == 1:
+            return np.zeros(len(log_density), dtype=int)
         penalties = switch_penalties(np.arange(len(log_density)), breaks, self.penalty)
         return viterbi(log_density, penalties, min(self.shortest, len(log_density)))
+
+    def label(
+        self, log_density: np.ndarray, breaks: tuple[int, ...]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) that path, and the probability of its regime at each row."""
+        path, (n_rows, n_regimes) = self.path(log_density, breaks), log_density.shape
+        if n_regimes == 1:
+            return path, np.ones(n_rows)
+        return path, smoothed(log_density, self.rate)[np.arange(n_rows), path]
 
 
 class SwitchingModel(NamedTuple):
@@ -118,14 +129,12 @@ class SwitchingModel(NamedTuple):
 
     def label(self, series: Series, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) each one's place among the regimes, and the probability of that regime."""
-        rows = np.arange(series.n_rows)
-        if len(self.places) == 1:
-            return np.zeros(len(rows), dtype=int), np.ones(len(rows))
+        return self.chain.label(self.log_density(series, readings), series.breaks)
+
+    def log_density(self, series: Series, readings: Readings) -> np.ndarray:
+        """(rows, regimes) by the mechanisms, and by the profile if there is one."""
         density = self.chain.weight * self.log_likelihood(readings)
-        if self.profile:
-            density += self.profile.log_density(series)
-        path = self.chain.path(density, series.breaks)
-        return path, smoothed(density, self.chain.rate)[rows, path]
+        return density + self.profile.log_density(series) if self.profile else density
 
     def calibrated(
         self, series: Series, readings: Readings, labels: np.ndarray
