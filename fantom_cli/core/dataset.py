@@ -1,6 +1,6 @@
 """What a reader or generator returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ class Truth:
     edges: tuple[TrueEdge, ...] | None = None
     regimes: np.ndarray | None = None  # (rows,) integers in the series' order; -1 is unlabelled
     complete: bool = True  # False when `edges` lists only some known relations
+    unknown: tuple[tuple[str, str], ...] = ()  # causes and effects that no summary score counts
 
 
 class OnGrid(NamedTuple):
@@ -70,3 +71,6 @@ class Source:
 
     settings: type  # a dataclass with every default
     load: Callable[[Any, int], Dataset]  # (settings, seed)
+    # Of a suite: the values of its setting `case`, which a sweep goes through.
+    cases: Callable[[Any], Sequence[str]] | None = None
+    simulated: bool = False  # its data follow from its code, its settings and the seed alone

@@ -1,6 +1,6 @@
 """The contract between a method and the rest: a task goes in, a fit comes out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -82,6 +82,7 @@ class Method:
         takes: The kinds of data.
         honours: The options that it applies; any other is refused before the fit. With "gaps" it
             fits rows that have empty cells, and with "delays" it finds its own longest lag.
+        tunes: Its settings that `tuning.split` chooses, each with its values in rising order.
 
     Examples:
         >>> from fantom_cli import discover
@@ -99,3 +100,4 @@ class Method:
     fit: Callable[[Any, Task, Any], Fit]
     takes: frozenset[Literal["series", "panel"]] = frozenset({"series"})
     honours: frozenset[Option] = frozenset()
+    tunes: Mapping[str, Sequence[Any]] = field(default_factory=dict, hash=False)

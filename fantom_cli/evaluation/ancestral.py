@@ -18,6 +18,7 @@ def score_ancestral(graph: AncestralGraph, truth: Truth) -> dict[str, float]:
     """
     fits = graph.marks[None] if graph.resampled_marks is None else graph.resampled_marks
     figures = {}
+    counts: dict[str, float] = {}
     if graph.merged_marks is not None:
         figures["merged_fallout"] = _backward_tails(graph.merged_marks, graph.waves)
     if truth.edges is not None:
@@ -30,6 +31,10 @@ def score_ancestral(graph: AncestralGraph, truth: Truth) -> dict[str, float]:
             fallout = figures.get("merged_fallout", fallout)
         distance = np.hypot(1 - sensitivity, fallout)
         figures |= {"sensitivity": sensitivity, "fallout": fallout, "distance": distance}
+        joined = np.triu((fits != Mark.NONE) & (waves == waves[:, None]) & (waves > waves.min()))
+        counts = {"n_scored_edges": int(scored.sum()), "n_adjacencies": joined.sum() / len(fits)}
+        if truth.complete and joined.any():
+            counts["adjacency_precision"] = (joined & (edges | edges.T)).sum() / joined.sum()
 
     metrics = {name: float(values.mean()) for name, values in figures.items()}
     if len(fits) > 1:
@@ -37,9 +42,7 @@ def score_ancestral(graph: AncestralGraph, truth: Truth) -> dict[str, float]:
             low, high = confidence_interval(values)
             ceiling = np.sqrt(2) if name == "distance" else 1.0
             metrics |= {f"{name}_low": max(low, 0.0), f"{name}_high": float(min(high, ceiling))}
-    if truth.edges is not None:
-        metrics["n_scored_edges"] = int(scored.sum())
-    return metrics
+    return metrics | counts
 
 
 def confidence_interval(values: np.ndarray) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from fantom_cli.evaluation.edge_sets import (
     true_edges,
 )
 from fantom_cli.evaluation.matching import labels_in_time_order, match_regimes
+from fantom_cli.evaluation.ranking import ranking_scores
 
 Sides = list[tuple[set[Edge], set[Edge]]]  # (found, true) for each block
 
@@ -47,10 +48,17 @@ def _lag_scores(result: Result, truth: Truth, series: Series) -> dict[str, float
 def _summary_scores(result: Result, truth: Truth) -> dict[str, float]:
     found = summarise(found_edges(result).values())
     true = summarise(true_edges(truth, result.variables).values())
-    if truth.complete:
-        return _scores("summary", [(found, true)], len(result.variables) ** 2, _unordered_pair)
-    # A found edge that a partial truth does not list may well be real.
-    return {"summary_recall": len(found & true) / len(true)} if true else {}
+    unknown = set(truth.unknown)
+    found, true = ({edge for edge in side if edge[:2] not in unknown} for side in (found, true))
+    scores = {"summary_recall": len(found & true) / len(true)} if true else {}
+    if not truth.complete:  # a found edge that a partial truth does not list may well be real
+        return scores
+    scores |= _scores("summary", [(found, true)], len(result.variables) ** 2, _unordered_pair)
+    if true:
+        ours, theirs = (set(map(_unordered_pair, side)) for side in (found, true))
+        scores["skeleton_f1"] = 2 * len(ours & theirs) / (len(ours) + len(theirs))
+        scores["summary_precision"] = len(found & true) / max(1, len(found))
+    return scores | ranking_scores(result, {(edge.cause, edge.effect) for edge in true}, unknown)
 
 
 def _scores(

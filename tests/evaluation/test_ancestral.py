@@ -33,6 +33,7 @@ def test_only_edges_within_the_later_waves_count():
     known = replace(known, edges=(*known.edges, TrueEdge(None, "a@1", "a@2", 1)))
     found = graph("a@1 -> b@1", "a@1 -> a@2", "a@2 -o b@2", "b@2 -- c@2", "a@3 o> b@3")
     expected = {"sensitivity": 0.5, "fallout": 0.25, "distance": 0.3125**0.5, "n_scored_edges": 4}
+    expected |= {"n_adjacencies": 3, "adjacency_precision": 1}
     assert score_ancestral(found, known) == pytest.approx(expected)
 
 
@@ -65,3 +66,9 @@ def test_bootstraps_give_a_mean_and_students_interval():
     interval = stats.ttest_1samp([0, 0.5, 1] * 4, 0).confidence_interval()
     assert scores["sensitivity"] == 0.5
     assert (scores["sensitivity_low"], scores["sensitivity_high"]) == pytest.approx(interval)
+
+
+def test_a_false_adjacency_lowers_the_precision_unless_the_truth_is_partial():
+    found = graph("a@2 -o b@2", "a@2 oo c@2")
+    assert score_ancestral(found, truth("a b"))["adjacency_precision"] == 0.5
+    assert "adjacency_precision" not in score_ancestral(found, truth("a b", complete=False))

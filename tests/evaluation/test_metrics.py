@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import metrics as reference
 
 from fantom_cli.core.dataset import TrueEdge, Truth
 from fantom_cli.evaluation.matching import match_regimes
@@ -75,7 +76,32 @@ def test_scores_equal_those_of_stacked_matrices_under_a_best_matching(seed):
             | {"regime_accuracy": agree[order]}
         )
     got = score(as_edges(found), as_edges(true), labels, true_labels, max_lag=2)
-    assert any(got == pytest.approx(answer) for answer in answers)
+    assert any({name: got[name] for name in answer} == pytest.approx(answer) for answer in answers)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_summary_scores_are_scikit_learns(seed):
+    rng, series = np.random.default_rng(seed), noise(100, "abcdef")
+    unknown, *pairs = permutations(series.names, 2)
+    true, scored = rng.random((2, len(pairs))) < [[0.3], [0.8]]
+    scores = rng.random((2, len(pairs))).round(1) * scored  # with ties, at two lags
+    lines = [(0, *pair, lag) for lag in (1, 2) for pair in [*pairs, unknown, ("a", "a")]]
+    table = make_result(series, None, lines).edges.assign(score=np.c_[scores, [[1, 1]] * 2].ravel())
+    result = replace(make_result(series), edges=table.query("score > 0.7"))
+    result.scores = table.query("score > 0")
+    edges = tuple(TrueEdge(None, *pairs[at], None) for at in np.flatnonzero(true))
+    got = score_series(result, Truth(edges, unknown=(unknown,)), series)
+    highest, joined = scores.max(0), pd.Series(map(sorted, pairs)).str.join("")
+    skeletons = [pd.Series(own).groupby(joined).any() for own in (true, highest > 0.7)]
+    expected = {
+        "summary_auroc": reference.roc_auc_score(true, highest),
+        "summary_auprc": reference.average_precision_score(true, highest),
+        "summary_precision": reference.precision_score(true, highest > 0.7),
+        "summary_recall": reference.recall_score(true, highest > 0.7),
+        "summary_f1": reference.f1_score(true, highest > 0.7),
+        "skeleton_f1": reference.f1_score(*skeletons),
+    }
+    assert {name: got[name] for name in expected} == pytest.approx(expected)
 
 
 def random_case_with_unoriented_edges(seed):
@@ -93,7 +119,7 @@ def test_scores_stay_in_range(seed):
     case = random_case_with_unoriented_edges(seed)
     metrics, true = score(*case, max_lag=2), case[1]
     kinds = [(lag == 0, lag > 0, cause != effect) for _, cause, effect, lag in true]
-    assert len(metrics) == 7 + 2 * np.any(kinds, axis=0).sum()
+    assert sum(name.endswith("_ratio") for name in metrics) == np.any(kinds, axis=0).sum()
     assert all(0 <= value <= 1 for name, value in metrics.items() if "shd" not in name)
 
 
@@ -158,7 +184,8 @@ def test_a_stationary_method_is_matched_to_the_longest_regime_and_misses_the_res
 def test_a_summary_truth_gives_summary_scores_only():
     found = [(0, "a", "b", 1), (1, "a", "b", 0), (1, "c", "c", 1)]
     metrics = score(found, [(None, "a", "b", None)], HALVES)
-    assert metrics == {"summary_shd": 0, "summary_f1": 1, "summary_nhd": 0, "summary_ratio": 0}
+    assert (metrics["summary_shd"], metrics["summary_f1"]) == (0, 1)
+    assert not any(name.startswith(("inst", "lag")) for name in metrics)
 
 
 def test_a_summary_method_gives_summary_scores_only():
