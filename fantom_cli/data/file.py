@@ -12,7 +12,13 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.cells import Decimal
 from fantom_cli.data.reading.clock.timeline import GAP_FACTOR
 from fantom_cli.data.reading.columns import find_column
-from fantom_cli.data.reading.table import Spelling, load_table, require_row_range, rows_between
+from fantom_cli.data.reading.table import (
+    Spelling,
+    Table,
+    load_table,
+    require_row_range,
+    rows_between,
+)
 from fantom_cli.data.reading.truth import encode_labels, with_truth
 
 Name = str | int  # the command line turns a column named 7 into a number
@@ -71,8 +77,30 @@ def as_names(given: tuple[Name, ...] | Name) -> list[str]:
 
 
 def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = None) -> Dataset:
+    truth = None if settings.truth is None else Path(settings.truth).expanduser()
+    return dataset_of(table_of(settings), settings, fitted, truth)
+
+
+def table_of(settings: FileSettings) -> Table:
     if not settings.path:
         raise InputError("dataset=file needs a file: add dataset.path=your_data.csv.")
+    spelling = Spelling(
+        settings.encoding,
+        settings.decimal,
+        settings.sheet,
+        [str(name) for name in (settings.id_column, settings.name_column) if name is not None],
+        settings.separator,
+        settings.header_row,
+    )
+    return load_table(settings.path, spelling)
+
+
+def dataset_of(
+    table: Table,
+    settings: FileSettings,
+    fitted: Preparation | None = None,
+    truth: Path | None = None,
+) -> Dataset:
     time, ids, labels, keys = (
         None if name is None else str(name)
         for name in (
@@ -82,16 +110,7 @@ def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = Non
             settings.name_column,
         )
     )
-    spelling = Spelling(
-        settings.encoding,
-        settings.decimal,
-        settings.sheet,
-        [name for name in (ids, keys) if name],
-        settings.separator,
-        settings.header_row,
-    )
-    table = load_table(settings.path, spelling)
-    start, name = settings.start_row, Path(settings.path).name
+    start, name = settings.start_row, Path(settings.path or "").name
     frame = rows_between(table.frame, start, settings.stop_row, name)
     after_empty = tuple(row - start for row in table.after_empty if 0 < row - start < len(frame))
     dataset = dataset_from_frame(
@@ -115,14 +134,14 @@ def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = Non
         description=name,
         notes=dataset.notes + table.notes,
     )
-    if settings.truth is None:
+    if truth is None:
         return dataset
     label_names = None
     if labels is not None and dataset.truth.regimes is not None:
         names = [str(name) for name in table.frame]
         place = names.index(find_column(names, labels, "dataset.label_column"))
         label_names = encode_labels(table.frame.iloc[:, place])[1]
-    return with_truth(dataset, Path(settings.truth).expanduser(), label_names)
+    return with_truth(dataset, truth, label_names)
 
 
 def _warn_of_empty_rows(dataset: Dataset, after_empty: tuple[int, ...]) -> Dataset:

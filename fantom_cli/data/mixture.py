@@ -141,4 +141,4 @@ def _draw_selected(model: Model, settings: MixtureSettings, rng: np.random.Gener
     return np.concatenate(kept)[: settings.n_subjects]
 
 
-SOURCE = Source(MixtureSettings, generate)
+SOURCE = Source(MixtureSettings, generate, simulated=True)

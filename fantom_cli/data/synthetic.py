@@ -211,4 +211,4 @@ def _simulate(
     return settings.as_read(values[lags + BURN_IN_ROWS :], for_flaws)
 
 
-SOURCE = Source(SyntheticSettings, generate)
+SOURCE = Source(SyntheticSettings, generate, simulated=True)

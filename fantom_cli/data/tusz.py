@@ -11,7 +11,7 @@ from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.series import Series
 from fantom_cli.data.reading import eeg_labels
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.data.reading.eeg_labels import Stretch
+from fantom_cli.data.reading.eeg_labels import Stretch, seizure_types
 from fantom_cli.data.reading.eeg_signals import EdfFile, Filtering
 
 ELECTRODES = (
@@ -22,6 +22,8 @@ HOW_TO_APPLY = (
     "the corpus is free but needs a signed data-use agreement, so apply at "
     "https://isip.piconepress.com/projects/tuh_eeg/ and set dataset.path to your copy"
 )
+# Non-specific, absence, tonic, clonic, tonic-clonic, atonic and myoclonic: what the paper studies.
+GENERALISED = frozenset({"gnsz", "absz", "tnsz", "cnsz", "tcsz", "atsz", "mysz"})
 _NEWER_NAMES = {"T7": "T3", "T8": "T4", "P7": "T5", "P8": "T6"}
 
 
@@ -62,10 +64,14 @@ def load(settings: TuszSettings, seed: int = 0) -> Dataset:
     regimes, labels = eeg_labels.label_samples([clip.seconds], [seizures])
     if len(labels) < 2:
         warnings.append("The stretch holds one state only, so its regime accuracy says little.")
+    types = seizure_types(file.path, chosen.start, chosen.stop)
+    kind = f"of type {listing(types)}" if types else "of unknown type"
+    if types and GENERALISED.isdisjoint(types):
+        warnings.append(f"The seizure is {kind}, and not generalised as those of the paper are.")
     notes = (
         f"Electrodes ({len(electrodes)}) at {clip.rate:g} Hz: {listing(list(electrodes))}.",
-        f"Cut {start:g} to {stop:g} s of {file.path}, around the seizure from {chosen.start:g} to "
-        f"{chosen.stop:g} s.",
+        f"Cut {start:g} to {stop:g} s of {file.path}, around the seizure {kind} from "
+        f"{chosen.start:g} to {chosen.stop:g} s.",
         f"True regimes, for scoring, from the corpus's labels: {listing(labels)}.",
     )
     return Dataset(
@@ -101,17 +107,11 @@ def _find_recordings(settings: TuszSettings) -> list[Path]:
             raise InputError(f"There is no patient {settings.patient} among: {patients}.")
     if len(set(map(_patient_of, files))) > 1:
         raise InputError(f"Set dataset.patient or dataset.recording; the patients are {patients}.")
-    return sorted(files, key=lambda file: (not _is_generalised(file), file.stem))
+    return sorted(files, key=lambda file: (GENERALISED.isdisjoint(seizure_types(file)), file.stem))
 
 
 def _is_recording(path: Path) -> bool:
     return _patient_of(path) is not None
-
-
-def _is_generalised(edf: Path) -> bool:
-    """The paper studies generalised seizures, which only the typed label files tell apart."""
-    typed = map(edf.with_suffix, (".tse", ".csv"))
-    return any(path.is_file() and b"gnsz" in path.read_bytes() for path in typed)
 
 
 def _electrodes(file: EdfFile) -> dict[str, str]:

@@ -162,4 +162,4 @@ def _sound(table: Columns, fans: np.ndarray, rng: np.random.Generator) -> Column
     }
 
 
-SOURCE = Source(WindTunnelSimSettings, load)
+SOURCE = Source(WindTunnelSimSettings, load, simulated=True)

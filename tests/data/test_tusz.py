@@ -77,7 +77,11 @@ def test_missing_electrodes_are_named(tmp_path):
 def test_generalised_seizures_come_first_and_others_can_be_picked(tmp_path):
     write(tmp_path, token=0, seizure=(2, 4), seconds=8)
     typed = write(tmp_path, token=1, seizure=(2, 4), seconds=8).with_suffix(".csv")
-    typed.write_text("channel,start_time,stop_time,label,confidence\nFP1-F7,2,4,gnsz,1\n")
+    typed.write_text("channel,start_time,stop_time,label,confidence\nFP1-F7,2,4,fnsz,1\n")
+    assert "unknown type" in read(tmp_path).notes[1]
+    assert "fnsz, and not generalised" in read(tmp_path, seizure=1).warnings[0]
+    typed.write_text(typed.read_text().replace("fnsz", "absz"))
+    assert "type absz" in read(tmp_path).notes[1] and not read(tmp_path).warnings
     assert read(tmp_path).description.endswith("t001")
     assert read(tmp_path, seizure=1).description.endswith("t000")
     assert read(tmp_path, recording="aaaaakpu_s001_t000").description.endswith("t000")

@@ -52,6 +52,13 @@ def read_tusz_file(path: Path) -> list[Stretch]:
     return seizures
 
 
+def seizure_types(edf: Path, start: float = 0, stop: float = float("inf")) -> list[str]:
+    """The corpus's labels, such as absz, between those seconds. Only some label files have them."""
+    files = filter(is_tusz_file, map(edf.with_suffix, (".tse", ".csv")))
+    rows = (row for file in files for row in _tusz_rows(file) if row.label.endswith("sz"))
+    return sorted({row.label for row in rows if row.start < stop and row.stop > start})
+
+
 def _tusz_rows(path: Path) -> list[Stretch]:
     rows = []
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), start=1):

@@ -1,0 +1,2 @@
+# DREAM3: simulated gene expression, downloaded on first use.
+module: fantom_cli.data.field.dream3

@@ -1,0 +1,2 @@
+# A suite of your own: a folder of tables, each with its truth.
+module: fantom_cli.data.folder

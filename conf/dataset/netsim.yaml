@@ -1,0 +1,2 @@
+# NetSim: simulated fMRI, downloaded on first use.
+module: fantom_cli.data.field.netsim

@@ -1,0 +1,1 @@
+"""The benchmarks that papers on causal discovery in time series report."""
