@@ -34,6 +34,7 @@ EXEMPT = {
     ("rpcmci", "switch"): "quadratic in rows; its own tests use a shorter series",
     ("rpcmci", "stationary"): "is told the number of regimes",
     ("rpcmci", "lag_0"): "finds lagged edges only",
+    ("var_granger", "lag_0"): "finds lagged edges only",
     ("castor:nonlinear", "switch"): "one network can fit both levels; its own tests flip a sign",
     ("castor:nonlinear", "stationary"): "merges by the same rule as the linear model",
     ("fantom_paper", "switch"): "its soft prior blurs a boundary; its own tests allow for that",

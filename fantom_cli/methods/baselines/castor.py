@@ -8,7 +8,7 @@ import numpy as np
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import spread_labels
+from fantom_cli.methods.baselines.common import PENALISED, spread_labels
 from fantom_cli.methods.baselines.dynotears import DynotearsSettings
 from fantom_cli.methods.baselines.lagrangian import thresholded
 from fantom_cli.methods.baselines.linear_model import LinearModel, fit_linear
@@ -150,4 +150,5 @@ METHOD = Method(
     CastorSettings,
     fit,
     honours=frozenset({"n_regimes", "known_regimes", "forbid", "instantaneous"}),
+    tunes=PENALISED,
 )

@@ -16,7 +16,7 @@ from fantom_cli.core.graph import Kind, RegimeGraphs, reachable
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import library_failures, thin
+from fantom_cli.methods.baselines.common import LEVELS, library_failures, thin
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
 
 MAX_ROWS = {"fisherz": 10**9, "rcit": 2000, "kci": 500}
@@ -26,7 +26,7 @@ TAIL, ARROW = -1, 1
 
 @dataclass(frozen=True)
 class CdnodSettings:
-    test: Literal["fisherz", "rcit", "kci"] = "fisherz"  # fisherz, rcit or kci
+    test: Literal["fisherz", "rcit", "kci"] = "rcit"  # the paper's kci, its fast rcit, or fisherz
     alpha: float = 0.01  # the level of the tests
     max_conditioning: int | None = 3  # the largest conditioning set; None: no limit
     max_rows: int | None = None  # None: all for fisherz, 2,000 for rcit, 500 for kci
@@ -153,4 +153,4 @@ def _numpy_seed(seed: int) -> Iterator[None]:
         np.random.set_state(state)
 
 
-METHOD = Method(CdnodSettings, fit, honours=frozenset({"known_regimes"}))
+METHOD = Method(CdnodSettings, fit, honours=frozenset({"known_regimes"}), tunes={"alpha": LEVELS})

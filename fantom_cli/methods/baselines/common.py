@@ -8,6 +8,13 @@ import numpy as np
 from fantom_cli.core.errors import FantomError, FitError
 from fantom_cli.core.monitor import Monitor
 
+LEVELS = (1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.2)  # of a test, for tuning
+PENALISED = {
+    "l1": (0.001, 0.01, 0.05, 0.1, 0.2),
+    "threshold": (0.003, 0.01, 0.03, 0.1, 0.2, 0.4),
+    "standardise": (False, True),
+}
+
 
 def spread_labels(
     n_rows: int, rows: np.ndarray, labels: np.ndarray, probability: np.ndarray

@@ -8,6 +8,7 @@ import numpy as np
 from fantom_cli.core.errors import require_between, require_positive
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
+from fantom_cli.methods.baselines.common import PENALISED
 from fantom_cli.methods.baselines.lagrangian import thresholded
 from fantom_cli.methods.baselines.linear_model import fit_linear
 from fantom_cli.methods.baselines.units import Standardise, in_working_units
@@ -45,5 +46,8 @@ def fit(series: Series, task: Task, settings: DynotearsSettings) -> Fit:
 
 
 METHOD = Method(
-    DynotearsSettings, fit, honours=frozenset({"known_regimes", "forbid", "instantaneous"})
+    DynotearsSettings,
+    fit,
+    honours=frozenset({"known_regimes", "forbid", "instantaneous"}),
+    tunes=PENALISED,
 )

@@ -107,4 +107,6 @@ def _warn_of_limits(model: Any, n_used: int, task: Task, settings: HmmSettings) 
         task.monitor.warn("The HMM's EM stopped at its limit: raise method.iterations.")
 
 
-METHOD = Method(HmmSettings, fit, honours=frozenset({"n_regimes"}))
+METHOD = Method(
+    HmmSettings, fit, honours=frozenset({"n_regimes"}), tunes={"stickiness": (1.0, 10.0, 1e3, 1e6)}
+)

@@ -1,4 +1,7 @@
-"""Kernel change-point detection (Arlot et al., 2019), run by ruptures: regimes, and no graph."""
+"""Kernel change-point detection (Arlot et al., 2019), run by ruptures: regimes, and no graph.
+
+It finds segments. These are then joined into regimes by the same cost, so that one can return.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -31,8 +34,6 @@ class KcpSettings:
 def fit(series: Series, task: Task, settings: KcpSettings) -> Fit:
     with needs("ruptures", "method=kcp"):
         import ruptures  # noqa: F401
-    if task.n_regimes is not None and settings.penalty is not None:
-        raise InputError("KCP takes either n_regimes or method.penalty, not both.")
     (complete,) = rows_by_regime(series, task, history=0)
     values = series.standardised().values[complete]
     if len(values) < (task.n_regimes or 1) * settings.min_length:
@@ -41,11 +42,13 @@ def fit(series: Series, task: Task, settings: KcpSettings) -> Fit:
     searched = thin(np.arange(len(values)), settings.max_rows, "KCP", task.monitor)
     task.monitor.progress("KCP", 0, 1)
     min_size = max(settings.min_length * len(searched) // len(values), 1)
-    changes = _search(values[searched], gamma, min_size, task.n_regimes, settings.penalty)
+    penalty = settings.penalty or default_penalty(values[searched], gamma)
+    changes = _search(values[searched], gamma, min_size, task.n_regimes, penalty)
+    regimes = _joined(np.split(values[searched], changes), gamma, task.n_regimes, penalty)
     task.monitor.progress("KCP", 1, 1)
     if len(searched) < len(values):
         changes = _refine(values, searched, changes, gamma)
-    labels = np.searchsorted(complete[changes], np.arange(series.n_rows), side="right")
+    labels = regimes[np.searchsorted(complete[changes], np.arange(series.n_rows), side="right")]
     return Fit(None, "none: KCP finds regimes only", labels)
 
 
@@ -71,7 +74,7 @@ def default_penalty(values: np.ndarray, gamma: float) -> float:
 
 
 def _search(
-    values: np.ndarray, gamma: float, min_size: int, n_regimes: int | None, penalty: float | None
+    values: np.ndarray, gamma: float, min_size: int, n_regimes: int | None, penalty: float
 ) -> list[int]:
     """The first row of every segment but the first."""
     if n_regimes == 1 or len(values) < 2 * min_size:
@@ -80,9 +83,37 @@ def _search(
         from ruptures import KernelCPD
 
         search = KernelCPD("rbf", min_size, params={"gamma": gamma}).fit(values)
-        if n_regimes is not None:
-            return search.predict(n_bkps=n_regimes - 1)[:-1]
-        return search.predict(pen=penalty or default_penalty(values, gamma))[:-1]
+        if len(ends := search.predict(pen=penalty)) < (n_regimes or 1):
+            ends = search.predict(n_bkps=(n_regimes or 1) - 1)
+        return ends[:-1]
+
+
+def _joined(
+    segments: list[np.ndarray], gamma: float, n_regimes: int | None, penalty: float
+) -> np.ndarray:
+    """(segments,) regimes, by Ward's (1963) merging of the means in the kernel's feature space.
+
+    It goes on to `n_regimes`, or for as long as a merger costs less than a change.
+    """
+    from scipy.spatial.distance import cdist
+
+    sizes = np.array([len(own) for own in segments], float)
+    samples = [_sample(own) for own in segments]
+    products = np.array(
+        [[np.exp(-gamma * cdist(a, b, "sqeuclidean")).mean() for b in samples] for a in samples]
+    )
+    labels = np.arange(len(segments))
+    while (count := labels.max() + 1) > (n_regimes or 1):
+        members = np.eye(count)[labels] * sizes[:, None]
+        rows = members.sum(0)
+        inner = members.T @ products @ members / np.outer(rows, rows)
+        distances = inner.diagonal() + inner.diagonal()[:, None] - 2 * inner
+        costs = distances / (1 / rows + 1 / rows[:, None]) + np.diag(np.full(count, np.inf))
+        if n_regimes is None and costs.min() > penalty:
+            break
+        kept, merged = np.unravel_index(costs.argmin(), costs.shape)
+        labels = np.unique(np.where(labels == merged, kept, labels), return_inverse=True)[1]
+    return labels
 
 
 def _refine(
@@ -112,4 +143,9 @@ def _sample(values: np.ndarray) -> np.ndarray:
     return values[:: -(-len(values) // SAMPLE)]
 
 
-METHOD = Method(KcpSettings, fit, honours=frozenset({"n_regimes"}))
+METHOD = Method(
+    KcpSettings,
+    fit,
+    honours=frozenset({"n_regimes"}),
+    tunes={"penalty": (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)},
+)

@@ -73,7 +73,7 @@ def minimise_acyclic(
 
 def thresholded(strengths: np.ndarray, allowed: np.ndarray, threshold: float) -> RegimeGraphs:
     """Graphs from (regimes, lags, cause, effect) strengths. What is left of a cycle is cut."""
-    edges = (strengths >= threshold) & allowed
+    edges = (strengths >= threshold) & (strengths > 0) & allowed
     for regime, scores in zip(edges, strengths, strict=True):
         regime[0] = strongest_acyclic(scores[0], regime[0])
     kinds = np.where(edges, Kind.DIRECTED, Kind.NONE)

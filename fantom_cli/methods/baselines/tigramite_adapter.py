@@ -14,6 +14,8 @@ SCORE_MEANING = "absolute partial correlation in the MCI test"
 RCOT_MEANING = "nonlinear dependence in the MCI test, from 0 to 1"
 
 _KINDS = {"-->": Kind.DIRECTED, "o-o": Kind.UNDIRECTED, "x-x": Kind.CONFLICT}
+_KINDS |= {"<->": Kind.BIDIRECTED, "o->": Kind.PARTIAL, "x->": Kind.PARTIAL}
+_KINDS |= {"x-o": Kind.CONFLICT, "o-x": Kind.CONFLICT}
 
 
 def independence_test(name: Test, seed: int, before_each: Callable[[], None]) -> Any:
@@ -50,14 +52,25 @@ def _rcot_class(seed: int) -> type:
     return Rcot
 
 
-def pcmci(values: np.ndarray, targets: np.ndarray, test: Any) -> Any:
+def masked(values: np.ndarray, targets: np.ndarray, test: Any) -> Any:
     """Rows of `values` (rows, variables) outside `targets` (rows,) serve as the past only."""
     from tigramite.data_processing import DataFrame
-    from tigramite.pcmci import PCMCI
 
     test.set_mask_type("y")  # without it the mask is ignored
     mask = np.repeat(~targets[:, None], values.shape[1], axis=1)
-    return PCMCI(DataFrame(values, mask=mask), test)
+    return DataFrame(values, mask=mask)
+
+
+def pcmci(frame: Any, test: Any) -> Any:
+    from tigramite.pcmci import PCMCI
+
+    return PCMCI(frame, test)
+
+
+def lpcmci(frame: Any, test: Any) -> Any:
+    from tigramite.lpcmci import LPCMCI
+
+    return LPCMCI(frame, test)
 
 
 def rpcmci(values: np.ndarray, test: Any, seed: int) -> Any:
@@ -86,6 +99,8 @@ def read_graph(
     links = results["graph"].transpose(2, 0, 1)
     kinds = np.select([links == link for link in _KINDS], list(_KINDS.values()), Kind.NONE)
     # Lag 0 is mirrored, and an edge without a direction is kept once.
-    kinds[0] = np.where(kinds[0] == Kind.DIRECTED, kinds[0], np.triu(kinds[0]))
+    kinds[0] = np.where(
+        np.isin(kinds[0], (Kind.DIRECTED, Kind.PARTIAL)), kinds[0], np.triu(kinds[0])
+    )
     scores = np.abs(results["val_matrix"].transpose(2, 0, 1))
     return kinds, np.where(allowed | (kinds != Kind.NONE), scores, np.nan)

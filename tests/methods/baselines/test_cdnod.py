@@ -19,7 +19,9 @@ def noise(n_rows, n_variables=2):
 @pytest.mark.parametrize("seed", range(4))
 def test_equals_the_library_on_lagged_copies(linear_series, seed):
     series, _, _ = linear_series(300, 300, n_variables=5, present_share=0.4, seed=seed)
-    kinds = cdnod.fit(series, Task(), CdnodSettings(max_conditioning=None)).graph.kinds[0, 0]
+    kinds = cdnod.fit(series, Task(), CdnodSettings("fisherz", max_conditioning=None)).graph.kinds[
+        0, 0
+    ]
 
     time_order = BackgroundKnowledge()
     for node in range(10):
@@ -43,6 +45,13 @@ def test_a_changing_mechanism_is_named_and_orients_its_edge():
     fit = cdnod.fit(Series(values, ("a", "b")), Task(partition=partition), CdnodSettings())
     assert fit.tables["changing_variables"]["changed"].tolist() == [True, False]
     assert fit.graph.kinds[:, 0].tolist() == [[[0, Kind.DIRECTED], [0, 0]]] * 2
+
+
+def test_a_regime_that_comes_and_goes_is_seen():
+    values = noise(900)
+    values[300:600, 0] += 2
+    fit = cdnod.fit(Series(values, ("a", "b")), Task(), CdnodSettings())
+    assert fit.tables["changing_variables"]["changed"].tolist() == [True, False]
 
 
 @pytest.mark.parametrize(("test", "max_rows"), [("rcit", None), ("kci", 200)])
@@ -74,6 +83,6 @@ def test_a_cycle_is_kept_and_reported(monkeypatch):
 
 
 def test_a_failure_of_the_library_keeps_its_reason(monkeypatch):
-    monkeypatch.setattr("causallearn.utils.cit.FisherZ.__call__", lambda *_: 1 / 0)
+    monkeypatch.setattr("causallearn.utils.cit.RCIT.__call__", lambda *_: 1 / 0)
     with pytest.raises(FitError, match="causal-learn failed: ZeroDivisionError"):
         cdnod.fit(Series(noise(50), ("a", "b")), Task(), CdnodSettings())

@@ -22,7 +22,7 @@ def changes(fit):
     return (np.flatnonzero(np.diff(fit.labels)) + 1).tolist()
 
 
-@pytest.mark.parametrize(("n_regimes", "penalty"), [(4, None), (None, 1.0)])
+@pytest.mark.parametrize(("n_regimes", "penalty"), [(4, None), (None, 3.0)])
 def test_equals_the_library(n_regimes, penalty):
     series = steps(200, 300, 250, size=0.7)
     fit = kcp.fit(series, Task(n_regimes=n_regimes), KcpSettings(penalty))
@@ -57,7 +57,14 @@ def test_a_long_series_is_subsampled_openly_and_the_boundary_stays_exact():
     assert "3,000 evenly spaced rows of 100,000" in task.monitor.warnings[0]
 
 
-@pytest.mark.parametrize("settings", [KcpSettings(penalty=1), KcpSettings(min_length=60)])
-def test_settings_that_cannot_hold_with_n_regimes_are_refused(settings):
+def test_segments_too_long_for_n_regimes_are_refused():
     with pytest.raises(InputError):
-        kcp.fit(steps(50, 50), Task(n_regimes=2), settings)
+        kcp.fit(steps(50, 50), Task(n_regimes=2), KcpSettings(min_length=60))
+
+
+@pytest.mark.parametrize("n_regimes", [2, None])
+def test_a_regime_returns(n_regimes):
+    labels = kcp.fit(
+        steps(200, 300, 250, 150, size=4), Task(n_regimes=n_regimes), KcpSettings()
+    ).labels
+    assert labels.tolist() == np.repeat([0, 1, 0, 1], [200, 300, 250, 150]).tolist()

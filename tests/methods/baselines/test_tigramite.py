@@ -5,6 +5,7 @@ from tigramite.data_processing import DataFrame
 from tigramite.independence_tests.parcorr import ParCorr
 from tigramite.independence_tests.parcorr_wls import ParCorrWLS
 from tigramite.independence_tests.robust_parcorr import RobustParCorr
+from tigramite.lpcmci import LPCMCI
 from tigramite.pcmci import PCMCI
 from tigramite.rpcmci import RPCMCI
 
@@ -14,7 +15,7 @@ from fantom_cli.core.graph import Kind
 from fantom_cli.core.knowledge import EdgeRule, Knowledge
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines import pcmci_plus, rpcmci
+from fantom_cli.methods.baselines import lpcmci, pcmci_plus, rpcmci
 from fantom_cli.methods.baselines.pcmci_plus import PcmciPlusSettings
 from fantom_cli.methods.baselines.rpcmci import RpcmciSettings
 from fantom_cli.methods.baselines.tigramite_adapter import read_graph
@@ -26,10 +27,11 @@ def as_links(kinds):
     """Back to the library's (cause, effect, lags) strings."""
     links = np.full(kinds.shape[::-1], "", dtype="<U3")
     marks = {Kind.DIRECTED: "-->", Kind.UNDIRECTED: "o-o", Kind.CONFLICT: "x-x"}
+    marks |= {Kind.BIDIRECTED: "<->", Kind.PARTIAL: "o->"}
     for lag, cause, effect in np.argwhere(kinds):
         link = links[cause, effect, lag] = marks[kinds[lag, cause, effect]]
         if lag == 0:
-            links[effect, cause, 0] = link.replace("-->", "<--")
+            links[effect, cause, 0] = link.replace("-->", "<--").replace("o->", "<-o")
     return links
 
 
@@ -39,6 +41,15 @@ def flipping(n_rows=240, switch=130):
     labels = (np.arange(n_rows) >= switch).astype(int)
     values[1:, 1] = 0.3 * values[1:, 1] + (1 - 2 * labels[1:]) * values[:-1, 0]
     return Series(values, ("a", "b")), labels
+
+
+def test_lpcmci_equals_the_library_where_a_cause_is_hidden(linear_series):
+    series = linear_series(400, n_variables=6, present_share=0.4, seed=1)[0]
+    series = series.select(series.names[1:])
+    graph = lpcmci.fit(series, Task(), lpcmci.LpcmciSettings()).graph
+    direct = LPCMCI(DataFrame(series.values), ParCorr()).run_lpcmci(tau_max=1)
+    assert np.isin(graph.kinds, (Kind.BIDIRECTED, Kind.PARTIAL)).any()
+    np.testing.assert_array_equal(as_links(graph.kinds[0]), direct["graph"])
 
 
 @pytest.mark.parametrize("test", TESTS)

@@ -21,13 +21,14 @@ def uniform_series(n_rows):
     return Series(values * [1, 1000, 1] + 5, ("a", "b", "c"))
 
 
-def test_each_given_regime_equals_the_library_and_finds_the_true_graph():
+@pytest.mark.parametrize("settings", [VarLingamSettings(), VarLingamSettings(0.15, prune=False)])
+def test_each_given_regime_equals_the_library_and_finds_the_true_graph(settings):
     series, task = uniform_series(2000), Task(2, partition=np.repeat([0, 1], 1000))
-    graph = varlingam.fit(series, task, VarLingamSettings()).graph
+    graph = varlingam.fit(series, task, settings).graph
     for scores, kinds, part in zip(
         graph.scores, graph.kinds, np.split(series.values, 2), strict=True
     ):
-        direct = VARLiNGAM(lags=2, criterion=None).fit((part - part.mean(0)) / part.std(0))
+        direct = VARLiNGAM(2, None, settings.prune).fit((part - part.mean(0)) / part.std(0))
         expected = np.abs(direct.adjacency_matrices_).mT
         np.testing.assert_allclose(np.nan_to_num(scores), expected, atol=1e-9)
         np.testing.assert_array_equal(kinds != 0, WEIGHTS != 0)
