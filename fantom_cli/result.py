@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from fantom_cli.methods.fantom.variational.stored import Network
+
 
 class Result(ResultData):
     """Regimes are numbered by first appearance in time, in every table."""
@@ -267,6 +269,16 @@ class Result(ResultData):
             True
         """
         return unrolled_graph(self, regime) if unrolled else to_networkx(self, regime)
+
+    def to_torch(self) -> "Network":
+        """The trained networks of `method=fantom_paper` or `rhino`, with a model for each regime.
+
+        Returns:
+            The PyTorch `model`, and the `names`, `mean` and `deviation` of the columns it takes.
+        """
+        from fantom_cli.methods.fantom.variational.stored import stored_network
+
+        return stored_network(self)
 
     def with_threshold(self, threshold: float) -> "Result":
         """The same fit with its edges chosen again from the stored scores.

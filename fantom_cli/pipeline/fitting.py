@@ -144,7 +144,8 @@ def _listen(pipe: Connection, monitor: Monitor) -> Fit:
 
 
 def _child(pipe: Connection, time_limit: float | None) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    for name in {"SIGINT", "SIGTERM", "SIGUSR2"} & signal.Signals.__members__.keys():
+        signal.signal(signal.Signals[name], signal.SIG_IGN)  # the parent answers these
     relay = _Relay(pipe, time_limit)
     try:
         call = pipe.recv()

@@ -33,7 +33,7 @@ OF_THE_GRAPHS = (
 def label_dataset(fitted: Result, dataset: Dataset, record: dict[str, Any]) -> Result:
     """The graphs and the regimes' numbers stay those of `fitted`, so that the two compare."""
     series = dataset.on_grid().data
-    if fitted.model is None:
+    if fitted.model is None or "network_names" in fitted.model:
         raise InputError(
             f"method={fitted.run['method']} leaves no model to label with: fit with method=fantom."
         )

@@ -28,4 +28,5 @@ METHOD = Method(
     EngineSettings,
     fit,
     honours=PUBLISHED_OPTIONS | {"gaps", "delays", "inputs"},
+    tunes={"threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)},
 )

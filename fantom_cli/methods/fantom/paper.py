@@ -11,6 +11,8 @@ from fantom_cli.methods.fantom.settings import (
     RegimeSearch,
 )
 
+TUNES = {"sparsity": (2.0, 5.0, 20.0, 50.0, 100.0)}
+
 
 @dataclass(frozen=True)
 class PaperSettings(EngineSettings):
@@ -29,4 +31,6 @@ class PaperSettings(EngineSettings):
     sparsity_warmup: float = 0.5
 
 
-METHOD = replace(default.METHOD, settings=PaperSettings, honours=default.PUBLISHED_OPTIONS)
+METHOD = replace(
+    default.METHOD, settings=PaperSettings, honours=default.PUBLISHED_OPTIONS, tunes=TUNES
+)

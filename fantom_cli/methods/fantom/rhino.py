@@ -7,7 +7,7 @@ import numpy as np
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom import default
-from fantom_cli.methods.fantom.paper import PaperSettings
+from fantom_cli.methods.fantom.paper import TUNES, PaperSettings
 from fantom_cli.methods.fantom.settings import Noise
 
 
@@ -29,4 +29,4 @@ def fit(series: Series, task: Task, settings: RhinoSettings) -> Fit:
     return default.fit(series, task, settings)
 
 
-METHOD = Method(RhinoSettings, fit, honours=default.PUBLISHED_OPTIONS - {"n_regimes"})
+METHOD = Method(RhinoSettings, fit, honours=default.PUBLISHED_OPTIONS - {"n_regimes"}, tunes=TUNES)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
 
@@ -34,8 +34,14 @@ _READ_ONLY_BY = {
     ("acyclicity", "lagrangian"): ("rounds", "round_steps", "rho", "alpha", "sparsity_warmup"),
 }
 _VARIATIONAL = (
-    *("mechanism", "noise", "acyclicity", "hidden", "bins", "bound", "steps", "batch_size"),
-    *("learning_rate", "temperature", "sparsity", *_READ_ONLY_BY["acyclicity", "lagrangian"]),
+    *("mechanism", "noise", "acyclicity", "hidden", "bins", "bound", "flow", "steps"),
+    *(
+        "batch_size",
+        "learning_rate",
+        "temperature",
+        "sparsity",
+        *_READ_ONLY_BY["acyclicity", "lagrangian"],
+    ),
 )
 _NO_DESCENT = "only refine=false and regime_search=time_prior have a variational stage"
 
@@ -61,6 +67,7 @@ class EngineSettings:
     hidden: int = 16  # the networks' width
     bins: int | None = None  # of the spline
     bound: float | None = None  # beyond which the spline is the identity
+    flow: dict[str, Any] | None = None  # in place of noise, such as {_target_: zuko.flows.NAF}
 
     # Variational graph learning.
     steps: int = 400  # of gradient descent, under the ramp
@@ -116,6 +123,8 @@ class EngineSettings:
         for (part, choice), names in _READ_ONLY_BY.items():
             if getattr(self, part) != choice:
                 self._refuse_changed(names, f"only {part}={choice} reads it")
+        if self.flow is not None:
+            self._refuse_changed(("noise", "bins", "bound"), "flow takes its place")
         if self.noise not in _SPLINES:
             self._refuse_changed(("bins", "bound"), f"noise={self.noise} has no spline")
         shortest = self.min_regime_length or 0

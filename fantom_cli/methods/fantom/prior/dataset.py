@@ -54,4 +54,4 @@ def _notes(system: System, names: tuple[str, ...]) -> tuple[str, ...]:
     )
 
 
-SOURCE = Source(PriorSettings, generate)
+SOURCE = Source(PriorSettings, generate, simulated=True)

@@ -30,7 +30,7 @@ from fantom_cli.methods.fantom.prior.examples import example
 from fantom_cli.methods.fantom.prior.system import System
 from fantom_cli.methods.threads import limited_threads, usable_cores
 
-SYSTEMS, EPOCHS = 14_000, 16  # 100 minutes on two cores
+SYSTEMS, EPOCHS = 8_000, 16  # what two slow cores do within two hours
 _DRILLS = 0.6  # for each system; being small, they add a quarter to the time
 _SHARD = 100  # systems in a file
 _BATCH_VARIABLES = 160

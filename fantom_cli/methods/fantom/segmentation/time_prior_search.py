@@ -11,7 +11,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.variational.model import StructuralModel
-from fantom_cli.methods.fantom.variational.training import edge_probabilities, seeded, train_models
+from fantom_cli.methods.fantom.variational.training import Outcome, outcome, seeded, train_models
 from fantom_cli.methods.window_em import Schedule, window_em
 
 _PAPER_WINDOW = 1000
@@ -24,18 +24,17 @@ _NODES_AT_ONCE = 50_000  # bounds the E-step's memory
 
 def search_time_prior(
     series: Series, constraints: Constraints, task: Task, settings: EngineSettings
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Labels (rows,), their probability (rows,), and edge probabilities, for a standardised series.
+) -> tuple[np.ndarray, np.ndarray, Outcome]:
+    """Labels (rows,), their probability (rows,), and each regime's model.
 
-    An unusable row has the label -1. Edge probabilities are (regimes, lags, cause, effect).
+    `series` is standardised. An unusable row has the label -1.
     """
     rows = series.usable_rows(task.max_lag)
     windows = series.windows(rows, task.max_lag)
     schedule = _schedule(len(rows), task, settings)
-    scores = np.empty(0)
+    found: Outcome = {}
 
     def fit_regimes(labels: np.ndarray, iteration: int) -> np.ndarray:
-        nonlocal scores
         # A seed for each iteration, so that a resumed search repeats an unbroken one.
         seed = int(np.random.SeedSequence([task.seed, iteration]).generate_state(1)[0])
         merging = settings.merge and task.n_regimes is None and iteration < schedule.iterations - 1
@@ -48,14 +47,14 @@ def search_time_prior(
                 own_rows, constraints, task, _shortened(settings) if early else settings
             )
             log_density = row_log_densities(model, windows)
-        scores = edge_probabilities(model)
+        found.update(outcome(model))
         log_density[:, repeated_regimes(log_density, held_out)] = -np.inf
         return log_density
 
     assignment = window_em(rows, fit_regimes, schedule, task.monitor)
     labels, probability = np.full(series.n_rows, -1), np.full(series.n_rows, np.nan)
     labels[rows], probability[rows] = assignment.labels, assignment.probability
-    return labels, probability, scores[assignment.kept]
+    return labels, probability, {name: own[assignment.kept] for name, own in found.items()}
 
 
 def repeated_regimes(log_density: np.ndarray, held_out: list[np.ndarray]) -> list[int]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fantom_cli.core.graph import Kind, RegimeGraphs
-from fantom_cli.core.knowledge import Constraints
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.settings import EngineSettings
@@ -20,30 +19,33 @@ def variational_graphs(
     draws: Sequence[Sequence[np.ndarray]],
     task: Task,
     settings: EngineSettings,
-    scores: np.ndarray | None = None,
 ) -> Iterator[RegimeGraphs]:
-    """For each draw of the regimes' rows, from one batch unless its `scores` are given."""
-    known, standard = task.knowledge.constraints(series.names, task.max_lag), series.standardised()
-    if scores is None:
-        windows = [standard.windows(own, task.max_lag) for rows in draws for own in rows]
-        scores = learn_graphs(windows, known, task, settings)
-    for own in np.split(scores, len(draws)):
-        edges = known.chosen(own, settings.threshold) * int(Kind.DIRECTED)
-        yield RegimeGraphs(edges, np.where(known.allowed, own, np.nan), settings.threshold)
+    """For each draw of the regimes' rows, from one batch."""
+    scores = learn_graphs(series, [own for rows in draws for own in rows], task, settings)["scores"]
+    return (chosen_graphs(own, series, task, settings) for own in np.split(scores, len(draws)))
+
+
+def chosen_graphs(
+    scores: np.ndarray, series: Series, task: Task, settings: EngineSettings
+) -> RegimeGraphs:
+    known = task.knowledge.constraints(series.names, task.max_lag)
+    edges = known.chosen(scores, settings.threshold) * int(Kind.DIRECTED)
+    return RegimeGraphs(edges, np.where(known.allowed, scores, np.nan), settings.threshold)
 
 
 def learn_graphs(
-    windows: Sequence[np.ndarray], constraints: Constraints, task: Task, settings: EngineSettings
-) -> np.ndarray:
-    """(models, lags, cause, effect), in one batch from each model's (rows, lags, variables)."""
+    series: Series, rows: Sequence[np.ndarray], task: Task, settings: EngineSettings
+) -> training.Outcome:
+    """A model for each set of `rows`, in one batch."""
+    constraints = task.knowledge.constraints(series.names, task.max_lag)
+    standard = series.standardised()
+    windows = [standard.windows(own, task.max_lag) for own in rows]
     if (saved := task.monitor.load_checkpoint(_CHECKPOINT)) is not None:
         if saved["scores"].shape == (len(windows), *constraints.allowed.shape):
-            return saved["scores"]
+            return saved
         task.monitor.refuse_checkpoint(_CHECKPOINT)
     with training.seeded(task.seed, task.device):
-        scores = training.edge_probabilities(
-            training.train_models(windows, constraints, task, settings)
-        )
+        found = training.outcome(training.train_models(windows, constraints, task, settings))
     if task.monitor.checkpoint_due():
-        task.monitor.save_checkpoint(_CHECKPOINT, {"scores": scores})
-    return scores
+        task.monitor.save_checkpoint(_CHECKPOINT, found)
+    return found

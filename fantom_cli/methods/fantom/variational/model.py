@@ -9,6 +9,7 @@ from fantom_cli.methods.fantom.variational.noise import GaussianNoise, SplineNoi
 from fantom_cli.methods.fantom.variational.per_variable_network import PerVariableNetwork
 from fantom_cli.methods.fantom.variational.posterior import GraphPosterior
 from fantom_cli.methods.fantom.variational.shared_network import SharedNetwork
+from fantom_cli.methods.fantom.variational.zuko_noise import ZukoNoise
 
 
 class StructuralModel(nn.Module):
@@ -19,6 +20,10 @@ class StructuralModel(nn.Module):
         network = SharedNetwork if settings.mechanism == "shared" else PerVariableNetwork
         self.mechanism = network(n_models, n_lags, n_variables, settings.hidden)
         self.noise = _noise(n_models, n_lags, n_variables, settings)
+
+    def learned(self) -> dict[str, nn.Parameter]:
+        """The weights that training moves. The first axis of each is the model's."""
+        return {name: own for name, own in self.named_parameters() if own.requires_grad}
 
     def log_density(self, windows: Tensor, graph: Tensor) -> Tensor:
         """(models, variables, rows), of each variable given its parents in `graph`.
@@ -31,6 +36,8 @@ class StructuralModel(nn.Module):
 
 
 def _noise(n_models: int, n_lags: int, n_variables: int, settings: EngineSettings) -> nn.Module:
+    if settings.flow is not None:
+        return ZukoNoise((n_models, n_lags, n_variables), settings.flow)
     if settings.noise == "gaussian":
         return GaussianNoise()
     bins, bound = settings.spline_shape()

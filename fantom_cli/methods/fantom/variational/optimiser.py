@@ -12,7 +12,7 @@ class Adam(nn.Module):
 
     def __init__(self, model: StructuralModel, betas: tuple[float, float] = (0.9, 0.999)) -> None:
         super().__init__()
-        self.targets, self.betas = dict(model.named_parameters()), betas
+        self.targets, self.betas = model.learned(), betas
         n_models = len(model.posterior.logits)
         self.sizes = [target.numel() // n_models for target in self.targets.values()]
         self.mean = nn.Buffer(model.posterior.logits.new_zeros(n_models, sum(self.sizes)))

@@ -15,6 +15,9 @@ from fantom_cli.methods.fantom.variational.model import StructuralModel
 from fantom_cli.methods.fantom.variational.ramp import train_ramp
 from fantom_cli.methods.threads import limited_threads
 
+NETWORK = "network."  # before the name of each weight
+Outcome = dict[str, np.ndarray]  # the edges' `scores` and the weights, each by model
+
 
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
@@ -36,6 +39,11 @@ def train_models(
     train = train_lagrangian if settings.acyclicity == "lagrangian" else train_ramp
     train(model, Batches(windows, settings.batch_size, task.device), settings, task.monitor)
     return model
+
+
+def outcome(model: StructuralModel) -> Outcome:
+    weights = {NETWORK + name: own.detach().cpu().numpy() for name, own in model.learned().items()}
+    return {"scores": edge_probabilities(model)} | weights
 
 
 def edge_probabilities(model: StructuralModel) -> np.ndarray:

@@ -51,7 +51,8 @@ def flipping(n_rows, switch):
 
 def search(series, task, **changes):
     settings = PaperSettings(**BRIEF | changes)
-    return time_prior_search.search_time_prior(series, CONSTRAINTS, task, settings)
+    *assigned, found = time_prior_search.search_time_prior(series, CONSTRAINTS, task, settings)
+    return *assigned, found["scores"]
 
 
 @pytest.fixture
