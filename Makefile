@@ -50,8 +50,6 @@ benchmarks: install
 	-$(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_bench.py"
 	-$(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_cases.py"
 	-for seed in 0 1 2 3; do $(BIN)/python "$(FANTOM_REFERENCE_DIR)/check_what_if.py" $$seed; done
-	$(BIN)/python scripts/benchmark_real.py "$(FANTOM_REFERENCE_DIR)/bench" graphs planted \
-		unrelated regimes --methods complete,varlingam,dynotears,pcmci_plus,hmm,kcp
 	$(BIN)/python scripts/benchmark_accuracy.py intervals calibration
 	$(BIN)/python scripts/benchmark_scores.py
 	$(BIN)/python scripts/benchmark_answers.py

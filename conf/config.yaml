@@ -22,6 +22,10 @@ counterfactual: # with model, also write the data as they would have been
   start: null # the first row that may differ; null is the earliest
   do: null # variables to hold, such as {valve: 1} or [["flow (l/s)", 2]]
 forecast: null # with model, what follows the data: a number of rows, or a file of inputs and stamps
+export: null # a folder for the data and their truth, as dataset=folder reads them; nothing is fitted
+tuning: # in a sweep, each method's settings are chosen by the objective on some of the cases
+  split: null # their share, such as 0.25; the table is of the others
+  trials: 10 # for each method
 figures: false # also write the figures as PNG and PDF
 force: false # a sweep fits again what is already recorded
 

@@ -43,7 +43,7 @@ def import_runs(arguments: Sequence[str] | None = None) -> int:
 
 def make_tables(arguments: Sequence[str] | None = None) -> int:
     """`fantom-tables`. The exit code is 1 if a run failed, but the tables are still written."""
-    from fantom_cli.tables.command import tables_command
+    from fantom_cli.command.tables.command import tables_command
 
     return _guarded(tables_command, arguments)
 

@@ -1,13 +1,16 @@
-"""The sweeper behind `hydra/sweeper=grids`.
+"""The sweeper behind `hydra/sweeper=grids`, and the launcher that every sweep goes through.
 
-Hydra builds sweepers only from this namespace, and every Hydra program in the environment imports
+Hydra builds these only from this namespace, and every Hydra program in the environment imports
 what is here. So this module imports nothing of fantom until it sweeps.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn
+from hydra.plugins.launcher import Launcher
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
@@ -34,3 +37,20 @@ class GridSweeper(Sweeper):
         OmegaConf.save(self.config, Path(self.config.hydra.sweep.dir, "multirun.yaml"))
         self.validate_batch_is_legal(jobs)
         return [job.return_value for job in self.launcher.launch(jobs, initial_job_idx=0)]
+
+
+class SuiteLauncher(Launcher):
+    def __init__(self, inner: DictConfig) -> None:
+        """`inner` is the launcher that was chosen, which `setup` reads from the config."""
+
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        from fantom_cli.command.launcher import Dispatcher
+
+        self.dispatcher = Dispatcher(hydra_context, task_function, config)
+
+    def launch(
+        self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
+    ) -> Sequence[JobReturn]:
+        return self.dispatcher.launch([tuple(job) for job in job_overrides])

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from link_scores import link_f1, linked_pairs
 from whole_run import print_header, print_row
 
 from fantom_cli import discover, registry
@@ -99,10 +98,11 @@ def flaws(first: int) -> None:
         for settings in kinds.values():
             f1, sure = [], []
             for series, dataset in draws(replace(settings, **flaw), first, 2):
-                edges = discover(_frame(series), max_lag="auto").edges
-                true = linked_pairs(pd.DataFrame(dataset.truth.edges))
-                f1.append(link_f1(edges, {"edges": true}))
-                sure += [p in true for p in linked_pairs(edges.query("score > 0.99"), "directed")]
+                result = discover(_frame(series), max_lag="auto")
+                f1.append(100 * score_series(result, dataset.truth, series)["summary_f1"])
+                true = {(edge.cause, edge.effect) for edge in dataset.truth.edges or ()}
+                own = result.edges.query("score > 0.99 and kind == 'directed' and cause != effect")
+                sure += [pair in true for pair in {*zip(own.cause, own.effect, strict=True)}]
             cells.append(f"{np.mean(f1):.0f}, {sum(sure)} of {len(sure)}")
         print_row(" ".join(f"`{key}={value}`" for key, value in flaw.items()) or "No flaw", *cells)
 

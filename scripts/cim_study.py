@@ -11,6 +11,7 @@ from dataclasses import fields
 import pandas as pd
 from omegaconf import OmegaConf
 from threadpoolctl import threadpool_limits
+from whole_run import print_header, print_row
 
 from fantom_cli import registry
 from fantom_cli.core.errors import FantomError
@@ -18,6 +19,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.evaluation.ancestral import confidence_interval, score_ancestral
 
 METHODS = ("cim", "pc", "fci", "rfci", "cci")
+MEANS = ("n_scored_edges", "n_adjacencies", "adjacency_precision", "search_seconds")
 
 
 def study(name: str, methods: list[str], repeats: int, overrides: list[str]) -> None:
@@ -26,7 +28,7 @@ def study(name: str, methods: list[str], repeats: int, overrides: list[str]) -> 
     source, _ = registry.entry("dataset", name)
     source_settings = registry.build_settings(source.settings, given.get("dataset", {}), "dataset.")
     datasets = [source.load(source_settings, seed) for seed in range(repeats)]
-    print("| Method | Sensitivity | Fallout | Distance | Seconds a search |\n" + "|---" * 5 + "|")
+    print_header("Method", "Sensitivity", "Fallout", "Distance", *MEANS)
     for method_name in methods:
         method, _ = registry.entry("method", method_name)
         values = {"merged_check": not datasets[0].truth.complete} | given.get("method", {})
@@ -39,7 +41,8 @@ def study(name: str, methods: list[str], repeats: int, overrides: list[str]) -> 
             rows.append(score_ancestral(fit.graph, dataset.truth) | fit.metrics)
         table = pd.DataFrame(rows)
         cells = [summary(table, figure) for figure in ("sensitivity", "fallout", "distance")]
-        print(f"| {method_name} | {' | '.join(cells)} | {table['search_seconds'].mean():.2f} |")
+        means = table.reindex(columns=MEANS).mean()
+        print_row(method_name, *cells, *(f"{mean:.2f}" for mean in means))
 
 
 def summary(table: pd.DataFrame, figure: str) -> str:

@@ -13,7 +13,7 @@ from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware
 from fantom_cli.command.sources import PACKAGE, register_plugins
 from fantom_cli.core.dataset import Dataset, Source
-from fantom_cli.core.errors import InputError
+from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data import file
@@ -52,6 +52,18 @@ def compose(
 
 
 @dataclass(frozen=True)
+class Tuning:
+    split: float | None
+    trials: int
+
+    def __post_init__(self) -> None:
+        require_between(self, 0.001, 0.999, "split")
+        require_positive(self, "trials")
+        if not self.split and self.trials != registry.read_conf("config.yaml")["tuning"]["trials"]:
+            raise InputError("tuning.trials needs tuning.split.")
+
+
+@dataclass(frozen=True)
 class Handling:
     """What the command does around the fit."""
 
@@ -60,10 +72,14 @@ class Handling:
     model: str | None
     counterfactual: WhatIf
     forecast: Any  # a number of rows or a file's path; with types, true would pass for 1
+    export: str | None
+    tuning: Tuning
     figures: bool
     force: bool
 
     def __post_init__(self) -> None:
+        if self.export and (self.model or self.check_only or self.figures):
+            raise InputError("export only writes the data: leave out model, check_only, figures.")
         if self.counterfactual.is_asked and self.model is None:
             raise InputError("A counterfactual needs a fitted model: add model=<its run folder>.")
         if self.forecast is None:
@@ -120,6 +136,7 @@ class Job:
         # A server's address may hold a password, which has no place in a shared folder.
         tracking = {key: v for key, v in values(self.tracking).items() if key != "uri"}
         handling = values(self.handling)
+        del handling["export"], handling["tuning"]
         if not self.handling.counterfactual.is_asked:  # so that stored runs keep their keys
             del handling["counterfactual"]
         if self.handling.forecast is None:

@@ -12,6 +12,16 @@ from hydra.errors import HydraException
 
 from fantom_cli.command.arguments import add_or_set
 
+Overrides = tuple[str, ...]  # of one job, as they would be typed
+
+
+def key_of(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]
+
+
+def without(overrides: Overrides, *keys: str) -> Overrides:
+    return tuple(line for line in overrides if key_of(line) not in keys)
+
 
 def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[str]]:
     """The overrides of each job. A grid wins over `params`, and what was typed wins over both."""

@@ -9,16 +9,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.workload import gains_from_gpu
-from fantom_cli.methods.threads import THREAD_VARIABLES
+from fantom_cli.methods.threads import THREAD_VARIABLES, usable_cores
 from fantom_cli.pipeline.options import Request
 from fantom_cli.pipeline.planning import Plan
+from fantom_cli.store.locks import lock_at
 
-# Set by a sweep that runs a job on each core: those that want a GPU then wait for a free one.
+# Set by a sweep that runs a job on each core: no two of them then share a GPU.
 ONE_JOB_A_GPU = "FANTOM_ONE_JOB_A_GPU"
 
 
@@ -72,7 +73,7 @@ def placed(plan: Plan, locks: Path | None = None) -> Iterator[Plan]:
     device, free_choice = plan.task.device, plan.task.device == "auto"
     if free_choice:
         device = "cuda" if _is_large(plan) and gpu_count() else "cpu"
-    with claimed(device, locks) as own:
+    with claimed(device, locks, waits=not free_choice) as own:
         task = replace(plan.task, device=own)
         yield replace(plan, task=task, falls_back=free_choice and own != "cpu")
 
@@ -86,12 +87,10 @@ def _is_large(plan: Plan) -> bool:
 
 def parallel_jobs(hardware: Hardware, runs: int) -> int:
     """How many of a sweep's runs go at once. Joblib divides the cores' threads among them."""
-    from joblib import cpu_count
-
     if hardware.device == "gpu":
         require_gpu()
     gpus = gpu_count() if hardware.device == "gpu" else 0
-    return max(1, min(runs, hardware.jobs or gpus or cpu_count()))
+    return max(1, min(runs, hardware.jobs or gpus or usable_cores()))
 
 
 def share_threads(jobs: int) -> dict[str, str]:
@@ -104,17 +103,21 @@ def share_threads(jobs: int) -> dict[str, str]:
 
 
 @contextmanager
-def claimed(device: str, locks: Path | None) -> Iterator[str]:
-    """Jobs that share `locks` take the lowest free slot, and so spread evenly over the GPUs."""
+def claimed(device: str, locks: Path | None, waits: bool = True) -> Iterator[str]:
+    """Jobs that share `locks` take the lowest free slot, and so spread evenly over the GPUs.
+
+    Where each has a GPU to itself and none is free, one that does not wait takes the CPU.
+    """
     if device != "cuda" or locks is None:
         yield device
         return
-    waits = ONE_JOB_A_GPU in os.environ
-    for slot in itertools.cycle(range(gpu_count())) if waits else itertools.count():
+    own, alone = range(gpu_count()), ONE_JOB_A_GPU in os.environ
+    for slot in itertools.count() if not alone else itertools.cycle(own) if waits else own:
         try:
-            held = FileLock(locks / f"gpu-slot-{slot}.lock").acquire(timeout=0.1 * waits)
+            held = lock_at(locks / f"gpu-slot-{slot}.lock").acquire(0.1 * (alone and waits))
         except Timeout:
             continue
         with held:
             yield f"cuda:{slot % gpu_count()}"
         return
+    yield "cpu"

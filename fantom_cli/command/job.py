@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from fantom_cli.command import summary
 from fantom_cli.command.config import Job
-from fantom_cli.command.console import shows_bar
+from fantom_cli.command.console import printable, shows_bar
 from fantom_cli.command.forecast import forecast_table, future_digests
 from fantom_cli.command.hardware import choose_device, placed
 from fantom_cli.command.signals import ignore_sigterm, kill_reason
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import FantomError, FitError, InputError
 from fantom_cli.core.result import Result
+from fantom_cli.data.export import export
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit, stopped_by_scheduler
@@ -33,6 +32,7 @@ from fantom_cli.store.checkpoints import checkpoint_folder, discard_checkpoints
 from fantom_cli.store.code import method_code, what_changed
 from fantom_cli.store.folder import check_folder, read_result, save_result
 from fantom_cli.store.index import StoredRun
+from fantom_cli.store.locks import has_flock, lock_at
 from fantom_cli.store.record import (
     RUN_FILE,
     Record,
@@ -42,6 +42,7 @@ from fantom_cli.store.record import (
     read_record,
     write_unfinished,
 )
+from fantom_cli.store.simulated import simulated_hash
 from fantom_cli.store.tracking import track
 
 log = logging.getLogger(__name__)
@@ -58,8 +59,10 @@ def run_job(attempt: "Attempt") -> StoredRun:
         sources = [fitted.run["id"] if fitted else "", *future_digests(job)]
         dataset = job.load(fitted)
         key = attempt.identify(dataset, sources)
-        if sweep:  # a second sweep that meets the same run waits, and then finds it finished
-            held.enter_context(FileLock(index.INDEX / f"{key}.lock"))
+        # A second sweep that meets the same run waits, and then finds it finished. Without flock
+        # both fit it, since a job that is killed would keep the lock for ever.
+        if sweep and has_flock(index.INDEX):
+            held.enter_context(lock_at(index.INDEX / f"{key}.lock"))
         if earlier := attempt.settled_by():
             run = earlier
         elif fitted:
@@ -83,7 +86,9 @@ def run_job(attempt: "Attempt") -> StoredRun:
 
 @limited_threads()
 def check_job(job: Job, folder: Path) -> str:
-    """What `check_only` prints."""
+    """What `check_only` or `export` prints."""
+    if job.handling.export:
+        return _exported(job, Path(job.handling.export).expanduser())
     device = choose_device(job.hardware.device, job.request)
     if fitted := _saved_model(job, folder):
         labelled = _labelled(job, fitted, job.load(fitted), {})
@@ -93,6 +98,16 @@ def check_job(job: Job, folder: Path) -> str:
     plan = prepare(job.request, job.load(), device)
     rehearse(plan)
     return summary.check_text(plan)
+
+
+def _exported(job: Job, root: Path) -> str:
+    """The name tells apart the data of a sweep's jobs."""
+    if not job.source.simulated:
+        raise InputError(f"export writes simulated data, which dataset={job.dataset_name} is not.")
+    variant = identity.settings_key(job.config()["dataset"])[:6]
+    folder = root / f"{job.dataset_name}_{variant}_seed{job.request.options.seed}"
+    export(job.load(), folder)
+    return printable(f"The simulated data and their truth are in {folder.absolute()}.")
 
 
 def _labelled(job: Job, fitted: Result, dataset: Dataset, record: Record) -> Result:
@@ -135,13 +150,13 @@ class Attempt:
 
     def __init__(self, job: Job, folder: Path, sweep: dict[str, str] | None = None) -> None:
         self.job, self.folder, self.sweep, self.config = job, folder, sweep, job.config()
-        about = sweep and {name: sweep[name] for name in ("id", "command")}
+        about = sweep and {name: sweep[name] for name in ("id", "command", "job")}
         self.record: Record = new_record(self.config) | {"sweep": about, "code": job.code()}
         self.recorded = False
 
     def identify(self, dataset: Dataset, sources: list[str]) -> str:
         """`sources` stand for whatever else the run reads."""
-        data_hash = identity.data_hash(dataset)
+        data_hash = simulated_hash(self.job.source, self.config) or identity.data_hash(dataset)
         key = identity.run_key(self.config, data_hash, *sources)
         self.record |= {"key": key, "data_hash": data_hash, "description": dataset.description}
         return key

@@ -4,6 +4,8 @@ from fantom_cli.command.console import printable
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.cost import estimate_cost
+from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.workload import descent_seconds
 from fantom_cli.pipeline.planning import Plan
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.trust import trust_sentence, verdicts
@@ -15,6 +17,7 @@ HEADLINES = {
     "inst_f1": "instantaneous F1",
     "lag_f1": "lagged F1",
     "summary_f1": "summary F1",
+    "summary_auroc": "AUROC",
     "regime_accuracy": "regime accuracy",
     "sensitivity": "sensitivity",
     "fallout": "fallout",
@@ -37,7 +40,15 @@ def opening_lines(plan: Plan) -> list[str]:
 def check_text(plan: Plan) -> str:
     lines = [plan.dataset.description, *plan.notes, f"The data can be fitted: {_size(plan)}."]
     lines += [f"Warning: {warning}" for warning in plan.warnings]
-    if isinstance(plan.data, Series):
+    settings = plan.request.settings
+    if isinstance(settings, EngineSettings) and not settings.gives_answers:
+        rows, columns = plan.data.values.shape
+        minutes = descent_seconds(rows, columns, plan.task, settings) / 60
+        lines.append(
+            f"Estimate for its training on one core: about {minutes:,.1f} minutes, or less if it "
+            "converges early."
+        )
+    elif isinstance(plan.data, Series):
         size = plan.data.n_rows, plan.data.n_variables, plan.task.max_lag
         least, most, memory = estimate_cost(*size)
         lines.append(

@@ -5,31 +5,28 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 import yaml
-from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, open_dict
 
 from fantom_cli import registry
 from fantom_cli.command.arguments import add_or_set
-from fantom_cli.command.config import plain_values
+from fantom_cli.command.config import Tuning, plain_values
 from fantom_cli.command.console import printable
 from fantom_cli.command.errors import Escaping
-from fantom_cli.command.grids import expand
-from fantom_cli.command.hardware import ONE_JOB_A_GPU, Hardware, parallel_jobs, share_threads
+from fantom_cli.command.grids import Overrides, expand, key_of
+from fantom_cli.command.hardware import Hardware
 from fantom_cli.command.sweep_folder import claim_jobs_folder, write_summary, write_sweep_table
-from fantom_cli.command.watchdog import watching_over_workers
 from fantom_cli.comparison.scores import LOWER_IS_BETTER
-from fantom_cli.comparison.trials import JOB_COLUMNS
+from fantom_cli.comparison.trials import CASE_KEYS, JOB_COLUMNS
 from fantom_cli.core.errors import InputError
 from fantom_cli.pipeline.fitting import ISOLATE
 from fantom_cli.store.csv_text import plain
@@ -39,6 +36,7 @@ from fantom_cli.store.tracking import SweepReport, Tracking, track, track_sweep
 
 JOB_FILE = "{}.json"
 JOBS_FOLDER = "FANTOM_JOBS_FOLDER"  # tells a job which of the sweeps in a folder is its own
+LAUNCHER = "hydra_plugins.fantom.SuiteLauncher"
 GOOD = ("finished", "checked")
 
 
@@ -56,9 +54,17 @@ def searches(hydra: Any) -> bool:
 class Sweep:
     folder: Path
     jobs: Path  # where the jobs leave their outcomes
-    runs: int | None  # None where the sweeper decides as it goes
+    hardware: Hardware
     tracking: Tracking
+    tuning: Tuning
     on_slurm: bool
+    searched: bool  # by Hydra's Optuna sweeper
+    repeats: list[list[str]]  # in a search, the overrides for each key that its trials average over
+    planned: list[Overrides] = field(default_factory=list)  # the runs that were sent off
+
+    @property
+    def left_to_track(self) -> bool:
+        return self.on_slurm and self.tracking.is_a_file()
 
     def outcomes(self) -> list[dict[str, Any]]:
         files = self.jobs.glob(JOB_FILE.format("[0-9]*"))
@@ -68,7 +74,6 @@ class Sweep:
         """Record the end of jobs whose worker died before it could."""
         ended = {"status": status, "reason": reason}
         cut_off = [o for o in self.outcomes() if o["status"] in ("running", "killed")]
-        runs = []
         for outcome in cut_off:
             if outcome["status"] == "running":
                 write_json(outcome | ended, self.jobs / JOB_FILE.format(outcome["job"]))
@@ -77,10 +82,15 @@ class Sweep:
                 if record["status"] == "running":
                     record |= ended | {"ended": now()}
                     write_unfinished(record, folder)
-                if record["status"] == status:
-                    runs.append(StoredRun(folder, record))
-        for run in runs:
-            track(run, self.tracking, sweep_of(self.jobs))
+        self._track(cut_off, status)
+
+    def _track(self, outcomes: list[dict[str, Any]], status: str | None = None) -> None:
+        """The runs of these jobs that ended with `status`, or else as their outcomes say."""
+        for outcome in outcomes:
+            about = sweep_of(self.jobs) | {"job": outcome["name"]}
+            for record in records_in(folder := Path(outcome["folder"])):
+                if record["status"] == (status or outcome["status"]):
+                    track(StoredRun(folder, record), self.tracking, about)
 
     def submitted(self) -> set[str]:
         """The ids that the scheduler gave to this sweep's arrays."""
@@ -101,7 +111,7 @@ class Sweep:
             "skipped as already finished" if o["reused"] and o["status"] in GOOD else o["status"]
             for o in outcomes
         )
-        if unstarted := max(0, (self.runs or 0) - len(outcomes)):
+        if unstarted := max(0, len(self.planned) - len(outcomes)):
             counts["not started"] = unstarted
         parts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in counts.items())
         lines = [f"Sweep of {counts.total()}: {parts or 'no job started'}."]
@@ -111,7 +121,7 @@ class Sweep:
         for job in bad:
             lines.append(f"  #{job['job']} {' '.join(job['overrides'])}: {job['status']}")
             lines.append(f"      {job['reason']} See {job['folder']}")
-        if self.runs is None and (found := self.folder / "optimization_results.yaml").exists():
+        if self.searched and (found := self.folder / "optimization_results.yaml").exists():
             best = yaml.safe_load(found.read_text("utf-8"))
             typed = " ".join(f"{key}={value}" for key, value in best.get("best_params", {}).items())
             lines.append(f"Best: {typed}, with objective {best.get('best_value')}")
@@ -122,6 +132,9 @@ class Sweep:
         print(printable("\n".join(lines)), flush=True)
         complete = bool(outcomes) and not bad and not unstarted
         if summary and fitted - {"refused"}:
+            if self.left_to_track:
+                ended = [o for o in outcomes if o["status"] not in ("running", "refused")]
+                self._track(ended)
             status = "killed" if interrupted else "finished" if complete else "failed"
             report = SweepReport(status, counts, means, [summary, *files])
             track_sweep(sweep_of(self.jobs), self.tracking, report)
@@ -139,7 +152,7 @@ class Sweep:
 
 
 class SweepSetup(Callback):
-    """Fits the launcher to the machine and the sweeper to the objective, before either is built."""
+    """Puts our launcher before the chosen one, and fits the sweeper to the objective."""
 
     current: ClassVar[Sweep | None] = None  # Hydra builds the instance, out of the command's reach
     until_the_end: ClassVar[ExitStack] = ExitStack()
@@ -158,25 +171,18 @@ def _start(config: DictConfig) -> Sweep:
     overrides = plain_values(hydra.overrides.task)
     if params := hydra.sweeper.get("params"):
         hydra.sweeper.params = {add_or_set(key): v for key, v in plain_values(params).items()}
-    searching = searches(hydra)
-    runs = hydra.sweeper.n_trials if searching else _grid_size(hydra.sweeper, overrides)
+    tuning = registry.build_settings(Tuning, dict(config.tuning), "tuning.")
+    repeats = _take_repeats(hydra, tuning) if searches(hydra) else []
     # Optuna minimises unless it is told otherwise.
     lower = str(config.objective).endswith(LOWER_IS_BETTER)
-    if searching and not lower and not _typed(hydra, "hydra.sweeper.direction"):
+    if searches(hydra) and not lower and not _typed(hydra, "hydra.sweeper.direction"):
         hydra.sweeper.direction = "maximize"
     on_slurm = hydra.launcher._target_.endswith("SlurmLauncher")
     if on_slurm and not (shutil.which("sbatch") and shutil.which("srun")):
         raise InputError("hardware=slurm needs Slurm's sbatch and srun, which are not on the PATH.")
-    if hydra.launcher._target_.endswith("JoblibLauncher"):
-        if hydra.launcher.n_jobs == -1:
-            at_once = hydra.sweeper.n_jobs if searching else runs or sys.maxsize
-            hydra.launcher.n_jobs = parallel_jobs(hardware, at_once)
-            if hardware.jobs is None:
-                os.environ[ONE_JOB_A_GPU] = "1"
-        hydra.launcher.batch_size = "1"  # quick skips would otherwise bundle long fits together
-        os.environ.update(share_threads(max(1, hydra.launcher.n_jobs)))
-        if hydra.launcher.n_jobs != 1:
-            SweepSetup.until_the_end.enter_context(watching_over_workers())
+    with open_dict(hydra):
+        inner = hydra.pop("launcher")
+        hydra.launcher = {"_target_": LAUNCHER, "_recursive_": False, "inner": inner}
 
     folder = Path(hydra.sweep.dir)
     jobs = claim_jobs_folder(folder)
@@ -188,16 +194,18 @@ def _start(config: DictConfig) -> Sweep:
     if tracking.enabled:
         about["experiment"] = tracking.experiment
     write_json(about, jobs / "sweep.json")
-    return Sweep(folder, jobs, None if searching else runs, tracking, on_slurm)
+    return Sweep(folder, jobs, hardware, tracking, tuning, on_slurm, searches(hydra), repeats)
 
 
 def _typed(hydra: DictConfig, key: str) -> bool:
     return any(line.lstrip("+").startswith(key) for line in plain_values(hydra.overrides.hydra))
 
 
-def _grid_size(sweeper: DictConfig, overrides: list[str]) -> int | None:
-    """None where a glob leaves the count to Hydra, or a fault leaves the telling to the sweeper."""
-    try:
-        return len(expand(plain_values(sweeper), overrides))
-    except HydraException:
-        return None
+def _take_repeats(hydra: DictConfig, tuning: Tuning) -> list[list[str]]:
+    """Files, cases and seeds are no settings to search: every trial runs on all of them."""
+    if tuning.split:
+        raise InputError("tuning.split has its own search: leave out hydra/sweeper=optuna.")
+    typed = plain_values(hydra.overrides.task)
+    repeated = [line for line in typed if key_of(line) in ("seed", *CASE_KEYS)]
+    hydra.overrides.task = [line for line in typed if line not in repeated]
+    return [[job[0] for job in expand({}, [line])] for line in repeated]

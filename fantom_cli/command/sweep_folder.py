@@ -8,7 +8,6 @@ from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock
 
 from fantom_cli.command.console import printable
 from fantom_cli.comparison.files import TABLE, shown_means, table_files, write_table
@@ -18,6 +17,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.store.csv_text import unescape, write_csv
 from fantom_cli.store.folder import check_folder
 from fantom_cli.store.identity import INCIDENTAL, settings_key
+from fantom_cli.store.locks import exclusively
 from fantom_cli.store.record import RUN_FILE, read_record, records_in, replacing
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ def claim_jobs_folder(folder: Path) -> Path:
 def claim_run_folder(wanted: Path, key: str, figures: bool) -> Path:
     """`wanted`, unless it is another run's or is damaged. Every sweep numbers its jobs from 0."""
     suffixes = itertools.chain(["", f"-{key[:8]}"], (f"-{key[:8]}-{n}" for n in itertools.count(2)))
-    with FileLock(wanted.parent / LOCK_FILE):
+    with exclusively(wanted.parent / LOCK_FILE):
         folders = (wanted.with_name(wanted.name + suffix) for suffix in suffixes)
         folder = next(folder for folder in folders if _is_free(folder, key, figures))
         folder.mkdir(exist_ok=True)
@@ -69,7 +69,7 @@ def write_summary(table: pd.DataFrame, folder: Path, sweep_id: str, started: str
     """Under the usual name, unless that holds another sweep's summary."""
     usual = folder.absolute() / SUMMARY_FILE
     own = usual.with_stem(f"{usual.stem}-{sweep_id[:8]}")
-    with FileLock(folder / LOCK_FILE):
+    with exclusively(folder / LOCK_FILE):
         path = usual if _may_replace(usual, table, started) else own
         with replacing(path) as draft:
             write_csv(table, draft)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,16 @@ from fantom_cli.command import summary
 from fantom_cli.command.config import Job, plain_values, read_job
 from fantom_cli.command.console import in_sweep
 from fantom_cli.command.errors import Escaping, sentence
+from fantom_cli.command.grids import key_of
 from fantom_cli.command.job import Attempt, check_job, ending, run_job
 from fantom_cli.command.signals import raising_on_sigterm
 from fantom_cli.command.sweep import JOB_FILE, JOBS_FOLDER, searches, sweep_of
 from fantom_cli.command.sweep_folder import claim_run_folder
 from fantom_cli.core.errors import FantomError, FitError, InputError
-from fantom_cli.store.identity import settings_key
+from fantom_cli.store.identity import INCIDENTAL, settings_key
 from fantom_cli.store.index import OUTPUTS, StoredRun, shown
 from fantom_cli.store.record import holds_result, write_json
+from fantom_cli.store.tracking import SUBMITIT
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,8 @@ def run_task(config: DictConfig) -> float | None:
     folder = shown(Path(hydra.runtime.output_dir))
     if os.getcwd() != hydra.runtime.cwd:
         raise Escaping(InputError("hydra.job.chdir must stay false: paths are relative."))
-    with raising_on_sigterm():
+    # Slurm sends SIGTERM ahead of a preemption. Submitit passes over it, to requeue the job.
+    with nullcontext() if SUBMITIT in os.environ else raising_on_sigterm():
         if in_sweep():
             return _sweep_job(config, folder)
         try:
@@ -46,7 +50,9 @@ def run_task(config: DictConfig) -> float | None:
 
 
 def _single_run(attempt: Attempt) -> float | None:
-    if attempt.job.handling.check_only:
+    if attempt.job.handling.tuning.split:
+        raise InputError("tuning.split applies to a sweep: add -m.")
+    if attempt.job.handling.check_only or attempt.job.handling.export:
         print(check_job(attempt.job, attempt.folder))
         return None
     try:
@@ -77,8 +83,11 @@ def _sweep_job(config: DictConfig, folder: Path) -> float | None:
     hydra = HydraConfig.get()
     overrides = plain_values(hydra.overrides.task)
     sweep = sweep_of(Path(hydra.sweep.dir, hydra.job.env_set[JOBS_FOLDER]))
+    own = (line for line in overrides if key_of(line).partition(".")[0] not in INCIDENTAL)
+    sweep["job"] = " ".join(line for line in own if f" {line} " not in f" {sweep['command']} ")
     outcome: dict[str, Any] = {"job": hydra.job.num, "overrides": overrides, "status": "running"}
     outcome |= {"folder": str(folder), "reused": False, "reason": "", "objective": None}
+    outcome["name"] = sweep["job"]
     path = Path(sweep["jobs"]) / JOB_FILE.format(hydra.job.num)
     try:
         job = _sweep_settings(config)
@@ -100,7 +109,7 @@ def _sweep_job(config: DictConfig, folder: Path) -> float | None:
 
 def _sweep_settings(config: DictConfig) -> Job:
     choices = HydraConfig.get().runtime.choices
-    if choices["hardware"] == "slurm" and "SUBMITIT_EXECUTOR" not in os.environ:
+    if choices["hardware"] == "slurm" and SUBMITIT not in os.environ:
         raise InputError("hardware=slurm applies to a whole sweep: give it as the only hardware.")
     return read_job(config, choices)
 
@@ -115,7 +124,7 @@ def _own_folder(folder: Path, job: Job) -> Path:
 
 
 def _attempt_in_sweep(attempt: Attempt) -> dict[str, Any]:
-    if attempt.job.handling.check_only:
+    if attempt.job.handling.check_only or attempt.job.handling.export:
         log.info("%s", check_job(attempt.job, attempt.folder), extra=SHOWN)
         return {"status": "checked"}
     run = run_job(attempt)

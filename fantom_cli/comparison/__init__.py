@@ -1,1 +1,1 @@
-"""A sweep's runs as a table over its seeds."""
+"""Runs as tables: those of a sweep, and those of the papers."""

@@ -9,7 +9,7 @@ import pandas as pd
 from fantom_cli.comparison import markup
 from fantom_cli.comparison.page import document
 from fantom_cli.comparison.rows import is_of_the_fit
-from fantom_cli.comparison.scores import Estimate, difference, mean_of
+from fantom_cli.comparison.scores import Estimate, by_run, difference, mean_of
 from fantom_cli.comparison.table import SweepTable
 from fantom_cli.store.csv_text import plain, write_csv
 from fantom_cli.store.record import replacing
@@ -35,16 +35,17 @@ def write_table(
         with replacing(path) as draft:
             draft.write_text(text, "utf-8", errors="backslashreplace")
     with replacing(csv) as draft:
-        write_csv(plain(pd.DataFrame(_lines(table))), draft)
-    if table.plotted is None:
+        lines = (line for own in (table.by_case, table) if own for line in _lines(own))
+        write_csv(plain(pd.DataFrame(lines)), draft)
+    if not table.has_plot:
         png.unlink(missing_ok=True)
         pdf.unlink(missing_ok=True)
         return files[:3]
-    from fantom_cli.comparison.plot import plot
+    from fantom_cli.comparison.plot import plot, side_by_side
     from fantom_cli.report import style
 
     with style.drawing():
-        figure = plot(table, table.plotted)
+        figure = plot(table, table.plotted) if table.plotted else side_by_side(table)
         figure.savefig(png, dpi=120)
         figure.savefig(pdf, metadata={"CreationDate": None})
     return files
@@ -74,12 +75,15 @@ def _lines(table: SweepTable) -> Iterator[dict[str, Any]]:
                 "mean": found and found.mean,
                 "deviation": found and found.deviation,
                 **_ends(found, ""),
-                "runs": found.count if found else 0,
+                "runs": len(by_run(row, metric)),
+                "cases": row.n_cases,
                 "failed_runs": row.gaps.total(),
                 "best": row in table.best.get(metric, ()),
+                "rank": table.ranks.get(metric, {}).get(row),
                 "against": other.label(of_fit) if other else "",
                 "difference": paired and paired.mean,
                 **_ends(paired, "difference_"),
+                "p_value": paired and paired.p_value,
                 "pairs": paired.count if paired else 0,
             }
 

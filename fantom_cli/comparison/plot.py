@@ -1,4 +1,4 @@
-"""The scores against a swept number: a panel for each metric, and a line for each other setting."""
+"""The scores of a table, in a panel for each metric."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fantom_cli.comparison.rows import Row
-from fantom_cli.comparison.scores import mean_of
+from fantom_cli.comparison.scores import Estimate, mean_of
 from fantom_cli.comparison.table import SweepTable, as_number, lines_along
 from fantom_cli.report import style
 
@@ -18,13 +18,38 @@ PANELS_ACROSS = 3
 LOG_SPAN = 50  # the ratio of the largest value to the smallest, from which the axis is logarithmic
 
 
+def side_by_side(table: SweepTable) -> Figure:
+    across = min(len(table.shown), PANELS_ACROSS)
+    down = math.ceil(len(table.shown) / across)
+    labels = [style.shorten(row.label(table.axes), 50) for row in table.rows]
+    size = (2.8 * across + 0.08 * max(map(len, labels)), down * (0.8 + 0.25 * len(labels)) + 0.4)
+    figure = Figure(figsize=size, layout="constrained")
+    figure.suptitle("Means, with 95% intervals")
+    for place, metric in enumerate(table.shown):
+        axes = figure.add_subplot(down, across, place + 1, xlabel=metric)
+        shown = labels if place % across == 0 else [""] * len(labels)
+        draw_means(axes, shown, [mean_of(row, metric) for row in table.rows])
+    return figure
+
+
+def draw_means(axes: Axes, labels: Sequence[str], means: Sequence[Estimate | None]) -> None:
+    for place, found in enumerate(means):
+        if found:
+            axes.plot(found.interval or (), [place] * 2 * bool(found.interval), color=style.INK)
+            axes.plot(found.mean, place, "o", color=style.BLUE)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
 def plot(table: SweepTable, key: str) -> Figure:
+    """Against a swept number, with a line for each other setting."""
     lines = lines_along(table.rows, table.axes, key)
     across = min(len(table.shown), PANELS_ACROSS)
     down = math.ceil(len(table.shown) / across)
     size = (max(3.4 * across, 6), 2.5 * down + 0.6 + 0.1 * len(lines))
     figure = Figure(figsize=size, layout="constrained")
-    figure.suptitle("Mean ± deviation over the seeds")
+    figure.suptitle("Mean ± deviation")
     choices = cycle(product("os^D", style.REGIME_COLOURS))
     looks: list[Any] = [dict(zip(("marker", "color"), next(choices), strict=True)) for _ in lines]
     numbers = sorted({x for r in table.rows if (x := as_number(r.settings[key])) is not None})

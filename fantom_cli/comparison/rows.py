@@ -18,7 +18,7 @@ def is_of_the_fit(key: str) -> bool:
 @dataclass(frozen=True, eq=False)
 class Row:
     settings: Mapping[str, str]
-    trials: Mapping[str, Trial]  # by seed
+    trials: Mapping[tuple[str, str], Trial]  # by case and seed
 
     @cached_property
     def data(self) -> tuple[str, ...]:
@@ -34,6 +34,14 @@ class Row:
     def n_finished(self) -> int:
         return len(self.trials) - self.gaps.total()
 
+    @cached_property
+    def n_cases(self) -> int:
+        return len({case for case, _ in self.trials})
+
+    def runs_text(self) -> str:
+        gaps = ", ".join(f"{count} {state}" for state, count in self.gaps.items())
+        return f"{self.n_finished} of {len(self.trials)} ({gaps})" if gaps else str(self.n_finished)
+
     def matches(self, settings: Mapping[str, str]) -> bool:
         return all(self.settings.get(key) == value for key, value in settings.items())
 
@@ -45,14 +53,14 @@ class Row:
 
 def gather(trials: Sequence[Trial]) -> list[Row]:
     """Rows on the same data stand together. Of two runs with one seed, the later counts."""
-    rows: dict[tuple[str, ...], dict[str, Trial]] = {}
+    rows: dict[tuple[str, ...], dict[tuple[str, str], Trial]] = {}
     for trial in trials:
         seeds = rows.setdefault(tuple(trial.settings.values()), {})
-        if trial.seed not in seeds or trial.started >= seeds[trial.seed].started:
-            seeds[trial.seed] = trial
+        if (key := (trial.case, trial.seed)) not in seeds or trial.started >= seeds[key].started:
+            seeds[key] = trial
     gathered = [Row(next(iter(seeds.values())).settings, seeds) for seeds in rows.values()]
-    order = list(dict.fromkeys(row.data for row in gathered))
-    return sorted(gathered, key=lambda row: order.index(row.data))
+    order = {data: at for at, data in enumerate(dict.fromkeys(row.data for row in gathered))}
+    return sorted(gathered, key=lambda row: order[row.data])
 
 
 def axes(rows: Sequence[Row]) -> list[str]:

@@ -1,16 +1,31 @@
-"""The mean of a metric over a row's seeds, and its paired difference from another row."""
+"""A metric's mean in a row, its mean rank, and its paired difference from another row.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+The observations are a row's cases, each with the mean over its seeds, or else its seeds.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from fantom_cli.comparison.rows import Row
 from fantom_cli.evaluation.ancestral import confidence_interval
 
 LOWER_IS_BETTER = ("shd", "nhd", "ratio", "fallout", "distance", "seconds")
-HIGHER_IS_BETTER = ("f1", "accuracy", "recall", "sensitivity", "loglik")
+HIGHER_IS_BETTER = (
+    "f1",
+    "accuracy",
+    "recall",
+    "precision",
+    "auroc",
+    "auprc",
+    "sensitivity",
+    "loglik",
+)
 OF_THE_PARTITION = ("regime_accuracy", "n_regimes")
+
+Runs = Mapping[tuple[str, str], float]  # by case and seed
 
 
 @dataclass(frozen=True)
@@ -19,6 +34,7 @@ class Estimate:
     mean: float
     deviation: float | None = None  # the sample's, from two values on
     interval: tuple[float, float] | None = None  # 95%, of the mean
+    p_value: float | None = None  # of differences, by Wilcoxon's signed-rank test
 
 
 def estimate(values: Sequence[float]) -> Estimate | None:
@@ -29,42 +45,74 @@ def estimate(values: Sequence[float]) -> Estimate | None:
     return Estimate(len(array), float(array.mean()), spread, confidence_interval(array))
 
 
-def by_seed(row: Row, metric: str) -> dict[str, float]:
+def by_run(row: Row, metric: str) -> Runs:
     """A method earns nothing for regimes that it was handed."""
     return {
-        seed: trial.metrics[metric]
-        for seed, trial in row.trials.items()
+        key: trial.metrics[metric]
+        for key, trial in row.trials.items()
         if metric in trial.metrics and not (trial.given and metric in OF_THE_PARTITION)
     }
 
 
+def _observations(row: Row, runs: Runs) -> list[float]:
+    """Seeds of one case are no independent evidence of how a method does on the next."""
+    found: dict[str, list[float]] = {}
+    by_case = row.n_cases > 1
+    for (case, seed), value in runs.items():
+        found.setdefault(case if by_case else seed, []).append(value)
+    return [sum(own) / len(own) for own in found.values()]
+
+
 def mean_of(row: Row, metric: str) -> Estimate | None:
-    return estimate(list(by_seed(row, metric).values()))
+    return estimate(_observations(row, by_run(row, metric)))
 
 
 def difference(row: Row, reference: Row, metric: str) -> Estimate | None:
-    """Over the seeds at which both have the score, and saw the same data as far as is recorded."""
-    ours, theirs = by_seed(row, metric), by_seed(reference, metric)
+    """Over the runs in which both have the score, and saw the same data as far as is recorded."""
+    ours, theirs = by_run(row, metric), by_run(reference, metric)
 
-    def paired(seed: str) -> bool:
-        hashes = {other.trials[seed].record.get("data_hash") for other in (row, reference)}
+    def paired(key: tuple[str, str]) -> bool:
+        hashes = {other.trials[key].record.get("data_hash") for other in (row, reference)}
         return len(hashes - {None}) < 2
 
-    return estimate([ours[s] - theirs[s] for s in ours if s in theirs and paired(s)])
+    gaps = _observations(row, {k: ours[k] - theirs[k] for k in ours if k in theirs and paired(k)})
+    if (found := estimate(gaps)) is None or found.count < 2:
+        return found
+    from scipy.stats import wilcoxon
+
+    return replace(found, p_value=float(wilcoxon(gaps).pvalue) if any(gaps) else 1.0)
+
+
+def _rivals(rows: Sequence[Row], metric: str, is_objective: bool) -> list[list[Row]]:
+    """The rows with a score on each data. A metric of unknown direction has none."""
+    found: dict[tuple[str, ...], list[Row]] = {}
+    if is_objective or metric.endswith(LOWER_IS_BETTER + HIGHER_IS_BETTER):
+        for row in rows:
+            if by_run(row, metric):
+                found.setdefault(row.data, []).append(row)
+    return [own for own in found.values() if len(own) > 1]
 
 
 def best_rows(rows: Sequence[Row], metric: str, is_objective: bool = False) -> set[Row]:
-    """On each data with two scores or more. A metric of unknown direction has no best."""
-    lower = metric.endswith(LOWER_IS_BETTER)
-    if not (lower or is_objective or metric.endswith(HIGHER_IS_BETTER)):
-        return set()
-    rivals: dict[tuple[str, ...], dict[Row, float]] = {}
-    for row in rows:
-        if found := mean_of(row, metric):
-            rivals.setdefault(row.data, {})[row] = -found.mean if lower else found.mean
-    return {
-        row
-        for means in rivals.values()
-        for row, mean in means.items()
-        if len(means) > 1 and np.isclose(mean, max(means.values()), rtol=1e-12, atol=0)
-    }
+    best, pick = set(), min if metric.endswith(LOWER_IS_BETTER) else max
+    for rivals in _rivals(rows, metric, is_objective):
+        means = {row: found.mean for row in rivals if (found := mean_of(row, metric))}
+        top = pick(means.values())
+        best |= {row for row in rivals if np.isclose(means[row], top, rtol=1e-12, atol=0)}
+    return best
+
+
+def mean_ranks(rows: Sequence[Row], metric: str, is_objective: bool = False) -> dict[Row, float]:
+    """Over the runs that all of a data's rows attempted (Demšar, 2006). A failure ranks last."""
+    ranks: dict[Row, float] = {}
+    for rivals in _rivals(rows, metric, is_objective):
+        runs = [by_run(row, metric) for row in rivals]
+        scored = dict.fromkeys(key for own in runs for key in own)
+        if shared := [key for key in scored if all(key in row.trials for row in rivals)]:
+            scores = pd.DataFrame([[own.get(key) for own in runs] for key in shared], dtype=float)
+            if rivals[0].n_cases > 1:
+                scores = scores.groupby(np.array([case for case, _ in shared])).mean()
+            rising = metric.endswith(LOWER_IS_BETTER)
+            places = scores.rank(axis=1, ascending=rising, na_option="bottom")
+            ranks |= dict(zip(rivals, places.mean(), strict=True))
+    return ranks

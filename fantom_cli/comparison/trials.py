@@ -25,7 +25,10 @@ OVERRIDE = re.compile(
     r"""[+~]*([\w.@/-]+)(?:=((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|.)*?))?"""
     r"(?= [+~]*[\w.@/-]+=| ~|$)"
 )
+CASE_KEYS = ("dataset.case", "dataset.path")  # the first that a run has names its case
+TUNING = "_tuning"  # among the overrides of a run that only served to choose settings
 UNKNOWN = "default"  # a setting that was not typed, of a run whose record is gone
+_UNSET = ("", "null", UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,16 @@ class Trial:
     reason: str
     metrics: Mapping[str, float]
     record: Record  # empty where the run's folder is gone
-    started: str
-    objective: str | None  # if one was typed
+    started: str = ""
+    objective: str | None = None  # if one was typed
+    case: str = ""  # where a row holds several
+
+    def in_suite(self) -> "Trial":
+        """With its case taken out of its settings, so that one row gathers all cases."""
+        key = next((key for key in CASE_KEYS if self.settings.get(key, "null") not in _UNSET), "")
+        if not key:
+            return self
+        return replace(self, settings={**self.settings, key: "all"}, case=self.settings[key])
 
     @property
     def given(self) -> bool:
@@ -55,9 +66,13 @@ def summaries_in(folder: Path) -> list[Path]:
     raise InputError(f"{folder} holds no {SUMMARY}.csv, which a sweep writes when it ends.")
 
 
-def read_trials(summaries: Sequence[Path]) -> list[Trial]:
-    """Each has every setting that any of them was given, so that they can be compared."""
-    trials = [trial for path in summaries for trial in _read(path) if trial.status != "checked"]
+def read_trials(summaries: Sequence[Path]) -> tuple[list[Trial], list[Trial]]:
+    """Those to report, and those that served the tuning.
+
+    Each of the first has every setting that any of them was given, so that they can be compared.
+    """
+    listed = [trial for path in summaries for trial in _read(path) if trial.status != "checked"]
+    trials = [trial for trial in listed if TUNING not in trial.settings]
     keys = dict.fromkeys(["method", *(key for trial in trials for key in trial.settings)])
     # A job that ended before it had a record shares that of another seed.
     records = {str(trial.settings): trial.record for trial in trials if trial.record}
@@ -67,7 +82,7 @@ def read_trials(summaries: Sequence[Path]) -> list[Trial]:
         settings = {key: trial.settings.get(key) or _recorded(record, key) for key in keys}
         return replace(trial, settings=settings)
 
-    return list(map(completed, trials))
+    return list(map(completed, trials)), [own for own in listed if TUNING in own.settings]
 
 
 def read_overrides(line: str) -> dict[str, str]:

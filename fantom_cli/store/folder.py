@@ -9,8 +9,9 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -29,6 +30,7 @@ from fantom_cli.store.record import (
     READABLE_FORMATS,
     RUN_FILE,
     Record,
+    now,
     read_record,
     write_json,
 )
@@ -37,6 +39,7 @@ MAIN_TABLES = ("edges", "scores", "regimes", "segments")
 FILES = (*(f"{name}.csv" for name in MAIN_TABLES), METRICS_FILE, "report.html")
 FORECAST_FIGURE = "forecast.png"
 SERIES_EXTRAS = ("time", "recording", "source_rows")
+_DRAFT = ".writing-"
 
 
 def check_folder(folder: Path, figures: bool = False) -> None:
@@ -69,7 +72,8 @@ def save_result(result: Result, folder: Path, figures: bool = False) -> Path:
     folder = folder.expanduser()
     check_folder(folder, figures)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
+    _clear_drafts(folder, datetime.fromisoformat(result.run.get("started") or now()))
+    with tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFT) as name:
         draft = Path(name)
         _write_data(result, draft)
         sums = checksums(draft, sorted(path.name for path in draft.iterdir()))
@@ -81,6 +85,14 @@ def save_result(result: Result, folder: Path, figures: bool = False) -> Path:
             layout["series_variables"] = list(result.series.names)
         _publish(draft, folder, result.run | layout | {"checksums": sums})
     return folder
+
+
+def _clear_drafts(folder: Path, started: datetime) -> None:
+    """Those that a killed run left before this one `started`."""
+    for draft in folder.glob(f"{_DRAFT}*"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < started.timestamp():
+                shutil.rmtree(draft)
 
 
 def _write_data(result: Result, draft: Path) -> None:

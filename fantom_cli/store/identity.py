@@ -16,7 +16,10 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.version import __version__
 
 # These say where and how a run happens, and leave its answer as it is.
-INCIDENTAL = ("hardware", "tracking", "time_limit", "objective", "check_only", "figures", "force")
+INCIDENTAL = (
+    *("hardware", "tracking", "time_limit", "objective", "check_only", "figures", "force"),
+    *("export", "tuning"),
+)
 
 
 def _digest(content: Any) -> str:
@@ -36,8 +39,9 @@ def file_digest(path: Path) -> str:
 
 def data_hash(dataset: Dataset) -> str:
     """Covers the truth too, since the scores and a known partition depend on it."""
-    parts = (dataset.data, dataset.truth)
-    return _digest([[getattr(part, f.name) for f in dataclasses.fields(part)] for part in parts])
+    data, truth = dataset.data, dataset.truth
+    known = [truth.edges, truth.regimes, truth.complete, *truth.unknown]
+    return _digest([[getattr(data, field.name) for field in dataclasses.fields(data)], known])
 
 
 def settings_key(config: Mapping[str, Any]) -> str:

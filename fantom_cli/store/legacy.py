@@ -7,6 +7,7 @@ from fantom_cli import registry
 from fantom_cli.core.version import __version__
 from fantom_cli.store.identity import run_key
 from fantom_cli.store.record import Record
+from fantom_cli.store.simulated import simulated_hash
 
 
 def is_old(record: Record) -> bool:
@@ -18,14 +19,17 @@ def upgraded(record: Record) -> Record:
     if not is_old(record):
         return record
     shared = registry.read_conf("config.yaml")
-    unrecorded = ("defaults", "hydra", "counterfactual", "forecast")
+    unrecorded = ("defaults", "hydra", "counterfactual", "forecast", "export", "tuning")
     config = {k: v for k, v in shared.items() if k not in unrecorded} | record["config"]
+    data_hash = record.get("data_hash", "")
     for group in ("method", "dataset"):
         if (name := config[group]["name"]) in registry.choices(group):  # and no plug-in
             choice, preset = registry.entry(group, name)
             today = {"name": name} | registry.default_values(choice.settings) | preset
             config[group] = {key: config[group].get(key, value) for key, value in today.items()}
-    keyed = {"key": run_key(config, record["data_hash"], "")} if record.get("key") else {}
+            if group == "dataset":
+                data_hash = simulated_hash(choice, config) or data_hash
+    keyed = {"key": run_key(config, data_hash, "")} if record.get("key") else {}
     return record | {"config": config} | keyed
 
 

@@ -16,19 +16,20 @@ from textwrap import shorten
 from typing import Any
 from urllib.request import url2pathname
 
-from filelock import FileLock
-
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.database import ARTIFACTS, SQLITE, create_database
 from fantom_cli.store.index import OUTPUTS, StoredRun
+from fantom_cli.store.locks import exclusively
 from fantom_cli.store.record import ATTEMPT_FILE, RUN_FILE, now, read_record
 
 log = logging.getLogger(__name__)
 
 STATUS = {"finished": "FINISHED", "killed": "KILLED"}  # any other ending is FAILED
+SUBMITIT = "SUBMITIT_EXECUTOR"  # in a job's environment: slurm or local
 CURVE_POINTS = 500
 PARAM_LENGTH = 6000
 NOTE_LENGTH = 4900
+_NO_NEWS = ("method", "dataset", "seed")  # in a run's name
 QUIET_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -53,17 +54,21 @@ class Tracking:
         file = Path(uri.removeprefix(SQLITE))
         return f"{SQLITE}{file.expanduser().absolute()}" if uri.startswith(SQLITE) else uri
 
+    def is_a_file(self) -> bool:
+        return self.address().startswith(SQLITE)
+
 
 def track(run: StoredRun, tracking: Tracking, sweep: Mapping[str, str] | None = None) -> None:
     """Log the run if asked to. A fault here is a warning, since the result is already safe.
 
     `sweep` is the one under way, whose parent run stays open until `track_sweep`.
     """
-    if not tracking.enabled:
+    # SQLite is not safe across nodes, so there the command that waits for the jobs logs them.
+    if not tracking.enabled or (os.environ.get(SUBMITIT) == "slurm" and tracking.is_a_file()):
         return
     try:
         own = sweep and sweep.get("experiment") == tracking.experiment
-        log_run(run, tracking, sweep["id"] if sweep and own else None)
+        log_run(run, tracking, sweep if own else None)
     except Exception as error:
         log.warning(
             "MLflow did not take the run (%s). `fantom-import %s` logs it later.",
@@ -124,7 +129,7 @@ def _mean_name(metric: str, row: str) -> str:
 
 def _description(table: Path) -> str:
     """The table's first lines, without its picture, which the run's page cannot reach."""
-    text = table.read_text("utf-8").partition("\n## Against ")[0]
+    text = table.read_text("utf-8").partition("\n## Plot")[0]
     if len(text) <= NOTE_LENGTH:
         return text
     kept = text[:NOTE_LENGTH].rpartition("\n")[0]
@@ -138,19 +143,23 @@ def brief(error: Exception, tracking: Tracking) -> str:
     return kind + shorten(re.sub(r"//[^/@\s]+@", "//", text), 1000).rstrip(".")
 
 
-def log_run(run: StoredRun, tracking: Tracking, open_sweep: str | None = None) -> bool:
-    """False where MLflow has this run already."""
+def log_run(
+    run: StoredRun, tracking: Tracking, open_sweep: Mapping[str, str] | None = None
+) -> bool:
+    """False where MLflow has this run already. A sweep that reuses it lists it without files."""
     uri = tracking.address()
     _import_mlflow()
     with _exclusive(uri):
         client, experiment = _connect(uri, tracking.experiment)
         same = _search(client, experiment, "id", run.record["id"])
-        if any(other.info.status != "RUNNING" for other in same):
+        whole = [other for other in same if other.info.status != "RUNNING"]
+        sweeps = {other.data.tags.get("fantom.sweep") for other in whole}
+        if whole and (open_sweep is None or open_sweep["id"] in sweeps):
             return False
-        _log_new(client, experiment, run, open_sweep)
+        _log_new(client, experiment, run, open_sweep, whole[-1].info.run_id if whole else None)
         # One that was cut off while it was logged, and this run's attempts without a result.
         retried = _search(client, experiment, "key", run.record.get("key"))
-        stale = {other.info.run_id for other in same} | {
+        stale = {other.info.run_id for other in same if other not in whole} | {
             other.info.run_id
             for other in retried
             if other.info.status in ("FAILED", "KILLED")
@@ -171,7 +180,7 @@ def _exclusive(uri: str) -> AbstractContextManager[Any]:
     """Processes that open a new database together break it, so they take turns."""
     if not uri.startswith(SQLITE):
         return nullcontext()
-    return FileLock(f"{uri.removeprefix(SQLITE)}.lock", timeout=600)
+    return exclusively(Path(f"{uri.removeprefix(SQLITE)}.lock"))
 
 
 def _connect(uri: str, name: str) -> tuple[Any, str]:
@@ -223,7 +232,13 @@ def _search(client: Any, experiment: str, tag: str, value: str | None) -> list[A
     return list(client.search_runs([experiment], f"tags.`fantom.{tag}` = '{value}'"))
 
 
-def _log_new(client: Any, experiment: str, run: StoredRun, open_sweep: str | None) -> None:
+def _log_new(
+    client: Any,
+    experiment: str,
+    run: StoredRun,
+    open_sweep: Mapping[str, str] | None,
+    original: str | None,
+) -> None:
     from mlflow.entities import Metric, Param
 
     record, started = run.record, _milliseconds(run.record["started"])
@@ -231,19 +246,25 @@ def _log_new(client: Any, experiment: str, run: StoredRun, open_sweep: str | Non
     names = ("id", "key", "status", "reason", "method", "dataset", "device", "data_hash")
     tags = {f"fantom.{name}": str(record[name])[:5000] for name in names if record.get(name)}
     tags["fantom.folder"] = str(run.folder.absolute())
-    if sweep := record.get("sweep"):
+    tags |= {"fantom.reused": original} if original else {}
+    if sweep := open_sweep or record.get("sweep"):
         tags["fantom.sweep"] = sweep["id"]
         parent = tags["mlflow.parentRunId"] = _sweep_parent(client, experiment, sweep, started)
-        if sweep["id"] == open_sweep:
+        if open_sweep:
             client.update_run(parent, "RUNNING")
     title = f"{record['method']} on {record['dataset']}, seed {record['config']['seed']}"
-    params = [Param(key, value[:PARAM_LENGTH]) for key, value in _flat(record["config"])]
+    told = (sweep or {}).get("job", "").split()
+    title += "".join(f" {word}" for word in told if word.partition("=")[0] not in _NO_NEWS)
+    config = record["config"]
+    if config.get("max_lag") == "auto" and record.get("max_lag") is not None:
+        config = config | {"max_lag": record["max_lag"], "max_lag_is_auto": True}
+    params = [Param(key, value[:PARAM_LENGTH]) for key, value in _flat(config)]
     points = [(name, value, 0) for name, value in run.metrics.items()] + _curves(run)
     metrics = [Metric(_metric_name(name), value, ended, step) for name, value, step in points]
-    run_id = client.create_run(experiment, started, tags, title).info.run_id
+    run_id = client.create_run(experiment, started, tags, title[:250]).info.run_id
     try:
         client.log_batch(run_id, metrics, params)
-        for name in _artifacts(run):
+        for name in () if original else _artifacts(run):
             client.log_artifact(run_id, str(run.folder / name), os.path.dirname(name) or None)
         client.set_terminated(run_id, STATUS.get(run.status, "FAILED"), ended)
     except Exception:
@@ -253,11 +274,17 @@ def _log_new(client: Any, experiment: str, run: StoredRun, open_sweep: str | Non
 
 def _sweep_parent(client: Any, experiment: str, sweep: Mapping[str, str], started: int) -> str:
     """The run under which MLflow's page nests a sweep. A repeated command finds the same one."""
-    with FileLock(OUTPUTS / "index" / "sweep-parent.lock", timeout=600):
+    from mlflow.entities import Param
+
+    with exclusively(OUTPUTS / "index" / "sweep-parent.lock"):
         if found := _search(client, experiment, "parent_of", sweep["id"]):
             return found[0].info.run_id
         tags = {"fantom.parent_of": sweep["id"]}
         parent = client.create_run(experiment, started, tags, f"sweep {sweep['command']}"[:250])
+        # What was typed fills the parent's columns, above its runs' own values.
+        typed = dict(re.findall(r"(?:^| )\+*(\w+(?:\.\w+)*)=(\S+)", sweep["command"]))
+        params = [Param(key, value[:PARAM_LENGTH]) for key, value in typed.items()]
+        client.log_batch(parent.info.run_id, params=params)
         client.set_terminated(parent.info.run_id)  # an imported sweep is over
         return parent.info.run_id
 

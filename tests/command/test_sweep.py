@@ -189,6 +189,9 @@ def test_the_default_objective_is_the_held_out_likelihood(sweep):
 def test_jobs_share_out_gpus_and_cores(monkeypatch):
     monkeypatch.setattr(hardware, "gpu_count", lambda: 2)
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert hardware.parallel_jobs(hardware.Hardware("cpu"), 100) == 1  # as OMP_NUM_THREADS is
+    monkeypatch.setattr(hardware, "usable_cores", lambda: 8)
     assert hardware.parallel_jobs(hardware.Hardware("gpu"), 100) == 2
     assert hardware.parallel_jobs(hardware.Hardware("auto"), 100) == 8
     assert hardware.parallel_jobs(hardware.Hardware("cpu"), 100) == 8
@@ -204,12 +207,13 @@ def test_with_a_job_on_each_core_those_that_want_a_gpu_take_turns(monkeypatch):
     monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
     monkeypatch.setenv(hardware.ONE_JOB_A_GPU, "1")
 
-    def job(device):
-        with hardware.claimed(device, Path()) as own:
+    def job(device, waits=True):
+        with hardware.claimed(device, Path(), waits) as own:
             return own
 
     with ThreadPoolExecutor(2) as pool:
         with hardware.claimed("cuda", Path()):
             second = pool.submit(job, "cuda")
             assert pool.submit(job, "cpu").result() == "cpu" and wait([second], 0.3).not_done
+            assert pool.submit(job, "cuda", waits=False).result() == "cpu"
         assert second.result() == "cuda:0"

@@ -60,9 +60,36 @@ def test_the_means_and_the_paired_interval_are_scipys():
     assert (first.low, first.high) == pytest.approx(tuple(interval))
     interval = stats.ttest_rel(THEIRS, OURS).confidence_interval()
     assert (second.difference_low, second.difference_high) == pytest.approx(tuple(interval))
-    assert f"| a | 4 | **{first.mean:.3f} ± 0.111** |" in page()
+    assert second.p_value == pytest.approx(stats.wilcoxon(THEIRS, OURS).pvalue)
+    assert f"| a | 4 | **{first.mean:.3f} ({first.low:.3f} to {first.high:.3f})** |" in page()
     assert f"| b | 4 | -0.300 ({interval.low:+.3f} to {interval.high:+.3f}) |" in page()
     assert cells("grid", "--against", "b")["difference"][0] == pytest.approx(0.3)
+
+
+def test_a_suite_counts_each_case_once_and_ranks_a_failure_last():
+    scores = {"a": [[0.9, 0.7], [0.2, 0.2], [0.5, 0.7]], "b": [[0.1, 0.3], [0.4, 0.6]]}
+    jobs = [
+        job
+        for method, cases in scores.items()
+        for case, values in enumerate(cases)
+        for job in seeds(f"method={method} dataset.case=c{case}", values)
+    ]
+    store("grid", *jobs, job("method=b dataset.case=c2 seed=0", "failed"))
+    first, second = cells("grid").query("`dataset.case` == 'all'").itertuples()
+    interval = stats.ttest_1samp([0.8, 0.2, 0.6], 0).confidence_interval()
+    assert (first.low, first.high) == pytest.approx(tuple(interval))
+    assert (first.rank, second.rank) == pytest.approx((4 / 3, 5 / 3))
+    assert (second.pairs, second.difference) == (2, pytest.approx(-0.15))
+    assert (
+        "| b | 1.67 |" in page() and "## By case" in page() and Path("out/sweep_plot.png").exists()
+    )
+
+
+def test_the_table_says_where_methods_had_other_lags_or_rows():
+    records = {"a": {"max_lag": 7, "rows_given": 1}, "b": {"max_lag": 2, "rows_given": 0.8}}
+    store("grid", *(job(f"method={name}", record=own, lag_f1=1) for name, own in records.items()))
+    cells("grid")
+    assert "b looked back 2 row(s), and could use 80% of the rows." in page()
 
 
 def test_a_failed_run_is_counted_and_pairs_with_nothing():

@@ -84,4 +84,6 @@ def fit(series, task, settings):
     )
 
 
-METHOD = Method(Settings, fit, honours=frozenset({"forbid", "require"}))
+METHOD = Method(
+    Settings, fit, honours=frozenset({"forbid", "require"}), tunes={"level": (1.0, 2.0, 3.0, 4.0)}
+)

@@ -60,7 +60,7 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(
     assert files == {"sweep_summary.csv", "sweep_table.md", "sweep_table.tex", "sweep_table.csv"}
     mean = sum(run.data.metrics["lag_f1"] for run in runs) / 2
     assert parent.data.metrics["mean/lag_f1/scripted"] == pytest.approx(mean)
-    assert f"{mean:.3f} ±" in parent.data.tags["mlflow.note.content"]
+    assert f"{mean:.3f} (" in parent.data.tags["mlflow.note.content"]
     info, data = runs[0].info, runs[0].data
     assert info.status == "FINISHED" and data.params["method"] == "scripted"
     assert {"inst_shd", "inst_f1", "inst_nhd", "regime_accuracy"} <= data.metrics.keys()
@@ -112,6 +112,12 @@ def test_parallel_jobs_on_a_new_database_are_logged_once_each(
     parent = logged(uri)[2][0]
     assert parent.data.metrics["jobs/skipped as already finished"] == 2
     assert sum(name.startswith("mean/heldout_loglik/") for name in parent.data.metrics) == 2
+    listed = [
+        r for r in logged(uri)[1] if r.data.tags.get("mlflow.parentRunId") == parent.info.run_id
+    ]
+    assert [run.data.params["max_lag"] for run in listed] == ["1"]
+    assert "fantom.reused" in listed[0].data.tags and parent.data.params["seed"] == "7"
+    assert listed[0].info.run_name.startswith("scripted on file, seed 7 +_note=")
 
 
 @pytest.fixture(scope="session")

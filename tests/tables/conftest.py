@@ -1,13 +1,13 @@
 import json
-from functools import cache
 from pathlib import Path
 
 import pytest
 
-from fantom_cli.data.synthetic import SyntheticSettings, generate
+from fantom_cli import registry
 from fantom_cli.store import index
-from fantom_cli.store.identity import data_hash, run_key
+from fantom_cli.store.identity import run_key
 from fantom_cli.store.record import new_record
+from fantom_cli.store.simulated import simulated_hash
 
 
 @pytest.fixture(autouse=True)
@@ -17,15 +17,8 @@ def workspace(tmp_path, monkeypatch):
 
 
 def key_of(run):
-    if run.job["dataset"] != "synthetic":
-        return run.key
-    return run_key(run.config, _drawn(json.dumps(run.config["dataset"]), run.config["seed"]), "")
-
-
-@cache
-def _drawn(dataset, seed):
-    values = {key: value for key, value in json.loads(dataset).items() if key != "name"}
-    return data_hash(generate(SyntheticSettings(**values), seed))
+    drawn = simulated_hash(registry.entry("dataset", run.job["dataset"])[0], run.config)
+    return run_key(run.config, drawn, "") if drawn else run.key
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("no_reports")
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
     """test_output.py draws them."""
-    monkeypatch.setattr("fantom_cli.tables.papers.save_plot", lambda *_: None)
+    monkeypatch.setattr("fantom_cli.command.tables.papers.save_plot", lambda *_: None)
 
 
 def test_shared_runs_are_fitted_once_and_a_second_call_fits_nothing(capsys):
@@ -47,7 +47,7 @@ def test_the_paper_scale_prints_its_forecast_before_any_fit(capsys, monkeypatch)
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("fantom_cli.tables.papers.launch", stop)
+    monkeypatch.setattr("fantom_cli.command.tables.papers.launch", stop)
     assert cli.make_tables(["--scale", "paper", *QUICK]) == 130
     assert "core-hours" in capsys.readouterr().out
 

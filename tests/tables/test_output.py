@@ -5,15 +5,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from fantom_cli.command.tables.launch import is_broken, needs_launch
+from fantom_cli.command.tables.papers import FOLDER, write_tables
+from fantom_cli.command.tables.plan import Choices, plan_tables
 from fantom_cli.comparison import markup
-from fantom_cli.tables import spreadsheet
-from fantom_cli.tables.cells import fill
-from fantom_cli.tables.document import full_document
-from fantom_cli.tables.launch import is_broken, needs_launch
-from fantom_cli.tables.layouts import ACCURACY, INST_F1, LAG_F1, TAILS
-from fantom_cli.tables.papers import FOLDER, write_tables
-from fantom_cli.tables.plan import Choices, plan_tables
-from fantom_cli.tables.plots import plot
+from fantom_cli.comparison.papers import spreadsheet
+from fantom_cli.comparison.papers.cells import fill
+from fantom_cli.comparison.papers.document import full_document
+from fantom_cli.comparison.papers.layouts import ACCURACY, INST_F1, LAG_F1, TAILS
+from fantom_cli.comparison.papers.plots import plot
 
 AWKWARD = r"[50%] of a_b & \input{x} | <b>$x^2$</b> #1 ~ é 数据"
 
@@ -56,13 +56,14 @@ def test_a_row_says_what_became_of_each_run(tables, record):
     row = filled_row(tables["table8"], "rhino")
     assert row.runs_text() == "1 of 3 (1 timed out, 1 not run)"
     assert (row.cell(INST_F1).mean, row.cell(INST_F1).deviation) == (50, None)
-    assert (row.cell(LAG_F1).state, row.cell(ACCURACY).state) == ("n/a", "given")
+    assert row.cell(LAG_F1) is None and row.cell(ACCURACY) is None
+    assert (row.lack(LAG_F1), row.lack(ACCURACY)) == ("n/a", "given")
     assert "rhino, timed out: The time limit passed." in page(tables["table8"])
 
 
 @pytest.mark.parametrize(("name", "flag"), [("table2", "--windtunnel"), ("table3", "--tusz")])
 def test_a_table_without_its_data_says_how_to_give_them(tables, name, flag):
-    assert {row.cell(ACCURACY).state for row in fill(tables[name]).rows} == {"no data"}
+    assert {row.lack(ACCURACY) for row in fill(tables[name]).rows} == {"no data"}
     assert flag in page(tables[name])
 
 
@@ -100,7 +101,7 @@ def test_a_run_of_other_code_is_marked_until_it_is_fitted_again(tables, record):
     assert needs_launch(run) and "An outdated run" in page(table)
     assert filled_row(table, "dynotears").runs_text() == "1 of 3 (2 not run), 1 outdated"
     record(run, "failed", "A new fault.")
-    assert is_broken(run) and filled_row(table, "dynotears").cell(INST_F1).mean is None
+    assert is_broken(run) and filled_row(table, "dynotears").cell(INST_F1) is None
 
 
 def test_a_run_on_data_that_the_generator_no_longer_draws_is_fitted_again(
@@ -108,7 +109,7 @@ def test_a_run_on_data_that_the_generator_no_longer_draws_is_fitted_again(
 ):
     run = runs_of(tables["table8"], "dynotears")[0]
     record(run)
-    monkeypatch.setattr("fantom_cli.tables.launch._simulated_hash", lambda *_: "other data")
+    monkeypatch.setattr("fantom_cli.store.simulated.method_code", lambda _: {"generator": "edited"})
     assert needs_launch(run)
 
 
@@ -123,9 +124,8 @@ def test_a_figure_draws_the_means_and_the_bootstrap_interval(tables, record):
     table = tables["cim_figure6"]
     record(table.rows[0].runs[0], sensitivity=0.4, sensitivity_low=0.3, sensitivity_high=0.5)
     axes = plot(fill(table), "default").axes
-    assert [bar.get_height() for bar in axes[0].patches] == [0.4]
-    assert list(axes[0].collections[0].get_segments()[0][:, 1]) == [0.3, 0.5]
-    assert {text.get_text() for text in axes[len(TAILS)].texts} == {"no data"}
+    assert [list(line.get_xdata()) for line in axes[0].lines] == [[0.3, 0.5], [0.4]]
+    assert all("no data" in label.get_text() for label in axes[len(TAILS)].get_yticklabels())
     assert "prints no values" in page(table)
 
 

@@ -8,11 +8,11 @@ from fantom_cli import registry
 from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
 from fantom_cli.command.sources import PACKAGE
-from fantom_cli.tables.cells import fill, published
-from fantom_cli.tables.forecast import core_hours
-from fantom_cli.tables.launch import selected_runs
-from fantom_cli.tables.layouts import LAYOUTS
-from fantom_cli.tables.plan import Choices, paper_jobs, plan_tables
+from fantom_cli.command.tables.launch import selected_runs
+from fantom_cli.command.tables.plan import Choices, paper_jobs, plan_tables
+from fantom_cli.comparison.papers.cells import fill, published
+from fantom_cli.comparison.papers.forecast import core_hours
+from fantom_cli.comparison.papers.layouts import LAYOUTS
 
 PAPER_PATIENTS = (2, 21, 302, 492, 6440, 6520, 7128, 7170, 7936, 8303)
 
@@ -100,7 +100,7 @@ def test_the_default_scale_is_table_1_and_the_cim_simulation():
         **{(name, True): 6 for name in ("pcmci_plus", "dynotears", "castor", "cdnod")},
         **{(name, True): 6 for name in ("complete", "varlingam")},
         **{(name, False): 6 for name in ("fantom", "hmm")},
-        **{(name, False): 1 for name in ("fantom_paper", "fantom_paper_non_gaussian")},
+        **{(name, False): 3 for name in ("fantom_paper", "fantom_paper_non_gaussian")},
         ("castor", False): 2,
         ("rhino", True): 2,
         **{(name, False): 50 for name in ("cim", "pc", "fci", "rfci", "cci")},
@@ -119,8 +119,9 @@ def test_only_the_paper_scale_downloads(scale, downloads):
 
 
 def test_smoke_runs_every_method_and_every_row_that_has_data():
-    # The EEG preset is fantom_paper with another window, and waits for the corpus.
-    methods = set(registry.choices("method")) - {"fantom_paper_eeg"}
+    # The EEG preset is fantom_paper with another window, and waits for the corpus. Neither paper
+    # runs the other two.
+    methods = set(registry.choices("method")) - {"fantom_paper_eeg", "lpcmci", "var_granger"}
     assert {run.job["method"] for run in selected("smoke")} == methods
     rows = [row for table in planned("smoke").values() for row in table.rows]
     assert all(run.selected != run.lacks_data for row in rows for run in row.runs)

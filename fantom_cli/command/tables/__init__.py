@@ -1,1 +1,1 @@
-"""`fantom-tables`, and the papers' tables."""
+"""The command `fantom-tables`."""

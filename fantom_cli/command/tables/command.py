@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fantom_cli.command.console import printable
+from fantom_cli.command.tables.papers import FOLDER, paper_tables
+from fantom_cli.command.tables.plan import REAL_DATA
 from fantom_cli.comparison.files import write_table
+from fantom_cli.comparison.papers.scales import SCALES
 from fantom_cli.comparison.table import Wishes, tabulate
 from fantom_cli.comparison.trials import read_overrides, summaries_in
 from fantom_cli.core.errors import InputError
-from fantom_cli.tables.papers import FOLDER, paper_tables
-from fantom_cli.tables.plan import REAL_DATA
-from fantom_cli.tables.scales import SCALES
 
 OF_SWEEPS = ("against", "metrics", "plot", "into")
 OF_PAPERS = ("scale", "hardware", "only", "no_fit", *REAL_DATA)

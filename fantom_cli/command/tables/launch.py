@@ -3,16 +3,17 @@
 import json
 import tempfile
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from fantom_cli import registry
 from fantom_cli.command.launch import run_command
+from fantom_cli.command.tables.plan import REAL_DATA, Choices
+from fantom_cli.comparison.papers.cells import best_attempt
+from fantom_cli.comparison.papers.forecast import core_hours
+from fantom_cli.comparison.papers.runs import Run, Table
 from fantom_cli.store import index
-from fantom_cli.store.identity import data_hash, run_key
-from fantom_cli.tables.cells import best_attempt
-from fantom_cli.tables.forecast import core_hours
-from fantom_cli.tables.plan import REAL_DATA, Choices, Run, Table
+from fantom_cli.store.identity import run_key
+from fantom_cli.store.simulated import simulated_hash
 
 
 def selected_runs(tables: Sequence[Table]) -> list[Run]:
@@ -27,16 +28,8 @@ def needs_launch(run: Run) -> bool:
         return True
     if not index.attempts(run.config):
         return True
-    drawn = _simulated_hash(json.dumps(run.config["dataset"]), run.config["seed"])
-    return not index.settled(run.config, run_key(run.config, drawn, ""), run.code)
-
-
-@cache
-def _simulated_hash(dataset: str, seed: int) -> str:
-    """The data are drawn again, since their generator may have been edited too."""
-    values = json.loads(dataset)
-    source, _ = registry.entry("dataset", values.pop("name"))
-    return data_hash(source.load(registry.build_settings(source.settings, values), seed))
+    drawn = simulated_hash(registry.entry("dataset", run.job["dataset"])[0], run.config)
+    return not index.settled(run.config, run_key(run.config, drawn or "", ""), run.code)
 
 
 def is_broken(run: Run) -> bool:

@@ -5,23 +5,24 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from fantom_cli.command.tables.launch import is_broken, launch, needs_launch, selected_runs
+from fantom_cli.command.tables.plan import REAL_DATA, Choices, plan_tables
 from fantom_cli.comparison import markup
+from fantom_cli.comparison.papers import spreadsheet
+from fantom_cli.comparison.papers.cells import fill
+from fantom_cli.comparison.papers.document import full_document, summary_document
+from fantom_cli.comparison.papers.forecast import core_hours
+from fantom_cli.comparison.papers.layouts import LAYOUTS
+from fantom_cli.comparison.papers.plots import save_plot
+from fantom_cli.comparison.papers.runs import Table
+from fantom_cli.comparison.papers.scales import SCALES
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.csv_text import plain, write_csv
 from fantom_cli.store.identity import INCIDENTAL
 from fantom_cli.store.index import OUTPUTS
-from fantom_cli.tables import spreadsheet
-from fantom_cli.tables.cells import fill
-from fantom_cli.tables.document import full_document, summary_document
-from fantom_cli.tables.forecast import core_hours
-from fantom_cli.tables.launch import is_broken, launch, needs_launch, selected_runs
-from fantom_cli.tables.layouts import LAYOUTS
-from fantom_cli.tables.plan import REAL_DATA, Choices, Table, plan_tables
-from fantom_cli.tables.plots import save_plot
-from fantom_cli.tables.scales import SCALES
 
 FOLDER = OUTPUTS / "tables"
-SHARED = (*(key for key in INCIDENTAL if key != "check_only"), "hydra")
+SHARED = (*(key for key in INCIDENTAL if key not in ("check_only", "export", "tuning")), "hydra")
 
 
 def paper_tables(options: argparse.Namespace, command: str) -> bool:

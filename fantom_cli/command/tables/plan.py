@@ -13,11 +13,10 @@ from fantom_cli import registry
 from fantom_cli.command.choices import choice_files, first_comment
 from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
+from fantom_cli.comparison.papers.layouts import LAYOUTS, Job, Layout
+from fantom_cli.comparison.papers.runs import Row, Run, Table
+from fantom_cli.comparison.papers.scales import SCALES
 from fantom_cli.core.errors import InputError
-from fantom_cli.store.code import Code, run_code
-from fantom_cli.store.identity import settings_key
-from fantom_cli.tables.layouts import LAYOUTS, Job, Layout
-from fantom_cli.tables.scales import SCALES
 
 REAL_DATA = ("windtunnel", "tusz", "framingham", "stard")
 GROUPS = ("dataset", "method")
@@ -31,48 +30,6 @@ class Choices:
     paths: Mapping[str, str] = field(default_factory=dict)  # of the real data sets
     shared: tuple[str, ...] = ()  # overrides that leave every answer as it is
     by_method: Mapping[str, Job] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Run:
-    job: Job
-    config: dict[str, Any]  # as run.json will hold it
-    lacks_data: bool
-    selected: bool
-
-    @property
-    def key(self) -> str:
-        return settings_key(self.config)
-
-    @property
-    def code(self) -> Code:
-        return _code(self.job["method"])
-
-    @property
-    def overrides(self) -> list[str]:
-        return [f"{key}={value}" for key, value in self.job.items()]
-
-
-@dataclass(frozen=True)
-class Row:
-    case: tuple[str, ...]  # one text for each axis
-    method: str
-    given: bool  # the method was handed the true partition
-    runs: tuple[Run, ...]
-
-    @property
-    def settings(self) -> str:
-        """Those that the grid or the user gave the method, as they would be typed."""
-        lines = (line for line in self.runs[0].overrides if line.startswith("method."))
-        return " ".join(lines).replace("=True", "=true").replace("=False", "=false")
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    title: str
-    layout: Layout
-    rows: tuple[Row, ...]
 
 
 def paper_jobs(name: str) -> list[Job]:
@@ -131,11 +88,6 @@ def _run(table: str, job: Job, choices: Choices) -> Run:
     selected = scale.selects(table, job) and table in (choices.only or LAYOUTS)
     config = job_config(job, (f"hardware={choices.hardware}", *choices.shared))
     return Run(job, config, lacks_data, selected and not lacks_data)
-
-
-@cache
-def _code(method: str) -> Code:
-    return run_code(registry.read_conf("method", f"{method}.yaml")["module"])
 
 
 @cache

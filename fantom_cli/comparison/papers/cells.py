@@ -1,84 +1,53 @@
 """What the recorded runs say about each row, beside what the paper printed."""
 
 import csv
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import resources
 
-import numpy as np
-
-from fantom_cli.evaluation.ancestral import confidence_interval
+from fantom_cli.comparison import rows
+from fantom_cli.comparison.papers.layouts import Metric
+from fantom_cli.comparison.papers.runs import Row, Run, Table
+from fantom_cli.comparison.scores import OF_THE_PARTITION, Estimate, by_run, estimate
+from fantom_cli.comparison.trials import Trial, as_label
 from fantom_cli.store import index
-from fantom_cli.tables.layouts import ACCURACY, COUNT, Metric
-from fantom_cli.tables.plan import Row, Run, Table
 
-FINISHED, NO_DATA, NOT_RUN = "finished", "no data", "not run"
+NO_DATA, NOT_RUN = "no data", "not run"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    state: str
-    metrics: Mapping[str, float]
-    reason: str = ""
-    outdated: bool = False  # a result of other code than today's
-
-
-@dataclass(frozen=True)
-class Cell:
-    state: str = ""  # why there is no mean
-    runs: int = 0
-    mean: float | None = None
-    deviation: float | None = None  # the sample's, from two runs on
-    interval: tuple[float, float] | None = None  # 95%, of the mean
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FilledRow:
     row: Row
-    outcomes: tuple[Outcome, ...]
+    found: rows.Row  # a trial for each of the row's runs
     published: Mapping[str, str]  # by metric, as printed: "34.3±3.7", "42" or "-"
 
     @property
-    def finished(self) -> list[Mapping[str, float]]:
-        return [outcome.metrics for outcome in self.outcomes if outcome.state == FINISHED]
-
-    @property
-    def gaps(self) -> Counter[str]:
-        return Counter(outcome.state for outcome in self.outcomes if outcome.state != FINISHED)
-
-    @property
     def n_outdated(self) -> int:
-        return sum(outcome.outdated for outcome in self.outcomes)
+        """The results of other code than today's."""
+        pairs = zip(self.row.runs, self.found.trials.values(), strict=True)
+        return sum(t.status == "finished" and t.record.get("code") != run.code for run, t in pairs)
 
     def runs_text(self) -> str:
-        return self._count_text() + f", {self.n_outdated} outdated" * bool(self.n_outdated)
+        text = self.found.runs_text()
+        if not self.found.n_finished and len(self.found.gaps) == 1:  # the cells say why
+            text = text.partition(" (")[0]
+        return text + f", {self.n_outdated} outdated" * bool(self.n_outdated)
 
-    def _count_text(self) -> str:
-        if not self.gaps:
-            return str(len(self.finished))
-        gaps = ", ".join(f"{count} {state}" for state, count in self.gaps.items())
-        explained = not self.finished and len(self.gaps) == 1  # by the cells themselves
-        return f"{len(self.finished)} of {len(self.outcomes)}" + ("" if explained else f" ({gaps})")
+    def cell(self, metric: Metric) -> Estimate | None:
+        """In the printed units. A single run has the interval of its own bootstraps, if any."""
+        values = [value * metric.factor for value in by_run(self.found, metric.key).values()]
+        ends = [by_run(self.found, f"{metric.key}_{end}").values() for end in ("low", "high")]
+        if len(values) == 1 and all(ends):
+            (low,), (high,) = ends
+            return Estimate(1, values[0], interval=(low * metric.factor, high * metric.factor))
+        return estimate(values)
 
-    def cell(self, metric: Metric) -> Cell:
-        if not self.finished:
-            return Cell(", ".join(self.gaps))
-        if self.row.given and metric in (ACCURACY, COUNT):
-            return Cell("given")
-        scored = [metrics for metrics in self.finished if metric.key in metrics]
-        values = np.array([metrics[metric.key] for metrics in scored]) * metric.factor
-        if not scored:
-            return Cell("n/a")
-        mean = float(values.mean())
-        if len(scored) > 1:
-            deviation = float(values.std(ddof=1))
-            return Cell("", len(scored), mean, deviation, confidence_interval(values))
-        low, high = (scored[0].get(f"{metric.key}_{end}") for end in ("low", "high"))
-        if low is None or high is None:
-            return Cell("", 1, mean)
-        return Cell("", 1, mean, interval=(low * metric.factor, high * metric.factor))
+    def lack(self, metric: Metric) -> str:
+        """Why a cell has no mean."""
+        if not self.found.n_finished:
+            return ", ".join(self.found.gaps)
+        return "given" if self.row.given and metric.key in OF_THE_PARTITION else "n/a"
 
 
 @dataclass(frozen=True)
@@ -88,11 +57,12 @@ class FilledTable:
 
 
 def fill(table: Table) -> FilledTable:
-    rows = []
+    filled = []
     for row in table.rows:
         printed = published().get((table.name, " ".join(row.case), row.method, partition(row)), {})
-        rows.append(FilledRow(row, tuple(map(_outcome, row.runs)), printed))
-    return FilledTable(table, tuple(rows))
+        trials = {("", run.key): _trial(run) for run in row.runs}
+        filled.append(FilledRow(row, rows.Row({}, trials), printed))
+    return FilledTable(table, tuple(filled))
 
 
 def partition(row: Row) -> str:
@@ -105,18 +75,19 @@ def best_attempt(run: Run) -> index.StoredRun | None:
     return max(attempts, key=lambda attempt: attempt.record.get("code") == run.code, default=None)
 
 
-def _outcome(run: Run) -> Outcome:
+def _trial(run: Run) -> Trial:
+    blank = Trial({"known_regimes": as_label(run.config["known_regimes"])}, "", "", "", {}, {})
     attempt = best_attempt(run)
     if attempt is None or (run.lacks_data and attempt.status == "refused"):
-        return Outcome(NO_DATA if run.lacks_data else NOT_RUN, {})
-    outdated = attempt.status == FINISHED and attempt.record.get("code") != run.code
-    return Outcome(attempt.status.replace("_", " "), attempt.metrics, attempt.reason, outdated)
+        return replace(blank, status=NO_DATA if run.lacks_data else NOT_RUN)
+    status, reason, record = attempt.status, attempt.reason, attempt.record
+    return replace(blank, status=status, reason=reason, metrics=attempt.metrics, record=record)
 
 
 @cache
 def published() -> dict[tuple[str, ...], dict[str, str]]:
     """The FANTOM paper's figures, by table, case, method and partition."""
-    text = resources.files("fantom_cli.tables").joinpath("published.csv").read_text("utf-8")
+    text = resources.files(__package__).joinpath("published.csv").read_text("utf-8")
     rows = {}
     for line in csv.DictReader(text.splitlines()):
         key = tuple(line.pop(name) for name in ("table", "case", "method", "partition"))

@@ -4,8 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fantom_cli.comparison.markup import Document, Grid, Section
-from fantom_cli.tables.cells import NO_DATA, Cell, FilledRow, FilledTable, partition
-from fantom_cli.tables.layouts import ACCURACY, INST_F1, LAG_F1, SUMMARY_F1, Metric, Panel
+from fantom_cli.comparison.papers.cells import NO_DATA, FilledRow, FilledTable, partition
+from fantom_cli.comparison.papers.layouts import (
+    ACCURACY,
+    INST_F1,
+    LAG_F1,
+    SUMMARY_F1,
+    Metric,
+    Panel,
+)
 
 PAPER = "Paper's"
 LEGEND = (
@@ -64,16 +71,16 @@ def _notes(filled: FilledTable) -> Iterator[str]:
         if row.row.method.startswith("fantom_paper") and not row.row.given:
             yield MERGING * row.row.runs[0].config["method"]["merge"]
         yield OUTDATED * bool(row.n_outdated)
-        for run, outcome in zip(row.row.runs, row.outcomes, strict=True):
+        for run, outcome in zip(row.row.runs, row.found.trials.values(), strict=True):
             dataset = run.job["dataset"]
             if dataset == "windtunnel_sim":
                 yield STAND_IN
             elif "dataset.path" in run.job:
                 yield f"The {dataset} data are read from {run.config['dataset']['path']}."
-            if outcome.state == NO_DATA:
+            if outcome.status == NO_DATA:
                 yield f"No data: give your copy of {dataset} with --{dataset} PATH."
             elif outcome.reason:
-                yield f"{row.row.method}, {outcome.state}: {outcome.reason}"
+                yield f"{row.row.method}, {outcome.status.replace('_', ' ')}: {outcome.reason}"
 
 
 def _settings_notes(filled: FilledTable) -> Iterator[str]:
@@ -111,9 +118,8 @@ def _grid(filled: FilledTable, panel: Panel) -> Grid:
 
 
 def cell_text(row: FilledRow, metric: Metric) -> str:
-    cell: Cell = row.cell(metric)
-    if cell.mean is None:
-        return cell.state
+    if (cell := row.cell(metric)) is None:
+        return row.lack(metric)
     numbers = (number for number in (cell.mean, cell.deviation) if number is not None)
     text = " ± ".join(f"{number:.{metric.digits}f}" for number in numbers)
-    return text if cell.runs == len(row.finished) else f"{text} (n={cell.runs})"
+    return text if cell.count == row.found.n_finished else f"{text} (n={cell.count})"

@@ -5,9 +5,9 @@ from statistics import mean
 from typing import Any, NamedTuple
 
 from fantom_cli import registry
+from fantom_cli.comparison.papers.runs import Run
 from fantom_cli.data.synthetic import PAPER_LENGTHS
 from fantom_cli.methods.baselines import rpcmci
-from fantom_cli.tables.plan import Run
 
 
 class Cost(NamedTuple):

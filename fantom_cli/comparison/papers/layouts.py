@@ -49,6 +49,11 @@ LAG_F1 = Metric("lag_f1", "Lag F1 %", factor=100)
 SUMMARY_F1 = Metric("summary_f1", "Summary F1 %", factor=100)
 SHORT = (Metric("inst_shd", "Inst. SHD"), INST_F1, Metric("lag_shd", "Lag SHD"), LAG_F1, ACCURACY)
 TAILS = tuple(Metric(key, key.capitalize(), 2) for key in ("sensitivity", "fallout", "distance"))
+COUNTS = (
+    Metric("n_scored_edges", "True edges scored"),
+    Metric("n_adjacencies", "Adjacencies found"),
+    Metric("adjacency_precision", "Adjacency precision", 2),
+)
 
 WINDOW_GRAPH = (
     Panel("Instantaneous edges, and regimes", (*_edge_scores("inst"), ACCURACY)),
@@ -113,7 +118,7 @@ LAYOUTS = {
     "figure14": Layout("FANTOM, Figure 14", _one(ACCURACY, COUNT), figure=True),
     "cim_figure6": Layout(
         "CIM, Figure 6",
-        _one(*TAILS),
+        (*_one(*TAILS), Panel("What those shares rest on", COUNTS)),
         DATA,
         "A run on Framingham or STAR*D gives the mean over its bootstraps.",
         figure=True,

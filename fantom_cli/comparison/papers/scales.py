@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fantom_cli.tables.layouts import Job
+from fantom_cli.comparison.papers.layouts import Job
 
 TINY_ROWS = 150  # of a regime
 TINY_DATA = {
@@ -28,7 +28,7 @@ def _in_default(table: str, job: Job) -> bool:
     if method == "rpcmci" or (published and table != "table1"):
         return False
     searches_with_networks = job.get("method.linear") == "False" and "known_regimes" not in job
-    if (published or searches_with_networks or method == "rhino") and job["seed"] != "0":
+    if (searches_with_networks or method == "rhino") and job["seed"] != "0":
         return False
     return table == "table1" or job["dataset"] != "synthetic"
 
@@ -73,7 +73,7 @@ SCALES = {
         _tiny,
     ),
     "default": Scale(
-        "Default scale: Table 1 without rpcmci and with one seed of the slow methods, the CIM "
+        "Default scale: Table 1 without rpcmci and with one seed of the slow rivals, the CIM "
         "simulation, and any real data whose path was given. Other cells show the runs that exist.",
         _in_default,
     ),

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from fantom_cli.tables.cells import FilledTable, partition
-from fantom_cli.tables.document import has_partition
+from fantom_cli.comparison.papers.cells import FilledTable, partition
+from fantom_cli.comparison.papers.document import has_partition
 
 
 def frame(tables: Sequence[FilledTable], scale: str) -> pd.DataFrame:
@@ -20,7 +20,7 @@ def _lines(filled: FilledTable) -> Iterator[dict[str, Any]]:
         for metric in (metric for panel in layout.panels for metric in panel.metrics):
             cell, printed = row.cell(metric), row.published.get(metric.key, "")
             mean, _, deviation = printed.strip("-").partition("±")
-            low, high = cell.interval or (None, None)
+            low, high = cell.interval if cell and cell.interval else (None, None)
             yield {
                 "table": filled.table.name,
                 "dataset": row.row.runs[0].job["dataset"],
@@ -29,13 +29,13 @@ def _lines(filled: FilledTable) -> Iterator[dict[str, Any]]:
                 "partition": partition(row.row) if has_partition(filled) else "",
                 "metric": metric.key,
                 "unit": "%" if metric.factor == 100 else "",
-                "mean": cell.mean,
-                "deviation": cell.deviation,
+                "mean": cell and cell.mean,
+                "deviation": cell and cell.deviation,
                 "low": low,
                 "high": high,
-                "runs": cell.runs if cell.mean is not None else len(row.finished),
-                "planned_runs": len(row.outcomes),
-                "status": cell.state or ", ".join(row.gaps) or "finished",
+                "runs": cell.count if cell else row.found.n_finished,
+                "planned_runs": len(row.row.runs),
+                "status": (", ".join(row.found.gaps) or "finished") if cell else row.lack(metric),
                 "paper_mean": float(mean) if mean else None,
                 "paper_deviation": float(deviation) if deviation else None,
                 "paper_note": "not reported" * (printed == "-") or "bars only" * layout.figure,

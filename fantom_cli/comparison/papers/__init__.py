@@ -1,0 +1,1 @@
+"""The papers' tables: what each shows, beside the published values."""
