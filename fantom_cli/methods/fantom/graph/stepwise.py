@@ -31,22 +31,26 @@ def eliminated(gram: Tensor, prices: Tensor, n_rows: Tensor, crowd: int = 0) -> 
     left = (total - (weights * pulls).sum((1, 2))).clamp(min=RIDGE * total + 1e-9)
     kept = gram.diagonal(0, 1, 2)[:, :-1] > 0
     noise = (left / (n_rows - kept.sum(1)).clamp(min=1))[:, None]
-    table, every = torch.cat([inverse, weights], 2), torch.arange(len(gram), device=gram.device)
+    table = torch.cat([inverse, weights], 2)
     variances, weights = table.diagonal(0, 1, 2), table[..., -1]
-    bars = (2 * prices * noise).where(kept, -torch.inf)
+    # Few and plain operations, since starting one takes longer than its arithmetic.
+    credits = (-2 * prices * noise).where(kept, torch.inf)
+    staying = credits[:, :crowd].isfinite().sum(1, keepdim=True).double()
+    crowded = 2 * noise * (torch.arange(kept.shape[1], device=gram.device) < crowd)
     while True:
-        worth = weights.square() / (variances.abs() + 1e-30) - bars
+        worth = credits.addcdiv(weights * weights, variances.abs().clamp_min_(1e-30))
         if crowd:
-            staying = bars[:, :crowd].isfinite().sum(1, keepdim=True)
-            worth[:, :crowd] += 2 * noise * staying.clamp(min=1).log()
-        worth, weakest = worth.min(1)
+            worth.addcmul_(crowded, staying.clamp_min(1).log_())
+        worth, weakest = worth.min(1, keepdim=True)
         if not (leaves := worth < 0).any():
             break
-        row = table[every, weakest]
-        pull = row[:, :-1] * (leaves / (row[every, weakest] + 1e-30))[:, None]
-        table.baddbmm_(pull[..., None], row[:, None], alpha=-1)
-        bars[every, weakest] = bars[every, weakest].masked_fill(leaves, -torch.inf)
-    kept = kept & (bars.isfinite() | prices.isinf())
+        row = table.gather(1, weakest.unsqueeze(2).expand(-1, 1, table.shape[2]))
+        pivot = variances.gather(1, weakest).where(leaves, torch.inf)
+        table.addcmul_(row.narrow(2, 0, kept.shape[1]).mT / pivot.unsqueeze(2), row, value=-1)
+        credits.scatter_add_(1, weakest, worth.zero_().masked_fill_(leaves, torch.inf))
+        if crowd:
+            staying.add_(leaves.logical_and_(weakest < crowd), alpha=-1)
+    kept = kept & (credits.isfinite() | prices.isinf())
     t = weights * kept * (variances.abs() * noise + 1e-30).rsqrt()
     return Stepwise(kept, (weights * kept).float(), t.float())
 
