@@ -17,7 +17,7 @@ hydra:
     settings:
       - method=pcmci_plus method.test=rcot method.alpha=0.01
       - method=dynotears method.standardise=false method.l1=0.05 method.threshold=0.003
-      - method=varlingam method.threshold=0.02
+      - method=varlingam method.threshold=0.02 method.prune=false
       - method=castor method.linear=false method.standardise=true method.l1=0.001 method.threshold=0.01
       - method=hmm method.stickiness=1000000
       - method=fantom_paper method.sparsity_warmup=0

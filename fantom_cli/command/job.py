@@ -70,7 +70,7 @@ def run_job(attempt: "Attempt") -> StoredRun:
             run = attempt.save(result)
         else:
             plan = prepare(job.request, dataset, device)
-            plan = held.enter_context(placed(plan, Path(sweep["folder"]) if sweep else None))
+            plan = held.enter_context(placed(plan, Path(sweep["jobs"]) if sweep else None))
             with attempt.monitoring(plan) as monitor:
                 fit = run_fit(plan, monitor)
             result = assemble_result(plan, fit, monitor, attempt.record)

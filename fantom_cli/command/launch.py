@@ -93,15 +93,9 @@ def _after_break(sweep: Sweep, error: BaseException, arguments: Sequence[str]) -
         again = [*arguments, f"hydra.sweep.dir={json.dumps(str(sweep.folder), ensure_ascii=False)}"]
         with as_process([], {ISOLATE: sweep_of(sweep.jobs)["started"]}):
             return run_command(again)
-    if type(error).__module__.startswith("submitit"):
-        if not sweep.submitted():
-            said = " ".join(str(error).split()).rstrip(".")
-            raise InputError(f"Slurm refused the sweep: {said}.") from error
-        if sweep.on_slurm:
-            sweep.wait_for_slurm()
-    elif not isinstance(error, BrokenProcessPool):
+    if not isinstance(error, BrokenProcessPool):
         scored = [outcome["objective"] is not None for outcome in sweep.outcomes()]
-        if scored and not sweep.report() and isinstance(error, ValueError) and not any(scored):
+        if scored and not sweep.report() and type(error) is ValueError and not any(scored):
             return False  # Optuna has no best trial to name
         raise error
     sweep.close_running("failed", "The job's process ended without a word.")

@@ -41,11 +41,18 @@ class Dispatcher:
         """One return for each of the sweeper's jobs, with the mean objective of its runs."""
         repeats = [*product(*self.sweep.repeats)]
         groups = [[run for own in repeats for run in self._cases((*job, *own))] for job in jobs]
+        runs = [run for group in groups for run in group]
+        asked = {tuple(s for s in job if key_of(s).startswith("tuning")): job for job in jobs}
+        if any(own and self.read(asked[own]).handling.tuning != self.sweep.tuning for own in asked):
+            raise InputError(
+                "tuning applies to a whole sweep: type one value for each of its keys."
+            )
+        if not self.is_prepared:
+            self._share_the_machine(len(runs))
         if self.sweep.tuning.split:
-            runs = [run for group in groups for run in group]
             self.send(tuned(runs, self.sweep.tuning, self.read, self.send))
             return []
-        found = iter(self.send([run for group in groups for run in group]))
+        found = iter(self.send(runs))
         values: list[Any] = [[next(found) for _ in group] for group in groups]
         returns = [JobReturn(list(job), status=JobStatus.COMPLETED) for job in jobs]
         for returned, own in zip(returns, values, strict=True):
@@ -68,16 +75,15 @@ class Dispatcher:
                 return [run]
             job = self.read(tuple(line for line in run if not key_of(line).startswith("method")))
             if job.source.cases and job.source_settings.case is None:
-                names = map(_typed, job.source.cases(job.source_settings))
-                return [(*without(run, "dataset.case"), f"dataset.case={name}") for name in names]
+                names, rest = job.source.cases(job.source_settings), without(run, "dataset.case")
+                if len(names) > 1:
+                    return [(*rest, f"dataset.case={_typed(name)}") for name in names]
         return [run]
 
     def send(self, runs: Sequence[Overrides]) -> list[float | None]:
         """The objective of each."""
         distinct = [*dict.fromkeys(runs)]
         self.sweep.planned.extend(distinct)
-        if not self.is_prepared:
-            self._share_the_machine(len(runs))
         values: dict[Overrides, float | None] = {}
         for part, changes in self._parts(distinct):
             config = deepcopy(self.config)
@@ -86,9 +92,20 @@ class Dispatcher:
                 hydra_context=self.context, task_function=self.task, config=config
             )
             first, self.sent = self.sent, self.sent + len(part)
-            returns = launcher.launch([list(run) for run in part], initial_job_idx=first)
-            values |= {run: own.return_value for run, own in zip(part, returns, strict=True)}
+            values |= dict(zip(part, self._objectives(launcher, part, first), strict=True))
         return [values[run] for run in runs]
+
+    def _objectives(self, launcher: Any, runs: list[Overrides], first: int) -> list[float | None]:
+        """Submitit raises at the first job that its scheduler ends, which must stop no other."""
+        try:
+            returns = launcher.launch([list(run) for run in runs], initial_job_idx=first)
+        except Exception as error:
+            if not type(error).__module__.startswith("submitit"):
+                raise
+            self.sweep.see_through(error)
+            found = {outcome["job"]: outcome["objective"] for outcome in self.sweep.outcomes()}
+            return [found.get(first + at) for at in range(len(runs))]
+        return [own.return_value for own in returns]
 
     def _parts(self, runs: list[Overrides]) -> Iterator[tuple[list[Overrides], dict[str, int]]]:
         """On Slurm, arrays that it takes, which reserve a GPU only for methods that can use one."""

@@ -97,6 +97,15 @@ class Sweep:
         logs = self.folder.glob(".submitit/*/*_submitted.pkl")
         return {path.parent.name.partition("_")[0] for path in logs}
 
+    def see_through(self, error: BaseException) -> None:
+        """After submitit has stopped waiting for an array with this `error`."""
+        if not self.submitted():
+            said = " ".join(str(error).split()).rstrip(".")
+            raise InputError(f"Slurm refused the sweep: {said}.") from error
+        if self.on_slurm:
+            self.wait_for_slurm()
+        self.close_running("failed", "The job's process ended without a word.")
+
     def wait_for_slurm(self) -> None:
         """Submitit stops waiting at the first job that Slurm cancels, while the others go on."""
         arrays = self.submitted()

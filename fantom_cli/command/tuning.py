@@ -28,17 +28,16 @@ class _Search:
             import optuna
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         job = read(runs[0])
-        self.unit = _unit(runs, job)
-        self.runs = runs
+        self.unit, self.job, self.runs = _unit(runs, job), job, runs
         self.sign = -1 if job.handling.objective.endswith(LOWER_IS_BETTER) else 1
         method = job.request.method
         space = {f"method.{name}": values for name, values in method.tunes.items()}
-        if space and "delays" not in method.honours and job.request.options.max_lag == "auto":
-            space["max_lag"] = LAGS
         self.space = {key: own for key, own in space.items() if key not in map(key_of, runs[0])}
+        if space and "delays" not in method.honours and job.request.options.max_lag == "auto":
+            self.space["max_lag"] = LAGS
         sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=0)
         self.study = optuna.create_study(direction="maximize", sampler=sampler)
-        self.scores: dict[Overrides, float] = {}
+        self.scores: dict[Overrides, tuple[int, float]] = {}  # the runs scored, and their mean
 
     def split(self, share: float) -> tuple[list[Overrides], list[Overrides]]:
         """The runs to tune on, from evenly spaced cases, and the others."""
@@ -57,14 +56,17 @@ class _Search:
         return trial, tuple(f"{key}={as_label(self.space[key][at])}" for key, at in places.items())
 
     def tell(self, trial: Any, settings: Overrides, values: Sequence[float | None]) -> None:
-        """Settings that fail on any case lose."""
+        """Settings that fail on more cases than others lose."""
         finished = [value for value in values if value is not None]
-        score = self.sign * fmean(finished) if len(finished) == len(values) else -np.inf
-        self.scores.setdefault(settings, score)
+        score = len(finished), self.sign * fmean(finished or [0])
+        count, mean = self.scores.setdefault(settings, score)
         if trial is not None:
-            self.study.tell(trial, self.scores[settings])
+            self.study.tell(trial, mean if count == max(self.scores.values())[0] else -np.inf)
 
     def best(self) -> Overrides:
+        if self.scores and not max(self.scores.values())[0]:
+            name, objective = self.job.request.name, self.job.handling.objective
+            raise InputError(f"{name} cannot be tuned, as none of its trials gave {objective}.")
         return max(self.scores, key=self.scores.__getitem__, default=())
 
 
@@ -80,16 +82,19 @@ def tuned(runs: Sequence[Overrides], tuning: Tuning, read: Read, send: Send) -> 
     for _ in range(tuning.trials):
         asked = {search: search.ask() for search in searches if search.space}
         tried = {
-            search: [(*run, *settings, f"+{TUNING}=true") for run in splits[search][0]]
+            search: [_with(run, (*settings, f"+{TUNING}=true")) for run in splits[search][0]]
             for search, (_, settings) in asked.items()
             if settings not in search.scores
         }
         batch = [run for own in tried.values() for run in own]
         values = dict(zip(batch, send(batch) if batch else (), strict=True))
         for search, (trial, settings) in asked.items():
-            own = [values[run] for run in tried.get(search, ())]
-            search.tell(trial, settings, own or [None])
-    return [(*run, *search.best()) for search in searches for run in splits[search][1]]
+            search.tell(trial, settings, [values[run] for run in tried.get(search, ())])
+    return [_with(run, search.best()) for search in searches for run in splits[search][1]]
+
+
+def _with(run: Overrides, settings: Overrides) -> Overrides:
+    return (*without(run, *map(key_of, settings)), *settings)
 
 
 def _unit(runs: list[Overrides], job: Job) -> tuple[str, ...]:

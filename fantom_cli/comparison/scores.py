@@ -84,11 +84,11 @@ def difference(row: Row, reference: Row, metric: str) -> Estimate | None:
 
 
 def _rivals(rows: Sequence[Row], metric: str, is_objective: bool) -> list[list[Row]]:
-    """The rows with a score on each data. A metric of unknown direction has none."""
+    """On each data, the rows that have the score or failed. It must have a known direction."""
     found: dict[tuple[str, ...], list[Row]] = {}
     if is_objective or metric.endswith(LOWER_IS_BETTER + HIGHER_IS_BETTER):
         for row in rows:
-            if by_run(row, metric):
+            if by_run(row, metric) or not row.n_finished:
                 found.setdefault(row.data, []).append(row)
     return [own for own in found.values() if len(own) > 1]
 
@@ -97,8 +97,9 @@ def best_rows(rows: Sequence[Row], metric: str, is_objective: bool = False) -> s
     best, pick = set(), min if metric.endswith(LOWER_IS_BETTER) else max
     for rivals in _rivals(rows, metric, is_objective):
         means = {row: found.mean for row in rivals if (found := mean_of(row, metric))}
-        top = pick(means.values())
-        best |= {row for row in rivals if np.isclose(means[row], top, rtol=1e-12, atol=0)}
+        if len(means) > 1:
+            top = pick(means.values())
+            best |= {row for row in means if np.isclose(means[row], top, rtol=1e-12, atol=0)}
     return best
 
 
@@ -110,9 +111,8 @@ def mean_ranks(rows: Sequence[Row], metric: str, is_objective: bool = False) -> 
         scored = dict.fromkeys(key for own in runs for key in own)
         if shared := [key for key in scored if all(key in row.trials for row in rivals)]:
             scores = pd.DataFrame([[own.get(key) for own in runs] for key in shared], dtype=float)
-            if rivals[0].n_cases > 1:
-                scores = scores.groupby(np.array([case for case, _ in shared])).mean()
             rising = metric.endswith(LOWER_IS_BETTER)
             places = scores.rank(axis=1, ascending=rising, na_option="bottom")
-            ranks |= dict(zip(rivals, places.mean(), strict=True))
+            by_case = places.groupby(np.array([case for case, _ in shared])).mean()
+            ranks |= dict(zip(rivals, by_case.mean(), strict=True))
     return ranks

@@ -59,6 +59,7 @@ class Fit:
         model: What labelling a new recording needs.
         notes: Findings in sentences, for the console and the report.
         device: Set by the pipeline, where the fit left the task's device.
+        n_rows: How many were fitted, if not all that have `max_lag` complete rows before them.
     """
 
     graph: RegimeGraphs | AncestralGraph | None
@@ -70,6 +71,7 @@ class Fit:
     model: dict[str, np.ndarray] | None = None
     notes: tuple[str, ...] = ()
     device: str | None = None
+    n_rows: int | None = None
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from fantom_cli.data.folder import RECORDING
 def export(dataset: Dataset, folder: Path) -> None:
     """No file that differs is replaced."""
     series, truth = dataset.as_written or dataset.data, dataset.truth
+    if not isinstance(series, Series):
+        raise InputError("export writes time series, but these data are waves of subjects.")
     frame = pd.DataFrame(series.values, columns=series.names)
-    if isinstance(series, Series) and series.breaks:
+    if series.breaks:
         frame.insert(0, RECORDING, np.searchsorted(sorted(series.breaks), frame.index, "right"))
     tables = {"series.csv": frame}
     if truth.edges is not None:

@@ -90,13 +90,15 @@ def load(settings: FolderSettings, seed: int = 0) -> Dataset:
     if known.segments:
         if own.label_column is not None:
             raise InputError(f"Both dataset.label_column and {truth.name} give the true regimes.")
+        if max(stop for _, stop, _ in known.segments) > len(table.frame):
+            raise InputError(f"{truth.name} has segments beyond the last row of {path.name}.")
         labels = np.full(len(table.frame), np.nan)
         for start, stop, regime in known.segments:
             labels[start:stop] = regime if regime >= 0 else np.nan
         table.frame[_LABEL] = labels
         own = replace(own, label_column=_LABEL)
     dataset = file.dataset_of(table, own)
-    named = {name for pair in known.edges or () for name in pair}
+    named = {name for pair in [*(known.edges or ()), *known.unknown] for name in pair}
     if absent := sorted(named - {*map(str, table.frame), *dataset.data.names}):
         raise InputError(f"{truth.name} names {listing(absent)}, which {path.name} lacks.")
     edges = None if known.edges is None else summary_edges(known.edges)

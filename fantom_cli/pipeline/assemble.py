@@ -49,7 +49,7 @@ def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
         "notes": [*plan.notes, *findings],
         "findings": findings,  # the notes that only the fit could give
         "max_lag": max_lag if isinstance(plan.data, Series) else None,
-        "rows_given": _rows_given(plan),
+        "rows_given": _rows_given(plan, fit),
         "known_regimes": plan.task.partition is not None,
         "score_meaning": fit.score_meaning,
         "threshold": None if threshold is None else float(threshold),
@@ -58,11 +58,11 @@ def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
     }
 
 
-def _rows_given(plan: Plan) -> float:
+def _rows_given(plan: Plan, fit: Fit) -> float:
     """The share of the rows that the method can fit, as most need a whole past without gaps."""
     if not isinstance(series := plan.data, Series) or "gaps" in plan.request.method.honours:
         return 1.0
-    return round(len(series.usable_rows(plan.task.max_lag)) / series.n_rows, 4)
+    return round((fit.n_rows or len(series.usable_rows(plan.task.max_lag))) / series.n_rows, 4)
 
 
 def constants(model: dict[str, np.ndarray] | None) -> dict[str, float]:

@@ -82,6 +82,7 @@ def _required(edges: pd.DataFrame, rules: list[dict[str, Any]]) -> pd.Series:
 def _with_added(result: Result, edges: pd.DataFrame, threshold: float) -> pd.DataFrame:
     scores = result.scores
     new = scores[scores["score"].between(threshold, result.run["threshold"])]
+    new = new[new["score"] != 0]  # pruned by the method itself
     new = new[~_among(new, edges)].assign(kind="directed")
     lagged = new["lag"].fillna(0) > 0
     joined = _among(_reversed(new), edges)

@@ -12,9 +12,11 @@ import psutil
 import pytest
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
+from submitit.core.utils import UncompletedJobError
 
 from fantom_cli import load_result
 from fantom_cli.command.config import Job
+from fantom_cli.command.sweep import Sweep
 from fantom_cli.store import locks, tracking
 from tests.store.indexed import all_runs
 
@@ -58,6 +60,14 @@ def test_a_preempted_job_is_requeued_and_goes_on_from_its_checkpoint(start, fits
     assert run.status == "finished" and run.record["resumed"]
 
 
+def test_a_job_that_the_scheduler_ends_holds_back_no_later_array(run, arrays, monkeypatch):
+    monkeypatch.setattr("fantom_cli.command.launcher.ARRAY_JOBS", 1)
+    monkeypatch.setattr(Sweep, "submitted", lambda _: {"1"})
+    monkeypatch.setattr(Sweep, "wait_for_slurm", lambda _: None)
+    assert run("hardware=slurm", "method.act=crash,fit") == 1
+    assert [run.status for run in all_runs()] == ["finished"]
+
+
 @pytest.fixture
 def arrays(monkeypatch):
     """The GPUs and jobs of each array that is sent. They run here, as if on a node."""
@@ -72,6 +82,8 @@ def arrays(monkeypatch):
 
         def launch(jobs, initial_job_idx):
             sent.append((gpus, initial_job_idx, jobs))
+            if "method.act=crash" in jobs[0]:
+                raise UncompletedJobError("Out of memory.")
             with mock.patch.dict(os.environ, {tracking.SUBMITIT: "slurm"}):
                 return here.launch(jobs, initial_job_idx)
 

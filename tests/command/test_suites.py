@@ -55,6 +55,14 @@ def test_tuning_that_could_not_hold_data_back_is_refused(run, sweep, fits, capsy
     assert "two cases or files" in first and "add -m" in second and not fits()
 
 
+def test_tuning_that_cannot_choose_or_is_swept_is_refused(sweep, capsys):
+    pytest.importorskip("optuna")
+    assert sweep(*SUITE, "tuning.split=0.3", "tuning.trials=1", "method.act=fail") == 1
+    assert "none of its trials gave heldout_loglik" in capsys.readouterr().err
+    assert sweep(*SUITE, "tuning.split=0.3,0.5") == 1
+    assert "applies to a whole sweep" in capsys.readouterr().err
+
+
 def test_a_search_takes_the_mean_over_files_as_its_objective(sweep):
     pytest.importorskip("optuna")
     search = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "method.level=choice(1,3)"]

@@ -85,6 +85,14 @@ def test_a_suite_counts_each_case_once_and_ranks_a_failure_last():
     )
 
 
+def test_failing_earns_no_rank():
+    failures = [
+        job(f"method={name} seed={seed}", "failed") for name, seed in ("b1", "b2", "c0", "c1", "c2")
+    ]
+    store("grid", *seeds("method=a", [0.8] * 3), *seeds("method=b", [0.9]), *failures)
+    assert cells("grid")["rank"].tolist() == pytest.approx([4 / 3, 2, 8 / 3])
+
+
 def test_the_table_says_where_methods_had_other_lags_or_rows():
     records = {"a": {"max_lag": 7, "rows_given": 1}, "b": {"max_lag": 2, "rows_given": 0.8}}
     store("grid", *(job(f"method={name}", record=own, lag_f1=1) for name, own in records.items()))

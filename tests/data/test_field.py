@@ -115,3 +115,7 @@ def test_lorenz_96_follows_its_equation_and_its_truth_is_the_jacobians():
     )
     moved = [lorenz96.rates(x[0] + nudge, 10) != lorenz96.rates(x[0], 10) for nudge in np.eye(6)]
     assert links(dataset) == {(f"x{a}", f"x{b}") for a, b in np.argwhere(moved) if a != b}
+
+
+def test_lorenz_96_is_the_same_series_on_every_processor():
+    assert lorenz96.advanced(np.arange(6) / 8, 20, 10)[0] == 2.056561449555746

@@ -1,5 +1,6 @@
 """`dataset=lorenz96`: Lorenz's (1996) ring, by default as in Marcinkevics and Vogt (2021)."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from fantom_cli.data.field.published import as_dataset
 
 CAUSES = (-2, -1, 1)  # places along the ring
 BURN_IN = 20.0  # time units, in which the ring leaves its rest and reaches the attractor
+STRIDE = 0.1  # the solver's step times the forcing; at 10, the step of 0.01 that papers use
 
 
 @dataclass(frozen=True)
@@ -24,30 +26,38 @@ class LorenzSettings:
 
     def __post_init__(self) -> None:
         require_between(self, 4, 1000, "n_variables")
-        require_between(self, 30, 100_000, "n_rows")
+        require_between(self, 30, 30_000, "n_rows")
         require_between(self, 1, 100, "forcing")
         require_between(self, 0.001, 1, "step")
         require_between(self, 0, 1000, "noise")
 
 
 def rates(state: np.ndarray, forcing: float) -> np.ndarray:
-    second_last, last, following = (np.roll(state, -offset) for offset in CAUSES)
-    return (following - second_last) * last - state + forcing
+    ring = np.concatenate([state[-2:], state, state[:1]])
+    return (ring[3:] - ring[:-3]) * ring[1:-2] - state + forcing
+
+
+def advanced(state: np.ndarray, time: float, forcing: float) -> np.ndarray:
+    """By the classical Runge-Kutta method, in arithmetic that every processor rounds alike.
+
+    SciPy's solvers go through BLAS, whose last bits differ, and chaos would make another series.
+    """
+    step = time / (count := math.ceil(time * max(forcing, 10) / STRIDE))
+    for _ in range(count):
+        first = rates(state, forcing)
+        second = rates(state + step / 2 * first, forcing)
+        third = rates(state + step / 2 * second, forcing)
+        fourth = rates(state + step * third, forcing)
+        state = state + step / 6 * (first + 2 * (second + third) + fourth)
+    return state
 
 
 def generate(settings: LorenzSettings, seed: int) -> Dataset:
-    from scipy.integrate import solve_ivp
-
     rng, size = np.random.default_rng(seed), settings.n_variables
-    times = BURN_IN + settings.step * np.arange(settings.n_rows)
-    path = solve_ivp(
-        lambda _, state: rates(state, settings.forcing),
-        (0, times[-1]),
-        rng.normal(size=size),
-        method="DOP853",
-        t_eval=times,
-        rtol=1e-6,
-    ).y.T
+    path = np.empty((settings.n_rows, size))
+    path[0] = advanced(rng.random(size), BURN_IN, settings.forcing)
+    for row in range(1, settings.n_rows):
+        path[row] = advanced(path[row - 1], settings.step, settings.forcing)
     rows = pd.DataFrame(path + rng.normal(0, settings.noise, path.shape)).add_prefix("x")
     links = [(f"x{(at + offset) % size}", f"x{at}") for at in range(size) for offset in CAUSES]
     about = f"Lorenz-96, simulated: {size} variables, forcing {settings.forcing:g}"

@@ -62,8 +62,9 @@ class Benchmark:
                 dataset = as_dataset(self.read(case, lambda name: _located(name, settings)))
             except InputError:
                 raise
-            except (ValueError, LookupError) as error:
-                raise InputError(f"The files of {case} are not as published ({error}).") from None
+            except Exception as error:  # each format's reader has errors of its own
+                cause = type(error).__name__
+                raise InputError(f"The files of {case} are not as published ({cause}).") from error
         unchecked = ", from a copy that is not checked against the original" * bool(settings.path)
         notes = (*self.notes, *dataset.notes)
         return replace(dataset, description=f"{self.title}, case {case}{unchecked}", notes=notes)

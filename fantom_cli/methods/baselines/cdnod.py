@@ -72,7 +72,9 @@ def fit(series: Series, task: Task, settings: CdnodSettings) -> Fit:
         "changed": marks[-1, :n] != 0,
     }
     meaning = "1 minus the largest p-value of the pair's tests, at the lag where that is smallest"
-    return Fit(graph, meaning, labels=task.partition, tables={"changing_variables": changing})
+    return Fit(
+        graph, meaning, task.partition, tables={"changing_variables": changing}, n_rows=len(rows)
+    )
 
 
 def read_marks(marks: np.ndarray) -> np.ndarray:

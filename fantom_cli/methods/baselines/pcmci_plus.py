@@ -70,7 +70,7 @@ def fit_each_regime(
     kinds, scores = map(np.stack, zip(*graphs, strict=True))
     graph = RegimeGraphs(kinds, scores)
     meaning = adapter.RCOT_MEANING if kind == "rcot" else adapter.SCORE_MEANING
-    return Fit(graph, meaning, labels=task.partition)
+    return Fit(graph, meaning, labels=task.partition, n_rows=sum(map(len, groups)))
 
 
 METHOD = Method(

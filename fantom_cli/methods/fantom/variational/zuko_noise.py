@@ -1,4 +1,4 @@
-"""Any of zuko's flows as the noise, conditioned on the parents as the paper's spline is."""
+"""One of zuko's flows as the noise, conditioned on the parents as the paper's spline is."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -12,17 +12,21 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.methods.fantom.variational.shared_network import TemporalGraphNetwork
 
 CONTEXT = 16  # numbers by which the parents, and the variable's embedding, inform the flow
+# Their backward pass reads the weights after `functional_call` has put back the template's.
+_INTEGRATING = ("CNF", "UNAF")
 
 
 def build_flow(settings: Mapping[str, Any]) -> nn.Module:
     """`_target_` names its class, and the other keys are that class's arguments."""
     arguments = dict(settings)
     target = arguments.pop("_target_", None)
+    if str(target).endswith(_INTEGRATING):
+        raise InputError(f"flow cannot be {target}, whose gradient comes from its own integral.")
     try:
         kind = resolve_name(str(target))
         if isinstance(kind, type) and issubclass(kind, LazyDistribution):
             return kind(features=1, context=CONTEXT, **arguments)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
+    except (ImportError, AttributeError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"flow cannot be built from _target_={target}: {error}.") from None
     raise InputError(f"flow needs a _target_ such as zuko.flows.NSF, which {target} is not.")
 
