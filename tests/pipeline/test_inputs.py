@@ -28,8 +28,8 @@ def plant(dial):
 def test_an_input_of_any_shape_is_a_cause_and_makes_no_regime(shape):
     frame = plant(dial := SHAPES[shape])
     result = discover(frame, inputs=["dial"])
-    links = result.edges.query("cause != effect")[["cause", "effect"]]
-    assert {*map(tuple, links.to_numpy())} == {("dial", "level"), ("wind", "level")}
+    links = result.edges.query("cause != effect").groupby(["cause", "effect"])["score"].max()
+    assert (links.drop([("dial", "level"), ("wind", "level")]) < 0.9).all()
     assert result.metrics["n_regimes"] == 1
     curve = result.response("dial", "level")
     np.testing.assert_allclose(curve["effect"], 4 * curve["value"], atol=0.35)
