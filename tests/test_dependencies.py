@@ -15,6 +15,7 @@ EXTRAS = {
     "hmmlearn": ["method=hmm"],
     "ruptures": ["method=kcp"],
     "ortools": ["method=rpcmci", "n_regimes=2"],
+    "optuna": ["-m", "hydra/launcher=basic", "tuning.split=0.5"],
     "mne": ["dataset=edf", "dataset.path=series.csv"],
     "python_calamine": ["dataset.path=series.xlsx"],
 }

@@ -1,12 +1,11 @@
-"""Paths as a shell passes them, in the quotes that Hydra's grammar needs."""
+"""Paths as a shell passes them, in the quotes that Hydra's grammar needs.
+
+Hydra is imported late, since `--help` passes through here.
+"""
 
 import glob
 import os
 import re
-
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException
 
 from fantom_cli.core.errors import InputError
 
@@ -47,6 +46,9 @@ def _matches(text: str) -> list[str]:
 
 
 def _parses(override: str) -> bool:
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
     try:
         OverridesParser.create().parse_overrides([override])
     except HydraException:
@@ -58,5 +60,7 @@ def _quoted(path: str) -> str:
     """With `~` expanded, which a shell leaves after `=`."""
     if _PLAIN.fullmatch(path):  # it may be a number too, as in seed=0,1 beside folders 0 and 1
         return path
+    from hydra.core.override_parser.types import Quote, QuotedString
+
     text = os.path.expanduser(path).replace("${", r"\${" if _exists(path) else "${")
     return QuotedString(text, Quote.double).with_quotes()

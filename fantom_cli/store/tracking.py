@@ -249,7 +249,8 @@ def _log_new(
     tags |= {"fantom.reused": original} if original else {}
     if sweep := open_sweep or record.get("sweep"):
         tags["fantom.sweep"] = sweep["id"]
-        parent = tags["mlflow.parentRunId"] = _sweep_parent(client, experiment, sweep, started)
+        since = _milliseconds(sweep.get("started", record["started"]))
+        parent = tags["mlflow.parentRunId"] = _sweep_parent(client, experiment, sweep, since)
         if open_sweep:
             client.update_run(parent, "RUNNING")
     title = f"{record['method']} on {record['dataset']}, seed {record['config']['seed']}"

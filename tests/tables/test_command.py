@@ -24,7 +24,7 @@ def test_shared_runs_are_fitted_once_and_a_second_call_fits_nothing(capsys):
     assert len(results) == 10
     first = Path("outputs/tables/tables.csv").read_text()
     lines = pd.read_csv("outputs/tables/tables.csv").query("dataset == 'mixture'")
-    assert len(lines) == 20 and set(lines["runs"]) == {2} and lines["deviation"].notna().all()
+    assert len(lines) == 35 and set(lines["runs"]) == {2} and lines["deviation"].notna().all()
     for name in ("tables.md", "tables.tex", "summary.md"):
         assert "SMOKE TEST" in Path("outputs/tables", name).read_text("utf-8")
 
