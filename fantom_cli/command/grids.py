@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from fantom_cli.command.arguments import add_or_set
@@ -17,6 +17,11 @@ Overrides = tuple[str, ...]  # of one job, as they would be typed
 
 def key_of(override: str) -> str:
     return override.lstrip("+~").partition("=")[0]
+
+
+def quoted(text: str) -> str:
+    """As a value that Hydra neither parses nor interpolates."""
+    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
 
 
 def without(overrides: Overrides, *keys: str) -> Overrides:

@@ -8,7 +8,6 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.errors import HydraException
@@ -17,7 +16,7 @@ from omegaconf import DictConfig
 
 from fantom_cli.command.choices import choice
 from fantom_cli.command.config import Job, read_job
-from fantom_cli.command.grids import Overrides, key_of, without
+from fantom_cli.command.grids import Overrides, key_of, quoted, without
 from fantom_cli.command.hardware import ONE_JOB_A_GPU, parallel_jobs, share_threads
 from fantom_cli.command.sources import SettingsFirst
 from fantom_cli.command.sweep import SweepSetup
@@ -142,4 +141,4 @@ def _typed(case: str) -> str:
     """In quotes, unless Hydra reads it as it stands."""
     if case.isascii() and case.isidentifier() and case.lower() not in _WORDS:
         return case
-    return QuotedString(case.replace("${", r"\${"), Quote.single).with_quotes()
+    return quoted(case)

@@ -6,13 +6,12 @@ from functools import cache
 from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
 from fantom_cli.command.choices import choice_files, first_comment
 from fantom_cli.command.config import compose, plain_values, read_job
-from fantom_cli.command.grids import expand
+from fantom_cli.command.grids import expand, quoted
 from fantom_cli.comparison.papers.layouts import LAYOUTS, Job, Layout
 from fantom_cli.comparison.papers.runs import Row, Run, Table
 from fantom_cli.comparison.papers.scales import SCALES
@@ -79,7 +78,7 @@ def _run(table: str, job: Job, choices: Choices) -> Run:
     replaced = {"dataset.path", *(line.partition("=")[0] for line in choices.shared)}
     job = {key: value for key, value in job.items() if key not in replaced}
     if path := choices.paths.get(job["dataset"]):
-        job["dataset.path"] = QuotedString(path.replace("${", "\\${"), Quote.single).with_quotes()
+        job["dataset.path"] = quoted(path)
     job = {**scale.adapt(job), **choices.by_method.get(job["method"], {})}
     if choices.hardware == "gpu" and not _uses_gpu(job["method"]):
         job["hardware.device"] = "cpu"
