@@ -28,6 +28,16 @@ def strips(result: Result) -> dict[int, Strip]:
     return {count: _runs(own) for count, own in states.items()}
 
 
+def near_counts(result: Result) -> list[int]:
+    """The other counts of regimes that would fit about as well, unless the user gave the count."""
+    table = result.tables.get("regime_counts")
+    if table is None or "score" not in table or result.run["config"].get("n_regimes"):
+        return []
+    chosen, top = table["chosen"].astype(bool), table["score"].max()
+    is_close = (table["score"] >= _CLOSE * top) & (table["score"][chosen].max() == top > 0)
+    return table.loc[(is_close | table.get("near", False)) & ~chosen, "n_regimes"].tolist()
+
+
 def clarity(result: Result) -> str:
     table = result.tables.get("regime_counts")
     if table is None or "score" not in table or len(table) < 2:
@@ -47,7 +57,7 @@ def clarity(result: Result) -> str:
         )
     if other == 1:
         return f"The data favour {best:.0f} regimes, scoring {top:,.0f}. No other count pays."
-    verdict = "The choice is close" if second >= _CLOSE * top else "The choice is clear"
+    verdict = "The choice is close" if near_counts(result) else "The choice is clear"
     return (
         f"{verdict}: {best:.0f} regimes score best, and {other:.0f} reach "
         f"{second / top:.0%} of their score."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fantom_cli.core.result import Result
 from fantom_cli.report.growth import grows_steadily
+from fantom_cli.report.splits import near_counts
 from fantom_cli.report.words import counted, listed
 
 _MOST_NAMES, _MOST_KINDS, _MOST_SWITCHES = 3, 2, 2
@@ -25,6 +26,18 @@ def tell(result: Result) -> list[str]:
         return _tell_alarms(result)
     if "changes" not in result.tables:
         return []
+    return _tell_changes(result) + _tell_near_counts(result)
+
+
+def _tell_near_counts(result: Result) -> list[str]:
+    if not (near := near_counts(result)):
+        return []
+    others = " or ".join(map(str, near))
+    found = result.regimes["regime"].nunique()
+    return [f"The count of regimes is a near thing: {others} would fit about as well as {found}."]
+
+
+def _tell_changes(result: Result) -> list[str]:
     if result.regimes["regime"].nunique() == 1:
         asked = result.run.get("known_regimes") or result.run["config"].get("n_regimes")
         if asked:

@@ -51,7 +51,7 @@ def trust_sentence(found: list[Verdict]) -> str:
         who = "every variable" if len(clear) == len(found) > _FEW else _names(clear)
         clauses.append(f"what-ifs about {who} can be trusted {ahead} ahead, as far as tested")
     if failed := [own for own in found if own.failure]:
-        clauses.append(f"one that reaches or passes through {_limits(failed)}")
+        clauses.append(f"a what-if that reaches or passes through {_limits(failed)}")
     if behind := [own for own in passed if own.through]:
         clauses.append(f"{_names(behind)} passed, but can be reached along such a path")
     if untested := [own for own in found if not own.tested]:

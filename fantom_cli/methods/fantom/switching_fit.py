@@ -43,6 +43,7 @@ from fantom_cli.methods.fantom.segmentation.proposer import Proposer
 from fantom_cli.methods.fantom.segmentation.revision import Revision
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import with_stability
+from fantom_cli.methods.fantom.stats.paths import leads
 from fantom_cli.methods.fantom.workers import side_by_side
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime, rows_of_regimes
 
@@ -75,7 +76,7 @@ def fit_switching_model(series: Series, task: Task, settings: EngineSettings) ->
         model = model._replace(regime_numbers=stand_ins.fitted)
         differences = {(numbers[a], numbers[b]): own for (a, b), own in differences.items()}
     labels = rounds.labels if given is None else given
-    tables = rounds.proposer.tables(labels)
+    tables = rounds.proposer.tables(labels, rounds.near)
     if given is None:
         tables["boundaries"] = boundaries(density, labels, series)
     untrusted = [own.variable for own in tested.failures]
@@ -101,6 +102,7 @@ class _Rounds:
         self.artefacts: dict[int, Background] = {}
         self.labels, self.clean = self.proposer.labels, Cleaned(series, {}, {})
         self.probability: np.ndarray | None = None
+        self.near: set[int] = set()  # counts of regimes that nearly won
         if task.partition is None:
             self.rows = rows_of_regimes(self.labels, self.usable, self.labels.max() + 1)
 
@@ -111,20 +113,13 @@ class _Rounds:
             search = self._search()
             if not done and "artefacts" not in self.settings.without:
                 search = self._cleaner(search)
-            revision = Revision(search, self.labels)
-            if not done:  # asked of the proposal alone, or a round could undo the last one's rule
-                by_profile = self.proposer.profile_pays(self.labels) and revision.is_unexplained()
-            labels = self._revised(revision, by_profile) if done < last else self.labels
+            labels = self._revised(search) if done < last else self.labels
             if not self._is_new(labels):
-                fitted = self._fitted(search, by_profile)
+                fitted = self._fitted(search)
                 if is_given:
                     break
-                labels, self.probability = fitted.model.chain.label(
-                    fitted.density, self.series.breaks
-                )
-                if len(np.unique(labels)) < len(self.rows):
-                    break
-                if by_profile or done == last or not self._is_new(labels):
+                labels = self._relabelled(fitted)
+                if done == last or not self._is_new(labels):
                     self.labels = labels
                     break
             labels = pd.factorize(labels)[0]
@@ -146,14 +141,24 @@ class _Rounds:
         self.clean, self.artefacts = as_read, {}
         return search
 
-    def _revised(self, revision: Revision, by_profile: bool) -> np.ndarray:
-        """Regimes that are left to the profile are never joined, and are cut only reluctantly."""
-        if not by_profile:
-            revision.merge()
+    def _revised(self, search: RegimeSearches) -> np.ndarray:
+        revision = Revision(search, self.labels, self.proposer)
+        revision.merge()
         settled, most = revision.labels.max() + 1, self.task.n_regimes or self.settings.max_regimes
-        revision.split(most, self.proposer.usual_length, by_profile)
+        revision.split(most)
         revision.merge(settled)
+        self.near |= revision.near
         return revision.labels
+
+    def _relabelled(self, fitted: _Fitted) -> np.ndarray:
+        """The model's labels, unless they lose a regime or the profile's evidence for one."""
+        chain, screen = fitted.model.chain, self.proposer.screen
+        labels = chain.path(fitted.density, self.series.breaks)
+        is_whole = len(np.unique(labels)) == len(self.rows)
+        if not (is_whole and screen(labels).keeps_profile_of(screen(self.labels))):
+            labels = self.labels
+        self.probability = chain.probability(fitted.density, labels)
+        return labels
 
     def _is_new(self, labels: np.ndarray) -> bool:
         """Whether these regimes can be fitted, and differ enough from the present ones."""
@@ -162,7 +167,7 @@ class _Rounds:
             return False
         return len(overlap) != len(overlap.T) or overlap.max(1).sum() < _SETTLED * overlap.sum()
 
-    def _fitted(self, search: RegimeSearches, by_profile: bool) -> _Fitted:
+    def _fitted(self, search: RegimeSearches) -> _Fitted:
         series, labels, found = self.series, self.labels, inferred(search)
         graphs = without_drivers_of_inputs(found.graphs, self.task.inputs)
         pairs = compared_pairs(labels, regimes := range(len(self.rows)))
@@ -186,10 +191,13 @@ class _Rounds:
             chain.with_stays(labels, len(regimes)),
             np.array(task.inputs, dtype=int),
             recording.calendar,
+            profile,
         )
         task.monitor.progress("labelling the rows", 0, 1)
-        density = model.log_density(series, readings)
-        if by_profile or len(np.unique(model.chain.path(density, series.breaks))) < len(regimes):
-            model = model._replace(profile=profile).calibrated(series, readings, labels)
-            density = model.log_density(series, readings)
+        likelihood = model.log_likelihood(readings)
+        # Where one step describes the rows badly, the mechanisms are too sure beside the profile.
+        if profile is not None and (weights := [own for _, own in leads(likelihood, labels)]):
+            weight = float(np.median(weights)) ** search.long_memories()
+            model = model._replace(chain=model.chain._replace(weight=weight))
+        density = model.with_profile(likelihood, series)
         return _Fitted(graphs, found, differences, model, mechanisms, recording, density)

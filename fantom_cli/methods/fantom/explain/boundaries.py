@@ -5,8 +5,7 @@ from scipy.special import softmax
 
 from fantom_cli.core.method import Table
 from fantom_cli.core.series import Series
-from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time
-from fantom_cli.methods.fantom.stats.paths import segment_edges
+from fantom_cli.methods.fantom.stats.paths import leads, segment_edges
 
 _LEVEL = 0.95
 
@@ -17,14 +16,9 @@ def boundaries(log_density: np.ndarray, labels: np.ndarray, series: Series) -> T
     `log_density` is (rows, regimes).
     """
     edges, found = segment_edges(labels), []
-    for start, switch, stop in zip(edges, edges[1:], edges[2:], strict=False):
-        lead = log_density[start:stop, labels[start]] - log_density[start:stop, labels[switch]]
-        sides = np.split(lead, [switch - start])
-        rest = np.concatenate([side - side.mean() for side in sides])
-        # The log of a true likelihood ratio varies by as much as its mean differs between the
-        # sides. That of a rough model varies by more, and is tempered to match.
-        gap, variance = sides[0].mean() - sides[1].mean(), rest.var() * autocorrelation_time(rest)
-        weight = np.clip(gap / (variance + 1e-300), 0, 1)
+    for start, switch, (lead, weight) in zip(
+        edges, edges[1:], leads(log_density, labels), strict=False
+    ):
         below = softmax(weight * lead[:-1].cumsum()).cumsum()
         low, high = start + 1 + np.searchsorted(below, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
         found.append((switch, min(low, switch), max(high, switch)))

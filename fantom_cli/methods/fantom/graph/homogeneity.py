@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from torch import Tensor
 
 from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, SHAPES, Bank
@@ -28,6 +29,7 @@ _WANDER_PENALTY = 8.0  # nats
 _HUBER = 3.0  # deviations, beyond which a row weighs less
 _KNOTS = (0.15, 0.5, 0.85)  # quantiles of a cause, at which its curve may bend
 _SCAN_CELLS = 150
+_SUSPECT = 7.0  # nats of a scan, from which a stretch is tested; chance gives up to 6
 FREE = 1e-3  # the prior precision of a weight that only the data should set
 
 
@@ -85,6 +87,9 @@ class Linearised:
         causes = terms[1:][np.not_equal(self.causes, self.variable)]
         bends = np.abs(causes - np.quantile(causes, _KNOTS, axis=1)[..., None])
         inputs = [cause * PER_SOURCE + lag * SHAPES for cause in fixed for lag in (0, 1)]
+        # Within a stay no memory may show, though the stays themselves are its work.
+        if bank.is_open[self.variable, previous := self.variable * PER_SOURCE + SHAPES]:
+            inputs.append(previous)
         shared = np.vstack([terms, *bends, read(bank.columns[bank.places(inputs)])])
 
         noise, scale = read((fits.residuals / fits.scale)[at, 0]), read(fits.scale[at, 0])
@@ -98,7 +103,7 @@ class Linearised:
         mean, spread = (own.unweighted(at) for own in fits[:2])
         left_out = np.r_[np.flatnonzero(is_trend), -len(bank.levels) : 0]
         bursts = np.r_[len(places) + 1 : len(places) + 3, -len(bank.levels) : 0]
-        self.volatility = np.exp(read(spread[bursts].sum(0)))
+        self.volatility = np.exp(read(spread[np.union1d(left_out, bursts)].sum(0)))
         t = np.zeros(len(bank.sources))
         t[places] = fits.mean.terms.t[at].cpu().numpy()
         trend = read(bank.columns[bank.trend][: bank.background(t)[0]])
@@ -111,7 +116,7 @@ class Linearised:
             return _Equation(target * weight, terms * factor, nuisance, trend * factor, drifts)
 
         self.location = equation(mean, weight, left_out, len(trend) > 0 or drift is not None)
-        is_bursty = bool(spread[bursts[:2]].any())
+        is_bursty = bool(spread[np.r_[np.flatnonzero(is_trend), bursts[:2]]].any())
         self.scale = equation(spread, np.ones(len(rows)), np.r_[left_out, bursts], is_bursty)
 
     def differences(self, before: np.ndarray, after: np.ndarray) -> list[Difference]:
@@ -121,37 +126,43 @@ class Linearised:
         if min((later := later[rows]).sum(), (~later).sum()) < 2:
             return []
         found, residual = self._two_samples(self.location.at(rows), later, "level")
-        sizes = self._sizes(residual, rows)
+        sizes = self._sizes(residual, rows, later)
         return (
             found + self._two_samples(self.scale.at(rows)._replace(target=sizes), later, "noise")[0]
         )
 
-    def suspects(self, among: np.ndarray, shortest: int) -> list[tuple[int, int | None]]:
+    def suspects(
+        self, among: np.ndarray, shortest: int, brief: int
+    ) -> list[tuple[int, int | None]]:
         """For the location and the scale, the stretch of `among` whose scores sum furthest from 0.
 
         Each is its first row, and its last unless it lasts. This is the scan for an epidemic
-        change (Levin and Kline, 1985), of which a single step is one case.
+        change (Levin and Kline, 1985), of which a single step is one case. A stay at either end
+        has `shortest` rows, and one between them `brief`.
         """
         rows = np.flatnonzero(np.isin(self.rows, among))
         if len(rows) < 2 * shortest:
             return []
         location, scale = self.location.at(rows), self.scale.at(rows)
         residual = partialled(location.target, location.nuisance, FREE)
-        sizes = partialled(self._sizes(residual, rows), scale.nuisance, FREE)
+        sizes = partialled(self._sizes(residual, rows, rows < 0), scale.nuisance, FREE)
         terms = np.vstack([location.terms[:1], partialled(location.terms[1:], location.terms[:1])])
-        scans = [_scan(scores, shortest) for scores in (terms * residual, sizes[None])]
+        scans = [_scan(scores, shortest, brief) for scores in (terms * residual, sizes[None])]
         scans.append(_best_step(location, residual, shortest))
         found = self.rows[rows].tolist()
         return [
             (found[a], found[b - 1] if b < len(rows) else None)
             for nats, a, b in scans
-            if nats > CLEAR
+            if nats > _SUSPECT
         ]
 
-    def _sizes(self, residual: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """(rows,) normal scores of the noise's size, so that a few outliers are no change."""
-        size = np.abs(residual - np.median(residual)) / self.huber[rows] * self.volatility[rows]
-        return normal_scores(size)
+    def _sizes(self, residual: np.ndarray, rows: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """(rows,) normal scores of the noise's size, so that a few outliers are no change.
+
+        They would also pull the mean of their side, so each side has its own median.
+        """
+        noise = pd.Series(residual / self.huber[rows] * self.volatility[rows])
+        return normal_scores((noise - noise.groupby(later).transform("median")).abs().to_numpy())
 
     def _two_samples(
         self, equation: _Equation, later: np.ndarray, first: Kind
@@ -160,9 +171,10 @@ class Linearised:
         weight = equation.terms[0]
         centres = (equation.terms[1:, later] / weight[later]).mean(1)
         terms = np.vstack([weight, equation.terms[1:] - np.outer(centres, weight)])
-        columns = np.vstack([terms * later, equation.target, equation.trend])
+        line = weight * np.linspace(-1, 1, len(weight))
+        columns = np.vstack([terms * later, equation.target, line, equation.trend])
         columns = partialled(columns, equation.nuisance, FREE)
-        steps, target, trend = columns[: len(terms)], columns[len(terms)], columns[len(terms) + 1 :]
+        steps, (target, line), trend = np.split(columns, [len(terms), len(terms) + 2])
         count = max(_COSINES, _COSINES_PER_SWITCH * int(np.diff(later).sum()))
 
         def test(term: int, step: np.ndarray, rest: np.ndarray) -> tuple[float, float]:
@@ -171,7 +183,7 @@ class Linearised:
             residual = rest - slope * step
             variance = max(np.sum((step * residual) ** 2), information * residual.var() / 2)
             ratio = (step @ rest) ** 2 / (variance + FREE) / 2
-            if term and (step @ rest) ** 2 < 2 * CLEAR * np.sum((step * rest) ** 2):
+            if term and (step @ rest) ** 2 < CLEAR * np.sum((step * rest) ** 2):
                 ratio = min(ratio, CLEAR)
             # A slope means something only as far as its cause moves on both sides.
             reach = (
@@ -201,9 +213,13 @@ class Linearised:
                 )
                 chosen.append(term)
                 rest = partialled(rest, rest[[term]])
-        ratio, evidence = test(0, *partialled(np.vstack([steps[0], target]), steps[chosen]))
-        support = evidence if equation.drifts else ratio
-        return [Difference(first, None, ratio, evidence, support), *found], rest[-1]
+        level = np.vstack([steps[0], target])
+        ratio, evidence = test(0, *partialled(level, steps[chosen]))
+        plain = Difference(first, None, ratio, evidence, evidence if equation.drifts else ratio)
+        # A memory follows a slope, and so hides a step on it, unless the slope has a term.
+        ratio, evidence = test(0, *partialled(level, np.vstack([steps[chosen], line])))
+        sloping = Difference(first, None, ratio, evidence, evidence)
+        return [sloping if evidence > plain.support + CLEAR else plain, *found], rest[-1]
 
 
 def _best_step(equation: _Equation, residual: np.ndarray, shortest: int) -> tuple[float, int, int]:
@@ -217,19 +233,20 @@ def _best_step(equation: _Equation, residual: np.ndarray, shortest: int) -> tupl
     return float(nats[start - 1]), start, len(nats)
 
 
-def _scan(scores: np.ndarray, shortest: int) -> tuple[float, int, int]:
+def _scan(scores: np.ndarray, shortest: int, brief: int) -> tuple[float, int, int]:
     """The nats, the start and the stop of the best stretch in any of `scores` (series, rows)."""
     n_rows = scores.shape[1]
     totals = np.pad((scores - scores.mean(1, keepdims=True)).cumsum(1), ((0, 0), (1, 0)))
     grid = np.unique(np.linspace(0, n_rows, _SCAN_CELLS + 1).astype(int))
     # Differences of neighbouring cells give a long-run variance that no step inflates.
-    variance = np.square(np.diff(totals[:, grid], 2)).sum(1) / (2 * n_rows) + FREE
+    spread = robust_deviation(np.diff(totals[:, grid], 2))
+    variance = np.square(spread) * len(grid) / (2 * n_rows) + FREE
     totals /= np.sqrt(variance)[:, None]
 
     def best(starts: np.ndarray, stops: np.ndarray) -> tuple[float, int, int]:
         starts, stops = starts[starts >= shortest][:, None], stops[None]
         inside, after = stops - starts, n_rows - stops
-        legal = (inside >= shortest) & ((after == 0) | (after >= shortest))
+        legal = np.where(after == 0, inside >= shortest, (inside >= brief) & (after >= shortest))
         squares = np.square(totals[:, stops] - totals[:, starts]).max(0)
         nats = squares * n_rows / (2 * inside * (n_rows - inside)).clip(1)
         nats = np.where(legal, nats - math.log(n_rows) * (after > 0), -np.inf)

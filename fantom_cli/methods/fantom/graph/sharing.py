@@ -70,6 +70,15 @@ class RegimeSearches:
             self.banks[group] = Bank(self.excerpt, rows, self.offer)
         return self.banks[group]
 
+    def long_memories(self) -> float:
+        """The share of the mechanisms that need their own second and third lag, as a gait's do.
+
+        Few rows cannot pay for both, so one of them counts half.
+        """
+        nodes = [own for search in dict.fromkeys(self.searches) for own in search.best.items()]
+        lags = [bank.lags[fit.terms][bank.sources[fit.terms] == v] for (bank, v), fit in nodes]
+        return float(np.mean([np.isin((2, 3), own) for own in lags]))
+
     def terms(self, bank: Bank, variable: int, regimes: Iterable[int]) -> list[int]:
         """In this bank, those that the variable has in any of the `regimes`."""
         found: list[tuple[int, int]] = []

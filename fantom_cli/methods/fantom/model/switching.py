@@ -1,7 +1,6 @@
 """The mechanisms of all regimes, and the hidden Markov chain that switches between them."""
 
 from collections.abc import Mapping
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,6 @@ from fantom_cli.methods.fantom.model.profile import ProfileModel
 from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 from fantom_cli.methods.fantom.stats.paths import smoothed, switch_penalties, viterbi
 from fantom_cli.methods.fantom.workers import side_by_side
-
-_SHARES = (1.0, 0.3, 3.0, 0.1)
 
 
 class Chain(NamedTuple):
@@ -48,10 +45,14 @@ class Chain(NamedTuple):
         self, log_density: np.ndarray, breaks: tuple[int, ...]
     ) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) that path, and the probability of its regime at each row."""
-        path, (n_rows, n_regimes) = self.path(log_density, breaks), log_density.shape
-        if n_regimes == 1:
-            return path, np.ones(n_rows)
-        return path, smoothed(log_density, self.rate)[np.arange(n_rows), path]
+        path = self.path(log_density, breaks)
+        return path, self.probability(log_density, path)
+
+    def probability(self, log_density: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """(rows,) of each row's label, given all rows."""
+        if log_density.shape[1] == 1:
+            return np.ones(len(labels))
+        return smoothed(log_density, self.rate)[np.arange(len(labels)), labels]
 
 
 class SwitchingModel(NamedTuple):
@@ -133,29 +134,12 @@ class SwitchingModel(NamedTuple):
 
     def log_density(self, series: Series, readings: Readings) -> np.ndarray:
         """(rows, regimes) by the mechanisms, and by the profile if there is one."""
-        density = self.chain.weight * self.log_likelihood(readings)
+        return self.with_profile(self.log_likelihood(readings), series)
+
+    def with_profile(self, log_likelihood: np.ndarray, series: Series) -> np.ndarray:
+        """The same, from the mechanisms' `log_likelihood`."""
+        density = self.chain.weight * log_likelihood
         return density + self.profile.log_density(series) if self.profile else density
-
-    def calibrated(
-        self, series: Series, readings: Readings, labels: np.ndarray
-    ) -> "SwitchingModel":
-        """With the weight and the penalty that give back most of these `labels` (rows,).
-
-        This is for regimes that the profile found, of which the mechanisms may know little.
-        """
-        if self.profile is None:
-            return self
-        own, profile = self.log_likelihood(readings), self.profile.log_density(series)
-
-        def agreement(chain: Chain) -> float:
-            path = chain.path(chain.weight * own + profile, series.breaks)
-            return round(np.mean(path == labels), 2) + (len(np.unique(path)) == len(self.places))
-
-        chains = (
-            self.chain._replace(weight=weight, penalty=share * self.chain.penalty)
-            for weight, share in product(_SHARES, repeat=2)
-        )
-        return self._replace(chain=max(chains, key=agreement))
 
     def innovations(
         self, readings: Readings, labels: np.ndarray, rows: np.ndarray | slice = slice(None)

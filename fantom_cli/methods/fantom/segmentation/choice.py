@@ -1,6 +1,7 @@
 """Gathers partitions from the mechanisms and from the profile, and keeps the best of each count."""
 
 import math
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -12,6 +13,7 @@ from fantom_cli.methods.fantom.segmentation.clusters import propose
 from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
 from fantom_cli.methods.fantom.segmentation.deviations import Deviations
 from fantom_cli.methods.fantom.segmentation.search import RegimeSearch
+from fantom_cli.methods.fantom.segmentation.steps import stepped
 from fantom_cli.methods.fantom.stats.paths import place_switches, shortest_segment, viterbi
 from fantom_cli.methods.fantom.workers import side_by_side
 
@@ -59,9 +61,11 @@ class Choice:
 
     def try_profile(self, most: int) -> None:
         proposed: dict[int, list[Verdict]] = {}
-        for labels in propose(self.criterion.contrasts, most):
+        contrasts = self.criterion.contrasts
+        steps = stepped(contrasts.levels, math.ceil(self.shortest / contrasts.cell_rows), most)
+        for labels in chain(propose(contrasts, most), map(contrasts.of_rows, steps)):
             if shortest_segment(labels) >= self.shortest:
-                guess = self.criterion.by_profile(labels)
+                guess = self.criterion.screen(labels)
                 own = [*proposed.get(guess.n_regimes, []), guess]
                 proposed[guess.n_regimes] = sorted(own, key=_by_score)[-_FINALISTS:]
         for count, guesses in sorted(proposed.items()):
@@ -86,9 +90,11 @@ class Choice:
             density += self.evidence.features @ verdict.contrast.slopes + verdict.contrast.offsets
         finer = viterbi(density, search.penalty, self.shortest)
         if len(np.unique(finer)) == count:
-            verdict = max(verdict, self.criterion.judge(finer, verdict.model), key=_by_score)
+            rival = self.criterion.judge(finer, verdict.model)
+            verdict = max(verdict, rival, key=attrgetter("evidence"))
         placed = place_switches(density, search.penalty, verdict.labels, self.shortest)
-        return verdict._replace(labels=placed)
+        is_kept = self.criterion.screen(placed).keeps_profile_of(verdict)
+        return verdict._replace(labels=placed) if is_kept else verdict
 
     def _search(self, model: Deviations, switch_penalty: float, stay: int) -> RegimeSearch:
         penalties = switch_penalty * self.evidence.switch_shares
@@ -105,13 +111,12 @@ class Choice:
         """The guess after a few rounds of hard EM on the profile."""
         contrasts = self.criterion.contrasts
         size, cells = contrasts.cell_rows, contrasts.cells + contrasts.centre
-        cell = (np.arange(self.n_rows) // size).clip(max=len(cells) - 1)
         for _ in range(_SETTLING_ROUNDS):
             stay = max(self.shortest, shortest_segment(guess.labels) // 2)
             density = size * (cells @ guess.contrast.slopes + guess.contrast.offsets)
             penalties = np.full(len(cells), guess.switch_penalty / guess.contrast.redundancy)
             path = pd.factorize(viterbi(density, penalties, math.ceil(stay / size)))[0]
-            better = self.criterion.by_profile(path[cell])
+            better = self.criterion.screen(contrasts.of_rows(path))
             if better.n_regimes != guess.n_regimes or better.score <= guess.score:
                 break
             guess = better

@@ -1,4 +1,7 @@
-"""The measure of a proposal: the evidence in regressions and in the profile, less a penalty."""
+"""The one measure of a partition: its mechanisms' evidence and its profile's, less its switches.
+
+Until there are graphs, regressions on all variables stand in for the mechanisms.
+"""
 
 import math
 from collections.abc import Collection
@@ -11,67 +14,90 @@ from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileEvide
 from fantom_cli.methods.fantom.segmentation.views import Views
 from fantom_cli.methods.fantom.segmentation.volatility import burst_gain, lingering, within_regimes
 
-# The profile's features overlap, so it counts for less than the mechanisms. At full weight a brief
-# flicker in many variables outranks a lasting change.
-_PROFILE_WEIGHT = 0.5
 # Times the nats that bursts still gain within the regimes. At 2, GARCH passes for regimes twice as
 # often, and up to 20 nothing else changes.
 _BURST_REACH = 5.0
-_COARSENESS = 0.3  # a third regime must raise the evidence by 13%, and a tenth by 3%
+# A real recording has states within states. This power prefers the coarse ones: a third regime in
+# a stay of its own must raise the evidence by a fifth.
+_COARSENESS = 0.25
+_BLUR = 0.2  # of the profile's evidence, that may be lost where the rows place the switches
 
 
 class Verdict(NamedTuple):
+    """Evidence is in nats, against one regime."""
+
     labels: np.ndarray  # (rows,)
-    evidence: float  # nats, against one regime
+    switches: float  # their number, in which one at a gap or a join counts for less
     contrast: ProfileEvidence
     model: Deviations
+    mechanisms: float = 0.0
+    weight: float = 1.0  # of the profile
 
     @property
     def n_regimes(self) -> int:
         return int(self.labels.max()) + 1
 
     @property
-    def score(self) -> float:
-        """What is maximised. Of two partitions with like evidence, the plainer wins."""
-        if self.evidence <= 0:
-            return self.evidence
-        return self.evidence / self.n_regimes**_COARSENESS / self.contrast.fineness
+    def n_segments(self) -> int:
+        return 1 + int(np.count_nonzero(np.diff(self.labels)))
 
     @property
-    def times_paid(self) -> float:
-        """The mechanisms pay the penalty once, and the profile as often as it repeats itself.
-
-        Otherwise labels that merely follow the state would gain.
-        """
-        return 1 + _PROFILE_WEIGHT * self.contrast.redundancy
+    def surprise(self) -> float:
+        """Of one switch, which names a row and the next regime. The more of them, the less."""
+        stay = len(self.labels) / max(1, self.n_segments - 1)
+        return math.log(stay * max(1, self.n_regimes - 1))
 
     @property
     def switch_penalty(self) -> float:
-        """For naming a row and the next regime. The more switches, the less surprising each is."""
-        stay = len(self.labels) / max(1, int(np.count_nonzero(np.diff(self.labels))))
-        return self.times_paid * math.log(stay * max(1, self.n_regimes - 1))
+        """Features that repeat each other pay again, or labels that follow the state would gain."""
+        return self.surprise * (1 + self.contrast.redundancy / 2)
+
+    @property
+    def profile(self) -> float:
+        """The profile's term, which has paid its own part of the switches."""
+        return self.weight * self.contrast.gain - self.switches * (
+            self.switch_penalty - self.surprise
+        )
+
+    @property
+    def evidence(self) -> float:
+        return self.mechanisms + self.profile - self.switches * self.surprise
+
+    @property
+    def intricacy(self) -> float:
+        return float((self.n_regimes * self.n_segments) ** _COARSENESS * self.contrast.fineness)
+
+    @property
+    def score(self) -> float:
+        """What is maximised. Of two partitions with like evidence, the plainer wins."""
+        return min(self.evidence, self.evidence / self.intricacy)
+
+    def keeps_profile_of(self, other: "Verdict") -> bool:
+        """Whether it loses no more than slow cosines are blurred by."""
+        return max(0, self.profile) > (1 - _BLUR) * other.profile - other.surprise
 
 
 class Criterion:
     def __init__(self, evidence: Views, without: Collection[str] = ()) -> None:
         self.evidence, self.without = evidence, without
-        self.contrasts = ProfileTest(evidence.features, evidence.profile.views, evidence.turns)
+        self.contrasts = ProfileTest(
+            evidence.features, evidence.profile.views, evidence.turns, evidence.inputs
+        )
         self.model = evidence.departures(evidence.window)
         self._whole = evidence.whole.moments
         self._squares = np.square(evidence.innovations[:, evidence.shared.targets[0]])
         self._bursts = burst_gain(within_regimes(self._squares, np.zeros(len(self._squares), int)))
 
-    def by_profile(self, labels: np.ndarray) -> Verdict:
+    def screen(self, labels: np.ndarray) -> Verdict:
         """Without the mechanisms, which take far longer to weigh."""
-        verdict = Verdict(labels, 0.0, self.contrasts.of(labels), self.model)
-        if not labels.any():
-            return verdict
-        switches = self.evidence.switch_shares[1:][np.diff(labels) != 0].sum()
-        gain = 0.0 if "profile" in self.without else _PROFILE_WEIGHT * verdict.contrast.gain
-        return verdict._replace(evidence=float(gain - switches * verdict.switch_penalty))
+        contrast = self.contrasts.of(labels)
+        if "profile" in self.without or not labels.any():
+            contrast = contrast._replace(gain=0.0)
+        switches = float(self.evidence.switch_shares[1:][np.diff(labels) != 0].sum())
+        return Verdict(labels, switches, contrast, self.model)
 
     def judge(self, labels: np.ndarray, model: Deviations | None = None) -> Verdict:
-        verdict, model = self.by_profile(labels), model or self.model
+        verdict, model = self.screen(labels), model or self.model
         if "mechanisms" in self.without or not labels.any():
             return verdict
         excess, n_kinds = within_regimes(self._squares, labels), len(model.targets)
@@ -86,4 +112,4 @@ class Criterion:
         void = min(np.minimum(explained, gains.clip(min=0)).sum(), _BURST_REACH * left.sum())
         # They also make a regime by chance, so each has a penalty where they explain anything.
         gain = gains.sum() - void - min(explained.sum(), 2 * labels.max() * math.log(len(labels)))
-        return verdict._replace(evidence=verdict.evidence + float(gain), model=model)
+        return verdict._replace(mechanisms=float(gain), model=model)

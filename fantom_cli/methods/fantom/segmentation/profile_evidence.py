@@ -10,10 +10,14 @@ from fantom_cli.methods.fantom.model.profile import LEVEL
 from fantom_cli.methods.fantom.stats import whittle
 from fantom_cli.methods.fantom.stats.dependence import cell_means
 from fantom_cli.methods.fantom.stats.fourier import slow_cosines
+from fantom_cli.methods.fantom.stats.regression import partialled
 
 _COSINES = 64  # so a difference counts by its size and duration, and not by the number of rows
 _COSINES_PER_SWITCH = 4
-_WANDER_PENALTY = 20.0  # nats; cheaper, and steps that are not quite sharp pass for wandering
+# Nats. At 20 most series that drift are cut, and at 3 steps that are not quite sharp are lost.
+_WANDER_PENALTY = 6.0
+# A feature is cut off this share of its range beyond these tails, so that a burst is no regime.
+_MARGIN, _TAIL = 0.1, 0.05
 _VIEW_WEIGHTS = np.array([2.0, 1.0, 0.5])  # a variable has one level, but many energies and skews
 _SHARES = np.array([0.003, 0.05, 0.5])  # equally likely: of a view's features, those that differ
 
@@ -27,19 +31,36 @@ class ProfileEvidence(NamedTuple):
 
 
 class ProfileTest:
-    def __init__(self, features: np.ndarray, views: np.ndarray, turns: np.ndarray) -> None:
-        """`features` and `views` are a profile's, and `turns` (lines,) count each cycle's."""
+    def __init__(
+        self, features: np.ndarray, views: np.ndarray, turns: np.ndarray, inputs: np.ndarray
+    ) -> None:
+        """`features` and `views` are a profile's, and `turns` (lines,) count each cycle's.
+
+        What `inputs` (rows, columns) explain is no evidence.
+        """
         self.features, self.views, self.turns = features, views, turns
         self._levels = np.flatnonzero(views == LEVEL)
         self.weights = _VIEW_WEIGHTS[views]
         self.cell_rows = max(1, len(features) // whittle.CELLS)
         cells = cell_means(features, self.cell_rows)
+        low, high = np.quantile(cells, [_TAIL, 1 - _TAIL], axis=0)
+        cells = cells.clip(low - _MARGIN * (high - low), high + _MARGIN * (high - low))
+        self._inputs = whittle.cosines(cell_means(inputs, self.cell_rows)).T
         self.centre = cells.mean(0)
         self.cells = cells - self.centre
         self._cosines = whittle.cosines(self.cells)
         places = (np.arange(len(cells)) + 0.5) / len(cells)
         self._slowest = math.sqrt(2 / len(cells)) * slow_cosines(_COSINES, places)
         self._undivided: dict[int, np.ndarray] = {}
+
+    @property
+    def levels(self) -> np.ndarray:
+        """(cells, variables) as they were read, with their cycles."""
+        return self.cells[:, len(self.views) :]
+
+    def of_rows(self, labels: np.ndarray) -> np.ndarray:
+        """(rows,) from the cells' `labels`. The rows that fill no cell go with the last."""
+        return labels[(np.arange(len(self.features)) // self.cell_rows).clip(max=len(labels) - 1)]
 
     def of(self, labels: np.ndarray) -> ProfileEvidence:
         n_regimes, n_switches = labels.max() + 1, int(np.count_nonzero(np.diff(labels)))
@@ -54,8 +75,8 @@ class ProfileTest:
         steps = self._slowest @ members if count == _COSINES else whittle.cosines(members)[:count]
         rest = self._cosines[:count] - steps @ means
         if count not in self._undivided:
-            self._undivided[count] = self._likelier(self._cosines[:count])[0]
-        fits, used = self._likelier(rest)
+            self._undivided[count] = self._likelier(self._cosines[:count], steps[:, :0])[0]
+        fits, used = self._likelier(rest, steps[:, 1:])
         means, rest = means[:, used], rest[:, used]
         gains = (fits - self._undivided[count]) * (1 - (n_regimes - 1) / count)
         gains -= (n_regimes - 1) / 2 * math.log(count)  # for each further mean
@@ -70,12 +91,13 @@ class ProfileTest:
         fineness = math.sqrt(max(1, count / _COSINES))
         return ProfileEvidence(self._total(gains) / fineness, redundancy, fineness, slopes, offsets)
 
-    def _likelier(self, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _likelier(self, cosines: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(features,) log-likelihoods, and their columns: a level's with or without its cycles."""
+        cosines = partialled(cosines.T, self._inputs[: len(cosines) // 4, : len(cosines)]).T
         fits, used = whittle.log_likelihood(cosines, _WANDER_PENALTY), np.arange(len(self.views))
         fits[used] -= np.count_nonzero(2 * self.turns < len(cosines)) * math.log(len(cosines))
         levels = [*self._levels, *range(len(used), len(fits))]
-        fits[levels] = np.logaddexp(fits[levels], _about_a_ramp(cosines[:, levels]))
+        fits[levels] = np.logaddexp(fits[levels], _about_a_ramp(cosines[:, levels], steps))
         twins = len(used) + np.arange(len(self._levels))
         used[self._levels] = np.where(fits[twins] > fits[self._levels], twins, self._levels)
         return fits[used], used
@@ -87,9 +109,11 @@ class ProfileTest:
         return float((np.logaddexp.reduce(by_view) - math.log(len(_SHARES))) @ _VIEW_WEIGHTS)
 
 
-def _about_a_ramp(cosines: np.ndarray) -> np.ndarray:
-    """As `log_likelihood`, for white noise about a straight line, which costs only its slope."""
+def _about_a_ramp(cosines: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """As `log_likelihood`, for white noise about a straight line, which costs only its slope.
+
+    The `steps` (count, regimes - 1) are fitted together with that line.
+    """
     order = np.arange(1, len(cosines) + 1)
-    ramp = order % 2 / order**2
-    rest = cosines - np.outer(ramp, ramp @ cosines / (ramp @ ramp))
+    rest = partialled(cosines.T, np.vstack([order % 2 / order**2, steps.T])).T
     return -len(order) / 2 * np.log(np.square(rest).sum(0) + 1e-6) - math.log(len(order))

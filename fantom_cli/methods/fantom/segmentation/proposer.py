@@ -1,6 +1,7 @@
 """The graph-free search: its scales, the count that it favours, and the regimes' profiles."""
 
 import math
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -26,6 +27,7 @@ from fantom_cli.methods.fantom.stats.paths import (
 _SEARCH_ROWS = 100_000  # a longer series is searched on evenly spaced rows, then labelled whole
 _MAX_COLUMNS = 400  # of the past that regimes are told apart by
 _ROWS_PER_COLUMN = 10
+_FEW_GAPS = 0.05  # of a variable's rows
 _USUAL_STAY = (15, 200)  # limits of the shortest stay that the search by mechanisms tries
 
 
@@ -33,6 +35,7 @@ class Proposer:
     """Its `labels` (rows,) are the task's partition, or else the best that it finds."""
 
     def __init__(self, series: Series, task: Task, settings: EngineSettings) -> None:
+        as_read, named = series, {series.names[variable] for variable in task.inputs}
         self.series, self.settings, self.choice = searchable(series, task.max_lag), settings, None
         rows = self.series.usable_rows(task.max_lag)
         if task.partition is not None:
@@ -44,12 +47,14 @@ class Proposer:
         self.series = series = _roughest_first(self.series, searched)
         columns = min(_MAX_COLUMNS, len(searched) // _ROWS_PER_COLUMN)
         lags = min(task.max_lag, max(1, columns // series.n_variables - 1))
+        some = excerpt.thinned(rows, _SEARCH_ROWS)
         if "wild" not in settings.without:
-            some = excerpt.thinned(rows, _SEARCH_ROWS)
             series = without_wild_readings(series, wild_limits(series.values[some]))
-        self.views = Views.gather(
-            series, searched, lags, _window(len(searched), self.stride, settings)
-        )
+        window = _window(len(searched), self.stride, settings)
+        inputs = {*excerpt.Excerpt.of(series, [some], 0).stepping()}
+        inputs |= {at for at, name in enumerate(series.names) if name in named}
+        filled = np.isnan(as_read.select(series.names).values[searched]).mean(0) > _FEW_GAPS
+        self.views = Views.gather(series, searched, lags, window, sorted(inputs), filled)
         self.criterion = Criterion(self.views, settings.without)
         if task.partition is not None:
             self.labels = task.partition
@@ -62,33 +67,31 @@ class Proposer:
         _search(choice, thinned(self.usual_length), task, settings)
         self.labels = self._of_all_rows(choice.finish(_count(choice, task, settings)).labels)
 
-    def profile_pays(self, labels: np.ndarray) -> bool:
-        """Whether the profile pays its own part of the penalty for these regimes (rows,)."""
-        verdict = self.criterion.by_profile(labels[self.searched])
-        switches = np.count_nonzero(np.diff(verdict.labels))
-        return bool(verdict.evidence + switches * verdict.switch_penalty / verdict.times_paid > 0)
+    def screen(self, labels: np.ndarray) -> Verdict:
+        """The profile's verdict on `labels` (rows,)."""
+        return self.criterion.screen(np.unique(labels[self.searched], return_inverse=True)[1])
 
     def describe(self, labels: np.ndarray) -> tuple[Chain, ProfileModel | None]:
         """How these regimes (rows,) follow each other, and how their profiles differ."""
-        verdict = self.criterion.by_profile(labels[self.searched])
-        rate = max(1, len(segment_edges(verdict.labels)) - 2) / len(labels)
+        verdict = self.screen(labels)
+        rate = max(1, verdict.n_segments - 1) / len(labels)
         usual = shortest_segment(verdict.labels) * self.stride // 2
         length = int(np.clip(usual, self.shortest, self.usual_length))
         chain = Chain(rate, verdict.switch_penalty, length)
-        if verdict.n_regimes == 1 or "profile" in self.settings.without:
+        if verdict.profile <= 0:
             return chain, None
         parts = np.array(self.series.names), self.views.scaling, self.views.profile, self.stride
         return chain, ProfileModel(*parts, verdict.contrast.slopes, verdict.contrast.offsets)
 
-    def tables(self, labels: np.ndarray) -> dict[str, Table]:
-        """The best partition of each count, with `labels` (rows,) as the one that was chosen."""
+    def tables(self, labels: np.ndarray, near: Collection[int] = ()) -> dict[str, Table]:
+        """The best partition of each count. `labels` (rows,) won, and those `near` nearly did."""
         if self.choice is None:
             return {}
         best, count = self.choice.best, labels.max() + 1
         best = best | {count: self.criterion.judge(labels[self.searched])}
         partitions = {own: self._of_all_rows(best[own].labels) for own in best} | {count: labels}
         return {
-            "regime_counts": _counts(best, count),
+            "regime_counts": _counts(best, count, near),
             "regime_partitions": _partitions(partitions, self.series),
         }
 
@@ -130,14 +133,15 @@ def _count(choice: Choice, task: Task, settings: EngineSettings) -> int:
     return task.n_regimes
 
 
-def _counts(best: dict[int, Verdict], chosen: int) -> Table:
+def _counts(best: dict[int, Verdict], chosen: int, near: Collection[int]) -> Table:
     counts = sorted(best)
     return {
         "n_regimes": counts,
         "evidence": [round(best[count].evidence, 2) for count in counts],
         "chosen": [count == chosen for count in counts],
-        "segments": [len(segment_edges(best[count].labels)) - 1 for count in counts],
+        "segments": [best[count].n_segments for count in counts],
         "score": [round(best[count].score, 2) for count in counts],
+        "near": [count in near and count != chosen for count in counts],
     }
 
 

@@ -1,53 +1,39 @@
-"""The regimes under their graphs: joined where no mechanism differs, and cut where one does."""
+"""The regimes under their graphs: joined or cut, by the criterion with the fitted mechanisms."""
 
 import math
-from itertools import combinations, pairwise
+from collections.abc import Iterator
+from itertools import chain, combinations, pairwise
 
 import numpy as np
 import pandas as pd
 
-from fantom_cli.core.series import standardised
 from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Linearised
 from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
-from fantom_cli.methods.fantom.settings import SHORTEST
+from fantom_cli.methods.fantom.segmentation.proposer import Proposer
 from fantom_cli.methods.fantom.stats.paths import segment_edges
-from fantom_cli.methods.fantom.stats.regression import partialled
 from fantom_cli.methods.fantom.workers import side_by_side
 
 _AT_ONCE = 4  # variables that are compared before the total is looked at
-_SHORTEST_SPLIT = 50  # rows: the passage from one regime to the next must not become a third
-# Times `CLEAR`. At 0, a fifth of the real pumps' states are cut where only a vibration settles.
-_ROUGHNESS = 2.5
-_SET = 0.8  # of a partition's variance that an input explains; a ramp explains 3/4 of a step
+# Rows of a cut's stay. Fewer cannot show a changed link, and at either end of a regime they are
+# mostly its start-up or the passage to the next.
+_BRIEF_STAY, _STAY_AT_AN_END = 20, 50
+_TRIED_CUTS = 3  # of a regime, the most promising first
+_NEAR = 3.0  # nats, or odds of 20, within which the other answer is a fair one too
+_LASTING = 1 / 4  # of two regimes' rows: a stay so long is no state's lingering
 
 
 class Revision:
-    """`labels` (rows,) are of the whole series.
+    """`labels` (rows,) are of the whole series, and `near` holds the counts that nearly won.
 
-    Two sets of rows are regimes if their differences, each less `CLEAR`, pay for the switches
-    between them. An input that steps is no evidence: it is what the others respond to.
+    An input, or a variable that steps as one does, is no evidence: the others respond to it.
     """
 
-    def __init__(self, searches: RegimeSearches, labels: np.ndarray) -> None:
-        self.searches, self.labels, self.excerpt = searches, labels.copy(), searches.excerpt
+    def __init__(self, searches: RegimeSearches, labels: np.ndarray, proposer: Proposer) -> None:
+        self.searches, self.labels, self.proposer = searches, labels.copy(), proposer
+        self.excerpt, self.long_memories = searches.excerpt, searches.long_memories()
         self.inputs = (*sorted({*self.excerpt.stepping(), *searches.task.inputs}),)
         self.variables = [v for v in searches.variables if v not in self.inputs]
-
-    def is_unexplained(self) -> bool:
-        """Whether one step describes the recording badly, and no input explains its regimes."""
-        searches, rows = dict.fromkeys(self.searches.searches), self.excerpt.fitted
-        nodes = [(*node, own.terms) for search in searches for node, own in search.best.items()]
-        # Few rows cannot pay for a long memory, so a second lag of its own counts half.
-        long_memories = sum(
-            len({*bank.lags[terms][bank.sources[terms] == variable]} & {2, 3}) / 2
-            for bank, variable, terms in nodes
-        )
-        members = np.eye(self.labels.max() + 1)[self.labels[self.excerpt.time[rows]]].T
-        inputs = standardised(self.excerpt.values[[*self.inputs]][:, rows].T).T
-        rest = partialled(members, np.vstack([np.ones(len(rows)), inputs]))
-        return 2.5 * long_memories >= len(nodes) and bool(
-            (4 * rest.var(1) >= 3 * members.var(1)).all()
-        )
+        self.near: set[int] = set()
 
     def merge(self, settled: int = 0) -> None:
         """Joins the regimes that do not differ, neighbours in time first.
@@ -60,81 +46,94 @@ class Revision:
         pairs = combinations(np.argsort(-np.bincount(self.labels), kind="stable").tolist(), 2)
         for pair in sorted(pairs, key=lambda pair: frozenset(pair) not in meeting):
             is_open = max(pair) >= settled and {*pair} <= {*np.unique(self.labels)}
-            if is_open and (
-                self._is_padding(pair[1]) or self._is_input(*pair) or not self._differ(*pair)
-            ):
+            if is_open and not self._differ(self.labels, *pair):
                 self.labels[self.labels == max(pair)] = min(pair)
         self.labels = pd.factorize(self.labels)[0]
 
-    def split(self, most: int, shortest: int, is_rough: bool) -> None:
-        """Binary segmentation, up to `most` regimes, into segments of `shortest` rows or more."""
+    def split(self, most: int) -> None:
+        """Binary segmentation, up to `most` regimes."""
         waiting = list(range(self.labels.max() + 1))
-        while waiting and self.labels.max() + 1 < most:
-            worth, inside = self._best_split(regime := waiting.pop(0), shortest, is_rough)
-            if worth > 0:
-                self.labels[inside] = new = self.labels.max() + 1
-                waiting += [regime, new]
+        while waiting and (new := self.labels.max() + 1) < most:
+            for finer in self._cuts(regime := waiting.pop(0)):
+                if self._differ(finer, regime, new):
+                    self.labels = finer
+                    waiting += [regime, new]
+                    break
 
-    def _rows(self, regime: int) -> np.ndarray:
-        """Of the excerpt."""
-        return self.excerpt.fitted[self.labels[self.excerpt.time[self.excerpt.fitted]] == regime]
-
-    def _is_padding(self, regime: int) -> bool:
-        """Whether it recurs at the least length allowed, as round events that are briefer still."""
-        edges = np.array(segment_edges(self.labels))
-        stays = np.diff(edges)[self.labels[edges[:-1]] == regime]
-        return len(stays) > 2 and bool(np.median(stays) <= SHORTEST + 1)
-
-    def _is_input(self, one: int, other: int) -> bool:
-        """Whether the two are just the positions of one of the user's inputs."""
-        rows = self._rows(one), self._rows(other)
-        side = standardised(np.repeat([[0.0], [1.0]], [*map(len, rows)], axis=0))
-        inputs = self.excerpt.values[[*self.searches.task.inputs]][:, np.concatenate(rows)]
-        return bool((np.nanmean(side * standardised(inputs.T), axis=0) ** 2 > _SET).any())
-
-    def _differ(self, one: int, other: int) -> bool:
-        rows, labels = (self._rows(one), self._rows(other)), self.labels
-        total = -_penalty(labels[np.isin(labels, (one, other))])
+    def _differ(self, labels: np.ndarray, one: int, other: int) -> bool:
+        """Whether telling these two regimes apart pays for the switches between them."""
+        rows = self._rows(labels == one), self._rows(labels == other)
+        pair = labels[np.isin(labels, (one, other))]
+        finer, joined = (
+            max(0.0, self.proposer.screen(own)._replace(weight=self._weight(pair)).profile)
+            for own in (labels, np.where(labels == other, one, labels))
+        )
+        total = max(0.0, finer - joined) - _penalty(pair)
         # An input that stands still in each regime has no edges, yet may explain them.
         for asked in np.array_split(self.variables, 1 + len(self.variables) // _AT_ONCE):
-            if total <= 0:
+            if total <= _NEAR:
                 found = self.searches.linearised(asked.tolist(), np.concatenate(rows), self.inputs)
                 changes = (own for joint in found.values() for own in joint.differences(*rows))
                 total += sum(max(0.0, own.support - CLEAR) for own in changes)
-        return total > 0
+        return self._is_positive(total, len(np.unique(labels)))
 
-    def _best_split(self, regime: int, shortest: int, is_rough: bool) -> tuple[float, np.ndarray]:
-        """What this regime's best stretch gains in one variable, and whether each row is in it."""
-        rows, time, own = self._rows(regime), self.excerpt.time, self.labels == regime
-        shortest = max(_SHORTEST_SPLIT, math.ceil(shortest * len(rows) / own.sum()))
+    def _is_positive(self, gain: float, count: int) -> bool:
+        """Of what `count` regimes gain over one fewer. A narrow loser is noted."""
+        if abs(gain) < _NEAR:
+            self.near.add(count - int(gain > 0))
+        return gain > 0
+
+    def _weight(self, pair: np.ndarray) -> float:
+        """The profile counts as far as the mechanisms could not make such stays by themselves.
+
+        They could not where one step describes the variables badly, or where a stay is long.
+        """
+        edges = np.array(segment_edges(pair))
+        stay = pd.Series(np.diff(edges)).groupby(pair[edges[:-1]]).mean().min() / len(pair)
+        return float(min(1, max(self.long_memories, stay / _LASTING)) ** 2)
+
+    def _rows(self, among: np.ndarray) -> np.ndarray:
+        """The excerpt's, for a mask (rows,) of the series'."""
+        return self.excerpt.fitted[among[self.excerpt.time[self.excerpt.fitted]]]
+
+    def _cuts(self, regime: int) -> Iterator[np.ndarray]:
+        """Labels with a stretch cut out in which some variable changes, and does not just drift."""
+        time, rows = self.excerpt.time, self._rows(own := self.labels == regime)
+        kept = len(rows) / own.sum()
+        at_an_end = max(_STAY_AT_AN_END, math.ceil(self.proposer.usual_length * kept))
+        brief = max(_BRIEF_STAY, math.ceil(self.proposer.shortest * kept))
 
         def scanned(joint: Linearised) -> list[tuple[float, np.ndarray]]:
             found: list[tuple[float, np.ndarray]] = []
-            for first, last in joint.suspects(rows, shortest):
+            for first, last in joint.suspects(rows, at_an_end, brief):
                 inside = own.copy()
                 inside[: time[first]] = False
                 inside[len(own) if last is None else time[last] + 1 :] = False
                 # Padded against a switch, it holds only the rows by which that is misplaced.
                 less = min(inside, own & ~inside, key=np.sum)
-                if less[time[rows]].sum() <= shortest + 1 and (np.diff(less) & np.diff(own)).any():
+                is_least = less[time[rows]].sum() <= at_an_end + 1
+                if is_least and (np.diff(less) & np.diff(own)).any():
                     continue
-                within = inside[time[rows]]
-                bar = (penalty := _penalty(inside[own])) + 2 * CLEAR
+                within, penalty = inside[time[rows]], _penalty(inside[own])
                 for each in joint.differences(rows[~within], rows[within]):
-                    found += [(each.evidence - penalty, inside)] * bool(each.ratio > bar)
+                    if each.ratio > penalty + 2 * CLEAR:
+                        found.append((each.evidence - penalty - CLEAR / 2, inside))
             return found
 
-        fits = self.searches.linearised(self.variables * (len(rows) > 2 * shortest), rows)
+        fits = self.searches.linearised(self.variables * (len(rows) > 2 * at_an_end), rows)
         asked, monitor = [*fits.values()], self.searches.task.monitor
-        found = list(filter(None, side_by_side(scanned, asked, monitor, "scanning mechanisms")))
-        splits = (split for each in found for split in each)
-        worth, inside = max(splits, key=lambda split: split[0], default=(0.0, own))
-        # Where other variables' scores wander too, the model is rough, and more must be shown.
-        rough = max(is_rough, (len(found) - 1) / max(1, len(self.variables) - 1))
-        return worth - CLEAR * (1 / 2 + _ROUGHNESS * rough), inside
+        found = chain.from_iterable(side_by_side(scanned, asked, monitor, "scanning mechanisms"))
+        now = self.proposer.screen(self.labels)
+        for gain, inside in sorted(found, key=lambda cut: -cut[0])[:_TRIED_CUTS]:
+            finer = np.where(inside, self.labels.max() + 1, self.labels)
+            # The score must rise too, and it prefers the plainer partition.
+            dearer = self.proposer.screen(finer).intricacy / now.intricacy - 1
+            if self._is_positive(gain - dearer * max(0.0, now.profile), now.n_regimes + 1):
+                yield finer
 
 
 def _penalty(labels: np.ndarray) -> float:
-    """The nats that it takes to name the switches in `labels` (rows,)."""
+    """The nats that it takes to name the switches in `labels` (rows,), and a rare regime."""
     switches = max(1, len(np.flatnonzero(np.diff(labels))))
-    return switches * math.log(len(labels) / switches)
+    rarer = np.unique(labels, return_counts=True)[1].min()
+    return switches * math.log(len(labels) / switches) + math.log(len(labels) / (2 * rarer))

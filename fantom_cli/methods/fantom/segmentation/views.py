@@ -16,9 +16,12 @@ from fantom_cli.methods.fantom.segmentation.deviations import (
 from fantom_cli.methods.fantom.segmentation.dispersion import measure_dispersion
 from fantom_cli.methods.fantom.segmentation.drift import running_baseline, wanders
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
+from fantom_cli.methods.fantom.stats.dependence import running_mean
 from fantom_cli.methods.fantom.stats.fourier import calm_windows, spectral_lines
 from fantom_cli.methods.fantom.stats.paths import switch_penalties
 from fantom_cli.methods.fantom.stats.scaling import Scaling
+
+_RESPONSE = 10  # rows over which a slow effect follows its input
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,20 @@ class Views:
     features: np.ndarray  # (rows, features + levels)
     turns: np.ndarray  # (lines,) of each of the profile's cycles
     switch_shares: np.ndarray  # (rows,) of its penalty, that a switch into the row pays
+    muted: np.ndarray  # (variables,) whether it gives no evidence itself
+    inputs: np.ndarray  # (rows, 2 * inputs) each, and then each as a slow effect follows it
 
     @classmethod
-    def gather(cls, series: Series, rows: np.ndarray, lags: int, window: int) -> "Views":
+    def gather(
+        cls,
+        series: Series,
+        rows: np.ndarray,
+        lags: int,
+        window: int,
+        inputs: list[int],
+        filled: np.ndarray,
+    ) -> "Views":
+        """`filled` (variables,) is whether many of its rows are drawn over gaps."""
         scaling = Scaling.fit(series.values[rows])
         step = int(np.diff(rows).min())  # between the rows of a thinned series
         lines = spectral_lines(Series(series.values[::step], series.names))
@@ -46,26 +60,33 @@ class Views:
         wandering = np.array([wanders(level) for level in windows[:, 0].T])
         baseline = running_baseline(windows[:, 0], window * wandering)
         shared = Innovations.fit(windows, baseline)
-        # A rare event is no regime.
-        values = np.where(np.isinf(scaling.low), 0, values)
+        # Neither a rare event is a regime, nor an input's move.
+        muted = np.isinf(scaling.low) | np.isin(np.arange(series.n_variables), inputs)
+        outside = values.T[inputs]
+        if inputs:
+            outside = np.vstack([outside, running_mean(outside, _RESPONSE)])
+        values = np.where(muted, 0, values)
         profile = Profile.fit(values, lines.every / step, step)
+        profile.kept[filled, 1:] = False  # a straight line over a gap has a rhythm of its own
         return cls(
             scaling,
             window,
             cycles,
             wandering,
             shared,
-            shared.transform(windows, baseline),
+            _of_unit_variance(shared.transform(windows, baseline)),
             profile,
             np.ascontiguousarray(profile.features(values, rows)),
             profile.cycles * np.ptp(rows),
             switch_penalties(rows, series.breaks, 1.0),
+            muted,
+            outside.T,
         )
 
     def departures(self, window: int, labels: np.ndarray | None = None) -> Deviations:
         """With drift judged between neighbouring stretches of `window` rows."""
         targets = self.shared.targets
-        muted = np.tile(np.isinf(self.scaling.low), (len(targets), 1))
+        muted = np.tile(self.muted, (len(targets), 1))
         muted[-PLAIN_KINDS] |= self.wandering  # the profile can tell its steps from its drift
         dispersion = measure_dispersion(self.innovations, targets, window, labels)
         return Deviations(targets, dispersion * np.where(muted.ravel(), len(self.innovations), 1))
@@ -76,3 +97,10 @@ class Views:
 
     def moments(self, labels: np.ndarray) -> Moments:
         return self.whole.under(labels, labels.max() + 1).moments
+
+
+def _of_unit_variance(innovations: np.ndarray) -> np.ndarray:
+    """With noise in each column that only repeats earlier ones, as the curves of a 0/1 value do."""
+    idle = np.flatnonzero(np.square(innovations).mean(0) < 1 / 2)
+    innovations[:, idle] = np.random.default_rng(0).standard_normal((len(innovations), len(idle)))
+    return innovations

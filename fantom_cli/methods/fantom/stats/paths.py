@@ -1,11 +1,13 @@
 """Sequences of regimes for given densities: the Viterbi path, and the forward-backward pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import accumulate
 
 import numpy as np
+
+from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time
 
 
 def viterbi(log_density: np.ndarray, penalty: np.ndarray, min_length: int) -> np.ndarray:
@@ -84,6 +86,21 @@ def switch_penalties(rows: np.ndarray, breaks: Sequence[int], penalty: float) ->
 
 def shortest_segment(labels: np.ndarray) -> int:
     return int(np.diff(segment_edges(labels)).min())
+
+
+def leads(log_density: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """For each switch, the earlier regime's lead (steps,) in both segments, and its tempering.
+
+    The log of a true likelihood ratio varies by as much as its mean differs between the sides.
+    That of a rough model varies by more, and is tempered to match.
+    """
+    edges = segment_edges(labels)
+    for start, switch, stop in zip(edges, edges[1:], edges[2:], strict=False):
+        lead = log_density[start:stop, labels[start]] - log_density[start:stop, labels[switch]]
+        sides = np.split(lead, [switch - start])
+        rest = np.concatenate([side - side.mean() for side in sides])
+        gap, variance = sides[0].mean() - sides[1].mean(), rest.var() * autocorrelation_time(rest)
+        yield lead, float(np.clip(gap / (variance + 1e-300), 0, 1))
 
 
 def place_switches(
