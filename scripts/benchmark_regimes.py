@@ -27,7 +27,10 @@ from fantom_cli.methods.lag_choice import choose_max_lag
 from fantom_cli.pipeline.assemble import complete_labels
 
 SEEDS = range(800, 820)
-NO_REGIMES = ("cycle", "ramp", "random walk", "GARCH", "wild readings")
+NO_REGIMES = (
+    *("cycle", "ramp", "random walk", "growth", "long memory"),
+    *("GARCH", "wild readings", "Cauchy noise", "Student's noise", "counts"),
+)
 
 
 def search(series: Series, count: int | None = None, without: tuple[Part, ...] = ()) -> np.ndarray:
@@ -85,17 +88,20 @@ def labelled(names: list[str]) -> None:
         print_row(name, *cells, "{:.1f} / {:.1f}".format(*means.mean()))
 
 
-def one_regime(kind: str, seed: int) -> Series:
-    """500 to 5,000 rows of 1 to 8 linked variables with a memory, and that kind of flaw."""
-    rng = np.random.default_rng(seed)
-    n_rows, n_variables = rng.choice([500, 2000, 5000]), rng.choice([1, 3, 8])
+def one_regime(kind: str, seed: int) -> np.ndarray:
+    """200 to 2,000 rows of 1 to 6 linked variables with a memory, and that kind of flaw."""
+    rng = np.random.default_rng([seed, NO_REGIMES.index(kind)])
+    n_rows, n_variables = rng.choice([200, 700, 2000]), rng.choice([1, 3, 6])
     time, noise = np.arange(n_rows)[:, None], rng.normal(size=(n_rows, n_variables))
     if kind == "GARCH":
         variance, reaction = np.ones(n_variables), rng.uniform(0.05, 0.15)
         for row in noise:
             row *= np.sqrt(variance)
             variance = 0.02 + reaction * row**2 + (0.98 - reaction) * variance
-    values = lfilter([1], [1, -rng.uniform(0, 0.8)], noise, axis=0)
+    if kind in ("Cauchy noise", "Student's noise"):
+        noise = rng.standard_t(1 if kind == "Cauchy noise" else 3, noise.shape)
+    memory = rng.uniform(0.9, 0.99) if kind == "long memory" else rng.uniform(0, 0.8)
+    values = lfilter([1], [1, -memory], noise, axis=0)
     values[:, 1:] += 0.5 * values[:, :-1]
     if kind == "cycle":
         period, phases = 10 * (n_rows / 40) ** rng.random(), rng.uniform(0, 6, n_variables)
@@ -104,15 +110,19 @@ def one_regime(kind: str, seed: int) -> Series:
         values += rng.uniform(3, 30) * time / n_rows * rng.normal(size=n_variables)
     if kind == "random walk":
         values += rng.uniform(0.05, 1) * rng.normal(size=values.shape).cumsum(0)
+    if kind == "growth":
+        values = np.exp((0.01 * values + rng.uniform(1, 4, n_variables) / n_rows).cumsum(0))
+    if kind == "counts":
+        values = rng.poisson(np.exp(1 + 0.3 * values)).astype(float)
     if kind == "wild readings":
         values += 30 * rng.normal(size=values.shape) * (rng.random(values.shape) < 0.01)
-    return Series(values, tuple(f"x{variable}" for variable in range(n_variables)))
+    return values
 
 
 def steady() -> None:
     print_header("Simulated, with", f"One regime found, of {len(SEEDS)}")
     for kind in NO_REGIMES:
-        print_row(kind, sum(not search(one_regime(kind, seed)).any() for seed in SEEDS))
+        print_row(kind, sum(len(discover(one_regime(kind, seed)).segments) == 1 for seed in SEEDS))
 
 
 def alternating() -> None:

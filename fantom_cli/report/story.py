@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.result import Result
-from fantom_cli.report.growth import grows_steadily
 from fantom_cli.report.splits import near_counts
 from fantom_cli.report.words import counted, listed
 
@@ -43,11 +42,7 @@ def _tell_changes(result: Result) -> list[str]:
         if asked:
             return ["The series was fitted as one regime, as asked, so no change was looked for."]
         return ["No change was found: one regime holds throughout."]
-    events, growing = _events(result)
-    pairs = _by_size(result, events)
-    growth = f"the steady growth of {listed(growing)}" if growing else ""
-    if not pairs and growth:
-        return [f"No event was found: the regimes only divide {growth} into stretches."]
+    events, pairs = result.tables["changes"], main_pairs(result)
     if not pairs:
         return ["The regimes differ, but no single variable's mechanism differs clearly."]
     sentences = _tell_pair(result, lines_of(events, *pairs[0]))
@@ -56,34 +51,16 @@ def _tell_changes(result: Result) -> list[str]:
         sentences.append(f"Also, {_opening(result, lines, 1)}")
     if (more := len(pairs) - 1 - _MOST_SWITCHES) > 0:
         sentences.append(f"changes.csv explains {counted(more, 'more switch', 'es')}.")
-    if growth:
-        sentences.append(f"changes.csv also lists {growth}, which is no event.")
     return sentences
 
 
 def main_pairs(result: Result) -> list[tuple[int, int]]:
-    """(against, regime) of the regimes that meet in time and differ, the main one first."""
-    return _by_size(result, _events(result)[0])
+    """(against, regime) of the regimes that meet in time and differ.
 
-
-def _events(result: Result) -> tuple[pd.DataFrame, list[str]]:
-    """The changes without those that steady growth accounts for, and the variables that grow."""
-    table, series = result.tables["changes"], result.series
-    if series is None or table.empty:
-        return table, []
-    scales, labels = table["kind"].isin(["level", "noise"]), in_time_order(result)["regime"]
-    growing = [
-        name
-        for name in table.loc[scales, "variable"].unique()
-        if grows_steadily(series.select([name]).values[:, 0], labels.to_numpy())
-    ]
-    return table[~(scales & table["variable"].isin(growing))], growing
-
-
-def _by_size(result: Result, events: pd.DataFrame) -> list[tuple[int, int]]:
-    """The largest is first, or an earlier one nearly as large, as a fault is beside its repair."""
+    The largest is first, or an earlier one nearly as large, as a fault is beside its repair.
+    """
     meeting = set(map(frozenset, pairwise(result.segments["regime"].tolist())))
-    tops = events.drop_duplicates(["against", "regime"])
+    tops = result.tables["changes"].drop_duplicates(["against", "regime"])
     tops = tops.sort_values("score", ascending=False, kind="stable")
     lines = tops[["against", "regime", "score"]].itertuples(index=False)
     scores = {(a, b): score for a, b, score in lines if frozenset((a, b)) in meeting}

@@ -44,16 +44,18 @@ def test_a_changed_memory_is_told_with_the_swings_that_it_caused():
     assert f"its usual swing grew from {before} to {after}." in result.run["answer"][0]
 
 
-def told(values, labels, kind="level", onset=None, **series):
+def told(values, labels, kind="level", onset=None, counts=None, **series):
     """The headline for one variable whose first switch is to regime 1."""
     series = Series(np.asarray(values)[:, None], ("x",), **series)
     result = make_result(series, labels)
     result.regimes, result.segments = regime_tables(labels, np.ones(len(labels)), series)
     result.dataset = Dataset(series)
+    result.run["config"] = {}
     line = {"regime": 1, "against": 0, "rank": 1, "variable": "x", "kind": kind, "cause": ""}
     line |= {"before": 1.0, "after": 9.0, "score": 5.0, "onset_row": onset or np.argmax(labels)}
     followers = pd.DataFrame(columns=["regime", "against", "variable", "follows", "delay"])
     result.tables = {"changes": pd.DataFrame([line]), "followers": followers}
+    result.tables["regime_counts"] = counts
     return " ".join(tell(result))
 
 
@@ -88,17 +90,18 @@ def test_a_healthy_recording_after_a_faulty_one_is_no_return():
     assert "earlier regime" not in told(FAULT, THERE_AND_BACK, recording=recording, breaks=(600,))
 
 
-@pytest.mark.parametrize("walks", [False, True], ids=["noisy readings", "noisy steps"])
-@pytest.mark.parametrize("event", ["none", "leap", "faster", "wilder", "flat"])
-def test_steady_growth_is_no_event_but_a_break_in_it_is(walks, event):
-    shocks = 0.02 * NOISE * (1 + 2 * LAST * (event == "wilder"))
-    rate = 0.005 * (event != "flat") + 0.015 * LAST * (event == "faster")
-    logs = rate.cumsum() + (shocks.cumsum() if walks else shocks) + 0.3 * LAST * (event == "leap")
-    text = told(100 * np.exp(logs), LAST.astype(int), "noise")
-    assert ("only divide the steady growth of x" in text) == (event == "none")
-    assert text.startswith("At row 600") == (event != "none")
-
-
-def test_a_small_step_on_a_drifting_sensor_stays_an_event():
-    values = 1000 + 0.05 * np.arange(900) + NOISE + 0.5 * LAST
-    assert told(values, LAST.astype(int)).startswith("At row 600")
+@pytest.mark.parametrize(
+    ("scores", "near", "others"),
+    [
+        ([0, 100, 95], 0, "3"),
+        ([0, 100, 50], 1, "1"),
+        ([0, 100, 50], 0, None),
+        ([0, 50, 99], 0, None),
+    ],
+)
+def test_the_headline_says_when_another_count_of_regimes_nearly_won(scores, near, others):
+    counts = pd.DataFrame({"n_regimes": [1, 2, 3], "score": scores})
+    counts = counts.assign(chosen=counts["n_regimes"] == 2, near=counts["n_regimes"] == near)
+    text = told(FAULT, THERE_AND_BACK, counts=counts)
+    assert ("near thing" in text) == bool(others)
+    assert not others or f"{others} would fit about as well as 2." in text

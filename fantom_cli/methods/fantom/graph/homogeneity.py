@@ -28,6 +28,7 @@ _COSINES, _COSINES_PER_SWITCH = 96, 8
 _WANDER_PENALTY = 8.0  # nats
 _HUBER = 3.0  # deviations, beyond which a row weighs less
 _KNOTS = (0.15, 0.5, 0.85)  # quantiles of a cause, at which its curve may bend
+_WIDEST = 0.9  # the quantile of the noise's fitted size
 _SCAN_CELLS = 150
 _SUSPECT = 7.0  # nats of a scan, from which a stretch is tested; chance gives up to 6
 FREE = 1e-3  # the prior precision of a weight that only the data should set
@@ -92,7 +93,9 @@ class Linearised:
             inputs.append(previous)
         shared = np.vstack([terms, *bends, read(bank.columns[bank.places(inputs)])])
 
-        noise, scale = read((fits.residuals / fits.scale)[at, 0]), read(fits.scale[at, 0])
+        # The fitted noise may have widened just to take in a brief change, so its peaks are cut.
+        scale = np.minimum(fitted := read(fits.scale[at, 0]), np.quantile(fitted, _WIDEST))
+        noise = read(fits.residuals[at, 0]) / scale
         size = robust_deviation(noise := noise - noise.mean()) + 1e-30
         self.huber = 1 / np.sqrt(np.maximum(1, np.abs(noise) / size / _HUBER))
         weight, target = self.huber / scale / size, read(bank.targets[self.variable])
@@ -103,7 +106,7 @@ class Linearised:
         mean, spread = (own.unweighted(at) for own in fits[:2])
         left_out = np.r_[np.flatnonzero(is_trend), -len(bank.levels) : 0]
         bursts = np.r_[len(places) + 1 : len(places) + 3, -len(bank.levels) : 0]
-        self.volatility = np.exp(read(spread[np.union1d(left_out, bursts)].sum(0)))
+        self.volatility = np.exp(read(spread[np.union1d(left_out, bursts)].sum(0))) * scale / fitted
         t = np.zeros(len(bank.sources))
         t[places] = fits.mean.terms.t[at].cpu().numpy()
         trend = read(bank.columns[bank.trend][: bank.background(t)[0]])
@@ -116,8 +119,8 @@ class Linearised:
             return _Equation(target * weight, terms * factor, nuisance, trend * factor, drifts)
 
         self.location = equation(mean, weight, left_out, len(trend) > 0 or drift is not None)
-        is_bursty = bool(spread[np.r_[np.flatnonzero(is_trend), bursts[:2]]].any())
-        self.scale = equation(spread, np.ones(len(rows)), np.r_[left_out, bursts], is_bursty)
+        # Regimes that follow its bursts would hide them, so the noise's size may always drift.
+        self.scale = equation(spread, np.ones(len(rows)), np.r_[left_out, bursts], True)
 
     def differences(self, before: np.ndarray, after: np.ndarray) -> list[Difference]:
         """Between two sets of the excerpt's rows: the level, the noise, and each clear slope."""

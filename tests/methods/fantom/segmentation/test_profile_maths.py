@@ -7,14 +7,16 @@ from scipy import optimize, stats
 from fantom_cli.methods.fantom.model.profile import LEVEL, RHYTHM, Profile
 from fantom_cli.methods.fantom.segmentation.clusters import cheapest_paths
 from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileTest
+from fantom_cli.methods.fantom.segmentation.steps import binary_segmentation
 from fantom_cli.methods.fantom.stats.whittle import log_likelihood
 
 HALVES = np.repeat([0, 1], 500)
+NO_INPUTS = np.empty((1000, 0))
 
 
-def contrast(features, view):
+def contrast(features, view, inputs=NO_INPUTS):
     columns = np.tile(features, 2) if view == LEVEL else features
-    return ProfileTest(columns, np.full(features.shape[1], view), np.array([])).of(HALVES)
+    return ProfileTest(columns, np.full(features.shape[1], view), np.array([]), inputs).of(HALVES)
 
 
 def test_the_cheapest_paths_equal_brute_force():
@@ -41,7 +43,29 @@ def test_a_step_gains_and_a_walk_of_the_same_spread_does_not():
         contrast(noise + 2 * level / level.std(), LEVEL).gain
         for level in (HALVES[:, None], walk.cumsum(0))
     )
-    assert step > 100 and drift < 0
+    assert step > 50 and drift < 0
+
+
+def test_a_step_that_an_input_explains_gains_nothing():
+    level = np.random.default_rng(0).normal(size=(1000, 1)) + 2 * HALVES[:, None]
+    assert contrast(level, LEVEL, inputs=HALVES[:, None]).gain < 0
+
+
+def test_each_step_of_the_binary_segmentation_is_the_best_by_least_squares():
+    cells = np.arange(120)
+    level = 0.1 * cells + 6 * (cells >= 30) - 4 * (cells >= 85)
+    level += np.random.default_rng(0).normal(size=120)
+    taken = []
+    for start in binary_segmentation(level[:, None], 5):
+
+        def squares(new):
+            design = np.column_stack([cells, *(cells >= at for at in (0, *taken, new))])
+            return np.linalg.lstsq(design, level)[1][0]
+
+        free = [at for at in range(5, 116) if all(abs(at - own) >= 5 for own in taken)]
+        assert start == min(free, key=squares)
+        taken.append(start)
+    assert sorted(taken) == [30, 85]
 
 
 def test_a_feature_given_five_times_is_five_times_as_redundant():

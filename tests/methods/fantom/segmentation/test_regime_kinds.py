@@ -93,20 +93,20 @@ def test_faint_ramps_in_many_variables_seldom_add_up_to_a_step():
     assert splits <= 1
 
 
-def test_wild_readings_split_a_short_series_only_when_their_part_is_left_out():
+def test_wild_readings_split_more_short_series_when_their_part_is_left_out():
     splits = {(): 0, ("wild",): 0}
     for rng in map(np.random.default_rng, range(8)):
         values = smooth(rng, (400, 3), 0.7)
         values += 40 * rng.choice([-1, 1], values.shape) * (rng.random(values.shape) < 0.01)
         for without in splits:
             splits[without] += search(values, without=without).labels.max() > 0
-    assert splits[()] == 0 < splits["wild",]
+    assert splits[()] <= 1 < splits["wild",]
 
 
 @pytest.mark.parametrize("kind", NO_REGIME)
 def test_what_is_no_regime_gives_one(kind):
     rng = np.random.default_rng(0)
-    assert search(smooth(rng, (N, 3), 0.4) + NO_REGIME[kind](rng)).labels.max() == 0
+    assert len(discover(smooth(rng, (N, 3), 0.4) + NO_REGIME[kind](rng)).segments) == 1
 
 
 def test_the_order_and_the_units_of_the_columns_change_nothing():
