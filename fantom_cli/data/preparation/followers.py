@@ -49,17 +49,25 @@ class Followers:
 
     def gain(self, follower: str, terms: np.ndarray, beside: Sequence[np.ndarray] = ()) -> float:
         """Of `terms` (rows, terms) in that column's regression, and 0 if they do not pay."""
+        return self.gains(follower, [terms], beside)[0]
+
+    def gains(
+        self, follower: str, rivals: Sequence[np.ndarray], beside: Sequence[np.ndarray]
+    ) -> list[float]:
+        """The same for each set of terms. The best fit tells what a row is worth, for all alike."""
         column = pd.Series(target := self._values[:, self.series.names.index(follower)])
         past = [column.shift(lag).bfill().fillna(0) for lag in range(1, _REACH + 1)]
         past += [past[0].ewm(span=span).mean() for span in _SPANS]
         without = np.column_stack([np.ones(len(target)), *past, *beside])
         before, fewer = _residuals(without, target)
-        after, more = _residuals(np.column_stack([without, terms]), target)
-        floor, size = 1e-12 * len(after), max(1, len(after) // _BLOCKS)
-        blocks = after[: len(after) // size * size].reshape(-1, size).sum(1)
-        rows = (len(target) - more) / max(1.0, blocks @ blocks / (after @ after + floor))
-        nats = rows / 2 * math.log((before @ before + floor) / (after @ after + floor))
-        return max(0.0, nats - (more - fewer) / 2 * math.log(len(target)))
+        fits = [_residuals(np.column_stack([without, terms]), target) for terms in rivals]
+        after, more = map(np.array, zip(*fits, strict=True))
+        count, size = len(target), max(1, len(target) // _BLOCKS)
+        squares = np.square(after).sum(1) + (floor := 1e-12 * count)
+        blocks = after[squares.argmin(), : count // size * size].reshape(-1, size).sum(1)
+        rows = (count - more) / max(1.0, blocks @ blocks / squares.min())
+        nats = rows / 2 * np.log((before @ before + floor) / squares)
+        return list((nats - (more - fewer) / 2 * math.log(count)).clip(0))
 
     def lead(
         self,
@@ -75,7 +83,7 @@ class Followers:
         """
         lead = 0.0
         for follower in self.nearest([reading], [name]):
-            gains = [self.gain(follower, terms, beside) for terms in (*own, *rivals)]
+            gains = self.gains(follower, [*own, *rivals], beside)
             difference = max(gains[: len(own)]) - max(gains[len(own) :])
             lead += difference * (abs(difference) > self.price)
         return lead

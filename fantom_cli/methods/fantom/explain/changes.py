@@ -25,6 +25,7 @@ Pair = tuple[int, int]  # the regime that is judged against, and the one that is
 
 OTHER_ORIGINS = "(others)"
 _ALL_PAIRS_UP_TO = 5  # regimes; of more, each is compared with the first and with its predecessor
+_FAR = 4.0  # usual deviations, from which a row is none of the earlier mechanism's
 _LATE = 0.9  # of a segment
 _SHOWN_ROWS = (60, 500)  # on either side of a switch, for which `expected` has values
 # A very steady gauge is thousands of deviations off after any restart. So beyond `_GROSS` of them,
@@ -264,9 +265,11 @@ class _Contrast:
         rows = np.concatenate([earlier, later])
         ratio = self.new.log_prob(self.new.predict_at(self.readings, rows))
         ratio -= self.old.log_prob(self.prediction.at(rows))
-        # At rest on a far level, a smooth variable's steps look as they did before.
+        # On a far level, a smooth variable's steps look as they did before, and the new mechanism
+        # is still misled by its memory of the old level.
         usual = self.judged.usual(self.departures)
-        ratio[np.abs(self.departures[rows] - usual.mean) > _GROSS * usual.deviation] = 1
+        is_far = np.abs(self.departures[rows] - usual.mean) > _FAR * usual.deviation
+        ratio[is_far] = np.fmax(ratio[is_far], 1)
         totals = np.nan_to_num(ratio)[::-1].cumsum()[::-1]
         totals[len(earlier)] += CLEAR * self.old.dependence
         return int(rows[totals.argmax()])
