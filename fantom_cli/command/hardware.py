@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import metadata
@@ -111,8 +111,11 @@ def claimed(device: str, locks: Path | None, waits: bool = True) -> Iterator[str
     if device != "cuda" or locks is None:
         yield device
         return
-    own, alone = range(gpu_count()), ONE_JOB_A_GPU in os.environ
-    for slot in itertools.count() if not alone else itertools.cycle(own) if waits else own:
+    alone = ONE_JOB_A_GPU in os.environ
+    slots: Iterable[int] = itertools.count()
+    if alone:
+        slots = itertools.cycle(range(gpu_count())) if waits else range(gpu_count())
+    for slot in slots:
         try:
             held = lock_at(locks / f"gpu-slot-{slot}.lock").acquire(0.1 * (alone and waits))
         except Timeout:

@@ -9,6 +9,9 @@ from fantom_cli.store.identity import run_key
 from fantom_cli.store.record import Record
 from fantom_cli.store.simulated import simulated_hash
 
+# Settings whose default is not what a run did before they existed.
+_AS_BEFORE = {"varlingam": {"prune": False}}
+
 
 def is_old(record: Record) -> bool:
     return record["versions"]["fantom"] != __version__
@@ -26,6 +29,7 @@ def upgraded(record: Record) -> Record:
         if (name := config[group]["name"]) in registry.choices(group):  # and no plug-in
             choice, preset = registry.entry(group, name)
             today = {"name": name} | registry.default_values(choice.settings) | preset
+            today |= _AS_BEFORE.get(name, {})
             config[group] = {key: config[group].get(key, value) for key, value in today.items()}
             if group == "dataset":
                 data_hash = simulated_hash(choice, config) or data_hash

@@ -179,6 +179,8 @@ class Linearised:
         columns = partialled(columns, equation.nuisance, FREE)
         steps, (target, line), trend = np.split(columns, [len(terms), len(terms) + 2])
         count = max(_COSINES, _COSINES_PER_SWITCH * int(np.diff(later).sum()))
+        # So many rows' worth must agree on a slope, or a quarter of a brief regime's.
+        agreeing = np.clip(min(later.sum(), (~later).sum()) / 4, CLEAR, 2 * CLEAR)
 
         def test(term: int, step: np.ndarray, rest: np.ndarray) -> tuple[float, float]:
             """The ratio and the evidence. A few rows must not carry a slope, but a level leaps."""
@@ -186,7 +188,7 @@ class Linearised:
             residual = rest - slope * step
             variance = max(np.sum((step * residual) ** 2), information * residual.var() / 2)
             ratio = (step @ rest) ** 2 / (variance + FREE) / 2
-            if term and (step @ rest) ** 2 < CLEAR * np.sum((step * rest) ** 2):
+            if term and (step @ rest) ** 2 < agreeing * np.sum((step * rest) ** 2):
                 ratio = min(ratio, CLEAR)
             # A slope means something only as far as its cause moves on both sides.
             reach = (
