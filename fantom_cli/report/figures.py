@@ -1,50 +1,47 @@
 """The figures of a run as PNG and PDF files."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report import free_runs
-from fantom_cli.report.draw_graph import draw_graph, fits_layers
-from fantom_cli.report.evidence import evidence_figures
+from fantom_cli.report import diagram, free_runs, links, time_charts
+from fantom_cli.report.draw_graph import draw_graph
 from fantom_cli.report.findings import Findings
-from fantom_cli.report.pictures import change_picture, regime_picture, truth_picture
-from fantom_cli.report.run_figure import draw_run
-from fantom_cli.report.style import drawing, shorten
-from fantom_cli.report.timeline import draw_timeline
-from fantom_cli.report.traces import Timeline
+from fantom_cli.report.lanes import TimeChart
+from fantom_cli.report.run_figure import WIDTH, draw_run, draw_timeline, height_in_lanes
+from fantom_cli.report.style import drawing
 from fantom_cli.report.wave_figure import plot_waves
 
-WIDTH, GRAPH_SIDE = 10.6, 5.3  # inches
+GRAPH_SIDE, _LANE, _BELOW, _ABOVE = WIDTH / 2, 0.48, 0.55, 0.35  # inches
 PNG_DPI = 130
 
 
 def build_figures(findings: Findings) -> dict[str, Figure]:
-    """By name: `timeline`, `evidence`, `surprise`, `free_run`, `forecast`, `regime_<k>`,
-    `change_<a>_<b>` and `truth_<n>`.
-    """
-    pictures = {
-        f"regime_{k}": regime_picture(k, findings.graphs[k], findings.result.edges)
-        for k in findings.regimes_drawn
+    """By name: those of `time_charts.of`, `regime_<k>`, `change_<a>_<b>` and `truth_<n>`."""
+    variables = findings.result.variables
+    diagrams = {
+        f"regime_{view.regime}": whole_diagram(findings, view, variables)
+        for view in links.views(findings)
     }
     for (before, after), changes in findings.changes.items():
-        pictures[f"change_{before}_{after}"] = change_picture(before, after, changes)
+        diagrams[f"change_{before}_{after}"] = diagram.of_change(before, after, changes, variables)
     for number, block in enumerate(findings.against_truth):
-        pictures[f"truth_{number}"] = truth_picture(block)
-    timeline = Timeline(findings.lanes, findings.labels, findings.true_labels)
-    variables, as_matrix = findings.result.variables, needs_matrix(findings)
+        diagrams[f"truth_{number}"] = diagram.of_truth(block, variables)
+    charts = time_charts.of(findings)
     with drawing():
-        figures = {"timeline": Figure((WIDTH, timeline_height(timeline)))}
-        draw_timeline(place_timeline(figures["timeline"], timeline), timeline)
-        figures |= evidence_figures(findings)
-        figures |= {name: draw_run(run) for name, run in free_runs.of(findings).items()}
-        for name, picture in pictures.items():
+        timeline = charts.pop("timeline")
+        (axes,) = new_panels(timeline, 0)
+        draw_timeline(axes, timeline)
+        figures = {"timeline": axes.get_figure(root=True)}
+        figures |= {name: draw_run(chart) for name, chart in charts.items()}
+        for name, shown in diagrams.items():
             figures[name] = Figure((GRAPH_SIDE, GRAPH_SIDE))
-            draw_graph(figures[name].add_axes((0, 0, 1, 1)), picture, variables, as_matrix)
+            draw_graph(figures[name].add_axes((0, 0, 1, 1)), shown)
     return figures
 
 
@@ -69,23 +66,20 @@ def save_forecast(result: Result, path: Path) -> None:
             draw_run(run).savefig(path, dpi=PNG_DPI)
 
 
-def needs_matrix(findings: Findings, variables: Sequence[str] | None = None) -> bool:
-    """One answer for all figures of a run, so that they compare at a glance."""
-    names = set(variables or findings.result.variables)
-    arrows = (
-        {(e.cause, e.effect, not e.lag) for e in edges if e.cause in names and e.effect in names}
-        for edges in findings.graphs.values()
-    )
-    return not fits_layers(len(names), max(map(len, arrows), default=0))
+def whole_diagram(findings: Findings, view: links.View, names: Sequence[str]) -> diagram.Diagram:
+    """The page's drawing, or its matrix where the drawing leaves links out."""
+    return diagram.of_view(view, findings.inputs, names if view.is_cropped else None)
 
 
-def timeline_height(timeline: Timeline) -> float:
-    return 0.85 + timeline.lanes * (0.5 if timeline.series.n_variables <= 6 else 0.34)
-
-
-def place_timeline(figure: Figure, timeline: Timeline) -> Axes:
-    """At the top of the figure, with margins in inches for the names, the legend and the dates."""
-    longest = max([12, *(len(shorten(name)) for name in timeline.series.names)])
-    full, own = figure.get_figheight(), timeline_height(timeline)
-    left = (0.15 + 0.074 * longest) / WIDTH
-    return figure.add_axes((left, (full - own + 0.52) / full, 0.98 - left, (own - 0.85) / full))
+def new_panels(
+    timeline: TimeChart, n_graphs: int, new_figure: Callable[..., Figure] = Figure
+) -> list[Any]:
+    """The `Axes` of the timeline, and under it those of the graphs, two abreast."""
+    graphs, lanes = GRAPH_SIDE * math.ceil(n_graphs / 2), _LANE * height_in_lanes(timeline)
+    height = graphs + _BELOW + lanes + _ABOVE
+    figure = new_figure(figsize=(WIDTH, height))
+    panels = [figure.add_axes((0.07, (graphs + _BELOW) / height, 0.91, lanes / height))]
+    for place in range(n_graphs):
+        bottom = graphs - GRAPH_SIDE * (place // 2 + 1)
+        panels.append(figure.add_axes((place % 2 / 2, bottom / height, 0.5, GRAPH_SIDE / height)))
+    return panels

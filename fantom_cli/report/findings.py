@@ -1,5 +1,6 @@
 """Works out, once, what both the figures and the page show of a result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,15 +9,18 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.dataset import Dataset, Truth
+from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series, standardised
 from fantom_cli.data.preparation.model import Preparation
+from fantom_cli.data.preparation.readings import ticks
 from fantom_cli.evaluation import edge_sets
 from fantom_cli.evaluation.changes import Changes, edge_changes, successions
 from fantom_cli.evaluation.edge_sets import Block, Edge
 from fantom_cli.evaluation.matching import labels_in_time_order, match_regimes
 from fantom_cli.methods.fantom.model.packing import unpack
 from fantom_cli.methods.fantom.model.trust import Failure
+from fantom_cli.report.clock import Clock
 
 if TYPE_CHECKING:
     from fantom_cli.methods.fantom.model.switching import SwitchingModel
@@ -59,6 +63,24 @@ class Findings:
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.preparation.inputs
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock.of(self.series.time, self.preparation.grid)
+
+    def length(self, start: int, stop: int) -> str:
+        """Of the rows between two places in time order, by their stamps, but over no break."""
+        rows, step = self.series.between(start, stop), self.clock.step
+        if rows.time is None or step is None:
+            return self.clock.span(rows.n_rows)
+        steps = np.diff(ticks(rows.time), prepend=0) / step
+        steps[[0, *rows.breaks]] = 1
+        return self.clock.span(rows.n_rows, steps.clip(0).sum())
+
+    def places(self, rows: pd.Series | list[int]) -> np.ndarray:
+        """Of rows that are numbered as in the input, each one's place in time order."""
+        numbers = self.series.source_rows
+        return np.asarray(rows, int) if numbers is None else pd.Index(numbers).get_indexer(rows)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -119,9 +141,18 @@ class Findings:
         return self.series.select([self.series.names[column] for column in columns])
 
 
+def chosen_names(variables: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The variables that a user asked to have drawn."""
+    names = [variables] if isinstance(variables, str) else list(dict.fromkeys(map(str, variables)))
+    if not names or not {*names} <= {*known}:
+        raise InputError(f"variables is {names}: choose from {', '.join(known)}.")
+    return names
+
+
 def _stamps_only(regimes: pd.DataFrame) -> Series:
     """The rows of a result in time order, as a series without variables."""
     keys = [name for name in ("recording", "time") if name in regimes]
     ordered = regimes.sort_values(keys, kind="stable")
     time, rows = ordered["time"].to_numpy(), ordered["row"].to_numpy()
-    return Series(np.empty((len(ordered), 0)), (), time, source_rows=rows)
+    stamps = None if np.array_equal(time, rows) else time
+    return Series(np.empty((len(ordered), 0)), (), stamps, source_rows=rows)

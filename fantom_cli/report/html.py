@@ -9,18 +9,49 @@ from importlib import resources
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 
-from fantom_cli.report.style import REGIME_COLOURS
+from fantom_cli.report.clock import stamp_texts
+from fantom_cli.report.style import regime_colour
+from fantom_cli.report.words import counted, rounded
 
 
 def render(template: str, **context: Any) -> str:
-    """Fill a template that extends `base.html`. Every value is escaped."""
+    """Fill a template. Every value is escaped."""
     return _environment().get_template(template).render(**context)
 
 
 def packed_json(content: Any) -> Markup:
-    return _packed(json.dumps(content, allow_nan=False, separators=(",", ":")).encode())
+    """As two lines: every distinct NumPy array once, and the `content` with their places."""
+    places: dict[tuple[str, bytes], int] = {}
+    arrays: list[Any] = []
+
+    def stored(values: np.ndarray) -> dict[str, int]:
+        if (key := (values.dtype.str, values.tobytes())) not in places:
+            places[key] = len(arrays)
+            arrays.append(_encoded(values))
+        return {"array": places[key]}
+
+    text = json.dumps(content, allow_nan=False, separators=(",", ":"), default=stored)
+    return _packed(f"{json.dumps(arrays, separators=(',', ':'))}\n{text}".encode())
+
+
+def fits_single_precision(values: np.ndarray) -> bool:
+    """Whether its rounding is far below the usual step from one value to the next."""
+    known = values[np.isfinite(values)].astype(float)
+    size, steps = np.abs(known).max(initial=0), np.abs(np.diff(known))
+    if not size or not steps.any():
+        return not size
+    return bool(1e-30 < size < 1e6 and np.median(steps[steps > 0]) > 1e-4 * size)
+
+
+def _encoded(values: np.ndarray) -> Any:
+    """For plotly.js: dates as text, which no time zone shifts, and numbers in binary."""
+    if values.dtype.kind in "MU":
+        return (stamp_texts(values) if values.dtype.kind == "M" else values).tolist()
+    kind = "f4" if fits_single_precision(values) else "f8"
+    return {"dtype": kind, "bdata": base64.b64encode(values.astype(f"<{kind}").tobytes()).decode()}
 
 
 def _packed(content: bytes) -> Markup:
@@ -29,16 +60,19 @@ def _packed(content: bytes) -> Markup:
 
 
 @cache
-def scripts() -> dict[str, Markup]:
-    """plotly.js, packed from 4.7 MB into 2.1; our own script; and a policy that runs no other."""
-    from plotly.offline import get_plotlyjs
+def scripts(has_charts: bool) -> dict[str, Markup]:
+    """The page's script; for charts plotly.js, packed into 2.1 MB; a policy that runs no other."""
+    folder = resources.files(__package__).joinpath("templates")
+    page, library = folder.joinpath("tables.js").read_text("utf-8"), b""
+    if has_charts:
+        from plotly.offline import get_plotlyjs
 
-    library = get_plotlyjs().encode()
-    own = resources.files(__package__).joinpath("templates/report.js").read_text("utf-8")
-    digests = (hashlib.sha256(code).digest() for code in (library, own.encode()))
+        page += folder.joinpath("report.js").read_text("utf-8")
+        library = get_plotlyjs().encode()
+    digests = (hashlib.sha256(code).digest() for code in (library, page.encode()) if code)
     return {
-        "library": _packed(library),
-        "own": Markup(own),
+        "library": _packed(library) if library else Markup(),
+        "page": Markup(page),
         "allowed": Markup(" ".join(f"'sha256-{base64.b64encode(d).decode()}'" for d in digests)),
     }
 
@@ -50,5 +84,5 @@ def _environment() -> jinja2.Environment:
         autoescape=True,
         lstrip_blocks=True,
     )
-    environment.globals["regime_colours"] = REGIME_COLOURS
+    environment.globals |= {"regime_colour": regime_colour, "count": counted, "rounded": rounded}
     return environment

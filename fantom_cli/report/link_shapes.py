@@ -13,8 +13,8 @@ import pandas as pd
 from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.readings import ticks
 from fantom_cli.report.findings import Findings
+from fantom_cli.report.lanes import stripes
 from fantom_cli.report.links import Link
-from fantom_cli.report.traces import stripes
 
 if TYPE_CHECKING:
     from fantom_cli.methods.fantom.model.mechanism import Mechanism

@@ -1,15 +1,15 @@
 """A regime's graph as a reader takes it: links over all their lags, firm or open, and changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fantom_cli.core.result import Result
+from fantom_cli.report.clock import Clock
 from fantom_cli.report.findings import Findings
-from fantom_cli.report.pictures import signed
 from fantom_cli.report.story import lines_of, main_pairs
 
 FIRM = 0.9  # the least probability of an arrow that is drawn solid
@@ -24,10 +24,9 @@ class Link(NamedTuple):
     effect: str
     kind: str
     lags: tuple[int, ...]  # the main one first; none in a summary graph
-    score: float
-    is_middling: bool
-    sign: int  # of the effect at the main lag; 0 where that is unclear
-    share: float  # of the effect's variance; 0 where that is unknown
+    is_middling: bool = False
+    sign: int = 0  # of the effect at the main lag; 0 where that is unclear
+    share: float = 0.0  # of the effect's variance; 0 where that is unknown
     change: str = ""  # new, gone or changed
     is_confounded: bool = False  # whether something unrecorded seems to drive many variables
 
@@ -64,6 +63,18 @@ class Link(NamedTuple):
         other = "" if self.cause == self.effect else f", or {move}"
         return f"Record more rows in this regime{', sample faster' * (0 in self.lags)}{other}."
 
+    def facts(self, clock: Clock) -> str:
+        facts = []
+        if self.lags:
+            delay = f"after {clock.span(self.lags[0])}" if self.lags[0] else "within the same row"
+            others = f"; its lags are {lag_text(self.lags)}" if self.lags[1:] else ""
+            facts.append(f"It acts {'mainly ' * bool(others)}{delay}{others}.")
+        if self.share:
+            facts.append(f"It explains {self.share:.1%} of the variance of {self.effect}.")
+        if self.change == "gone":
+            facts.append("That was in the earlier regime: in this one it has gone.")
+        return " ".join(filter(None, [*facts, self.doubt, self.remedy]))
+
 
 class View(NamedTuple):
     """One regime's graph, marked against an earlier one's."""
@@ -77,11 +88,6 @@ class View(NamedTuple):
     n_unmarked: int  # the links that differ, if they are too many to mark
 
     @property
-    def arrows(self) -> list[Link]:
-        """The first of `drawn`. The others join a variable to its own past."""
-        return [link for link in self.drawn if link.cause != link.effect]
-
-    @property
     def is_cropped(self) -> bool:
         return not {*self.links} <= {*self.drawn}
 
@@ -90,17 +96,24 @@ def scores_are_probabilities(result: Result) -> bool:
     return "probability" in (result.run.get("score_meaning") or "")
 
 
-def views(findings: Findings) -> list[View]:
-    """That of the main change comes first."""
-    result = findings.result
-    links = {regime: _links(result, regime) for regime in findings.regimes_drawn}
+def views(
+    findings: Findings, names: Sequence[str] | None = None, only: int | None = None
+) -> list[View]:
+    """Among `names`, of the longest regimes or `only` one. That of the main change comes first."""
+    result, names = findings.result, names or findings.result.variables
+    regimes = findings.regimes_drawn if only is None else sorted({*findings.regimes_drawn, only})
+    links = {regime: _links(result, regime, names) for regime in regimes}
     explained = main_pairs(result) if "changes" in result.tables else []
     earlier: dict[int, int | None] = {}
     for against, regime in [*explained, *findings.changes]:
         if against in links and regime in links:
             earlier.setdefault(regime, against)
     earlier |= {regime: None for regime in links if regime not in earlier}
-    return [_view(result, regime, against, links) for regime, against in earlier.items()]
+    return [
+        _view(result, regime, against, links, names)
+        for regime, against in earlier.items()
+        if only in (None, regime)
+    ]
 
 
 def lag_text(delays: Iterable[int]) -> str:
@@ -111,15 +124,16 @@ def lag_text(delays: Iterable[int]) -> str:
     return ",".join(parts if len(parts) <= 4 else [*parts[:2], "…", parts[-1]])
 
 
-def _links(result: Result, regime: int) -> list[Link]:
+def _links(result: Result, regime: int, names: Sequence[str]) -> list[Link]:
     """The strongest first."""
     needed = ["cause", "effect", "kind", "lag", "score", "stability", "share", "strength"]
     edges = result.edges[result.edges["regime"] == regime]
+    edges = edges[edges["cause"].isin(names) & edges["effect"].isin(names)]
     edges = edges.reindex(columns=[*needed, "strength_low", "strength_high"])
     edges = edges.fillna({"share": 0.0, "score": 0.0})
     # A link that restarts do not find again is not firm, whatever one fit makes of it.
     belief = np.fmin(edges["stability"], edges["score"] if scores_are_probabilities(result) else 1)
-    edges = signed(edges.assign(belief=belief), ["cause", "effect", "kind"])
+    edges = _signed(edges.assign(belief=belief))
     by_ends = defaultdict(list)
     found = {*result.tables["background"]["kind"]} if "background" in result.tables else set()
     for edge in edges.head(4 * MAX_LINKS).itertuples():
@@ -127,27 +141,47 @@ def _links(result: Result, regime: int) -> list[Link]:
     return [
         Link(
             *ends,
-            lags=tuple(int(edge.lag) for edge in own if not pd.isna(edge.lag)),
-            score=max(edge.score for edge in own),
-            is_middling=max(edge.belief for edge in own) < FIRM,
-            sign=own[0].sign,
-            share=sum(edge.share for edge in own),
+            lags=tuple(int(edge.lag) for edge in lags if not pd.isna(edge.lag)),
+            is_middling=max(edge.belief for edge in lags) < FIRM,
+            sign=lags[0].sign,
+            share=sum(edge.share for edge in lags),
             is_confounded=ends[0] != ends[1] and "shared_driver" in found,
         )
-        for ends, own in by_ends.items()
+        for ends, lags in by_ends.items()
     ]
 
 
-def _view(result: Result, regime: int, against: int | None, every: dict[int, list[Link]]) -> View:
+def _signed(edges: pd.DataFrame) -> pd.DataFrame:
+    """With each lag's `sign`, and by share; but a lag that opposes its link's sum goes last.
+
+    The sign is 0 where the interval holds 0, and where the lags cancel within their doubt.
+    """
+    edges = edges.sort_values(["share", "score"], ascending=False)
+    low, strength, high = (edges[f"strength{end}"] for end in ("_low", "", "_high"))
+    lags = edges.assign(doubt=(high - low) / 2).groupby(["cause", "effect", "kind"])
+    total = lags["strength"].transform("sum")
+    is_clear = ~(total.abs() < lags["doubt"].transform("min"))
+    edges = edges.assign(sign=((low > 0).astype(int) - (high < 0)) * is_clear)
+    goes_last = is_clear & (strength * total < 0)
+    return pd.concat([edges[~goes_last], edges[goes_last]])
+
+
+def _view(
+    result: Result,
+    regime: int,
+    against: int | None,
+    every: dict[int, list[Link]],
+    among: Sequence[str],
+) -> View:
     links, vanished, origins, n_unmarked = every[regime], [], [], 0
     if against is not None:
         altered = set()
         if "changes" in result.tables:
             lines = lines_of(result.tables["changes"], against, regime)
-            origins = lines["variable"].unique().tolist()
+            origins = [name for name in lines["variable"].unique() if name in among]
             causes = lines["cause"].where(lines["kind"] != "memory", lines["variable"])
             altered = set(zip(causes, lines["variable"], strict=True))
-        old, new = (_joined(every[own]) for own in (against, regime))
+        old, new = _joined(every[against]), _joined(links)
         marks = dict.fromkeys(altered, "changed") | dict.fromkeys(new - old, "new")
         links = [link._replace(change=marks.get(link[:2], "")) for link in links]
         vanished = [link._replace(change="gone") for link in every[against] if link[:2] not in new]
@@ -161,10 +195,10 @@ def _view(result: Result, regime: int, against: int | None, every: dict[int, lis
         if has_room and link.cause != link.effect:
             names.update(link[:2])
             arrows.append(link)
-    if len(result.variables) <= MAX_VARIABLES:
-        names.update(result.variables)
+    if len(among) <= MAX_VARIABLES:
+        names.update(among)
     loops = [link for link in links if link.cause == link.effect and link.cause in names]
-    variables = [name for name in result.variables if name in names]
+    variables = [name for name in among if name in names]
     return View(regime, against, origins, links, arrows + loops, variables, n_unmarked)
 
 

@@ -1,5 +1,6 @@
-"""The page's tables as plain rows, each cut to a length that a person reads."""
+"""The page's tables of regimes, edges and checks as plain rows, cut to a readable length."""
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ import pandas as pd
 from fantom_cli.core.result import Result
 from fantom_cli.evaluation.diagnostics import lingering
 from fantom_cli.evaluation.edge_sets import Edge
-from fantom_cli.report import story
+from fantom_cli.report.diagram import truth_title
 from fantom_cli.report.findings import MAX_CHANGES_DRAWN, Findings
-from fantom_cli.report.pictures import truth_picture
+from fantom_cli.report.story import moment
 
 MAX_ROWS, MAX_TAGS, NEAR_MISSES = 120, 60, 5
 Row = dict[str, Any]
@@ -31,7 +32,7 @@ class Excerpt(NamedTuple):
     total: int
 
 
-def _excerpt(table: pd.DataFrame, limit: int = MAX_ROWS) -> Excerpt:
+def excerpt(table: pd.DataFrame, limit: int = MAX_ROWS) -> Excerpt:
     head = table.head(limit).astype(object)
     return Excerpt(head.where(head.notna(), None).to_dict("records"), len(table))
 
@@ -43,19 +44,17 @@ def regimes(findings: Findings) -> Excerpt:
     table["share"] = table["rows"] / len(result.regimes)
     table["segments"] = result.segments.groupby("regime").size()
     table["edges"] = [len(findings.graphs.get(regime, ())) for regime in table.index]
-    return _excerpt(table.reset_index().astype({"regime": int}))
+    return excerpt(table.reset_index().astype({"regime": int}))
 
 
-def segments(result: Result) -> Excerpt:
-    excerpt = _excerpt(result.segments)
-    stamps = [(row, end) for row in excerpt.rows for end in ("start_time", "end_time")]
-    daily = all(str(row[end]).endswith("00:00:00") for row, end in stamps)
-    for row, end in stamps:
-        if isinstance(row[end], float):
-            row[end] = f"{row[end]:.12g}"
-        elif daily:
-            row[end] = str(row[end])[:10]
-    return excerpt
+def segments(findings: Findings, chosen: slice = slice(None)) -> Excerpt:
+    """With their ends as the headline names them."""
+    result = findings.result
+    found = excerpt(result.segments.assign(stop=result.segments["rows"].cumsum())[chosen])
+    for row in found.rows:
+        row |= {end: moment(result, row[f"{end}_row"]) for end in ("start", "end")}
+        row["length"] = findings.length(row["stop"] - row["rows"], row["stop"])
+    return found
 
 
 def background(result: Result) -> Excerpt | None:
@@ -70,11 +69,13 @@ def background(result: Result) -> Excerpt | None:
         {
             "kind": kind,
             "name": BACKGROUND_KINDS.get(kind, kind),
-            "lengths": sorted({own["rows"].min(), own["rows"].max()} if own["rows"].any() else ()),
-            "variables": Excerpt(list(names := own["variable"].unique())[:MAX_TAGS], len(names)),
-            "regimes": sorted(own["regime"].unique()),
+            "lengths": sorted(
+                {lines["rows"].min(), lines["rows"].max()} if lines["rows"].any() else ()
+            ),
+            "variables": Excerpt(list(names := lines["variable"].unique())[:MAX_TAGS], len(names)),
+            "regimes": sorted(lines["regime"].unique()),
         }
-        for (kind, _), own in table.groupby(["kind", "period"], dropna=False)
+        for (kind, _), lines in table.groupby(["kind", "period"], dropna=False)
     ]
     rows.sort(key=lambda row: (place.get(row["kind"], len(place)), -row["variables"].total))
     return Excerpt(rows[:MAX_ROWS], len(rows))
@@ -92,8 +93,12 @@ def changes(findings: Findings) -> dict[tuple[int, int], dict[str, Excerpt]]:
 def mistakes(findings: Findings) -> dict[str, dict[str, Excerpt]]:
     """Under each comparison's title, the edges that are correct, missed and not in the truth."""
     return {
-        picture.title: {group.label: _listed(group.edges, findings) for group in picture.groups}
-        for picture in map(truth_picture, findings.against_truth)
+        truth_title(block): {
+            "correct": _listed(block.found & block.true, findings),
+            "missed": _listed(block.true - block.found, findings),
+            "extra": _listed(block.found - block.true, findings),
+        }
+        for block in findings.against_truth
     }
 
 
@@ -101,71 +106,6 @@ def _listed(edges: set[Edge], findings: Findings) -> Excerpt:
     place = {name: index for index, name in enumerate(findings.result.variables)}
     ordered = sorted(edges, key=lambda e: (e.lag or 0, place[e.cause], place[e.effect], e[3:]))
     return Excerpt(ordered[:MAX_TAGS], len(edges))
-
-
-def impacts(findings: Findings) -> list[Row]:
-    """For the regimes that meet, each variable that a changed mechanism moved, the most first."""
-    result, series, tables = findings.result, findings.series, []
-    pairs = story.main_pairs(result)[:MAX_CHANGES_DRAWN] if "impact" in result.tables else []
-    for against, regime in pairs:
-        lines = story.lines_of(result.tables["impact"], against, regime)
-        if "total" not in lines:  # a folder of format 3 has only the parts
-            total = lines.groupby("variable")["mean_change"].transform("sum")
-            lines = lines.assign(total=total, total_low=np.nan, total_high=np.nan)
-        lines = lines[lines["mean_change"] != 0]
-        names = [name for name in lines["variable"].unique() if name in series.names]
-        values = pd.DataFrame(series.select(names).values, columns=names)
-        deviation = lines["variable"].map(values[findings.labels == against].std())
-        # Where the headline has a level, the table has the same one.
-        changed = story.lines_of(result.tables["changes"], against, regime)
-        levels = changed[changed["kind"] == "level"].set_index("variable")["after"]
-        means = values[findings.labels == regime].mean().to_dict() | levels.to_dict()
-        lines = lines.assign(
-            mean=lines["variable"].map(means),
-            size=(lines["total"].abs() / deviation).replace(np.inf, np.nan),
-        )
-        lines = lines.sort_values(["size", "variable"], ascending=False, kind="stable")
-        excerpt = _excerpt(lines.assign(is_first=~lines["variable"].duplicated()), MAX_TAGS)
-        for row in excerpt.rows:
-            mean, total = row["mean"], row["total"]
-            is_known = mean is not None and total is not None
-            row["shown"] = story.two_values(mean - total, mean) if is_known else ("", "")
-        if excerpt.total:
-            tables.append({"against": against, "regime": regime, "lines": excerpt})
-    return tables
-
-
-def origins(result: Result) -> list[Row]:
-    """For the regimes that meet, what changed and what only followed."""
-    tables = []
-    for pair in (
-        story.main_pairs(result)[:MAX_CHANGES_DRAWN] if "followers" in result.tables else ()
-    ):
-        lines = _excerpt(story.lines_of(result.tables["changes"], *pair), MAX_TAGS)
-        for row in lines.rows:
-            row["shown"] = story.two_values(row["before"], row["after"])
-            row["onset"] = story.moment(result, row["onset_row"])
-        followers = _excerpt(story.lines_of(result.tables["followers"], *pair), MAX_TAGS)
-        tables.append(
-            {"against": pair[0], "regime": pair[1], "lines": lines, "followers": followers}
-        )
-    return tables
-
-
-def alarms(result: Result) -> Excerpt | None:
-    if "unfamiliar" not in result.regimes:
-        return None
-    excerpt = _excerpt(story.alarms(result))
-    for row in excerpt.rows:
-        row["start"], row["end"] = (
-            story.moment(result, row[f"{end}_row"]) for end in ("start", "end")
-        )
-    return excerpt
-
-
-def sensitivity(findings: Findings) -> Excerpt | None:
-    table = findings.result.tables.get("sensitivity")
-    return None if table is None or findings.model is None else _excerpt(table)
 
 
 def mechanisms(result: Result) -> list[Row]:
@@ -178,17 +118,17 @@ def mechanisms(result: Result) -> list[Row]:
             "pair": pair,
             "changed": int(rows["changed"].sum()),
             "largest": max(rows["evidence"].max(), 1e-9),
-            "variables": _excerpt(rows.sort_values("evidence", ascending=False), 16),
+            "variables": excerpt(rows.sort_values("evidence", ascending=False), 16),
         }
         for pair, rows in pairs
     ]
 
 
-def regime_counts(result: Result) -> list[Row]:
+def regime_counts(result: Result) -> Excerpt | None:
     """Each count's score, also as the distance from the best and as a share of the range."""
     table = result.tables.get("regime_counts")
     if table is None or table.empty:
-        return []
+        return None
     evidence = (
         table["score" if "score" in table else "evidence"]
         .astype(float)
@@ -196,27 +136,52 @@ def regime_counts(result: Result) -> list[Row]:
     )
     behind = evidence.max() - evidence
     table = table.assign(evidence=evidence, behind=behind, share=1 - behind / (behind.max() or 1))
-    return _excerpt(table.sort_values("n_regimes")).rows
+    return excerpt(table.sort_values("n_regimes"))
 
 
 def confidence(findings: Findings) -> list[Row]:
     """Each regime's edges from the strongest down, and the strongest candidates left out."""
-    result = findings.result
-    largest = result.edges["score"].abs().max()
-    tables = []
-    for regime in findings.regimes_drawn:
-        edges = result.edges[result.edges["regime"] == regime]
-        tables.append(
-            {
-                "regime": regime,
-                "scale": largest if largest > 1 else 1.0,
-                "stable": "stability" in edges and edges["stability"].notna().any(),
-                "sized": "strength" in edges and edges["strength"].notna().any(),
-                "edges": _excerpt(edges.sort_values("score", ascending=False, kind="stable")),
-                "left_out": _near_misses(result, regime, findings.graphs[regime]),
-            }
-        )
-    return tables
+    edges = _strongest_first(findings.result)
+    return [
+        {
+            "regime": regime,
+            "edges": excerpt(edges[edges["regime"] == regime]),
+            "left_out": _near_misses(findings.result, regime, findings.graphs[regime]),
+        }
+        for regime in findings.regimes_drawn
+    ]
+
+
+def edges_by_variable(result: Result) -> dict[str, dict[str, Excerpt]]:
+    """Each variable's edges from the strongest down: `causes`, `effects`, `open` and `past`.
+
+    An edge that is the same in several `regimes` has one row.
+    """
+    distinct: dict[tuple[Any, ...], Row] = {}
+    for row in excerpt(_strongest_first(result), len(result.edges)).rows:
+        regime = row.pop("regime")
+        distinct.setdefault(tuple(row.values()), row | {"regimes": []})["regimes"].append(regime)
+    found = defaultdict(list)
+    for row in distinct.values():
+        if row["cause"] == row["effect"]:
+            found[row["effect"], "past"].append(row)
+            continue
+        is_directed = row["kind"] == "directed"
+        found[row["effect"], "causes" if is_directed else "open"].append(row)
+        found[row["cause"], "effects" if is_directed else "open"].append(row)
+    return {
+        name: {
+            role: Excerpt(found[name, role][:MAX_TAGS], len(found[name, role]))
+            for role in ("causes", "effects", "open", "past")
+        }
+        for name in result.variables
+    }
+
+
+def _strongest_first(result: Result) -> pd.DataFrame:
+    """By the share that an edge explains, since strengths have different units; else by score."""
+    keys = [name for name in ("share", "score") if name in result.edges]
+    return result.edges.sort_values(keys, ascending=False, kind="stable")
 
 
 def _near_misses(result: Result, regime: int, edges: set[Edge]) -> list[Row]:
@@ -224,7 +189,7 @@ def _near_misses(result: Result, regime: int, edges: set[Edge]) -> list[Row]:
     taken = {edge[:3] for edge in edges} | {(e.effect, e.cause, e.lag) for e in edges if not e.lag}
     scores = result.scores[(result.scores["regime"] == regime) & (result.scores["score"] > 0)]
     best = scores.sort_values("score", ascending=False, kind="stable")
-    rows = _excerpt(best, len(taken) + NEAR_MISSES).rows
+    rows = excerpt(best, len(taken) + NEAR_MISSES).rows
     left_out = [row for row in rows if (row["cause"], row["effect"], row["lag"]) not in taken]
     return left_out[:NEAR_MISSES]
 
@@ -243,7 +208,7 @@ def residuals(result: Result) -> list[Row]:
             "regime": regime,
             "notable": int(rows["notable"].sum()),
             "modelled": int(rows["modelled"].sum()),
-            "variables": _excerpt(rows.sort_values("size", ascending=False), 40),
+            "variables": excerpt(rows.sort_values("size", ascending=False), 40),
         }
         for regime, rows in list(table.groupby("regime"))[:8]
     ]

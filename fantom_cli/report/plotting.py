@@ -1,6 +1,5 @@
 """`result.plot`: the timeline and the graphs, or the part of them that is asked for."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,21 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
+from fantom_cli.report import links, time_charts
 from fantom_cli.report.draw_graph import draw_graph
-from fantom_cli.report.figures import (
-    GRAPH_SIDE,
-    WIDTH,
-    needs_matrix,
-    place_timeline,
-    timeline_height,
-)
-from fantom_cli.report.findings import Findings
-from fantom_cli.report.pictures import Picture, regime_picture
+from fantom_cli.report.figures import new_panels, whole_diagram
+from fantom_cli.report.findings import Findings, chosen_names
+from fantom_cli.report.run_figure import draw_timeline
 from fantom_cli.report.style import drawing
-from fantom_cli.report.timeline import draw_timeline
-from fantom_cli.report.traces import Timeline
 
 
 def plot_series(
@@ -35,53 +26,33 @@ def plot_series(
     axes: Axes | Sequence[Axes] | None = None,
 ) -> Figure:
     """The arguments are those of `Result.plot`."""
-    names = _chosen(findings.result, variables)
-    pictures = _pictures(findings, regime, names)
-    lanes = findings.lanes
-    if variables is not None and findings.series.n_variables:
-        lanes = findings.series.select([name for name in names if name in findings.series.names])
-    start, stop = _rows(findings.series, time_range)
-    timeline = Timeline(lanes.between(start, stop), findings.labels[start:stop])
+    names, lanes = list(findings.result.variables), list(findings.lanes.names)
+    if variables is not None:
+        names = chosen_names(variables, names)
+        lanes = [name for name in names if name in findings.series.names]
+    if regime is not None and regime not in findings.graphs:
+        raise InputError(f"Regime {regime!r} has no graph: choose from {list(findings.graphs)}.")
+    views = sorted(links.views(findings, names, regime), key=lambda view: view.regime)
+    timeline = time_charts.timeline(findings, lanes, _rows(findings.series, time_range))
     with drawing():
         if axes is None:
-            panels = _new_panels(timeline, len(pictures))
+            from matplotlib import pyplot  # late, since it chooses a backend
+
+            panels = new_panels(timeline, len(views), pyplot.figure)
         else:
             given = list(np.ravel(np.asarray(axes, dtype=object)))
-            panels = _given_panels(given, len(pictures), regime, time_range)
+            panels = _given_panels(given, len(views), regime, time_range)
         if panels[0] is not None:
             draw_timeline(panels[0], timeline)
-        for panel, picture in zip(panels[1:], pictures, strict=False):
+        for panel, view in zip(panels[1:], views, strict=False):
             panel.set_box_aspect(1)
-            draw_graph(panel, picture, names, needs_matrix(findings, names))
+            draw_graph(panel, whole_diagram(findings, view, names))
     return panels[-1].get_figure(root=True)
 
 
-def _chosen(result: Result, variables: Sequence[str] | None) -> list[str]:
-    if variables is None:
-        return list(result.variables)
-    names = [variables] if isinstance(variables, str) else [*dict.fromkeys(map(str, variables))]
-    if not names or not set(names) <= set(result.variables):
-        raise InputError(f"variables is {names}: choose from {', '.join(result.variables)}.")
-    return names
-
-
-def _pictures(findings: Findings, regime: int | None, names: list[str]) -> list[Picture]:
-    if regime is not None and regime not in findings.graphs:
-        raise InputError(f"Regime {regime!r} has no graph: choose from {list(findings.graphs)}.")
-    return [
-        regime_picture(
-            number,
-            {e for e in findings.graphs[number] if e.cause in names and e.effect in names},
-            findings.result.edges,
-        )
-        for number in (findings.regimes_drawn if regime is None else [regime])
-    ]
-
-
-def _rows(series: Series, time_range: tuple[Any, Any] | None) -> tuple[int, int]:
-    """The first row within the range, and the one after the last."""
+def _rows(series: Series, time_range: tuple[Any, Any] | None) -> slice:
     if time_range is None:
-        return 0, series.n_rows
+        return slice(None)
     time = pd.Series(np.arange(series.n_rows) if series.time is None else series.time)
     try:
         start, end = time_range
@@ -96,27 +67,14 @@ def _rows(series: Series, time_range: tuple[Any, Any] | None) -> tuple[int, int]
             f"{time.min()} and {time.max()}."
         )
     rows = np.flatnonzero(inside)
-    return int(rows[0]), int(rows[-1]) + 1
-
-
-def _new_panels(timeline: Timeline, n_graphs: int) -> list[Any]:
-    from matplotlib import pyplot  # late, since it chooses a backend
-
-    below = GRAPH_SIDE * math.ceil(n_graphs / 2)
-    height = timeline_height(timeline) + below
-    figure = pyplot.figure(figsize=(WIDTH, height))
-    panels = [place_timeline(figure, timeline)]
-    for place in range(n_graphs):
-        bottom = below - GRAPH_SIDE * (place // 2 + 1)
-        panels.append(figure.add_axes((place % 2 / 2, bottom / height, 0.5, GRAPH_SIDE / height)))
-    return panels
+    return slice(int(rows[0]), int(rows[-1]) + 1)
 
 
 def _given_panels(
     axes: list[Any], n_graphs: int, regime: int | None, time_range: tuple[Any, Any] | None
 ) -> list[Any]:
     """The timeline's, or None, and then the graphs'."""
-    if not all(isinstance(own, Axes) for own in axes) or len(axes) not in (1, 1 + n_graphs):
+    if not all(isinstance(panel, Axes) for panel in axes) or len(axes) not in (1, 1 + n_graphs):
         raise InputError(
             f"axes must be one matplotlib Axes, or {1 + n_graphs}: the timeline's and each graph's."
         )

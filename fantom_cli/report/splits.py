@@ -19,13 +19,13 @@ def strips(result: Result) -> dict[int, Strip]:
     """For each count. A state keeps the colour of the one it overlaps at the neighbouring count."""
     if (table := result.tables.get("regime_partitions")) is None:
         return {}
-    states = {len(set(own["state"])): _sampled(own) for _, own in table.groupby("n_regimes")}
+    states = {len(set(rows["state"])): _sampled(rows) for _, rows in table.groupby("n_regimes")}
     shown = min(states, key=lambda count: abs(count - result.segments["regime"].nunique()))
     finer, coarser = [n for n in states if n > shown], [n for n in states if n < shown]
     for counts in ([shown, *finer], [shown, *coarser[::-1]]):
         for known, count in pairwise(counts):
             states[count] = _matched(states[count], states[known], max(states))
-    return {count: _runs(own) for count, own in states.items()}
+    return {count: _runs(labels) for count, labels in states.items()}
 
 
 def near_counts(result: Result) -> list[int]:
@@ -47,7 +47,7 @@ def clarity(result: Result) -> str:
         *chosen
     }:
         return (
-            f"The search that proposes partitions, which sees no graph, scores {best:.0f} best. "
+            f"The search that proposes partitions, which sees no graph, favours {best:.0f}. "
             f"This page shows {chosen.iloc[0]}: a count that was asked for, or that the fitted "
             "mechanisms support, goes first."
         )
@@ -56,11 +56,11 @@ def clarity(result: Result) -> str:
             f"No partition pays for itself: the best falls {-second:,.0f} nats short of one regime."
         )
     if other == 1:
-        return f"The data favour {best:.0f} regimes, scoring {top:,.0f}. No other count pays."
+        return f"The data favour {best:.0f} regimes, by {top:,.0f} nats. No other count pays."
     verdict = "The choice is close" if near_counts(result) else "The choice is clear"
     return (
-        f"{verdict}: {best:.0f} regimes score best, and {other:.0f} reach "
-        f"{second / top:.0%} of their score."
+        f"{verdict}: {best:.0f} regimes have the most evidence, and {other:.0f} reach "
+        f"{second / top:.0%} of it."
     )
 
 

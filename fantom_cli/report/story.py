@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fantom_cli.core.result import Result
+from fantom_cli.report.clock import as_dates, stamp_texts
 from fantom_cli.report.splits import near_counts
 from fantom_cli.report.words import counted, listed
 
@@ -15,6 +16,7 @@ _MOST_NAMES, _MOST_KINDS, _MOST_SWITCHES = 3, 2, 2
 _CLOSE_SECOND = 0.75  # of the top score, from which the runner-up is a fair reading too
 _PLAIN_SWING = 1.5  # the ratio of two deviations that a reader would see in the plot
 _PLAIN_SHIFT = 0.5  # deviations between two means that a reader would see there
+_SLIGHT = 0.03  # deviations of the effect for one of the cause, under which a slope says nothing
 _VAGUE = 20  # rows of a switch's interval, beyond which its date alone would mislead
 _JOINED_WITHIN = 10  # rows between two alarms that count as one
 
@@ -31,7 +33,7 @@ def tell(result: Result) -> list[str]:
 def _tell_near_counts(result: Result) -> list[str]:
     if not (near := near_counts(result)):
         return []
-    others = " or ".join(map(str, near))
+    others = " or ".join(filter(None, [", ".join(map(str, near[:-1])), str(near[-1])]))
     found = result.regimes["regime"].nunique()
     return [f"The count of regimes is a near thing: {others} would fit about as well as {found}."]
 
@@ -47,7 +49,7 @@ def _tell_changes(result: Result) -> list[str]:
         return ["The regimes differ, but no single variable's mechanism differs clearly."]
     sentences = _tell_pair(result, lines_of(events, *pairs[0]))
     others = (lines_of(events, *pair) for pair in pairs[1 : 1 + _MOST_SWITCHES])
-    for lines in sorted(others, key=lambda own: own["regime"].iloc[0]):
+    for lines in sorted(others, key=lambda lines: lines["regime"].iloc[0]):
         sentences.append(f"Also, {_opening(result, lines, 1)}")
     if (more := len(pairs) - 1 - _MOST_SWITCHES) > 0:
         sentences.append(f"changes.csv explains {counted(more, 'more switch', 'es')}.")
@@ -105,11 +107,11 @@ def moment(result: Result, row: int) -> str:
         elif (stamps == stamps.dt.normalize()).all():
             text = text[:10]
     else:
-        text = f"row {row:,}"
-        if stamps.min() > stamps.max() - stamps.min():  # such as seconds since 1970
-            text += f" (time {stamp - stamps.min():,.6g} from the start)"
+        text, ends = f"row {row:,}", np.array([stamp, stamps.min(), stamps.max()])
+        if (dates := as_dates(ends)) is not None:
+            text = f"{stamp_texts(dates[:1])[0]} UTC"
         elif not stamps.equals(regimes["row"]):
-            text = f"time {stamp:.10g}"
+            text = f"time {stamp:.15g}"
     return text + (f" of {regimes['recording'].iloc[row]}" if "recording" in regimes else "")
 
 
@@ -124,7 +126,8 @@ def two_values(before: float, after: float) -> tuple[str, str]:
         return f"{before:.{first - last + 1}g}", f"{after:.{first - last + 1}g}"
     if smaller := min(abs(before), abs(after)):  # a value that grew a hundredfold was not 0
         last = min(last, max(first - 4, math.floor(math.log10(smaller)) - 1))
-    return f"{before:z,.{max(0, -last)}f}", f"{after:z,.{max(0, -last)}f}"
+    before_text, after_text = (f"{v:z,.{max(0, -last)}f}" if v else "0" for v in (before, after))
+    return before_text, after_text
 
 
 def _tell_pair(result: Result, lines: pd.DataFrame) -> list[str]:
@@ -132,7 +135,7 @@ def _tell_pair(result: Result, lines: pd.DataFrame) -> list[str]:
     against, regime = top["against"], top["regime"]
     opening = _opening(result, lines, _MOST_KINDS)
     sentences = [opening[0].upper() + opening[1:]]
-    switch = _switch(result, against, regime)
+    switch = switch_place(result, against, regime)
     if against < regime and top["onset_row"] != result.segments["start_row"].iloc[switch]:
         onset = moment(result, top["onset_row"])
         sentences.append(f"That is the timeline's switch; the variable's own onset is at {onset}.")
@@ -142,9 +145,9 @@ def _tell_pair(result: Result, lines: pd.DataFrame) -> list[str]:
     followers = followers[followers["follows"] == scores.index[0]]
     if len(followers) > _MOST_NAMES:
         sentences.append(f"{listed(followers['variable'].tolist())} followed.")
-    for delay, own in followers.groupby("delay") if len(followers) <= _MOST_NAMES else ():
+    for delay, group in followers.groupby("delay") if len(followers) <= _MOST_NAMES else ():
         when = f"{counted(delay, 'row')} later" if delay else "within the same row"
-        sentences.append(f"{listed(own['variable'].tolist())} followed {when}.")
+        sentences.append(f"{listed(group['variable'].tolist())} followed {when}.")
     if others := scores.index[1:].tolist():
         close = [name for name in others if scores[name] > _CLOSE_SECOND * scores.iloc[0]]
         if close:
@@ -161,15 +164,15 @@ def _tell_pair(result: Result, lines: pd.DataFrame) -> list[str]:
 def _tell_doubt(result: Result, switch: int) -> list[str]:
     if (table := result.tables.get("boundaries")) is None:
         return []
-    own = table[table["switch_row"] == result.segments["start_row"].iloc[switch]]
+    lines = table[table["switch_row"] == result.segments["start_row"].iloc[switch]]
     return [
         f"The data place that switch only between {moment(result, low)} and {moment(result, high)}."
-        for low, high in own[["earliest_row", "latest_row"]].to_numpy().tolist()
+        for low, high in lines[["earliest_row", "latest_row"]].to_numpy().tolist()
         if abs(high - low) > _VAGUE
     ]
 
 
-def _switch(result: Result, against: int, regime: int) -> int:
+def switch_place(result: Result, against: int, regime: int) -> int:
     """The place among the segments at which `regime` first follows `against`, or else begins."""
     order = result.segments["regime"].tolist()
     following = (at + 1 for at, pair in enumerate(pairwise(order)) if pair == (against, regime))
@@ -219,23 +222,42 @@ def _opening(result: Result, lines: pd.DataFrame, most_kinds: int) -> str:
     top = lines.iloc[0]
     # Beside a larger change, a slope that is summed over lags says little.
     is_told = (lines["rank"] == top["rank"]) | lines["kind"].isin(["level", "noise"])
-    own = lines[(lines["variable"] == top["variable"]) & is_told].head(most_kinds)
-    changes = [_change(result, line) for line in own.itertuples()]
-    if most_kinds > 1 and top["kind"] in ("link", "memory") and "noise" not in {*own["kind"]}:
+    told = lines[(lines["variable"] == top["variable"]) & is_told].itertuples()
+    told = sorted(told, key=lambda line: _is_slight(result, line))[:most_kinds]
+    changes, kinds = [_change(result, line) for line in told], [line.kind for line in told]
+    if most_kinds > 1 and kinds[0] in ("link", "memory") and "noise" not in kinds:
         changes[1:] = _swings(result, top) or changes[1:]
     what = ", and ".join(changes)
     if top["against"] > top["regime"]:  # a brief opening is judged against what came after it
         return (
             f"in the opening rows the mechanism of {top['variable']} differed from later: {what}."
         )
-    switch = _switch(result, top["against"], top["regime"])
+    switch = switch_place(result, top["against"], top["regime"])
     when = moment(result, result.segments["start_row"].iloc[switch])
     if result.segments["regime"].iloc[switch - 1] != top["against"]:
         what = f"compared with regime {top['against']}, {what}"
     return f"at {when} the mechanism of {top['variable']} changed: {what}."
 
 
+def _is_slight(result: Result, line: Any) -> bool:
+    """Whether a slope hides its change, as where a cause acts on the spread, or along a U."""
+    if line.kind not in ("link", "memory"):
+        return False
+    slope = max(abs(line.before), abs(line.after))
+    if line.kind == "memory":
+        return bool(slope < _SLIGHT or abs(line.after - line.before) < _SLIGHT / 3)
+    if result.series is None or line.cause not in result.series.names:
+        return False
+    cause, effect = np.nanstd(result.series.select([line.cause, line.variable]).values, axis=0)
+    return bool(slope * cause < _SLIGHT * effect)
+
+
 def _change(result: Result, line: Any) -> str:
+    if _is_slight(result, line):
+        cause = line.cause if line.kind == "link" else "its own past"
+        if bool(line.before) == bool(line.after):
+            return f"it came to depend on {cause} in another way"
+        return f"it {'began' if line.after else 'ceased'} to depend on {cause}"
     before, after = two_values(line.before, line.after)
     way = f"{'rose' if line.after > line.before else 'fell'} from {before} to {after}"
     if line.kind == "link":

@@ -4,10 +4,12 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from fantom_cli.methods.fantom.model.trust import Failure
+from fantom_cli.report.clock import Clock
 from fantom_cli.report.findings import Findings
-from fantom_cli.report.words import counted, listed
+from fantom_cli.report.words import listed
 
 _MOST_NAMES, _MOST_LIMITS = 8, 3  # in the one sentence
+_IN_ROWS = Clock()
 _FEW = 3  # variables, which are named even if all passed
 
 
@@ -30,7 +32,7 @@ def verdicts(findings: Findings) -> list[Verdict]:
     failed, through = findings.failures, defaultdict[str, set[str]](set)
     for mechanisms in map(model.regime, range(len(model.places))):
         # A question never passes through its own cause, nor so through one that has no causes.
-        for variable in (v for v, own in mechanisms.items() if own.causes):
+        for variable in (v for v, mechanism in mechanisms.items() if mechanism.causes):
             if (name := model.names[variable]) in failed:
                 for reached in related(mechanisms.values(), [variable], upstream=False):
                     through[model.names[reached]].add(name)
@@ -42,37 +44,39 @@ def verdicts(findings: Findings) -> list[Verdict]:
     ]
 
 
-def trust_sentence(found: list[Verdict]) -> str:
+def trust_sentence(found: list[Verdict], clock: Clock = _IN_ROWS) -> str:
     """Empty without verdicts."""
-    passed = [own for own in found if own.tested and not own.failure]
+    passed = [verdict for verdict in found if verdict.tested and not verdict.failure]
     clauses = []
-    if clear := [own for own in passed if not own.through]:
-        ahead = counted(min(own.tested for own in clear), "row")
+    if clear := [verdict for verdict in passed if not verdict.through]:
+        ahead = clock.span(min(verdict.tested for verdict in clear))
         who = "every variable" if len(clear) == len(found) > _FEW else _names(clear)
         clauses.append(f"what-ifs about {who} can be trusted {ahead} ahead, as far as tested")
-    if failed := [own for own in found if own.failure]:
-        clauses.append(f"a what-if that reaches or passes through {_limits(failed)}")
-    if behind := [own for own in passed if own.through]:
+    if failed := [verdict for verdict in found if verdict.failure]:
+        clauses.append(f"a what-if that reaches or passes through {_limits(failed, clock)}")
+    if behind := [verdict for verdict in passed if verdict.through]:
         clauses.append(f"{_names(behind)} passed, but can be reached along such a path")
-    if untested := [own for own in found if not own.tested]:
+    if untested := [verdict for verdict in found if not verdict.tested]:
         clauses.append(f"there were too few rows to test {_names(untested)}")
     return f"By the backtest, {'; '.join(clauses)}." if clauses else ""
 
 
-def _limits(failed: list[Verdict]) -> str:
+def _limits(failed: list[Verdict], clock: Clock) -> str:
     by_limit = defaultdict(list)
-    for own in failed:
-        by_limit[own.failure.trusted if own.failure else 0].append(own)
+    for verdict in failed:
+        by_limit[verdict.failure.trusted if verdict.failure else 0].append(verdict)
     limits = sorted(by_limit)
-    parts = [f"{_names(by_limit[rows])} is {refusal(rows)}" for rows in limits[:_MOST_LIMITS]]
-    if others := [own for rows in limits[_MOST_LIMITS:] for own in by_limit[rows]]:
+    parts = [
+        f"{_names(by_limit[rows])} is {refusal(rows, clock)}" for rows in limits[:_MOST_LIMITS]
+    ]
+    if others := [verdict for rows in limits[_MOST_LIMITS:] for verdict in by_limit[rows]]:
         parts.append(f"{_names(others)} is refused further ahead")
     return ", and through ".join(parts)
 
 
-def refusal(trusted: int) -> str:
-    return f"refused beyond {counted(trusted, 'row')}" if trusted else "refused"
+def refusal(trusted: int, clock: Clock) -> str:
+    return f"refused beyond {clock.span(trusted)}" if trusted else "refused"
 
 
 def _names(found: list[Verdict]) -> str:
-    return listed([own.variable for own in found], _MOST_NAMES)
+    return listed([verdict.variable for verdict in found], _MOST_NAMES)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report.html import render
+from fantom_cli.report.html import render, scripts
 from fantom_cli.report.style import drawing
 from fantom_cli.report.wave_figure import MAX_ROWS, columns_by_wave, plot_waves
 
@@ -47,7 +47,9 @@ def render_wave_page(result: Result, dataset: Dataset | None = None) -> str:
     ]
     return render(
         "waves.html",
-        title="Ancestry across waves",
+        kind="Ancestry across waves",
+        variables=result.variables,
+        scripts=scripts(has_charts=False),
         run=result.run,
         metrics=result.metrics,
         n_waves=len(by_wave),

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from fantom_cli import discover
+from fantom_cli.report.page import render_page
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +19,8 @@ def plant():
     frame = pd.DataFrame({"time": time, "<b>valve</b>": valve, "flow": flow, "$heat$": heat})
     frame = frame[(rng.random(1200) > 0.03) & (frame.index > 20)].reset_index(drop=True)
     return frame, discover(frame, max_lag=2)
+
+
+@pytest.fixture(scope="session")
+def plant_page(plant):
+    return render_page(plant[1], plant[1].dataset)

@@ -7,103 +7,98 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from fantom_cli.core.dataset import Dataset, Truth
-from fantom_cli.evaluation.edge_sets import Edge
-from fantom_cli.report.draw_graph import draw_graph
 from fantom_cli.report.figures import GRAPH_SIDE, build_figures, save_figures
 from fantom_cli.report.findings import Findings
-from fantom_cli.report.pictures import regime_picture
+from fantom_cli.report.page import render_page
 from fantom_cli.report.plotting import plot_series
-from fantom_cli.report.style import BLUE, ORANGE, PINK
+from fantom_cli.report.style import ORANGE
 from tests.evaluation.builders import make_result, noise
+from tests.report.test_page import arrows
 
 HALVES = np.repeat([0, 1], 100)
+MANY = ["a", "b", "c", *(f"x{i}" for i in range(30))]
+CHAIN = [(0, f"x{i}", f"x{i + 1}", 1) for i in range(29)]
 
 
-def drawn(edge, as_matrix):
-    axes = Figure().add_subplot()
-    draw_graph(axes, regime_picture(0, {edge}), "abc", as_matrix)
+def graph(edges, names="abc"):
+    axes = Figure((GRAPH_SIDE, GRAPH_SIDE)).add_axes((0, 0, 1, 1))
+    plot_series(Findings.of(make_result(noise(20, names), edges=edges), None), regime=0, axes=axes)
     return axes
-
-
-def filled(axes, colour):
-    """The corners of what is filled with a colour."""
-    patches = [p for p in axes.patches if p.get_fill() and to_hex(p.get_facecolor()) == colour]
-    return [patch.get_path().vertices for patch in patches]
 
 
 def pointed_at(axes):
     """The variables that have an arrow's head on them."""
     tips = [p.get_path().vertices[-3] for p in axes.patches if isinstance(p, FancyArrowPatch)]
+    names = [text for text in axes.texts if text.get_text() in MANY]
     return [
-        min(axes.texts[1:], key=lambda text: np.linalg.norm(text.get_position() - tip)).get_text()
+        min(names, key=lambda text: np.linalg.norm(text.get_position() - tip)).get_text()
         for tip in tips
     ]
 
 
 def timeline(series, labels=None, true_labels=None):
-    dataset = Dataset(series, Truth(regimes=true_labels))
-    return build_figures(Findings.of(make_result(series, labels), dataset))["timeline"].axes[0]
+    axes, dataset = Figure().add_subplot(), Dataset(series, Truth(regimes=true_labels))
+    plot_series(Findings.of(make_result(series, labels), dataset), axes=axes)
+    return axes
 
 
-def test_an_arrow_points_at_the_effect():
-    assert pointed_at(drawn(Edge("b", "a", 1), as_matrix=False)) == ["a"]
+def shaded_from(axes, colour):
+    shades = [shade for shade in axes.collections if to_hex(shade.get_facecolor()[0]) == colour]
+    return [shade.get_paths()[0].vertices[0, 0] for shade in shades]
 
 
-def test_a_cell_lies_in_the_row_of_the_cause():
-    (corners,) = filled(drawn(Edge("a", "c", 1), as_matrix=True), BLUE)
-    assert corners.mean(axis=0) == pytest.approx([2.5, 0.5])
+@pytest.mark.parametrize(
+    ("kind", "heads"), [("directed", ["a"]), ("undirected", []), ("bidirected", ["a", "b"])]
+)
+def test_an_arrow_points_at_the_effect_and_a_common_cause_at_both(kind, heads):
+    assert pointed_at(graph([(0, "b", "a", 0, kind)])) == heads
 
 
-@pytest.mark.parametrize(("as_matrix", "corners"), [(False, 0), (True, 8)])
-def test_an_unoriented_edge_favours_no_end_and_is_in_the_legend(as_matrix, corners):
-    axes = drawn(Edge("a", "b", 0, directed=False), as_matrix)
-    assert sum(map(len, filled(axes, PINK))) == corners
-    assert [text.get_text() for text in axes.get_legend().texts] == ["direction not settled (1)"]
+def test_a_cell_lies_in_the_row_of_the_cause_and_is_hollow_if_it_is_open():
+    (matrix,) = graph([*CHAIN, (0, "a", "c", 0, "undirected")], MANY).child_axes
+    (hollow,) = (line for line in matrix.lines if line.get_markerfacecolor() == "none")
+    assert hollow.get_xydata().tolist() == [[2, 0]]
 
 
-def test_a_common_cause_has_a_head_at_each_end_and_a_colour_of_its_own():
-    edge = Edge("a", "b", 0, directed=False, bidirected=True)
-    axes = drawn(edge, as_matrix=False)
-    assert pointed_at(axes) == ["b", "a"]
-    assert [text.get_text() for text in axes.get_legend().texts] == ["unrecorded common cause (1)"]
-    assert sum(map(len, filled(drawn(edge, as_matrix=True), ORANGE))) == 8
-
-
-@pytest.mark.parametrize("as_matrix", [False, True])
-def test_a_legend_of_every_kind_stays_within_the_figure(as_matrix):
-    edges = {Edge("a", "b", 1), Edge("b", "c", 0), Edge("a", "c", 0, False)}
-    edges.add(Edge("a", "d", 0, False, True))
-    figure = Figure((GRAPH_SIDE, GRAPH_SIDE))
-    draw_graph(figure.add_axes((0, 0, 1, 1)), regime_picture(0, edges), "abcd", as_matrix)
-    figure.draw_without_rendering()
-    assert figure.axes[0].get_legend().get_window_extent().width < figure.bbox.width
+def test_a_plot_has_the_colours_the_dashes_and_the_routes_of_the_page():
+    edges = [(0, "a", "b", 1), (0, "b", "c", 0), (0, "a", "c", 0, "undirected")]
+    result = make_result(noise(20, "abc"), edges=edges, score_meaning="a probability")
+    strength = np.array([1.0, -1.0, 1.0])
+    result.edges = result.edges.assign(
+        strength=strength, strength_low=strength, strength_high=strength
+    )
+    axes = build_figures(Findings.of(result, None))["regime_0"].axes[0]
+    traces = arrows(render_page(result, None), 0).values()
+    assert len({trace["line"]["color"] for trace in traces}) == 3
+    for line, trace in zip(axes.lines, traces, strict=True):
+        assert line.get_color() == trace["line"]["color"]
+        assert line.is_dashed() == (trace["line"]["dash"] != "solid")
+        assert pytest.approx(np.array([trace["x"], trace["y"]]), abs=1e-5) == line.get_xydata().T
 
 
 @pytest.mark.parametrize(
     ("lags", "text"), [([1, 2, 3, 4, 30, 31], "1-4,30,31"), (range(1, 100, 2), "1,3,…,99")]
 )
 def test_many_lags_of_one_link_share_a_short_label(lags, text):
-    axes = Figure().add_subplot()
-    draw_graph(axes, regime_picture(0, {Edge("a", "b", lag) for lag in lags}), "ab", False)
-    assert axes.texts[1].get_text() == text
+    assert graph([(0, "a", "b", lag) for lag in lags]).texts[1].get_text() == text
 
 
-def test_a_sensor_that_reports_now_and_then_has_a_line_and_an_outage_has_none():
+def test_a_sensor_that_reports_now_and_then_has_a_line_of_its_readings_and_an_outage_has_none():
     series = noise(400, "a")
     series.values[np.arange(400) % 5 > 0] = series.values[201:300] = np.nan
-    drawn_rows = np.isfinite(timeline(series).lines[0].get_ydata())
-    assert drawn_rows[:201].all() and not drawn_rows[201:300].any()
+    x, y = timeline(series).child_axes[0].lines[0].get_data()
+    assert y[x <= 200].tolist() == series.values[:201:5, 0].tolist()
+    assert np.isnan(y[(x > 200) & (x < 300)]).tolist() == [True] * 99
 
 
 def test_shading_changes_at_the_date_of_the_switch():
     time = np.datetime64("2024-03-01") + np.arange(200).astype("timedelta64[D]")
-    spans = filled(timeline(noise(200, "a", time=time), HALVES), ORANGE)
-    assert [corners[0, 0] for corners in spans] == [dates.date2num(time[100])] * 2
+    axes = timeline(noise(200, "a", time=time), HALVES)
+    assert shaded_from(axes, ORANGE) == [dates.date2num(time[100])] * 2
 
 
 def test_a_true_regime_takes_the_colour_of_its_match():
-    spans = filled(timeline(noise(200, "a"), HALVES, true_labels=1 - HALVES), ORANGE)
-    assert [corners[0, 0] for corners in spans] == [100, 100, 100]
+    assert shaded_from(timeline(noise(200, "a"), HALVES, 1 - HALVES), ORANGE) == [100, 100, 100]
 
 
 def test_recordings_whose_clocks_restart_lie_side_by_side_and_unjoined():
@@ -113,15 +108,16 @@ def test_recordings_whose_clocks_restart_lie_side_by_side_and_unjoined():
     axes.figure.draw_without_rendering()
     assert axes.get_xlim() == (0, 200)
     assert axes.get_xticklabels()[0].get_text() == "0\n$one{$"
-    assert np.isnan(axes.lines[0].get_ydata()[100])
+    assert np.isnan(axes.child_axes[0].lines[0].get_ydata()[100])
 
 
-def test_a_long_trace_is_thinned_and_keeps_its_spike():
-    series = noise(100_000, "a")
+def test_a_long_trace_is_a_band_that_keeps_its_spike_and_stops_at_a_break():
+    series = noise(100_000, "a", breaks=(50_000,))
     series.values[77_777] = 50
-    x, y = timeline(series).lines[0].get_data()
-    assert len(x) < 1_000
-    assert x[y.argmin()] == pytest.approx(77_777, abs=250)
+    (lane,) = timeline(series).child_axes
+    before, after = (path.vertices for path in lane.collections[0].get_paths())
+    assert not lane.lines and before[:, 0].max() < 50_000 == after[:, 0].min()
+    assert after[after[:, 1].argmax()] == pytest.approx([77_777, 50], abs=20)
 
 
 def test_every_figure_is_saved_twice_and_the_same_each_time(tmp_path):

@@ -43,12 +43,16 @@ class Page(HTMLParser):
 def drawn(html):
     """What the page hands to plotly.js, with its arrays unpacked."""
 
-    def unpacked(part):
-        is_array = "bdata" in part
-        return np.frombuffer(base64.b64decode(part["bdata"]), part["dtype"]) if is_array else part
+    def decoded(array):
+        is_binary = isinstance(array, dict)
+        return (
+            np.frombuffer(base64.b64decode(array["bdata"]), array["dtype"]) if is_binary else array
+        )
 
     packed = base64.b64decode(re.search(r'id="charts">(.*?)</script>', html)[1])
-    return json.loads(gzip.decompress(packed), object_hook=unpacked)
+    arrays, content = gzip.decompress(packed).split(b"\n")
+    arrays = list(map(decoded, json.loads(arrays)))
+    return json.loads(content, object_hook=lambda o: arrays[o["array"]] if "array" in o else o)
 
 
 def written(chart):
@@ -66,7 +70,6 @@ def full_run(names):
     result = make_result(series, HALVES, edges, score_meaning="a probability", **about)
     result.edges = result.edges.assign(stability=0.35, strength=-1.5, share=0.25)
     result.edges = result.edges.assign(strength_low=-2.0, strength_high=-1.0)
-    result.run["findings"] = [f"A cycle in {a}."]
     result.scores.loc[len(edges)] = [0, c, a, 1, 0.44]
     result.metrics = score_series(result, truth, series)
     result.tables = diagnose(series, result)[0] | {
@@ -99,7 +102,7 @@ def html():
     [
         ("top", "'flow' drifts."),
         ("top", "was not given"),
-        ("timeline", "2024-03-09 08:00:00 2024-03-17 15:00:00 200"),
+        ("timeline", "2024-03-09 08:00:00 2024-03-17 15:00:00 200 rows (8.3 days)"),
         ("graphs", "flow — heat. The data do not tell which drives which. Sample faster"),
         ("graphs", "flow ↔ load. Something unrecorded may drive both. Record what could"),
         (
@@ -111,11 +114,12 @@ def html():
         ("changes", "Changed direction in regime 1: 1 edge load → heat"),
         ("changes", "heat 120 yes flow -3 no"),
         ("counts", "1 -950 1,250 1 n_regimes=1 2 300 0 2 shown here"),
-        ("confidence", "flow → heat lag 1 directed 1.00 35% -1.5 -2 to -1 25.0%"),
-        ("confidence", "flow — heat undirected"),
-        ("confidence", "flow ↔ load bidirected"),
-        ("top", "A cycle in flow."),
-        ("background", "A cycle 24 0, 1 flow heat A cycle 7.5 1 heat Bursts of variance 0 load"),
+        ("confidence", "flow → heat 1 row (1 h) 25.0% -1.5 (-2 to -1) 1.00 35%"),
+        ("confidence", "flow — heat direction unknown"),
+        ("confidence", "flow ↔ load hidden common cause"),
+        ("top", "stands for 1 h"),
+        ("background", "A cycle 24 rows (24 h) 0, 1 flow heat A cycle 7.5 rows (7.5 h) 1 heat"),
+        ("background", "Bursts of variance 0 load"),
         ("confidence", "Strongest left out: load → flow lag 1 (0.44)"),
         ("truth", "Lagged 0.500 2"),
         ("truth", "Missed: 1 edge heat → flow lag 1"),
@@ -156,7 +160,7 @@ def test_a_given_partition_is_said_and_its_accuracy_is_not_praised():
 def test_a_method_without_a_graph_shows_none():
     series = noise(400, "ab")
     page = Page(render_page(make_result(series, HALVES, has_graph=False), Dataset(series)))
-    assert set(page.pieces) == {"top", "timeline", "assumptions", "record"}
+    assert set(page.pieces) == {"top", "timeline", "variable", "assumptions", "record"}
 
 
 def test_a_method_without_background_or_strengths_claims_neither():
@@ -190,10 +194,8 @@ def test_without_the_data_the_timeline_keeps_its_dates_and_order():
     series = noise(400, "ab", time=HOURS, source_rows=np.arange(400)[::-1])
     result = make_result(series, HALVES, [(0, "a", "b", 1)])
     html = render_page(result, None)
-    assert drawn(html)["charts"]["timeline"]["x"][:2] == [
-        "2024-03-01T00:00:00",
-        "2024-03-01T01:00:00",
-    ]
+    later = drawn(html)["charts"]["timeline"]["data"][1]
+    assert (later["name"], later["x"][0]) == ("regime 1", "2024-03-09 08:00:00")
     assert "From regime 0 to regime 1" in Page(html).text("changes")
 
 
@@ -206,8 +208,8 @@ def test_a_million_rows_in_many_segments_leave_the_page_small_and_keep_a_spike()
     html = render_page(make_result(series, labels), Dataset(series))
     assert len(html.encode()) < 5_000_000
     assert "segments.csv has all" in Page(html).text("timeline")
-    chart = drawn(html)["charts"]["timeline"]
-    assert chart["x"][chart["data"][-1]["y"].argmax()].startswith("2024-03-01T00:12:57.7")
+    highest = drawn(html)["charts"]["timeline"]["data"][-1]
+    assert highest["x"][highest["y"].argmax()].startswith("2024-03-01 00:12:57.7")
 
 
 def test_many_variables_leave_the_page_small_and_show_those_that_change():
@@ -217,7 +219,7 @@ def test_many_variables_leave_the_page_small_and_show_those_that_change():
     edges = [(k, f"x{i}", f"x{(7 * i + k) % 400}", 1) for k in (0, 1) for i in range(400)]
     html = render_page(make_result(series, HALVES, edges), Dataset(series))
     charts = drawn(html)["charts"]
-    assert len(html) < 3_000_000
+    assert len(html) < 4_000_000
     assert "x333" in written(charts["timeline"])
     assert sum(len(trace["x"]) for trace in charts["matrix-1"]["data"]) == 400
 
@@ -230,12 +232,21 @@ def test_of_many_regimes_the_longest_are_drawn():
     assert "Regime 19" in text
 
 
-def test_long_names_widen_the_residual_tables(html):
-    def least(page):
-        return int(re.search(r"--least: (\d+)px", page)[1])
+def test_a_variable_lists_its_causes_strongest_first_and_an_edge_of_both_regimes_once():
+    edges = [(0, "a", "c", 1), (1, "a", "c", 1), (1, "b", "c", 0), (1, "c", "d", 2)]
+    result = make_result(noise(400, "abcd"), HALVES, edges)
+    result.edges = result.edges.assign(score=1.0, share=[0.1, 0.1, 0.3, 0.2], strength=2.0)
+    text = Page(drawn(render_page(result, None))["variables"][2]["tables"]).text("top")
+    causes, effects = text.split("What is driven by c")
+    assert "b → c 1 same row 30.0% +2 1.00 a → c 0 1 1 row 10.0% +2 1.00" in causes
+    assert "c → d 1 2 rows 20.0%" in effects and "a → c" not in effects
 
-    long_names = render_page(*full_run(["Accelerometer1RMS", "heat", "load"]))
-    assert least(html) <= 520 < least(long_names)
+
+def test_a_length_of_time_counts_the_rows_that_were_lost():
+    series = noise(300, "ab", time=np.delete(HOURS, np.arange(1, 200, 2)))
+    page = Page(render_page(make_result(series, np.repeat([0, 1], [100, 200])), Dataset(series)))
+    assert "100 rows (8.3 days)" in page.text("timeline")
+    assert "300 rows (16.7 days), from 2024-03-01" in page.text("top")
 
 
 def arrows(html, regime):
@@ -272,9 +283,8 @@ def test_without_mechanisms_a_link_shows_the_plain_readings_at_its_lag():
     series = noise(400, "ab")
     series.values[3:, 1] = 2 * series.values[:-3, 0]
     html = render_page(make_result(series, edges=[(0, "a", "b", 3)]), Dataset(series))
-    (shape,) = drawn(html)["links"]["0"][0]["regimes"]
-    assert len(shape["dots"][0]) == 397 and "curve" not in shape
-    assert shape["dots"][1] == pytest.approx(2 * shape["dots"][0])
+    (dots,) = drawn(html)["links"][0]["charts"]["curve"]["data"]
+    assert len(dots["x"]) == 397 and dots["y"] == pytest.approx(2 * dots["x"])
 
 
 @pytest.mark.parametrize(("last", "colour", "lag"), [(-1.5, BLUE, 2), (-2.01, MUTED, 3)])
@@ -286,4 +296,4 @@ def test_a_link_takes_the_sign_of_its_lags_together(last, colour, lag):
     result.edges = result.edges.assign(strength_low=strength - 0.1, strength_high=strength + 0.1)
     html = render_page(result, None)
     assert arrows(html, 0)["a → b"]["line"]["color"] == colour
-    assert drawn(html)["links"]["0"][0]["cause"] == f"a, {lag} rows earlier"
+    assert drawn(html)["links"][0]["facts"].startswith(f"It acts mainly after {lag} rows;")

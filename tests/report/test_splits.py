@@ -23,17 +23,17 @@ def test_a_state_keeps_its_colour_when_an_earlier_one_splits():
     [
         ([0, -30, -70], "falls 30 nats short"),
         ([0, 12, -5], "favour 2 regimes"),
-        ([0, 100, 95], "close: 2 regimes score best, and 3 reach 95%"),
-        ([0, 40, 100], "clear: 3 regimes score best, and 2 reach 40%"),
+        ([0, 100, 95], "close: 2 regimes have the most evidence, and 3 reach 95%"),
+        ([0, 40, 100], "clear: 3 regimes have the most evidence, and 2 reach 40%"),
     ],
 )
 def test_the_page_says_how_clear_the_count_was(scores, words):
     table = pd.DataFrame({"n_regimes": [1, 2, 3], "score": scores})
     table["chosen"] = table["score"] == max(scores)
-    assert words in clarity(SimpleNamespace(tables={"regime_counts": table}))
+    assert words in clarity(SimpleNamespace(tables={"regime_counts": table}, run={"config": {}}))
 
 
 def test_a_count_that_overruled_the_search_is_not_called_the_best():
     table = pd.DataFrame({"n_regimes": [1, 2], "score": [0, -30], "chosen": [False, True]})
-    told = clarity(SimpleNamespace(tables={"regime_counts": table}))
-    assert "scores 1 best. This page shows 2" in told and "No partition pays" not in told
+    told = clarity(SimpleNamespace(tables={"regime_counts": table}, run={"config": {}}))
+    assert "favours 1. This page shows 2" in told and "No partition pays" not in told

@@ -9,7 +9,8 @@ from fantom_cli.core.series import Series
 from fantom_cli.pipeline.assemble import regime_tables
 from fantom_cli.report.html import _environment
 from fantom_cli.report.story import tell, two_values
-from tests.evaluation.builders import make_result
+from fantom_cli.report.words import rounded
+from tests.evaluation.builders import make_result, noise
 
 
 @pytest.mark.parametrize(
@@ -19,11 +20,19 @@ from tests.evaluation.builders import make_result
         ((101_325.2, 101_327.4), ("101,325.2", "101,327.4")),
         ((0.0649, 95.0), ("0.065", "95.000")),
         ((-1e-9, 1.5), ("0.0000", "1.5000")),
+        ((0.0, 0.25), ("0", "0.250")),
         ((2e-9, 3.1e-9), ("2e-09", "3.1e-09")),
     ],
 )
 def test_two_values_show_their_difference(values, shown):
     assert two_values(*values) == shown
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"), [(1191.4, "+1,191"), (-0.04221, "-0.0422"), (2.5, "+2.5"), (3e-7, "+3e-07")]
+)
+def test_a_size_has_three_digits_and_seldom_an_exponent(value, shown):
+    assert rounded(value, "+") == shown
 
 
 def test_a_figure_that_rounds_to_zero_has_no_sign():
@@ -32,11 +41,11 @@ def test_a_figure_that_rounds_to_zero_has_no_sign():
 
 
 def test_a_changed_memory_is_told_with_the_swings_that_it_caused():
-    noise = np.random.default_rng(0).normal(size=(2, 2000))
+    shocks = np.random.default_rng(0).normal(size=(2, 2000))
     halves = [
-        lfilter([1], [1, -rho], own[:1000]) for rho, own in zip((0.2, 0.9), noise, strict=True)
+        lfilter([1], [1, -rho], own[:1000]) for rho, own in zip((0.2, 0.9), shocks, strict=True)
     ]
-    frame = pd.DataFrame({"x": np.concatenate(halves), "y": noise[0, ::-1]})
+    frame = pd.DataFrame({"x": np.concatenate(halves), "y": shocks[0, ::-1]})
     frame["regime"] = frame.index // 1000
     result = discover(frame, label_column="regime", known_regimes=True)
     before, after = two_values(*(half.std() for half in halves))
@@ -70,6 +79,31 @@ def test_the_headline_has_the_timelines_date_and_names_an_onset_that_differs():
         "timeline's switch; the variable's own onset is at row 270."
     )
     assert "onset" not in told(FAULT, THERE_AND_BACK)
+
+
+def test_seconds_since_1970_are_told_as_a_date():
+    time = 1_700_000_000 + 60 * np.arange(900)
+    assert told(FAULT, THERE_AND_BACK, time=time).startswith("At 2023-11-15 03:13:20 UTC the")
+
+
+@pytest.mark.parametrize(
+    ("slopes", "words"),
+    [
+        ((0, 4e-4), "its noise rose from 1.00 to 2.00, and it began to depend on y."),
+        ((4e-4, 0), "its noise rose from 1.00 to 2.00, and it ceased to depend on y."),
+        ((0, 0), "its noise rose from 1.00 to 2.00, and it came to depend on y in another way."),
+        ((0, 0.5), "its response to one unit of y went from 0 to 0.500, and its noise rose"),
+    ],
+)
+def test_a_slope_leads_the_headline_only_if_it_moves_the_variable(slopes, words):
+    series = noise(600, "xy")
+    result = make_result(series, THERE_AND_BACK[:600], config={})
+    result.dataset = Dataset(series)
+    lines = [(1, "link", "y", *slopes), (2, "noise", "", 1.0, 2.0)]
+    changes = pd.DataFrame(lines, columns=["rank", "kind", "cause", "before", "after"])
+    changes = changes.assign(regime=1, against=0, variable="x", score=1.0, onset_row=300)
+    result.tables = {"changes": changes, "followers": changes.assign(follows="", delay=0)}
+    assert f"x changed: {words}" in tell(result)[0]
 
 
 @pytest.mark.parametrize(

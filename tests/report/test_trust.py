@@ -34,11 +34,11 @@ def driven(plant):
 
 def test_the_page_gives_the_verdict_its_figures_and_its_limit(driven):
     page, table = page_of(driven[1]), driven[1].tables["backtest"]
-    sentence = f"about flow and {HEAT} can be trusted {table['horizon'].max()} rows ahead"
+    sentence = f"about flow and {HEAT} can be trusted {table['horizon'].max()} rows ("
     assert sentence in page.text("top") and sentence in page.text("backtest")
     assert "proves no direction" in page.text("backtest")
     own = table[table["variable"] == "flow"]
-    cells = " ".join(f"{line.skill:.0%} {line.covered:.0%}" for line in own.itertuples())
+    cells = " ".join(f"{line.skill:.0%} ({line.covered:.0%})" for line in own.itertuples())
     assert f"flow {cells} Passed." in page.text("backtest")
     assert f"nothing recorded drives them: {VALVE}" in page.text("top")
 
@@ -49,7 +49,7 @@ def test_the_free_run_lies_on_its_own_readings_in_the_page_and_in_the_figure(dri
     assert written(chart) == ["flow", HEAT, "&lt;b&gt;valve&lt;/b&gt; (an input, given)"]
     _, _, run, read = chart["data"][:4]
     flow = frame.set_index("time")["flow"]
-    assert read["y"] == pytest.approx(flow[pd.to_datetime(chart["x"])].to_numpy(), rel=1e-5)
+    assert read["y"] == pytest.approx(flow[pd.to_datetime(read["x"])].to_numpy(), rel=1e-5)
     assert np.std(run["y"] - flow[pd.to_datetime(run["x"])]) < 0.3 * flow.std()
     lines = build_figures(Findings.of(result, result.dataset))["free_run"].axes[0].lines
     assert lines[1].get_ydata() == pytest.approx(run["y"], rel=1e-5)
@@ -59,8 +59,10 @@ def test_what_the_page_calls_refused_is_refused(plant):
     result = failing(plant[1], "flow", 5)
     text = page_of(result).text("backtest")
     assert f"about {VALVE} can be trusted" in text
-    assert f"passes through flow is refused beyond 5 rows; {HEAT} passed, but can be" in text
-    assert "Refused beyond 5 rows: 10 rows ahead its error was 3 times that of a constant" in text
+    assert (
+        f"passes through flow is refused beyond 5 rows (5 min); {HEAT} passed, but can be" in text
+    )
+    assert "Refused beyond 5 rows (5 min): 10 rows ahead its error was 3 times that of a" in text
     assert len(result.effect(VALVE, HEAT, steps=4)) == 5
     with pytest.raises(InputError, match="passes through 'flow'"):
         result.effect(VALVE, HEAT, steps=5)
@@ -79,7 +81,7 @@ def test_the_sensitivities_are_shown_and_an_empty_one_is_explained(driven):
     table = pd.DataFrame(lines, columns=["variable", "offset", "rows"])
     result.tables = result.tables | {"sensitivity": table}
     text = page_of(result).text("sensitivity")
-    assert text.endswith(f"{VALVE} input 12.5 1 row flow 0.25 100 rows {HEAT} none is caught")
+    assert f"{VALVE} input 12.5 1 row (1 min) flow 0.25 100 rows (100 min) {HEAT} none is" in text
 
 
 def test_a_page_without_the_data_keeps_the_verdict(driven):
@@ -107,7 +109,7 @@ def test_the_cost_table_has_the_total_once_each_part_and_no_figure_along_a_faile
     impact = pd.DataFrame(lines, columns=columns).assign(regime=1, against=0)
     result.tables = result.tables | {"impact": impact}
     text = page_of(result).text("impact")
-    assert text.count("-3 (-3.25 to -2.75)") == 1 and f"{HEAT} no answer flow no answer" in text
+    assert text.count("-3 (-3.25 to -2.75)") == 1 and f"{HEAT} no answer n/a flow no answer" in text
     assert f"flow -4 (-4.5 to -3.5) {HEAT} +1 (+0.5 to +1.5)" in text
     result.tables["impact"] = impact[:2].drop(columns=columns[-3:])  # as in format 3
     assert " -3 " in page_of(result).text("impact")

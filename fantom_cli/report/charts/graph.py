@@ -1,49 +1,36 @@
-"""A regime's graph in layers, all its links as a matrix, and the charts of one link."""
+"""A diagram in layers or as a matrix, and the charts of one link, as figures for plotly.js."""
 
-from collections.abc import Container
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fantom_cli.report.charts.figure import Chart, array, axis, chart, faded, line, text
-from fantom_cli.report.layout import lay_out, name_lines
+from fantom_cli.report.charts.figure import Chart, axis, chart, line, text
+from fantom_cli.report.clock import Clock
+from fantom_cli.report.diagram import MARKED, Arrow, Box, Diagram
 from fantom_cli.report.link_shapes import Shape
-from fantom_cli.report.links import Link, View, lag_text
-from fantom_cli.report.style import BLUE, CRIMSON, INK, MUTED, ORANGE, regime_colour
+from fantom_cli.report.links import Link
+from fantom_cli.report.style import MUTED, regime_colour
 
-_SLOT, _LEAST_SLOT, _LAYER = 170, 104, 92  # pixels
-_COLOURS = {1: BLUE, -1: CRIMSON, 0: MUTED}
-_MARKED, _INPUT, _PLAIN = "#ffe08a", "#dcecf7", "#f4f6f8"
-_MOST_NAMES = 50  # along the matrix
+_SLOT, _LEAST_SLOT, _LAYER = 150, 92, 84  # pixels
 
 
-def graph_chart(view: View, inputs: Container[str]) -> Chart:
-    """An arrow's `meta`, and a variable's `name`, are places in `view.drawn`."""
-    arrows = view.arrows
-    loops = {link.cause: at for at, link in enumerate(view.drawn) if link.cause == link.effect}
-    # In a loop, it is the weakest link or one that has gone that points up.
-    order = sorted(arrows, key=lambda link: (link.change == "gone", link.is_open, -link.share))
-    layout = lay_out(view.variables, [link[:2] for link in order])
-    routes = dict(zip(order, layout.routes, strict=True))
-    traces = [
-        line(array(route[:, 0]), array(route[:, 1]), _MARKED, 10, hoverinfo="skip")
-        for link, route in routes.items()
-        if link.change
-    ]
-    traces += [_arrow(link, routes[link]) | {"meta": at} for at, link in enumerate(arrows)]
-    words = [_words(link) for link in order]
-    spots = layout.label_spots([bool(own) for own in words])
-    labels = [_label(*own) for own in zip(order, words, spots, strict=True)]
-    boxes = [
-        _box(name, *place, view, loops.get(name), name in inputs)
-        for name, place in layout.places.items()
-    ]
-    hidden = {"visible": False, "fixedrange": True}
+def layers(diagram: Diagram, numbers: Mapping[Link | str, int]) -> Chart:
+    """`numbers` are the page's for links and variables: an arrow's `meta` and a box's `name`."""
+    halos, arrows, labels = [], [], []
+    for arrow, route, spot in diagram.routed():
+        if arrow.link.change:
+            halos.append(line(route[:, 0], route[:, 1], MARKED, 10))
+        arrows.append(_arrow(arrow, route) | {"meta": numbers[arrow.link]})
+        if arrow.words:
+            labels.append(_note(spot.tolist(), arrow.words, bgcolor=arrow.paper, borderpad=0))
+    boxes = [_box(box) | {"name": str(numbers[box.name])} for box in diagram.boxes()]
+    layout, hidden = diagram.layout, {"visible": False, "fixedrange": True}
     figure = chart(
-        traces,
+        halos + arrows,
         _LAYER * (layout.depth - 0.3),
         xaxis=hidden | {"range": [-0.05, layout.width + 0.05]},
         yaxis=hidden | {"range": [layout.depth - 0.65, -0.35]},
-        annotations=[label for label in labels if label["text"]] + boxes,
+        annotations=labels + boxes,
         margin=dict.fromkeys("lrtb", 0),
         showlegend=False,
     )
@@ -51,102 +38,78 @@ def graph_chart(view: View, inputs: Container[str]) -> Chart:
     return figure | {"style": {key: f"{layout.width * n:.0f}px" for key, n in widths.items()}}
 
 
-def matrix_chart(view: View, variables: tuple[str, ...]) -> Chart:
-    place, size = {name: at for at, name in enumerate(variables)}, len(variables)
-    traces = []
-    for sign, is_open in sorted({(link.sign, link.is_open) for link in view.links}):
-        own = [link for link in view.links if (link.sign, link.is_open) == (sign, is_open)]
-        marker = {"color": _COLOURS[sign], "size": float(np.clip(300 / size, 3, 12))}
+def matrix(diagram: Diagram) -> Chart:
+    names, size, traces = list(map(text, diagram.variables)), len(diagram.variables), []
+    for (_, colour, is_open), (x, y) in diagram.cells().items():
+        marker = {"color": colour, "size": float(np.clip(200 / size, 3, 12))}
         marker["symbol"] = "square-open" if is_open else "square"
-        ends = {"x": [place[link.effect] for link in own], "y": [place[link.cause] for link in own]}
-        traces.append(ends | {"mode": "markers", "marker": marker, "hoverinfo": "text"})
-    named = range(0, size, -(-size // _MOST_NAMES))
-    ticks = {"tickvals": list(named), "ticktext": [text(variables[at], 18) for at in named]}
+        told = [
+            f"{names[cause]} → {names[round(at)]}"
+            for at, cause in zip(x, y.astype(int), strict=True)
+        ]
+        trace = {"x": x, "y": y, "mode": "markers", "marker": marker}
+        traces.append(trace | {"text": told, "hoverinfo": "text"})
+    named = diagram.ticks()
+    ticks = {"tickvals": list(named), "ticktext": [text(name, 18) for name in named.values()]}
     axes = {
         "xaxis": axis("effect", range=[-1, size], side="top", tickangle=-90, **ticks),
         "yaxis": axis("cause", range=[size, -1], **ticks),
     }
-    figure = chart(traces, min(800, 200 + 16 * size), showlegend=False, dragmode="zoom", **axes)
-    return figure | {"names": list(map(text, variables))}
+    return chart(traces, min(800, 140 + 16 * size), showlegend=False, dragmode="zoom", **axes)
 
 
-def link_panel(link: Link, shapes: dict[int, Shape]) -> Chart:
-    """Its words, and the arrays that `drawLink` of the page's script draws."""
-    lag = link.lags[0] if link.lags else 0
-    delay = f", {lag} row{'s' * (lag > 1)} earlier" if lag else ""
-    facts = [
-        f"Score {link.score:.2f}.",
-        f"Delay in rows: {lag_text(link.lags)}." if link.lags else "",
-    ]
-    facts.append(
-        f"It explains {link.share:.1%} of the variance of {link.effect}." * (link.share > 0)
-    )
-    facts.append("It has gone in this regime." * (link.change == "gone"))
-    return {
-        "title": link.name,
-        "facts": " ".join(filter(None, [*facts, link.doubt, link.remedy])),
-        "cause": text(link.cause, 28) + delay,
-        "effect": text(link.effect),
-        "regimes": [
-            {"name": f"regime {k}", "colour": regime_colour(k), "dots": list(map(array, own.dots))}
-            | ({} if own.curve is None else {"curve": list(map(array, own.curve))})
-            | ({} if own.response is None else {"response": array(own.response)})
-            for k, own in shapes.items()
-            if own.dots.size or own.response is not None
-        ],
+def link_charts(link: Link, shapes: dict[int, Shape], clock: Clock) -> dict[str, Chart]:
+    """Those that it has of `curve`, over the readings, and `response`, in time."""
+    dots, curves, responses = [], [], []
+    for at, (regime, shape) in enumerate(shapes.items()):
+        colour, name = regime_colour(regime), f"regime {regime}"
+        # The later of two is dashed, so that both show where they coincide.
+        look = {"line": {"dash": "dash" if at else "solid"}, "hoverinfo": "x+y"}
+        if shape.dots.size:
+            marker = {"mode": "markers", "marker": {"color": colour, "size": 4, "opacity": 0.4}}
+            label = name if shape.curve is None else ""
+            dots.append(line(shape.dots[0], shape.dots[1], colour, 0, label) | marker)
+        if shape.curve is not None:
+            curves.append(line(shape.curve[0], shape.curve[1], colour, 2.5, name, **look))
+        if shape.response is not None:
+            steps = np.arange(len(shape.response))
+            responses.append(line(steps, shape.response, colour, 2.5, name, **look))
+    delay = f", {clock.duration(link.lags[0])} earlier" if link.lags and link.lags[0] else ""
+    later = f"rows of {clock.duration(1)}" if clock.ticks_a_second else "rows"
+    change = axis(f"change of {link.effect}", zeroline=True, zerolinecolor=MUTED)
+    charts = {
+        "curve": chart(dots + curves, 300, xaxis=axis(link.cause + delay), yaxis=axis(link.effect)),
+        "response": chart(responses, 300, xaxis=axis(f"{later} after the push"), yaxis=change),
     }
+    return {name: figure for name, figure in charts.items() if figure["data"]}
 
 
-def link_layouts() -> Chart:
-    """The empty charts of a link."""
-    later = axis("rows after the push", rangemode="tozero")
-    return {
-        "curve": chart([], 300, xaxis=axis(), yaxis=axis()),
-        "response": chart([], 300, xaxis=later, yaxis=axis(zeroline=True, zerolinecolor=MUTED)),
-    }
-
-
-def _arrow(link: Link, route: np.ndarray) -> Chart:
-    colour = _COLOURS[link.sign if link.kind == "directed" else 0]
-    colour = faded(MUTED, 0.5) if link.change == "gone" else colour
-    width = 1.4 + 2.6 * min(1, link.share / 0.5) ** 0.5
+def _arrow(arrow: Arrow, route: np.ndarray) -> Chart:
     sizes = np.zeros(len(route))
-    sizes[-1] = (9 + width) * (link.kind in ("directed", "bidirected"))
-    if link.kind == "bidirected":  # a head points along its line, so the line goes back at first
+    sizes[-1] = (9 + arrow.width) * bool(arrow.heads)
+    if arrow.heads == 2:  # a head points along its line, so the line goes back at first
         route, sizes = np.vstack([route[1:2], route]), np.r_[0, sizes[-1], sizes[1:]]
     head = {"symbol": "arrow", "angleref": "previous", "size": sizes.round(1).tolist()}
     return line(
-        array(route[:, 0]),
-        array(route[:, 1]),
-        colour,
-        width,
+        route[:, 0],
+        route[:, 1],
+        arrow.colour,
+        arrow.width,
         mode="lines+markers",
-        line={"dash": "5px,4px" if link.is_open else "solid"},
+        line={"dash": "5px,4px" if arrow.link.is_open else "solid"},
         marker=head | {"opacity": 1, "line": {"width": 0}},
         hoverinfo="text",
-        hovertext=text(link.name, 80),
+        hovertext=text(arrow.link.name, 80),
     )
 
 
-def _words(link: Link) -> str:
-    lags = lag_text(link.lags) if any(link.lags) else ""
-    return " ".join(filter(None, [lags, link.change, "?" * link.is_open]))
+def _note(place: Sequence[float], words: str, **style: object) -> Chart:
+    x, y = place
+    return {"x": x, "y": y, "text": words, "showarrow": False, "font": {"size": 11}} | style
 
 
-def _label(link: Link, words: str, spot: np.ndarray) -> Chart:
-    x, y = spot.tolist()
-    style = {"font": {"size": 11}, "bgcolor": _MARKED if link.change else "white", "borderpad": 0}
-    return {"x": x, "y": y, "text": words, "showarrow": False} | style
-
-
-def _box(name: str, x: float, y: int, view: View, loop: int | None, is_input: bool) -> Chart:
-    label = "<br>".join(map(text, name_lines(name))) + " ↺" * (loop is not None)
-    has_changed = name in view.origins
-    return {
-        **{"x": x, "y": y, "text": label, "hovertext": text(name, 200), "showarrow": False},
-        **{"height": 32, "borderpad": 3, "font": {"size": 11}, "captureevents": True},
-        "name": "" if loop is None else str(loop),
-        "bgcolor": _MARKED if has_changed else _INPUT if is_input else _PLAIN,
-        "bordercolor": ORANGE if has_changed else INK,
-        "borderwidth": 2 if name in view.origins[:1] else 1,
-    } | ({"width": 56} if len(name) < 7 else {})
+def _box(box: Box) -> Chart:
+    style = {"bgcolor": box.fill, "bordercolor": box.border, "borderwidth": box.border_width}
+    size = {"height": 30, "borderpad": 2} | ({"width": 56} if len(box.name) < 7 else {})
+    words = "<br>".join(map(text, box.lines))
+    return _note(box.place, words, hovertext=text(box.name, 200), **style, **size)

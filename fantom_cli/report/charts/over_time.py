@@ -1,159 +1,125 @@
-"""The timeline, a changed variable against its old mechanism, a free run, and surprise."""
+"""A chart over time, as a figure for plotly.js."""
 
-from typing import Any
+import html
+import math
+from collections.abc import Iterable
 
 import numpy as np
 
-from fantom_cli.core.series import Series
-from fantom_cli.report.charts.figure import Chart, array, axis, chart, faded, line, text
-from fantom_cli.report.findings import Findings
-from fantom_cli.report.free_runs import FreeRun
-from fantom_cli.report.story import in_time_order
-from fantom_cli.report.style import BLUE, INK, MUTED, RED, regime_colour
-from fantom_cli.report.traces import Departure, Timeline, positions, shown_range, stripes, thinned
+from fantom_cli.report.charts.figure import Chart, axis, chart, faded, line, text
+from fantom_cli.report.html import fits_single_precision
+from fantom_cli.report.lanes import Band, Lane, Line, Stripes, TimeAxis, TimeChart
+from fantom_cli.report.style import MUTED
 
-_BINS, _BINS_OF_ALL = 5_000, 32_000  # of one lane and of all, which keep the page under 5 MB
-_EXACT_SWITCHES, _EXACT_ROWS = 4, 150  # the first, and the rows on either side of each
-_LANE, _STRIP, _NAME = 58, 14, 20  # pixels
-_RUN_LANE, _RUN_LANES = 96, 260  # pixels: the least of one lane, and of all together
-_FEW_ROWS = 80  # up to which each reading gets a dot
+_STRIP, _NAME, _MARGINS = 14, 22, 80  # pixels
+_LANE, _LANES = (64, 220), 300  # pixels: the least and the most of one lane, and of all together
 
 
-def timeline_bins(series: Series) -> int:
-    return min(_BINS, _BINS_OF_ALL // max(1, series.n_variables))
-
-
-def timeline_chart(timeline: Timeline) -> Chart:
-    """Its lanes have no `x`: they share the chart's."""
-    series, strips = timeline.series, timeline.strips
-    x, time_axis = _time_axis(series)
-    height = len(strips) * (_NAME + _STRIP) + series.n_variables * (_NAME + _LANE)
-    traces, names, axes, top = [], [], {}, float(height)
-    for name, labels in strips.items():
-        names.append(_lane_name(name, (top - _NAME) / height, MUTED))
+def figure(shown: TimeChart) -> Chart:
+    """Each lane has a y axis. The first axis, in pixels, lies behind all of them."""
+    time, tall = shown.axis, int(np.clip(_LANES // max(1, len(shown.lanes)), *_LANE))
+    height = len(shown.strips) * (_NAME + _STRIP) + len(shown.lanes) * (_NAME + tall)
+    traces, names, axes, top = [], [], {}, height
+    for name, stripes in shown.strips.items():
+        names.append(_title(name, (top - _NAME) / height, MUTED))
         top -= _NAME + _STRIP
-        traces += _shading(x, labels, top, top + _STRIP, 1, named=labels is timeline.labels)
-    traces += _shading(x, timeline.labels, 0, top, 0.12, named=False)
-    if 0 < len(series.breaks) <= 100:
-        ends = array(np.tile([0, height, np.nan], len(series.breaks)))
-        at, name = array(x[list(series.breaks)].repeat(3)), "gap or new recording"
-        traces.append(line(at, ends, INK, 1, name, line={"dash": "dot"}, hoverinfo="skip"))
-    switches = np.flatnonzero(np.diff(timeline.labels))[:_EXACT_SWITCHES, None]
-    exact = (switches + np.arange(-_EXACT_ROWS, _EXACT_ROWS)).clip(0, series.n_rows - 1).ravel()
-    rows, lanes = thinned(timeline.values(), series.breaks, timeline_bins(series), exact)
-    for number, (name, values) in enumerate(zip(series.names, lanes.T, strict=True), start=2):
-        names.append(_lane_name(name, (top - _NAME) / height, INK))
-        top -= _NAME + _LANE
-        domain, limits = [top / height, (top + _LANE) / height], shown_range(values)
-        axes[f"yaxis{number}"] = axis(
-            anchor="x", domain=domain, range=limits, fixedrange=True, nticks=4, showgrid=False
-        )
-        traces.append(line(None, array(values), INK, 0.7, yaxis=f"y{number}"))
-    axes["xaxis"] = time_axis | {"anchor": "y"}
+        traces += [_shade(time, part, top, top + _STRIP, 1) for part in stripes]
+    traces += [_shade(time, part, 0, top, 0.12) for part in shown.shading]
+    for rows, label, colour in shown.rules:
+        x, y = time.x[np.repeat(rows, 3)], np.tile([0, top, np.nan], len(rows))
+        traces.append(line(x, y, colour, 1.2, label, line={"dash": "dot"}))
+    for number, lane in enumerate(shown.lanes, start=2):
+        names.append(_title(lane.title, (top - _NAME) / height, lane.colour))
+        top -= _NAME + tall
+        domain = [top / height, (top + tall) / height]
+        axes[f"yaxis{number}"] = _value_axis(lane) | {"domain": domain}
+        bands = [mark for mark in lane.marks if isinstance(mark, Band)]
+        lines = [mark for mark in lane.marks[::-1] if isinstance(mark, Line)]
+        drawn = [trace for band in bands for trace in _band(time, band)]
+        drawn += [_line(time, mark) for mark in lines]
+        traces += [trace | {"yaxis": f"y{number}"} for trace in drawn]
+    labels = {""}
+    for trace in traces:
+        trace |= {"showlegend": trace["name"] not in labels, "legendgroup": trace["name"]}
+        labels.add(trace["name"])
     axes["yaxis"] = {"range": [0, height], "visible": False, "fixedrange": True}
-    figure = chart(traces, height + 80, annotations=names, dragmode="zoom", **axes)
-    return figure | {"x": array(x[rows])}
-
-
-def departure_chart(departure: Departure) -> Chart:
-    series, rows, expected, band, against, onset = departure
-    x, time_axis = _time_axis(series)
-    at, mode = array(x[rows]), "lines+markers" if len(rows) <= _FEW_ROWS else "lines"
-    traces = [
-        *_band(at, expected - band, expected + band),
-        line(at, array(series.values[rows, 0]), INK, 1, "as read", mode=mode),
-        line(at, array(expected), BLUE, 1.5, f"as regime {against} predicts"),
-    ]
-    marks = []
-    if onset is not None:
-        stamp = x[onset].item() if x.dtype.kind != "M" else array(x[[onset]])[0]
-        marks.append(_rule("onset", x0=stamp, x1=stamp, y0=0, y1=1, yref="paper"))
-    axes = {"xaxis": time_axis, "yaxis": axis(series.names[0], fixedrange=True)}
-    return chart(traces, 320, shapes=marks, dragmode="zoom", **axes)
-
-
-def run_chart(run: FreeRun) -> Chart:
-    """The readings have no `x`: they share the chart's."""
-    x, time_axis = _time_axis(run.axis)
-    tall = max(_RUN_LANE, _RUN_LANES // len(run.lanes))
-    later, height = array(x[run.start :]), len(run.lanes) * (_NAME + tall)
-    mode = "markers" if len(x) - run.start == 1 else "lines"
-    traces, names, axes = [], [], {}
-    for number, lane in enumerate(run.lanes, start=1):
-        top, own = 1 - ((number - 1) * (_NAME + tall) + _NAME) / height, f"y{number}"
-        title = _lane_name(lane.name, top, RED if lane.has_failed else INK)
-        title["text"] += f" ({text(lane.remark, 80)})" * bool(lane.remark)
-        names.append(title)
-        domain = [max(0, top - tall / height), top]
-        axes[f"yaxis{number}"] = axis(anchor="x", domain=domain, fixedrange=True, nticks=4)
-        is_first = number == 1
-        if lane.path is not None:
-            mean, low, high = lane.path
-            traces += _band(later, low, high, yaxis=own)
-            traces.append(
-                line(later, array(mean), BLUE, 1.5, run.label * is_first, yaxis=own, mode=mode)
-            )
-        traces.append(line(None, array(lane.readings), INK, 1, "as read" * is_first, yaxis=own))
-    axes["yaxis"], axes["xaxis"] = axes.pop("yaxis1"), time_axis | {"anchor": own}
-    return chart(traces, height + 100, annotations=names, dragmode="zoom", **axes) | {"x": array(x)}
-
-
-def surprise_chart(findings: Findings) -> Chart:
-    rows, threshold = in_time_order(findings.result), findings.result.run["alarm_threshold"]
-    x, time_axis = _time_axis(findings.series)
-    starts = np.unique(np.linspace(0, len(x), _BINS, endpoint=False).astype(int))
-    peaks = np.fmax.reduceat(rows["surprise"].to_numpy(), starts).clip(threshold / 10)
-    traces = [line(array(x[starts]), array(peaks), INK, 1, "surprise")]
-    mark = _rule("alarm threshold", y0=threshold, y1=threshold, x0=0, x1=1, xref="paper")
-    axes = {
-        "xaxis": time_axis,
-        "yaxis": axis(type="log", dtick="D2", minorloglabels="complete", fixedrange=True),
+    pointing = {"dragmode": "zoom", "hovermode": "x", "hoverdistance": 40}
+    axes["xaxis"] = _time_axis(time) | {
+        "anchor": f"y{len(shown.lanes) + 1}" if shown.lanes else "y"
     }
-    return chart(traces, 320, shapes=[mark], dragmode="zoom", **axes)
+    return chart(traces, height + _MARGINS, annotations=names, **pointing, **axes)
 
 
-def _time_axis(series: Series) -> tuple[np.ndarray, Chart]:
-    x, labels = positions(series)
-    ends = array(x[[0, -1]]) if x.dtype.kind == "M" else x[[0, -1]].tolist()
-    settings = {"range": ends, "showgrid": False, "ticks": "outside", "tickcolor": MUTED}
-    if labels:
-        names = ["<br>".join(map(text, label.split("\n"))) for label in labels.values()]
-        return x, axis("", tickvals=list(labels), ticktext=names, **settings)
-    if x.dtype.kind == "M":
-        return x, axis("", type="date", **settings)
-    return x, axis("row" if series.time is None else "time", exponentformat="none", **settings)
+def _time_axis(time: TimeAxis) -> Chart:
+    ends = time.x[[0, -1]]
+    settings: Chart = {"showgrid": False, "ticks": "outside", "tickcolor": MUTED}
+    if ends.dtype.kind == "M":
+        return axis(time.title, type="date", range=ends, **settings)
+    if time.ticks:
+        settings |= {"tickvals": list(time.ticks), "ticktext": _as_html(time.ticks.values())}
+    return axis(time.title, range=ends.tolist(), exponentformat="none", **settings)
 
 
-def _band(x: Any, low: np.ndarray, high: np.ndarray, **more: Any) -> list[Chart]:
-    fill = {"fill": "tonexty", "fillcolor": faded(BLUE, 0.18)}
-    more |= {"hoverinfo": "skip", "connectgaps": True}
-    return [line(x, array(low), BLUE, 0, **more), line(x, array(high), BLUE, 0, **fill, **more)]
+def _value_axis(lane: Lane) -> Chart:
+    settings = axis(anchor="x", range=lane.limits, fixedrange=True, nticks=4, showgrid=False)
+    if lane.is_log and lane.limits:
+        settings |= {"type": "log", "range": [*map(math.log10, lane.limits)], "dtick": 1}
+    return settings
 
 
-def _shading(
-    x: np.ndarray, labels: np.ndarray, low: float, high: float, alpha: float, named: bool
-) -> list[Chart]:
-    return [
-        line(
-            array(x[ends.clip(0, len(x) - 1).repeat(2)]),
-            array(np.tile([low, high, high, low], len(ends))),
-            regime_colour(regime),
-            0,
-            (f"regime {regime}" if regime >= 0 else "no answer") * (named and regime < 10),
-            line={"simplify": False},  # which would cut the corners of thin stripes
-            fill="toself",
-            fillcolor=faded(regime_colour(regime), alpha),
-            hoverinfo="skip",
-        )
-        for regime, ends in stripes(labels).items()
-    ]
+def _as_html(texts: Iterable[str]) -> np.ndarray:
+    return np.array([html.escape(lines, quote=False).replace("\n", "<br>") for lines in texts])
 
 
-def _lane_name(name: str, y: float, colour: str) -> Chart:
+def _told(time: TimeAxis, rows: np.ndarray, words: str) -> Chart:
+    """What pointing at a line shows: the row's stamp, and then the `words`."""
+    template = f"%{{text}}<br>{words}<extra></extra>"
+    return {
+        "text": _as_html(time.moments(rows).tolist()),
+        "hoverinfo": "all",
+        "hovertemplate": template,
+    }
+
+
+def _value(key: str, values: np.ndarray) -> str:
+    """Its place in those words, with no digit that the page lacks."""
+    return f"<b>%{{{key}:,.{6 if fits_single_precision(values) else 14}~r}}</b>"
+
+
+def _line(time: TimeAxis, mark: Line) -> Chart:
+    trace = line(time.x[mark.rows], mark.values, mark.colour, mark.width, mark.label)
+    if mark.is_rule:
+        trace["line"]["dash"] = "dot"
+        return trace
+    mode = "lines+markers" if mark.has_dots else "lines"
+    told = _told(time, mark.rows, f"{text(mark.label)} {_value('y', mark.values)}")
+    return trace | {"mode": mode, "marker": {"size": 4}} | told
+
+
+def _band(time: TimeAxis, band: Band) -> list[Chart]:
+    x, colour = time.x[band.rows], band.colour
+    if not band.is_range:
+        fill = {"fill": "tonexty", "fillcolor": faded(colour, 0.18), "connectgaps": True}
+        low = line(x, band.low, colour, 0, connectgaps=True)
+        return [low, line(x, band.high, colour, 0, band.label, **fill)]
+    # A fill between two lines would cross their gaps, so each stretch is outlined by itself.
+    stretches = np.split(np.arange(len(x)), np.flatnonzero(np.isnan(band.low)))
+    order = np.concatenate([np.r_[part, part[::-1] + len(x)] for part in stretches])
+    rows, y = np.tile(band.rows, 2)[order], np.r_[band.low, band.high][order]
+    outline = line(time.x[rows], y, colour, 0.5, band.label, line={"simplify": False})
+    words = f"and the next rows: {_value('customdata', band.low)} to {_value('y', band.high)}"
+    upper = line(x, band.high, colour, 0, customdata=band.low, **_told(time, band.rows, words))
+    return [outline | {"fill": "toself", "fillcolor": faded(colour, 0.45)}, upper]
+
+
+def _shade(time: TimeAxis, stripes: Stripes, low: float, high: float, alpha: float) -> Chart:
+    ends, colour, label = stripes
+    x, y = time.x[ends.repeat(2)], np.tile([low, high, high, low], len(ends))
+    fill = {"fill": "toself", "fillcolor": faded(colour, alpha)}
+    # Simplifying would cut the corners of thin stripes.
+    return line(x, y, colour, 0, label, line={"simplify": False}, **fill)
+
+
+def _title(name: str, y: float, colour: str) -> Chart:
     place = {"xref": "paper", "yref": "paper", "x": 0, "y": y, "yanchor": "bottom"}
-    return place | {"text": text(name), "showarrow": False, "font": {"color": colour}}
-
-
-def _rule(name: str, **ends: Any) -> Chart:
-    style = {"color": RED, "width": 1.5, "dash": "dot"}
-    return {"type": "line", "line": style, "name": name, "showlegend": True} | ends
+    return place | {"text": text(name, 130), "showarrow": False, "font": {"color": colour}}

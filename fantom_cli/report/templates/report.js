@@ -1,8 +1,11 @@
-// Hands the page's charts to plotly.js, and answers the choice of a regime or of a link.
-const one = (selector, within = document) => within.querySelector(selector);
-const all = (selector) => [...document.querySelectorAll(selector)];
+
+// Hands the page's charts to plotly.js, and answers the choice of a variable or of a link.
+const PAPER_HEIGHT = 820; // pixels of a chart that fit on a page with its heading and caption
 const byTouch = matchMedia("(pointer: coarse)").matches;
-const { charts, links, empty } = JSON.parse(await unpack("#charts"));
+const [arraysText, contentText] = (await unpack("#charts")).split("\n");
+const arrays = JSON.parse(arraysText);
+const { charts, links, variables } = JSON.parse(contentText, (_, value) => arrays[value?.array] ?? value);
+const variableChoice = one("#variable select"), linkChoice = one("#link select");
 
 function unpack(selector) {
   const packed = atob(one(selector).textContent);
@@ -10,95 +13,86 @@ function unpack(selector) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
 }
 
-function plot(element, { data, layout }) {
-  const zooms = layout.dragmode === "zoom";
+// Without a chart, its figure is hidden.
+async function draw(name, chart) {
+  const element = one(`#chart-${name}`);
+  element.closest("figure").hidden = !chart;
+  if (!chart) return Plotly.purge(element);
+  // plotly writes a zoom into the layout, and the next chart must not start with it.
+  const layout = structuredClone(chart.layout), zooms = layout.dragmode === "zoom";
   if (zooms && byTouch) {
     // A finger on a chart must still scroll the page, so it zooms with a slider.
     layout.dragmode = false;
-    if (element.id === "chart-timeline") layout.xaxis.rangeslider = { thickness: 0.05 };
+    if (layout.hovermode === "x") {
+      layout.height += 44;
+      layout.xaxis.rangeslider = { thickness: 30 / layout.height, range: [...layout.xaxis.range] };
+    }
   }
-  if (zooms) layout.margin.t += 24;
-  element.style.height = `${layout.height}px`;
-  return Plotly.react(element, data, layout, {
+  element.classList.toggle("zooms", zooms);
+  element.dataset.height = layout.height;
+  Object.assign(element.style, chart.style, { height: `${layout.height}px` });
+  return Plotly.newPlot(element, chart.data, layout, {
     responsive: true,
     typesetMath: false,
     displaylogo: false,
     showTips: false,
+    doubleClick: byTouch ? false : "reset", // plotly counts one tap as two clicks
     displayModeBar: zooms,
     modeBarButtons: [["zoomIn2d", "zoomOut2d", "resetScale2d"]],
   });
 }
 
-function draw(name) {
-  const element = one(`#chart-${name}`), chart = charts[name];
-  for (const trace of chart.data) {
-    trace.x ??= chart.x;
-    if (chart.names) trace.text = trace.x.map((x, at) => `${chart.names[trace.y[at]]} → ${chart.names[x]}`);
-  }
-  Object.assign(element.style, chart.style);
-  return plot(element, chart);
-}
-
-function drawLink(link) {
-  const curve = structuredClone(empty.curve), response = structuredClone(empty.response);
-  link.regimes.forEach(({ name, colour, dots: [x, y], ...own }, at) => {
-    // The later of two is dashed, so that both show where they coincide.
-    const line = { color: colour, width: 2.5, dash: at ? "dash" : "solid" };
-    const shared = { name, legendgroup: name, hoverinfo: "x+y", line };
-    const marker = { color: colour, size: 4, opacity: 0.4 };
-    curve.data.unshift({ ...shared, x, y, mode: "markers", marker, showlegend: !own.curve });
-    if (own.curve) curve.data.push({ ...shared, x: own.curve[0], y: own.curve[1], mode: "lines" });
-    if (own.response) response.data.push({ ...shared, y: own.response, mode: "lines" });
-  });
-  curve.layout.xaxis.title.text = link.cause;
-  curve.layout.yaxis.title.text = link.effect;
-  response.layout.yaxis.title.text = `change of ${link.effect}`;
-  const isFitted = link.regimes.some((own) => own.curve);
-  one("#fitted").hidden = !isFitted;
-  one("#plain").hidden = isFitted;
-  for (const [name, chart] of Object.entries({ curve, response })) {
-    const element = one(`#chart-${name}`);
-    element.parentElement.hidden = !chart.data.length;
-    if (chart.data.length) plot(element, chart);
-  }
-}
-
-function chooseLink(regime, place) {
-  const link = links[regime][place], graph = one(`#chart-graph-${regime}`);
+async function chooseLink(number) {
+  const link = links[number];
   one("#link").hidden = !link;
   if (!link) return;
-  one("#link select").value = place;
+  linkChoice.value = number;
   one("#link-facts").textContent = link.facts;
-  drawLink(link);
-  graph.widths ??= graph.data.map((trace) => trace.line.width);
-  const widths = graph.data.map((trace, at) => graph.widths[at] + 3 * (trace.meta === place));
-  if (widths.length) Plotly.restyle(graph, { "line.width": widths });
+  one("#fitted").hidden = !link.is_fitted;
+  one("#plain").hidden = link.is_fitted;
+  for (const name of ["curve", "response"]) await draw(name, link.charts[name]);
 }
 
-async function chooseRegime(regime) {
-  for (const view of all(".view")) view.hidden = view.dataset.regime !== regime;
-  for (const tab of all(".tabs button")) tab.ariaPressed = tab.dataset.regime === regime;
-  const graph = one(`#chart-graph-${regime}`), select = one("#link select");
-  if (charts[`graph-${regime}`] && !graph.data) {
-    await draw(`graph-${regime}`);
-    const show = (place) => {
-      chooseLink(regime, place);
-      one("#link").scrollIntoView({ block: "nearest", behavior: "smooth" });
-    };
-    graph.on("plotly_click", ({ points }) => show(points[0].data.meta));
-    graph.on("plotly_clickannotation", ({ annotation: { name } }) => name && show(Number(name)));
-    if (charts[`matrix-${regime}`]) draw(`matrix-${regime}`);
+async function chooseVariable(number, link) {
+  const variable = variables[number], tables = one("#variable-tables");
+  variableChoice.selectedIndex = number;
+  tables.innerHTML = variable.tables; // from a template that escapes every name
+  prepareTables(tables);
+  // Its causes come before its effects.
+  const joined = [1, 0].flatMap((end) => [...links.keys()].filter((at) => links[at].ends[end] === number));
+  linkChoice.replaceChildren(...[...new Set(joined)].map((at) => new Option(links[at].title, at)));
+  for (const name of ["series", "run"]) await draw(name, variable.charts[name]);
+  await chooseLink(link ?? joined[0]);
+}
+
+// plotly does not follow the paper's width by itself, and a chart would be cut off.
+function fitCharts(isPrinting) {
+  document.body.classList.toggle("printing", isPrinting);
+  for (const chart of all(".js-plotly-plot").filter((chart) => chart.data && chart.offsetParent)) {
+    const width = isPrinting ? chart.clientWidth : null;
+    const height = Math.min(chart.dataset.height, isPrinting ? PAPER_HEIGHT : Infinity);
+    chart.style.height = `${height}px`;
+    Plotly.relayout(chart, { width, height, autosize: !isPrinting });
   }
-  const earlier = select.selectedOptions[0]?.text;
-  select.replaceChildren(...links[regime].map((link, at) => new Option(link.title, at)));
-  select.onchange = () => chooseLink(regime, Number(select.value));
-  chooseLink(regime, Math.max(0, links[regime].findIndex((link) => link.title === earlier)));
 }
 
 const library = document.createElement("script");
 library.textContent = await unpack("#plotly");
 document.head.append(library);
-for (const name of ["forecast", "evidence", "surprise", "timeline", "free_run"]) if (charts[name]) await draw(name);
-for (const tab of all(".tabs button")) tab.onclick = () => chooseRegime(tab.dataset.regime);
-if (one(".view")) await chooseRegime(one(".view").dataset.regime);
+for (const [name, chart] of Object.entries(charts)) await draw(name, chart);
+for (const graph of all(".graph.js-plotly-plot")) {
+  graph.on("plotly_click", async ({ points: [{ data }] }) => {
+    await chooseVariable(links[data.meta].ends[1], data.meta);
+    one("#link").scrollIntoView();
+  });
+  graph.on("plotly_clickannotation", async ({ annotation }) => {
+    await chooseVariable(Number(annotation.name));
+    one("#variable").scrollIntoView();
+  });
+}
+variableChoice.onchange = () => chooseVariable(variableChoice.selectedIndex);
+linkChoice.onchange = () => chooseLink(Number(linkChoice.value));
+addEventListener("beforeprint", () => fitCharts(true));
+addEventListener("afterprint", () => fitCharts(false));
+await chooseVariable(variableChoice.selectedIndex);
 document.body.dataset.drawn = "";
