@@ -156,9 +156,8 @@ def _grouped(groups: dict[tuple[str, str], set[Edge]]) -> list[Arrow]:
     lags = defaultdict(list)
     for look, edges in groups.items():
         for edge in sorted(edges, key=lambda edge: (*edge[:2], edge.lag or 0, *edge[3:])):
-            kind = (
-                "directed" if edge.directed else "bidirected" if edge.bidirected else "undirected"
-            )
+            open_kind = "bidirected" if edge.bidirected else "undirected"
+            kind = "directed" if edge.directed else open_kind
             lags[edge.cause, edge.effect, kind, look].append(edge.lag or 0)
     return [
         Arrow(Link(cause, effect, kind, tuple(delays)), *look)

@@ -59,9 +59,9 @@ def page(browser, plant_page, width, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def long_series():
-    """Stamped in seconds since 1970. Its first variable is a smooth wave."""
+    """Stamped in seconds since 1970. Its variables are smooth waves."""
     series = noise(ROWS, NAMES, time=FIRST_STAMP + STEP * np.arange(ROWS))
-    series.values[:, 0] = np.sin(np.arange(ROWS) / 50)
+    series.values[:] = np.sin(np.arange(ROWS)[:, None] / [50, 5_000])
     edges = [(regime, *NAMES, 1) for regime in range(3)]
     result = make_result(series, np.arange(ROWS) // 10_000, edges, description="<i>mill</i>.csv")
     return series, render_page(result, Dataset(series))
