@@ -18,6 +18,6 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
 nav:
   - Start: [index.md, install.md, tutorial.md]
-  - Use: [data.md, runs.md, answers.md, sweeps.md, suites.md, tables.md, hardware.md, extending.md]
+  - Use: [data.md, runs.md, answers.md, report.md, sweeps.md, suites.md, tables.md, hardware.md, extending.md]
   - Methods: [fantom.md, posterior.md, paper.md, methods.md, cim.md, metrics.md, benchmarks.md]
   - Reference: [api.md, settings.md, changelog.md, architecture.md]

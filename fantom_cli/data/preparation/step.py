@@ -108,9 +108,9 @@ def beat(steps: np.ndarray) -> float | None:
 
 
 def _rounded(step: float) -> float:
-    """To two digits, in the unit that a person would give it in."""
-    size = time_unit(step)[1]
-    return float(f"{step / size:.2g}") * size
+    """To two digits, as it stands or in the unit that a person would give it in."""
+    roundings = (float(f"{step / size:.2g}") * size for size in (time_unit(step)[1], 1))
+    return min(roundings, key=lambda rounded: abs(rounded - step))
 
 
 def _most_rows(series: Series) -> int:

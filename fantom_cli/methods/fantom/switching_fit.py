@@ -48,7 +48,7 @@ from fantom_cli.methods.fantom.workers import side_by_side
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime, rows_of_regimes
 
 _ANSWERING = "reading the answers"
-_ROUNDS = 4  # each costs a search for the graphs; most series need one or two
+_ROUNDS = 3  # each costs a search for the graphs; most series need one or two
 _SETTLED = 0.98  # of the rows that keep their regime, from which the graphs are not fitted again
 
 
@@ -102,6 +102,7 @@ class _Rounds:
         self.artefacts: dict[int, Background] = {}
         self.labels, self.clean = self.proposer.labels, Cleaned(series, {}, {})
         self.probability: np.ndarray | None = None
+        self.most = task.n_regimes or settings.max_regimes
         self.near: set[int] = set()  # counts of regimes that nearly won
         if task.partition is None:
             self.rows = rows_of_regimes(self.labels, self.usable, self.labels.max() + 1)
@@ -109,7 +110,7 @@ class _Rounds:
     def run(self) -> _Fitted:
         is_given = self.task.partition is not None
         last = 0 if is_given or "revision" in self.settings.without else _ROUNDS - 1
-        for done in range(last + 1):
+        for done in range(last + 2):  # one more, if the last drops a regime
             search = self._search()
             if not done and "artefacts" not in self.settings.without:
                 search = self._cleaner(search)
@@ -118,8 +119,9 @@ class _Rounds:
                 fitted = self._fitted(search)
                 if is_given:
                     break
-                labels = self._relabelled(fitted)
-                if done == last or not self._is_new(labels):
+                labels = self._relabelled(fitted, may_refit=done <= last)
+                is_whole = len(np.unique(labels)) == len(self.rows)
+                if is_whole and (done >= last or not self._is_new(labels)):
                     self.labels = labels
                     break
             labels = pd.factorize(labels)[0]
@@ -144,19 +146,25 @@ class _Rounds:
     def _revised(self, search: RegimeSearches) -> np.ndarray:
         revision = Revision(search, self.labels, self.proposer)
         revision.merge()
-        settled, most = revision.labels.max() + 1, self.task.n_regimes or self.settings.max_regimes
-        revision.split(most)
+        settled = revision.labels.max() + 1
+        revision.split(self.most)
         revision.merge(settled)
         self.near |= revision.near
         return revision.labels
 
-    def _relabelled(self, fitted: _Fitted) -> np.ndarray:
-        """The model's labels, unless they lose a regime or the profile's evidence for one."""
+    def _relabelled(self, fitted: _Fitted, may_refit: bool) -> np.ndarray:
+        """The model's labels, unless they lose the profile's evidence.
+
+        A regime that the model never chooses is dropped if another round can follow.
+        """
         chain, screen = fitted.model.chain, self.proposer.screen
         labels = chain.path(fitted.density, self.series.breaks)
-        is_whole = len(np.unique(labels)) == len(self.rows)
-        if not (is_whole and screen(labels).keeps_profile_of(screen(self.labels))):
+        count = len(np.unique(labels))
+        can_stand = count == len(self.rows) or (may_refit and self._is_new(labels))
+        if not (can_stand and screen(labels).keeps_profile_of(screen(self.labels))):
             labels = self.labels
+        elif count < len(self.rows):
+            self.most = count  # or the next round would cut it out again
         self.probability = chain.probability(fitted.density, labels)
         return labels
 
@@ -181,7 +189,7 @@ class _Rounds:
         recording = Recording.of(readings, labels, task.inputs, allowed[:n_lags], task.device)
         wanted = list(outlines(found, task.inputs))
         mechanisms = fit_mechanisms(wanted, graphs, differences, recording, task.monitor)
-        chain, profile = self.proposer.describe(labels)
+        chain, profile = self.proposer.describe(labels, long_memories := search.long_memories())
         model = SwitchingModel(
             list(series.names),
             sensors,
@@ -197,7 +205,7 @@ class _Rounds:
         likelihood = model.log_likelihood(readings)
         # Where one step describes the rows badly, the mechanisms are too sure beside the profile.
         if profile is not None and (weights := [own for _, own in leads(likelihood, labels)]):
-            weight = float(np.median(weights)) ** search.long_memories()
+            weight = float(np.median(weights)) ** long_memories
             model = model._replace(chain=model.chain._replace(weight=weight))
         density = model.with_profile(likelihood, series)
         return _Fitted(graphs, found, differences, model, mechanisms, recording, density)

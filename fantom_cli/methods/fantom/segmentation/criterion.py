@@ -8,11 +8,13 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fantom_cli.methods.fantom.segmentation.deviations import Deviations
 from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileEvidence, ProfileTest
 from fantom_cli.methods.fantom.segmentation.views import Views
 from fantom_cli.methods.fantom.segmentation.volatility import burst_gain, lingering, within_regimes
+from fantom_cli.methods.fantom.stats.paths import segment_edges
 
 # Times the nats that bursts still gain within the regimes. At 2, GARCH passes for regimes twice as
 # often, and up to 20 nothing else changes.
@@ -20,7 +22,18 @@ _BURST_REACH = 5.0
 # A real recording has states within states. This power prefers the coarse ones: a third regime in
 # a stay of its own must raise the evidence by a fifth.
 _COARSENESS = 0.25
+_LASTING = 1 / 4  # of the rows: a stay so long is no state's lingering
 _BLUR = 0.2  # of the profile's evidence, that may be lost where the rows place the switches
+
+
+def profile_weight(labels: np.ndarray, long_memories: float) -> float:
+    """The profile counts as far as the mechanisms could not make these stays (rows,) themselves.
+
+    They could not where one step describes the variables badly, or where every stay is long.
+    """
+    edges = np.array(segment_edges(labels))
+    stay = pd.Series(np.diff(edges)).groupby(labels[edges[:-1]]).mean().min() / len(labels)
+    return float(min(1, max(long_memories, stay / _LASTING)) ** 2)
 
 
 class Verdict(NamedTuple):

@@ -14,7 +14,7 @@ from fantom_cli.methods.fantom.graph import excerpt
 from fantom_cli.methods.fantom.model.profile import ProfileModel
 from fantom_cli.methods.fantom.model.switching import Chain
 from fantom_cli.methods.fantom.segmentation.choice import Choice
-from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
+from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict, profile_weight
 from fantom_cli.methods.fantom.segmentation.gaps import searchable
 from fantom_cli.methods.fantom.segmentation.views import Views
 from fantom_cli.methods.fantom.settings import SHORTEST, EngineSettings
@@ -71,14 +71,16 @@ class Proposer:
         """The profile's verdict on `labels` (rows,)."""
         return self.criterion.screen(np.unique(labels[self.searched], return_inverse=True)[1])
 
-    def describe(self, labels: np.ndarray) -> tuple[Chain, ProfileModel | None]:
+    def describe(
+        self, labels: np.ndarray, long_memories: float
+    ) -> tuple[Chain, ProfileModel | None]:
         """How these regimes (rows,) follow each other, and how their profiles differ."""
         verdict = self.screen(labels)
         rate = max(1, verdict.n_segments - 1) / len(labels)
         usual = shortest_segment(verdict.labels) * self.stride // 2
         length = int(np.clip(usual, self.shortest, self.usual_length))
         chain = Chain(rate, verdict.switch_penalty, length)
-        if verdict.profile <= 0:
+        if verdict._replace(weight=profile_weight(verdict.labels, long_memories)).profile <= 0:
             return chain, None
         parts = np.array(self.series.names), self.views.scaling, self.views.profile, self.stride
         return chain, ProfileModel(*parts, verdict.contrast.slopes, verdict.contrast.offsets)
@@ -141,7 +143,7 @@ def _counts(best: dict[int, Verdict], chosen: int, near: Collection[int]) -> Tab
         "chosen": [count == chosen for count in counts],
         "segments": [best[count].n_segments for count in counts],
         "score": [round(best[count].score, 2) for count in counts],
-        "near": [count in near and count != chosen for count in counts],
+        "near": [count in near and abs(count - chosen) == 1 for count in counts],
     }
 
 

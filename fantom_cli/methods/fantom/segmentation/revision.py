@@ -9,6 +9,7 @@ import pandas as pd
 
 from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Linearised
 from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
+from fantom_cli.methods.fantom.segmentation.criterion import profile_weight
 from fantom_cli.methods.fantom.segmentation.proposer import Proposer
 from fantom_cli.methods.fantom.stats.paths import segment_edges
 from fantom_cli.methods.fantom.workers import side_by_side
@@ -19,7 +20,6 @@ _AT_ONCE = 4  # variables that are compared before the total is looked at
 _BRIEF_STAY, _STAY_AT_AN_END = 20, 50
 _TRIED_CUTS = 3  # of a regime, the most promising first
 _NEAR = 3.0  # nats, or odds of 20, within which the other answer is a fair one too
-_LASTING = 1 / 4  # of two regimes' rows: a stay so long is no state's lingering
 
 
 class Revision:
@@ -64,8 +64,9 @@ class Revision:
         """Whether telling these two regimes apart pays for the switches between them."""
         rows = self._rows(labels == one), self._rows(labels == other)
         pair = labels[np.isin(labels, (one, other))]
+        weight = profile_weight(pair, self.long_memories)
         finer, joined = (
-            max(0.0, self.proposer.screen(own)._replace(weight=self._weight(pair)).profile)
+            max(0.0, self.proposer.screen(own)._replace(weight=weight).profile)
             for own in (labels, np.where(labels == other, one, labels))
         )
         total = max(0.0, finer - joined) - _penalty(pair)
@@ -82,15 +83,6 @@ class Revision:
         if abs(gain) < _NEAR:
             self.near.add(count - int(gain > 0))
         return gain > 0
-
-    def _weight(self, pair: np.ndarray) -> float:
-        """The profile counts as far as the mechanisms could not make such stays by themselves.
-
-        They could not where one step describes the variables badly, or where a stay is long.
-        """
-        edges = np.array(segment_edges(pair))
-        stay = pd.Series(np.diff(edges)).groupby(pair[edges[:-1]]).mean().min() / len(pair)
-        return float(min(1, max(self.long_memories, stay / _LASTING)) ** 2)
 
     def _rows(self, among: np.ndarray) -> np.ndarray:
         """The excerpt's, for a mask (rows,) of the series'."""
