@@ -7,6 +7,7 @@ from itertools import chain, combinations, pairwise
 import numpy as np
 import pandas as pd
 
+from fantom_cli.core.series import standardised
 from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Linearised
 from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
 from fantom_cli.methods.fantom.segmentation.criterion import profile_weight
@@ -19,6 +20,7 @@ _AT_ONCE = 4  # variables that are compared before the total is looked at
 # mostly its start-up or the passage to the next.
 _BRIEF_STAY, _STAY_AT_AN_END = 20, 50
 _TRIED_CUTS = 3  # of a regime, the most promising first
+_SET = 0.8  # of a partition's variance that an input explains; a ramp explains 3/4 of a step
 _NEAR = 3.0  # nats, or odds of 20, within which the other answer is a fair one too
 
 
@@ -63,6 +65,8 @@ class Revision:
     def _differ(self, labels: np.ndarray, one: int, other: int) -> bool:
         """Whether telling these two regimes apart pays for the switches between them."""
         rows = self._rows(labels == one), self._rows(labels == other)
+        if self._are_positions_of_an_input(*rows):
+            return False
         pair = labels[np.isin(labels, (one, other))]
         weight = profile_weight(pair, self.long_memories)
         finer, joined = (
@@ -83,6 +87,12 @@ class Revision:
         if abs(gain) < _NEAR:
             self.near.add(count - int(gain > 0))
         return gain > 0
+
+    def _are_positions_of_an_input(self, one: np.ndarray, other: np.ndarray) -> bool:
+        """Of two sets of the excerpt's rows. What the user sets is no regime, whatever it does."""
+        side = standardised(np.repeat([[0.0], [1.0]], [len(one), len(other)], axis=0))
+        inputs = self.excerpt.values[[*self.searches.task.inputs]][:, np.r_[one, other]]
+        return bool((np.nanmean(side * standardised(inputs.T), axis=0) ** 2 > _SET).any())
 
     def _rows(self, among: np.ndarray) -> np.ndarray:
         """The excerpt's, for a mask (rows,) of the series'."""
