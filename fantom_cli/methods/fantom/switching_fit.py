@@ -48,7 +48,7 @@ from fantom_cli.methods.fantom.workers import side_by_side
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime, rows_of_regimes
 
 _ANSWERING = "reading the answers"
-_ROUNDS = 3  # each costs a search for the graphs; most series need one or two
+_ROUNDS = 4  # each costs a search for the graphs; most series need one or two
 _SETTLED = 0.98  # of the rows that keep their regime, from which the graphs are not fitted again
 
 
