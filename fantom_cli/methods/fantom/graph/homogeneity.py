@@ -148,7 +148,8 @@ class Linearised:
             return []
         location, scale = self.location.at(rows), self.scale.at(rows)
         residual = partialled(location.target, location.nuisance, FREE)
-        sizes = partialled(self._sizes(residual, rows, rows < 0), scale.nuisance, FREE)
+        undivided = np.zeros(len(rows), dtype=bool)
+        sizes = partialled(self._sizes(residual, rows, undivided), scale.nuisance, FREE)
         terms = np.vstack([location.terms[:1], partialled(location.terms[1:], location.terms[:1])])
         scans = [_scan(scores, shortest, brief) for scores in (terms * residual, sizes[None])]
         scans.append(_best_step(location, residual, shortest))

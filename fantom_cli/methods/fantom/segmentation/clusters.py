@@ -15,7 +15,6 @@ _SCALES = (32, 128, 512)  # stretches that the series is cut into
 
 def propose(contrasts: ProfileTest, most: int) -> Iterator[np.ndarray]:
     """Labels (rows,) with 2 to `most` regimes, by each view of the profile and by all together."""
-    n_rows = len(contrasts.features)
     for scale in _SCALES:
         size = len(contrasts.cells) // scale
         if size * contrasts.cell_rows < 3:
@@ -32,9 +31,8 @@ def propose(contrasts: ProfileTest, most: int) -> Iterator[np.ndarray]:
                 (points, pd.factorize(path)[0])
                 for (points, _), path in zip(guesses, cheapest_paths(costs), strict=True)
             ]
-        stretch = np.arange(n_rows) // (size * contrasts.cell_rows)
         for labels in {labels.tobytes(): labels for _, labels in guesses if labels.any()}.values():
-            yield labels[stretch.clip(max=len(labels) - 1)]
+            yield contrasts.of_rows(labels.repeat(size))
 
 
 def lasting(means: np.ndarray, most: int | None = None) -> np.ndarray:
