@@ -28,9 +28,12 @@ def test_the_gpu_finds_the_edges_that_the_cpu_finds():
     assert (gpu.stability[gpu.kinds > 0] == 1).all()
 
 
-def test_the_published_parts_run_on_the_gpu():
-    settings = PaperSettings(rounds=1, round_steps=400, sparsity=5)
-    assert default.fit(chain(), Task(n_regimes=1, device="cuda"), settings).graph.kinds[0, 1, 0, 1]
+@pytest.mark.parametrize("noise", ["conditional_spline", "affine_spline", "gaussian"])
+def test_the_published_step_is_captured_and_finds_the_edge(noise):
+    settings = PaperSettings(rounds=1, round_steps=400, sparsity=5, noise=noise)
+    task = Task(n_regimes=1, device="cuda")
+    assert default.fit(chain(), task, settings).graph.kinds[0, 1, 0, 1]
+    assert not any("CUDA" in warning for warning in task.monitor.warnings)
 
 
 @pytest.mark.parametrize("waits_for_host", [False, True])

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import zlib
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from fantom_cli.core.errors import FitError
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.variational.batches import Batches
+from fantom_cli.methods.fantom.variational.capture import captured
 from fantom_cli.methods.fantom.variational.model import StructuralModel
 from fantom_cli.methods.fantom.variational.optimiser import Adam
 
@@ -20,11 +22,22 @@ _FALLS = 2  # falls of the rate that end a model's round
 _ENOUGH_PROGRESS = 0.65  # h must shrink to this share of the last round's, or rho grows tenfold
 _MAX_PENALTY = 1e13
 _DENSE_START_LIMIT = 40  # variables; the paper's largest graphs
+_SERIES_TERMS = 6  # of exp, which leave an error under 1e-12 at a norm of 1/16
 
 
 def cyclicity(adjacency: Tensor) -> Tensor:
-    """(models,) h = tr(exp A) - d for (models, d, d), in double precision."""
-    return adjacency.double().matrix_exp().diagonal(dim1=1, dim2=2).sum(1) - adjacency.shape[1]
+    """(models,) h = tr(exp A) - d for (models, d, d), in double precision.
+
+    Scaling and squaring, for entries up to 1. `matrix_exp` reads the norm on the host, which a
+    CUDA graph cannot.
+    """
+    n_variables = adjacency.shape[1]
+    squarings = (16 * n_variables).bit_length()
+    scaled = adjacency.double() / 2**squarings
+    power = identity = torch.eye(n_variables, dtype=scaled.dtype, device=scaled.device)
+    for order in range(_SERIES_TERMS, 0, -1):
+        power = identity + scaled @ power / order
+    return power.matrix_power(2**squarings).diagonal(dim1=1, dim2=2).sum(1) - n_variables
 
 
 def train_lagrangian(
@@ -34,6 +47,9 @@ def train_lagrangian(
     _keep_freed_memory()
     _start_sparse_if_large(model)
     training = Training(model, batches, settings).to(batches.windows.device)
+    take_step: Callable[[], None] = training.take_step
+    if batches.windows.is_cuda:  # the rates are still 0, so its trial steps move no weight
+        take_step = captured(take_step, batches.windows.device, monitor)
     name = _checkpoint_name(batches)
     if (saved := monitor.load_checkpoint(name)) is not None:
         state = {key: torch.tensor(value) for key, value in saved.items()}
@@ -42,7 +58,7 @@ def train_lagrangian(
         else:
             monitor.refuse_checkpoint(name)
     while training.round < settings.rounds:
-        loss = training.advance()
+        loss = training.advance(take_step)
         done = int(training.round * settings.round_steps + training.step)
         if not loss.isfinite():
             raise FitError(f"The loss became {loss:g} by step {done}: lower learning_rate or rho.")
@@ -73,13 +89,20 @@ class Training(nn.Module):
         self.rho = each_model(settings.rho or (1.0 if n_variables <= 20 else 1e-3))
         self.h, self.last_h = each_model(0), each_model(torch.inf)
         self.best_loss, self.waited, self.falls = map(each_model, (torch.inf, 0, 0))
+        # What a step reads and writes in place, so that it can be replayed. A block sets them anew.
+        self.rates = nn.Buffer(torch.zeros(n_models, 1), persistent=False)
+        self.edge_cost = nn.Buffer(torch.zeros(()), persistent=False)
+        self.summed_losses = nn.Buffer(torch.zeros_like(self.h), persistent=False)
 
-    def advance(self) -> Tensor:
+    def advance(self, take_step: Callable[[], None] | None = None) -> Tensor:
         """Take a block of steps, and close the round if it is over. Returns the mean loss."""
         n_steps = min(_BLOCK, self.settings.round_steps - int(self.step))
-        rates = (self.settings.learning_rate * 0.1**self.falls * (self.falls < _FALLS)).float()
-        sparsity = self.sparsity()
-        losses = torch.stack([self._take_step(rates, sparsity) for _ in range(n_steps)]).mean(0)
+        self.rates[:, 0] = self.settings.learning_rate * 0.1**self.falls * (self.falls < _FALLS)
+        self.edge_cost.fill_(sparsity := self.sparsity())
+        self.summed_losses.zero_()
+        for _ in range(n_steps):
+            (take_step or self.take_step)()
+        losses = self.summed_losses / n_steps
         self.step.add_(n_steps)
         self.waited.copy_((self.waited + n_steps) * (losses >= self.best_loss))
         if sparsity == self.settings.sparsity:  # a loss under a lower penalty is no mark to beat
@@ -128,17 +151,17 @@ class Training(nn.Module):
             torch.cuda.set_rng_state(random, self.rho.device)
         self.load_state_dict(state)
 
-    def _take_step(self, rates: Tensor, sparsity: float) -> Tensor:
-        """One step up the graph-learning part of Eq. 6. Returns each model's loss."""
+    def take_step(self) -> None:
+        """One step up the graph-learning part of Eq. 6, which never waits for the host."""
         graph = self.model.posterior.sample(self.settings.temperature)
         misfit = -self.model.log_density(self.batches.draw(), graph).mean(2).sum(1)
         h = cyclicity(graph[:, 0])
-        prior = self.model.posterior.divergence(sparsity)
+        prior = self.model.posterior.divergence(self.edge_cost)
         losses = misfit + (prior + self.alpha * h + self.rho * h.square() / 2) / self.batches.n_rows
         # The paper also learns the logit of "no edge", so their difference moves twice as fast.
-        self.adam.step(losses.sum(), rates[:, None], 2 * rates[:, None])
+        self.adam.step(losses.sum(), self.rates, 2 * self.rates)
         self.h.lerp_(h.detach(), 0.02)  # one sampled graph says little, so keep a running mean
-        return losses.detach()
+        self.summed_losses.add_(losses.detach())
 
 
 def _keep_freed_memory() -> None:

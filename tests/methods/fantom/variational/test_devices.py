@@ -57,7 +57,7 @@ def test_a_step_of_the_ramp_stays_on_its_device(noise):
 def test_a_published_step_stays_on_its_device():
     training = Training(*on_meta(PaperSettings()), PaperSettings()).to("meta")
     with OnlyMeta():
-        assert training._take_step(torch.zeros(2, device="meta"), 1.0).shape == (2,)
+        training.take_step()
 
 
 @pytest.fixture

@@ -93,7 +93,7 @@ def test_the_price_of_an_edge_rises_in_the_first_round_only(warmup, expected, mo
     training, charged = two_models(round_steps=40, sparsity_warmup=warmup), []
     divergence = training.model.posterior.divergence
     monkeypatch.setattr(
-        training.model.posterior, "divergence", lambda p: charged.append(p) or divergence(p)
+        training.model.posterior, "divergence", lambda p: charged.append(p.item()) or divergence(p)
     )
     for _ in expected:
         training.advance()
