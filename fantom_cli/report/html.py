@@ -10,7 +10,6 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from markupsafe import Markup
 
 from fantom_cli.report.clock import stamp_texts
 from fantom_cli.report.style import regime_colour
@@ -22,7 +21,7 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(**context)
 
 
-def packed_json(content: Any) -> Markup:
+def packed_json(content: Any) -> str:
     """As two lines: every distinct NumPy array once, and the `content` with their places."""
     places: dict[tuple[str, bytes], int] = {}
     arrays: list[Any] = []
@@ -54,13 +53,13 @@ def _encoded(values: np.ndarray) -> Any:
     return {"dtype": kind, "bdata": base64.b64encode(values.astype(f"<{kind}").tobytes()).decode()}
 
 
-def _packed(content: bytes) -> Markup:
+def _packed(content: bytes) -> str:
     """As the page's script unpacks it. Level 6 would save 9%, in three times as long."""
-    return Markup(base64.b64encode(gzip.compress(content, compresslevel=3, mtime=0)).decode())
+    return base64.b64encode(gzip.compress(content, compresslevel=3, mtime=0)).decode()
 
 
 @cache
-def scripts(has_charts: bool) -> dict[str, Markup]:
+def scripts(has_charts: bool) -> dict[str, str]:
     """The page's script; for charts plotly.js, packed into 2.1 MB; a policy that runs no other."""
     folder = resources.files(__package__).joinpath("templates")
     page, library = folder.joinpath("tables.js").read_text("utf-8"), b""
@@ -71,9 +70,9 @@ def scripts(has_charts: bool) -> dict[str, Markup]:
         library = get_plotlyjs().encode()
     digests = (hashlib.sha256(code).digest() for code in (library, page.encode()) if code)
     return {
-        "library": _packed(library) if library else Markup(),
-        "page": Markup(page),
-        "allowed": Markup(" ".join(f"'sha256-{base64.b64encode(d).decode()}'" for d in digests)),
+        "library": _packed(library) if library else "",
+        "page": page,
+        "allowed": " ".join(f"'sha256-{base64.b64encode(d).decode()}'" for d in digests),
     }
 
 

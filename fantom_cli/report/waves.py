@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 import pandas as pd
-from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from fantom_cli.core.dataset import Dataset
@@ -67,7 +66,7 @@ def render_wave_page(result: Result, dataset: Dataset | None = None) -> str:
     )
 
 
-def _inline_svg(figure: Figure) -> Markup:
+def _inline_svg(figure: Figure) -> str:
     """The figure as an element that scales with the page. Its text stays text, and is escaped."""
     buffer = io.StringIO()
     with drawing():
@@ -75,7 +74,7 @@ def _inline_svg(figure: Figure) -> Markup:
         figure.savefig(buffer, format="svg", metadata=blank)
     _, opening, body = re.split(r"(<svg[^>]*>)", buffer.getvalue(), maxsplit=1)
     view_box = re.findall(r'viewBox="[^"]*"', opening)[0]
-    return Markup(f'<svg role="img" {view_box}>{body}')
+    return f'<svg role="img" {view_box}>{body}'
 
 
 def _described(result: Result) -> list[dict[str, Any]]:
