@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fantom_cli.core.errors import InputError, require_between
+from fantom_cli.core.extras import needs
 from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
@@ -25,6 +26,8 @@ class GrangerSettings:
 
 
 def fit(series: Series, task: Task, settings: GrangerSettings) -> Fit:
+    with needs("statsmodels", "method=var_granger"):
+        import statsmodels  # noqa: F401
     if not task.max_lag:
         raise InputError("Granger's test needs a past: raise max_lag.")
     groups, standard, size = rows_by_regime(series, task), series.standardised(), series.n_variables
