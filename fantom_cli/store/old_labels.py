@@ -13,7 +13,7 @@ from fantom_cli.methods.fantom.segmentation.drift import running_baseline
 from fantom_cli.methods.fantom.segmentation.gaps import bridged
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
 from fantom_cli.methods.fantom.stats.fourier import calm_windows, without_cycles
-from fantom_cli.methods.fantom.stats.outliers import without_wild_readings
+from fantom_cli.methods.fantom.stats.outliers import without_outliers
 from fantom_cli.methods.fantom.stats.paths import segment_edges, switch_penalties, viterbi
 from fantom_cli.methods.fantom.stats.scaling import Scaling
 
@@ -49,7 +49,7 @@ def _log_density(arrays: Arrays, series: Series, rows: np.ndarray) -> np.ndarray
 
     scaling, shared = part("scaling", Scaling), part("shared", Innovations)
     departures, cycles = part("departures", Deviations), arrays.get("cycles", np.empty(0))
-    series = without_wild_readings(series, arrays.get("wild_limits", np.array(np.inf)))
+    series = without_outliers(series, arrays.get("wild_limits", np.array(np.inf)))
     values = scaling.apply(series.values[rows])
     baseline = running_baseline(without_cycles(values, rows, cycles), arrays["drift_spans"])
     densities = []

@@ -13,7 +13,7 @@ from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, SPANS, Bank
 from fantom_cli.methods.fantom.graph.edges import Inferred
 from fantom_cli.methods.fantom.graph.patterns import shared_patterns
 from fantom_cli.methods.fantom.model.readings import Artefact
-from fantom_cli.methods.fantom.stats.outliers import wild_limits, without_wild_readings
+from fantom_cli.methods.fantom.stats.outliers import outlier_limits, without_outliers
 
 _LIKELY = 0.8  # the probability of what is worth a word
 _CLEAR_BURSTS = 0.1  # less is what a linear look makes of noise that follows a parent
@@ -58,7 +58,7 @@ def _doubts(found: Inferred, names: tuple[str, ...]) -> Iterator[str]:
 def _background_table(found: Inferred, series: Series, artefacts: Mapping[int, Artefact]) -> Table:
     """A line for each regime, variable and thing found. `rows` is its length, where it has one."""
     searches, names = found.searches, series.names
-    tame = without_wild_readings(series, wild_limits(series.bridged(series.n_rows).values))
+    tame = without_outliers(series, outlier_limits(series.bridged(series.n_rows).values))
     is_wild = (np.abs(tame.values - series.values) > 0)[searches.excerpt.time]
     lines = set()
     for regime, nodes in enumerate(searches.nodes):

@@ -18,7 +18,7 @@ from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict,
 from fantom_cli.methods.fantom.segmentation.gaps import searchable
 from fantom_cli.methods.fantom.segmentation.views import Views
 from fantom_cli.methods.fantom.settings import SHORTEST, EngineSettings
-from fantom_cli.methods.fantom.stats.outliers import wild_limits, without_wild_readings
+from fantom_cli.methods.fantom.stats.outliers import outlier_limits, without_outliers
 from fantom_cli.methods.fantom.stats.paths import (
     segment_edges,
     shortest_segment,
@@ -49,7 +49,7 @@ class Proposer:
         lags = min(task.max_lag, max(1, columns // series.n_variables - 1))
         some = excerpt.thinned(rows, _SEARCH_ROWS)
         if "wild" not in settings.without:
-            series = without_wild_readings(series, wild_limits(series.values[some]))
+            series = without_outliers(series, outlier_limits(series.values[some]))
         window = _window(len(searched), self.stride, settings)
         inputs = {*excerpt.Excerpt.of(series, [some], 0).stepping()}
         inputs |= {at for at, name in enumerate(series.names) if name in named}

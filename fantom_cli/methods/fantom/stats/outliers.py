@@ -1,4 +1,4 @@
-"""Readings that leap from their neighbours, and would otherwise decide a short stretch's fit."""
+"""Outliers: lone readings that leap away from their neighbours."""
 
 from dataclasses import replace
 
@@ -8,35 +8,43 @@ from scipy import ndimage
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.workers import side_by_side
 
-# Times the usual leap. Without a limit, one in eight series with wild readings is split, and with
-# it one in 60. At 3, real shocks go too, and the labelled recordings lose three points.
-_WILD = 8.0
+# In usual leaps. Without a limit, one series with outliers in 8 is split into regimes, and with it
+# one in 60. A limit of 3 also removes real shocks, and costs three points on labelled recordings.
+_OUTLYING = 8.0
+HUBER = 3.0  # deviations, beyond which a row weighs less
 
 
 def local_median(values: np.ndarray) -> np.ndarray:
-    """Of `values` (rows,), over five rows."""
+    """(rows,) the running median over five rows."""
     return ndimage.median_filter(values, size=5, mode="mirror")
 
 
 def usual_leap(values: np.ndarray) -> np.ndarray:
     """(variables,) the distance from the local median that one row in 20 exceeds."""
-    return np.array([np.quantile(np.abs(own - local_median(own)), 0.95) for own in values.T])
+    return np.array([np.quantile(np.abs(x - local_median(x)), 0.95) for x in values.T])
 
 
-def wild_limits(values: np.ndarray) -> np.ndarray:
-    """(variables,) the leaps beyond which a reading is wild. Rare events have no limit."""
+def outlier_limits(values: np.ndarray) -> np.ndarray:
+    """(variables,) the leap beyond which a reading is an outlier. Rare events have no limit."""
     usual = usual_leap(values)
-    return np.where(usual > 0, _WILD * usual, np.inf)
+    return np.where(usual > 0, _OUTLYING * usual, np.inf)
 
 
-def without_wild_readings(series: Series, limits: np.ndarray) -> Series:
-    """With the local median in their place. A leap in several variables at once is a real shock."""
+def huber_weights(residuals: np.ndarray) -> np.ndarray:
+    """(rows,) Huber's weights, with the deviation estimated from the mean absolute residual."""
+    sizes = np.abs(residuals)
+    limit = HUBER * np.sqrt(np.pi / 2) * sizes.mean() + 1e-300
+    return limit / np.maximum(sizes, limit)
+
+
+def without_outliers(series: Series, limits: np.ndarray) -> Series:
+    """Replaces each outlier by the local median. A leap in several variables is a real shock."""
     if np.isinf(limits).all():
         return series
     complete = np.flatnonzero(np.isfinite(series.values).all(1))
 
     def leaps(variable: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and their medians. Column by column, a long recording needs little memory."""
+        """The leaping rows and their medians. One column at a time needs little memory."""
         median = local_median(readings := series.values[complete, variable])
         places = np.flatnonzero(np.abs(readings - median) > limits[variable])
         return complete[places], median[places]
