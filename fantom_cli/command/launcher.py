@@ -35,6 +35,7 @@ class Dispatcher:
         self.settings: Any = deepcopy(config.hydra.launcher.inner)
         self.is_prepared, self.sent = False, 0
         self.jobs_read: dict[tuple[str, ...], Job] = {}
+        self.case_names: dict[Overrides, Sequence[str]] = {}
 
     def launch(self, jobs: Sequence[Overrides]) -> list[JobReturn]:
         """One return for each of the sweeper's jobs, with the mean objective of its runs."""
@@ -66,18 +67,23 @@ class Dispatcher:
         return self.jobs_read[key]
 
     def _cases(self, run: Overrides) -> list[Overrides]:
-        """A run with faulty settings goes on as it is, and is refused in its turn."""
+        data = tuple(line for line in run if not key_of(line).startswith(("method", "seed")))
+        if data not in self.case_names:
+            self.case_names[data] = self._list_cases(data)
+        if len(names := self.case_names[data]) < 2:
+            return [run]
+        return [(*without(run, "dataset.case"), f"dataset.case={_typed(name)}") for name in names]
+
+    def _list_cases(self, run: Overrides) -> Sequence[str]:
+        """A run with faulty settings has no cases, and is refused in its turn."""
         typed = {key_of(line): line.partition("=")[2] for line in run}
         name = typed.get("dataset", self.config.hydra.runtime.choices.get("dataset"))
         with suppress(InputError, HydraException):
-            if not choice("dataset", name, SettingsFirst.folder)[0].cases:  # spares composing
-                return [run]
-            job = self.read(tuple(line for line in run if not key_of(line).startswith("method")))
-            if job.source.cases and job.source_settings.case is None:
-                names, rest = job.source.cases(job.source_settings), without(run, "dataset.case")
-                if len(names) > 1:
-                    return [(*rest, f"dataset.case={_typed(name)}") for name in names]
-        return [run]
+            if choice("dataset", name, SettingsFirst.folder)[0].cases:  # spares composing
+                job = self.read(run)
+                if job.source.cases and job.source_settings.case is None:
+                    return job.source.cases(job.source_settings)
+        return []
 
     def send(self, runs: Sequence[Overrides]) -> list[float | None]:
         """The objective of each."""

@@ -23,6 +23,7 @@ HIGHER_IS_BETTER = (
     "sensitivity",
     "loglik",
 )
+SHARES = ("f1", "accuracy", "recall", "precision", "auroc", "auprc", "sensitivity", "fallout")
 OF_THE_PARTITION = ("regime_accuracy", "n_regimes")
 
 Runs = Mapping[tuple[str, str], float]  # by case and seed
@@ -37,12 +38,24 @@ class Estimate:
     p_value: float | None = None  # of differences, by Wilcoxon's signed-rank test
 
 
-def estimate(values: Sequence[float]) -> Estimate | None:
+def metric_range(metric: str) -> tuple[float, float]:
+    if metric.endswith((*SHARES, "nhd")):
+        return 0, 1
+    if metric.endswith(LOWER_IS_BETTER) or metric.startswith("n_"):
+        return 0, np.inf
+    return -np.inf, np.inf
+
+
+def estimate(values: Sequence[float], low: float, high: float) -> Estimate | None:
+    """The interval is cut to [low, high], unless a value shows that this is not the range."""
     if len(values) < 2:
         return Estimate(1, values[0]) if values else None
     array = np.array(values)
     spread = float(array.std(ddof=1))
-    return Estimate(len(array), float(array.mean()), spread, confidence_interval(array))
+    start, end = confidence_interval(array)
+    if low <= array.min() and array.max() <= high:
+        start, end = max(start, low), min(end, high)
+    return Estimate(len(array), float(array.mean()), spread, (start, end))
 
 
 def by_run(row: Row, metric: str) -> Runs:
@@ -64,7 +77,7 @@ def _observations(row: Row, runs: Runs) -> list[float]:
 
 
 def mean_of(row: Row, metric: str) -> Estimate | None:
-    return estimate(_observations(row, by_run(row, metric)))
+    return estimate(_observations(row, by_run(row, metric)), *metric_range(metric))
 
 
 def difference(row: Row, reference: Row, metric: str) -> Estimate | None:
@@ -76,7 +89,8 @@ def difference(row: Row, reference: Row, metric: str) -> Estimate | None:
         return len(hashes - {None}) < 2
 
     gaps = _observations(row, {k: ours[k] - theirs[k] for k in ours if k in theirs and paired(k)})
-    if (found := estimate(gaps)) is None or found.count < 2:
+    low, high = metric_range(metric)
+    if (found := estimate(gaps, low - high, high - low)) is None or found.count < 2:
         return found
     from scipy.stats import wilcoxon
 

@@ -77,9 +77,17 @@ def read_trials(summaries: Sequence[Path]) -> tuple[list[Trial], list[Trial]]:
     # A job that ended before it had a record shares that of another seed.
     records = {str(trial.settings): trial.record for trial in trials if trial.record}
 
-    def completed(trial: Trial) -> Trial:
+    def setting(trial: Trial, key: str) -> str:
         record = trial.record or records.get(str(trial.settings), {})
-        settings = {key: trial.settings.get(key) or _recorded(record, key) for key in keys}
+        return trial.settings.get(key) or _recorded(record, key)
+
+    # Two methods may have a setting of one name, such as `alpha`, that means different things.
+    typed = {(setting(trial, "method"), key) for trial in trials for key in trial.settings}
+
+    def completed(trial: Trial) -> Trial:
+        method = setting(trial, "method")
+        foreign = [key for key in keys if key.startswith("method.") and (method, key) not in typed]
+        settings = {key: "" if key in foreign else setting(trial, key) for key in keys}
         return replace(trial, settings=settings)
 
     return list(map(completed, trials)), [own for own in listed if TUNING in own.settings]

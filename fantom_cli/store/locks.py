@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
@@ -15,11 +16,14 @@ PATIENCE_SECONDS = 600
 
 def has_flock(folder: Path) -> bool:
     """Whether a lock in this folder ends with the process that holds it."""
-    if sys.platform == "win32":
-        return True
+    folder.mkdir(parents=True, exist_ok=True)
+    return sys.platform == "win32" or _takes_flock(folder.absolute())
+
+
+@cache
+def _takes_flock(folder: Path) -> bool:
     import fcntl
 
-    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=folder, prefix=".probe-") as probe:
         try:
             fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)

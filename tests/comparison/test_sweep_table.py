@@ -14,7 +14,7 @@ from fantom_cli.comparison.trials import read_overrides
 from fantom_cli.store.csv_text import plain, write_csv
 
 FORMAT_1 = Path(__file__).parent / "format_1"  # written by the first release; one run's record kept
-OURS, THEIRS = [0.9, 0.7, 0.8, 0.95], [0.5, 0.6, 0.65, 0.4]
+OURS, THEIRS = [0.9, 0.7, 0.8, 0.75], [0.5, 0.6, 0.65, 0.4]
 
 
 @pytest.fixture(autouse=True)
@@ -62,8 +62,8 @@ def test_the_means_and_the_paired_interval_are_scipys():
     assert (second.difference_low, second.difference_high) == pytest.approx(tuple(interval))
     assert second.p_value == pytest.approx(stats.wilcoxon(THEIRS, OURS).pvalue)
     assert f"| a | 4 | **{first.mean:.3f} ({first.low:.3f} to {first.high:.3f})** |" in page()
-    assert f"| b | 4 | -0.300 ({interval.low:+.3f} to {interval.high:+.3f}) |" in page()
-    assert cells("grid", "--against", "b")["difference"][0] == pytest.approx(0.3)
+    assert f"| b | 4 | -0.250 ({interval.low:+.3f} to {interval.high:+.3f}) |" in page()
+    assert cells("grid", "--against", "b")["difference"][0] == pytest.approx(0.25)
 
 
 def test_a_suite_counts_each_case_once_and_ranks_a_failure_last():
@@ -76,13 +76,38 @@ def test_a_suite_counts_each_case_once_and_ranks_a_failure_last():
     ]
     store("grid", *jobs, job("method=b dataset.case=c2 seed=0", "failed"))
     first, second = cells("grid").query("`dataset.case` == 'all'").itertuples()
-    interval = stats.ttest_1samp([0.8, 0.2, 0.6], 0).confidence_interval()
-    assert (first.low, first.high) == pytest.approx(tuple(interval))
+    assert first.deviation == pytest.approx(stats.tstd([0.8, 0.2, 0.6]))
     assert (first.rank, second.rank) == pytest.approx((4 / 3, 5 / 3))
     assert (second.pairs, second.difference) == (2, pytest.approx(-0.15))
     assert (
         "| b | 1.67 |" in page() and "## By case" in page() and Path("out/sweep_plot.png").exists()
     )
+
+
+@pytest.mark.parametrize(
+    ("metric", "scale", "cut_below", "cut_above"),
+    [
+        ("lag_f1", 1, 0, 1),
+        ("lag_shd", 1, 0, None),
+        ("loglik", 1, None, None),
+        ("f1", 9, None, None),
+    ],
+)
+def test_an_interval_stays_in_the_metrics_range(metric, scale, cut_below, cut_above):
+    values = [0.1 * scale, 0.9 * scale]
+    store("grid", *seeds("method=a", values, metric), *seeds("method=b", values[::-1], metric))
+    first, second = cells("grid", metric=metric).itertuples()
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    expected = (low if cut_below is None else cut_below, cut_above or high)
+    assert (first.low, first.high) == pytest.approx(expected)
+    assert (second.difference_low == -1) == (metric == "lag_f1")
+
+
+def test_a_setting_that_only_another_method_was_given_is_not_listed():
+    record = {"config": {"seed": 0, "method": {"name": "a", "alpha": 0.0}}}
+    store("grid", job("method=a", record=record, lag_f1=1), job("method=b method.alpha=0.2"))
+    cells("grid")
+    assert "b: method.alpha=0.2" in page() and page().count("alpha") == 1
 
 
 def test_failing_earns_no_rank():
@@ -169,7 +194,7 @@ def test_the_plot_has_a_line_for_each_method_and_a_level_for_one_without_the_set
     table = tabulate([Path("grid/sweep_summary.csv")], Wishes())
     (axes,) = plot(table, table.plotted).axes
     (bars,) = axes.containers
-    assert bars.lines[0].get_xydata().ravel().tolist() == pytest.approx([0.01, 0.5375, 1, 0.8375])
+    assert bars.lines[0].get_xydata().ravel().tolist() == pytest.approx([0.01, 0.5375, 1, 0.7875])
     assert axes.lines[-1].get_ydata() == pytest.approx([0.3, 0.3]) and axes.get_xscale() == "log"
 
 

@@ -129,3 +129,14 @@ def test_a_checkpoint_of_the_published_model_resumes(expected, name, code):
     assert main([*command(expected, name), "hydra.run.dir=runs/interrupted"]) == 0
     result = load_result("runs/interrupted")
     assert result.run["resumed"] and not any("checkpoint" in text for text in result.warnings)
+
+
+@pytest.mark.parametrize("expected", ["format_3"], indirect=True)
+def test_a_run_of_varlingam_from_before_it_was_pruned_counts_as_not_pruned(expected):
+    record = json.loads((path := Path("runs/rival/run.json")).read_text())
+    record["config"]["method"] = {"name": "varlingam", "threshold": 0.15}
+    path.write_text(json.dumps(record | {"method": "varlingam"}))
+    typed = [*command(expected, "rival"), "method=varlingam", "method.threshold=0.15"]
+    run = find_run([*typed, "method.prune=false"])
+    assert run.folder == path.parent and run.record["config"]["method"]["prune"] is False
+    assert find_run(typed) is None

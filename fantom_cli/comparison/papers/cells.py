@@ -9,7 +9,7 @@ from importlib import resources
 from fantom_cli.comparison import rows
 from fantom_cli.comparison.papers.layouts import Metric
 from fantom_cli.comparison.papers.runs import Row, Run, Table
-from fantom_cli.comparison.scores import OF_THE_PARTITION, Estimate, by_run, estimate
+from fantom_cli.comparison.scores import OF_THE_PARTITION, Estimate, by_run, estimate, metric_range
 from fantom_cli.comparison.trials import Trial, as_label
 from fantom_cli.store import index
 
@@ -41,7 +41,7 @@ class FilledRow:
         if len(values) == 1 and all(ends):
             (low,), (high,) = ends
             return Estimate(1, values[0], interval=(low * metric.factor, high * metric.factor))
-        return estimate(values)
+        return estimate(values, *(end * metric.factor for end in metric_range(metric.key)))
 
     def lack(self, metric: Metric) -> str:
         """Why a cell has no mean."""
