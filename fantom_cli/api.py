@@ -14,7 +14,7 @@ from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware, choose_device, placed
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Method
-from fantom_cli.data.preparation.given_regimes import with_given_regimes
+from fantom_cli.data.preparation.dataset import with_given_regimes
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit

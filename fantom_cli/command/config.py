@@ -17,8 +17,7 @@ from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data import file
-from fantom_cli.data.preparation.dataset import prepared
-from fantom_cli.data.preparation.given_regimes import with_given_regimes
+from fantom_cli.data.preparation.dataset import prepared, with_given_regimes
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options

@@ -33,7 +33,7 @@ class OnGrid(NamedTuple):
     """A series at equal steps of time, where the input's rows are not."""
 
     series: Series
-    places: np.ndarray  # (rows of the data set's own series,) each one's row here
+    places: np.ndarray  # (input rows,) the row of `series` in which each lies
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Dataset:
     grid: OnGrid | None = None
 
     def on_grid(self) -> "Dataset":
-        """What a method gets. A row that was lost has the true regime of the next."""
+        """The data as a method gets them. A lost row takes the true regime of the next row."""
         if self.grid is None:
             return self
         (series, places), true = self.grid, self.truth.regimes

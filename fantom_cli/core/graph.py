@@ -19,7 +19,7 @@ class Kind(IntEnum):
 
 
 class Mark(IntEnum):
-    """The end of an edge between waves: a tail is an ancestor, and an arrow is none."""
+    """The end of an edge between waves: a tail marks an ancestor, an arrow a non-ancestor."""
 
     NONE = 0
     CIRCLE = 1
@@ -56,8 +56,8 @@ class RegimeGraphs:
         summary: The graph has no lags, and its arrays one slot for them.
         stability: The share of restarts or resamples that found the edge.
         strengths: In the data's units.
-        edge_scores: Read in place of `scores` for the edges, if one without a direction has a
-            score other than its arrows'.
+        edge_scores: What `edges.csv` lists in place of `scores`. A method gives it if an edge
+            without a direction has a score that differs from those of its two directions.
     """
 
     kinds: np.ndarray

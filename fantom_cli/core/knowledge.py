@@ -43,14 +43,15 @@ class Constraints:
     required_at_some_lag: np.ndarray
 
     def chosen(self, scores: np.ndarray, threshold: float) -> np.ndarray:
-        """The edges that obey, from `scores` (graphs, lags, cause, effect). Lag 0 is acyclic."""
+        """The edges chosen from `scores` (graphs, lags, cause, effect), acyclic at lag 0."""
         edges = (scores > threshold) & self.allowed | self.required
-        for graph, own in zip(edges, scores, strict=True):
-            graph[0] = strongest_acyclic(own[0] + 2 * self.required[0], graph[0])
+        for graph, score in zip(edges, scores, strict=True):
+            graph[0] = strongest_acyclic(score[0] + 2 * self.required[0], graph[0])
             for cause, effect in np.argwhere(self.required_at_some_lag & ~graph.any(0)):
                 open_lags = self.allowed[:, cause, effect].copy()
                 open_lags[0] &= not leads_to(graph[0], effect, cause)
-                graph[np.where(open_lags, own[:, cause, effect], -1).argmax(), cause, effect] = True
+                lag = np.where(open_lags, score[:, cause, effect], -1).argmax()
+                graph[lag, cause, effect] = True
         return edges
 
 

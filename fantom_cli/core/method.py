@@ -29,7 +29,7 @@ class Task:
         seed: Of all the method's randomness.
         device: As PyTorch names it.
         monitor: Takes progress, warnings and checkpoints.
-        open_lag: `max_lag` is only a guess, and the graph's shape gives the run's.
+        open_lag: Whether the method may exceed `max_lag`. Its graph then sets the longest lag.
         inputs: The places of the columns that are set from outside. `knowledge` forbids every
             edge from another column to one of them.
     """
@@ -59,7 +59,7 @@ class Fit:
         model: What labelling a new recording needs.
         notes: Findings in sentences, for the console and the report.
         device: Set by the pipeline, where the fit left the task's device.
-        n_rows: How many were fitted, if not all that have `max_lag` complete rows before them.
+        n_rows: How many rows were fitted. None means all with `max_lag` complete rows before them.
     """
 
     graph: RegimeGraphs | AncestralGraph | None

@@ -1,6 +1,6 @@
 """A multivariate time series, and its rows paired with their past."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,16 +31,33 @@ class Series:
     def n_variables(self) -> int:
         return self.values.shape[1]
 
+    @property
+    def input_rows(self) -> np.ndarray:
+        """(rows,) each row's place in the input."""
+        return np.arange(self.n_rows) if self.source_rows is None else self.source_rows
+
+    def column(self, name: str) -> np.ndarray:
+        """(rows,) a view of one variable."""
+        return self.values[:, self.names.index(name)]
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> "Series":
+        """With new values (rows,) for the named variables."""
+        values = self.values.copy() if columns else self.values
+        for name, column in columns.items():
+            values[:, self.names.index(name)] = column
+        return replace(self, values=values)
+
     def select(self, names: Sequence[str]) -> "Series":
         columns = [self.names.index(name) for name in names]
         return replace(self, values=self.values[:, columns], names=tuple(names))
 
     def between(self, start: int, stop: int) -> "Series":
         """Rows from `start` up to `stop`, which keep their numbers in `source_rows`."""
-        rows = np.arange(self.n_rows) if self.source_rows is None else self.source_rows
-        time, ids = (own if own is None else own[start:stop] for own in (self.time, self.recording))
+        time = None if self.time is None else self.time[start:stop]
+        ids = None if self.recording is None else self.recording[start:stop]
         breaks = tuple(row - start for row in self.breaks if start < row < stop)
-        return Series(self.values[start:stop], self.names, time, breaks, ids, rows[start:stop])
+        rows = self.input_rows[start:stop]
+        return Series(self.values[start:stop], self.names, time, breaks, ids, rows)
 
     def standardised(self) -> "Series":
         """Each column at mean 0 and deviation 1. A flat column becomes 0."""

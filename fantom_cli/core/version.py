@@ -1,3 +1,3 @@
-"""The version, which every run records and every key covers."""
+"""The version, which every run records."""
 
 __version__ = "0.4.0"

@@ -10,11 +10,11 @@ from fantom_cli.core.dataset import Dataset, Truth
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.dataset import prepared
+from fantom_cli.data.preparation.grid import grid_to_use, parse_interval
 from fantom_cli.data.preparation.guess import Kinds, guess
 from fantom_cli.data.preparation.missing import find_missing
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.preparation.states import State, is_state
-from fantom_cli.data.preparation.step import grid_to_use, parse_interval
 from fantom_cli.data.reading import long_form
 from fantom_cli.data.reading.cells import parse_numbers
 from fantom_cli.data.reading.clock.choice import Clock

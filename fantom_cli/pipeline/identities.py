@@ -19,7 +19,7 @@ def flag_broken(
 ) -> None:
     """Adds to the monitor's `verdicts` the rows with such a column off, or with a new word."""
     faults = [
-        (name, np.abs(formula.errors(name, series)) > tolerance, [*formula.weights])
+        (name, formula.errors(name, series) > tolerance, [*formula.weights])
         for name, (formula, tolerance) in _identities(model).items()
         if {name, *formula.weights} <= {*series.names}
     ]

@@ -14,7 +14,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.model import Preparation
-from fantom_cli.data.preparation.readings import Readings, latest
+from fantom_cli.data.preparation.readings import carry_forward, running_sum
 from fantom_cli.data.reading.cells import parse_numbers
 from fantom_cli.data.reading.columns import listing
 from fantom_cli.pipeline.assemble import regime_tables
@@ -115,12 +115,13 @@ def _moved(
     moves = values - series.select(names).values
     for name, move in zip(names, moves.T, strict=True):
         if name in how.held:
-            move[:] = move[latest(np.isfinite(move))]
+            move[:] = carry_forward(move, np.isfinite(move))
         np.nan_to_num(move, copy=False)
         if name in how.totals:
             total = np.full((series.n_rows, 1), np.nan)
             total[prepared.rows, 0] = written[name]
-            move[:] = how.totals[name].accumulate(move, Readings.of(Series(total, (name,)), name))
+            falls = pd.Series(total[:, 0]).ffill().diff().to_numpy() < 0
+            move[:] = running_sum(move, falls & how.totals[name].restarts)
     table = prepared.at_rows(moves, names).reindex(columns=written.columns, fill_value=0.0)
     for name in written.columns.intersection(list(how.derived)):
         table[name] = sum(

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.readings import (
     FEW_LEVELS,
     FEWEST_MOVES,
     SURE_SCORE,
     Readings,
-    since,
+    rows_since,
 )
 
 _ON_BEAT = 0.4  # of the waits; a coarse sensor repeats some of its readings
@@ -26,34 +27,34 @@ class Held:
     def apply(self, readings: Readings) -> np.ndarray:
         """(rows,) with the real readings alone."""
         if self.bend is None:
-            real = since(readings.steps != 0) % self.every == 0
-        else:  # a bend shows one row late, so the beat foretells the next one
-            bends = _bends(readings) > self.bend
-            real = since(bends) % self.every == self.every - 1
-            real &= since(bends) < since(readings.first)
-        return readings.column(np.where(real, readings.values, np.nan))
+            real = rows_since(readings.steps != 0) % self.every == 0
+        else:  # a bend shows one row late, so the next reading is foretold from the last bend
+            age = rows_since(_bends(readings) > self.bend)
+            real = (age % self.every == self.every - 1) & (age < rows_since(readings.first))
+        return readings.column(readings.values, where=real)
 
 
-def find_held(readings: Readings, table: np.ndarray, place: int) -> Held | None:
-    """`table` (rows, columns) has this column at `place`."""
+def find_held(series: Series, name: str, is_stated: bool) -> Held | None:
+    """How the column is held, if it is. A wait is the rows from one change of value to the next."""
+    readings = Readings.of(series, name)
     if len(readings.moves) < FEWEST_MOVES or readings.is_discrete:
         return None
     starts = np.flatnonzero(readings.steps != 0)
-    waits = np.diff(starts)
-    if waits.mean() < 1.5:
+    if (waits := np.diff(starts)).mean() < 1.5:
         return _find_interpolated(readings)
-    every = _beat(waits)
     if np.median(sizes := np.abs(readings.moves)) < 1.5 * sizes.min():
-        return None  # a slow quantity passes a sensor's steps one by one, however evenly
-    if not every:
+        return None  # a slow quantity passes a sensor's levels one by one
+    if not (every := _beat(waits)):
         repeated = readings.values[starts[:-1][waits > 1]]
         rests = len(np.unique(repeated)) < max(FEW_LEVELS, len(repeated) / 2)  # as at 0 by night
-        # Readings at random would follow one another at once in 1 of `mean` cases.
+        # Readings at random times have a wait of one row with probability 1 / mean.
         in_bursts = (waits == 1).mean() > 1.3 / waits.mean() + 0.05
         if rests or in_bursts or is_coarse(readings) or waits.mean() > _LONGEST_WAIT:
             return None
-    others = [column for other, column in enumerate(table.T) if other != place]
-    return None if _is_input(readings, starts, others) else Held(every or int(waits.max()))
+    others = (series.column(other) for other in series.names if other != name)
+    if not is_stated and any(_follows_stale_value(other, readings, starts) for other in others):
+        return None  # a setpoint
+    return Held(every or int(waits.max()))
 
 
 def is_coarse(readings: Readings) -> bool:
@@ -61,11 +62,12 @@ def is_coarse(readings: Readings) -> bool:
     return not len(sizes) or bool(np.median(sizes) <= _COARSE * sizes.min())
 
 
-def _beat(waits: np.ndarray) -> int:
-    """The wait of over one row that most have, and of which the others are multiples; or 0."""
+def _beat(waits: np.ndarray) -> int | None:
+    """The commonest wait, if it is over one row and nearly all others are multiples of it."""
     if len(waits) < FEWEST_MOVES or (usual := int(np.bincount(waits).argmax())) < 2:
-        return 0
-    return usual * bool((waits == usual).mean() > _ON_BEAT and (waits % usual == 0).mean() > 0.9)
+        return None
+    is_regular = (waits == usual).mean() > _ON_BEAT and (waits % usual == 0).mean() > 0.9
+    return usual if is_regular else None
 
 
 def _bends(readings: Readings) -> np.ndarray:
@@ -81,21 +83,19 @@ def _find_interpolated(readings: Readings) -> Held | None:
     return Held(every, least) if every and not is_wave else None
 
 
-def _is_input(readings: Readings, starts: np.ndarray, others: list[np.ndarray]) -> bool:
-    """Whether some column follows the old value up to the last row of each wait.
+def _follows_stale_value(other: np.ndarray, readings: Readings, starts: np.ndarray) -> bool:
+    """Whether `other` (rows,) still follows the old value in the last row of each wait.
 
-    By then the effects of a sensor's quantity follow its next reading more closely.
+    The effect of a held quantity would by then follow the next reading more closely. The two
+    partial correlations are compared as Fisher's z.
     """
     ends = starts[starts > 2] - 1
-    rows = readings.rows[ends]
-    for other in others:
-        table = [other[rows] - other[rows - 1], *readings.values[[ends, ends + 1]], other[rows - 1]]
-        complete = np.array(table)[:, np.isfinite(table).all(axis=0)]
-        if complete.shape[1] < FEWEST_MOVES or not np.ptp(complete, axis=1).all():
-            continue
-        precision = np.linalg.inv(np.corrcoef(complete) + 1e-9 * np.eye(4))
-        partial = np.abs(precision[0, 1:3]) / np.sqrt(precision[0, 0] * np.diag(precision)[1:3])
-        old, new = np.arctanh(partial) * np.sqrt(complete.shape[1] - 5)
-        if old > max(SURE_SCORE, 2 * new) and partial[0] > _PLAIN_EFFECT:
-            return True
-    return False
+    now, before = other[readings.rows[ends]], other[readings.rows[ends] - 1]
+    table = np.array([now - before, readings.values[ends], readings.values[ends + 1], before])
+    table = table[:, np.isfinite(table).all(axis=0)]
+    if table.shape[1] < FEWEST_MOVES or not np.ptp(table, axis=1).all():
+        return False
+    precision = np.linalg.inv(np.corrcoef(table) + 1e-9 * np.eye(4))
+    partial = np.abs(precision[0, 1:3]) / np.sqrt(precision[0, 0] * np.diag(precision)[1:3])
+    old, new = np.arctanh(partial) * np.sqrt(table.shape[1] - 5)
+    return bool(old > max(SURE_SCORE, 2 * new) and partial[0] > _PLAIN_EFFECT)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -12,16 +11,15 @@ from fantom_cli.core.series import Series
 from fantom_cli.data.preparation.angles import Angle
 from fantom_cli.data.preparation.baselines import Baseline
 from fantom_cli.data.preparation.derived import Derived
-from fantom_cli.data.preparation.grid import Grid, source_rows
+from fantom_cli.data.preparation.grid import Grid, last_rows, source_rows
 from fantom_cli.data.preparation.held import Held
 from fantom_cli.data.preparation.missing import Missing
-from fantom_cli.data.preparation.readings import Readings, joins, latest
+from fantom_cli.data.preparation.readings import Readings, carry_forward, opens_recording
 from fantom_cli.data.preparation.states import State
-from fantom_cli.data.preparation.step import beat, row_steps
 from fantom_cli.data.preparation.totals import Total
 from fantom_cli.data.reading.codes import StatedCodes
 
-KEY = "preparation_json"
+_KEY = "preparation_json"  # among a model's arrays
 
 
 @dataclass(frozen=True)
@@ -42,104 +40,86 @@ class Preparation:
     inputs: tuple[str, ...] = ()  # set from outside
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {KEY: np.array(_adapter().dump_json(self).decode())}
+        return {_KEY: np.array(_JSON.dump_json(self, by_alias=True).decode())}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray] | None) -> "Preparation":
-        """A model without one takes its columns as they are written."""
-        return _adapter().validate_json(str(arrays[KEY])) if arrays and KEY in arrays else cls()
+        """A model that stores no preparation takes its columns as they are written."""
+        return _JSON.validate_json(str(arrays[_KEY])) if arrays and _KEY in arrays else cls()
+
+    def words(self, name: str) -> tuple[str, ...]:
+        """Those of a state; none for a column of numbers."""
+        return self.states[name].words if name in self.states else ()
 
     def without_codes(self, series: Series) -> Series:
-        def blanked(name: str, values: np.ndarray) -> np.ndarray | None:
-            is_word = name in self.states and self.states[name].words
-            coded = (self.stated_codes or self.missing.get(name, Missing())).find(values)
-            return np.where(coded, np.nan, values) if coded.any() and not is_word else None
-
-        columns = {name: blanked(name, series.values[:, k]) for k, name in enumerate(series.names)}
-        return with_columns(series, {name: new for name, new in columns.items() if new is not None})
+        masks = {
+            name: (self.stated_codes or self.missing.get(name, Missing())).find(series.column(name))
+            for name in series.names
+            if not self.words(name)
+        }
+        return _emptied(series, masks)
 
     def unseen_words(self, series: Series) -> dict[str, np.ndarray]:
-        """(rows,) where each column that has any holds a word that the fit never saw."""
-        found = {
-            name: values == len(self.states[name].words)
-            for name, values in zip(series.names, series.values.T, strict=True)
-            if name in self.states and self.states[name].words
-        }
-        return {name: rows for name, rows in found.items() if rows.any()}
+        """For each column with words that the fit never saw, a mask (rows,) of them."""
+        masks = {n: series.column(n) == len(self.words(n)) for n in series.names if self.words(n)}
+        return {name: rows for name, rows in masks.items() if rows.any()}
 
     def without_unseen_words(self, series: Series) -> Series:
-        """As empty cells, since nothing tells where such a word lies among the others."""
-        columns = {
-            name: np.where(rows, np.nan, series.select([name]).values[:, 0])
-            for name, rows in self.unseen_words(series).items()
-        }
-        return with_columns(series, columns)
+        """They become empty cells, since nothing tells where they lie among the known words."""
+        return _emptied(series, self.unseen_words(series))
 
     def on_grid(self, series: Series, logged: np.ndarray) -> tuple[Series, np.ndarray | None]:
-        """With each row's place on the grid, or None where the rows are as they were.
+        """The series on the grid, and each row's place there, or None if no row has moved.
 
-        `logged` (rows, variables) marks the cells with an entry, be it only `unavailable`.
+        `logged` (rows, variables) marks the cells with an entry, even one such as `unavailable`.
         """
-        grid, time = self.grid, series.time
         standing = {
-            name: series.values[latest(logged[:, k] | joins(series)), k]
-            for k, name in enumerate(series.names)
+            name: carry_forward(series.column(name), entries | opens_recording(series))
+            for name, entries in zip(series.names, logged.T, strict=True)
             if name in self.on_change
         }
-        series = with_columns(series, standing)
+        series, grid, time = series.with_columns(standing), self.grid, series.time
         if grid is None or time is None or grid.dated != (time.dtype.kind == "M"):
             return series, None
-        places, breaks = grid.place(series, beat(row_steps(series)))
+        places, breaks = grid.place(series)
         if grid.holds == "row" and (np.diff(places) == 1).all():
             return replace(series, breaks=tuple(breaks.tolist())), None
-        source, rows = source_rows(places), np.arange(places[-1] + 1)
-        values = np.where((places[source] == rows)[:, None], series.values[source], np.nan)
-        if grid.holds != "row":
-            groups = pd.DataFrame(series.values, columns=series.names).groupby(places)
-            table = groups.last()
-            if grid.holds == "mean":  # but that of two states, angles or totals means nothing
-                plain = table.columns.difference([*self.states, *self.angles, *self.totals])
-                table[plain] = groups.mean()[plain]
-            values = table.reindex(rows).to_numpy(copy=True)
-        last = np.searchsorted(places, rows, side="right") - 1
+        groups = pd.DataFrame(series.values, columns=series.names).groupby(places)
+        table = groups.first(skipna=False) if grid.holds == "row" else groups.last()
+        if grid.holds == "mean":  # the mean of two states, angles or totals has no meaning
+            plain = table.columns.difference([*self.states, *self.angles, *self.totals])
+            table[plain] = groups.mean()[plain]
+        table = table.reindex(range(places[-1] + 1))
+        keeps_value = table.index.isin(places) & (grid.holds != "last")
         for name, column in standing.items():
-            stands = (places[source] != rows) | (grid.holds == "last")
-            values[stands, series.names.index(name)] = column[last[stands]]
-        ids = None if series.recording is None else series.recording[source]
-        stamps = grid.stamps(time, places)
+            table[name] = table[name].where(keeps_value, column[last_rows(places)])
+        ids = None if series.recording is None else series.recording[source_rows(places)]
+        values, stamps = np.array(table, order="C"), grid.stamps(time, places)
         return Series(values, series.names, stamps, tuple(breaks.tolist()), ids), places
 
     def transformed(self, series: Series) -> Series:
-        """Real readings alone, totals as rates, angles without jumps, and subjects at one level."""
+        """Real readings alone, angles without jumps, totals as rates, and subjects at one level."""
         for stage in (self.held, self.angles, self.totals):
-            names = [name for name in stage if name in series.names]
-            series = with_columns(
-                series, {n: stage[n].apply(Readings.of(series, n)) for n in names}
-            )
-        names = [name for name in self.baselines if name in series.names]
-        return with_columns(
-            series, {name: self.baselines[name].apply(series, name) for name in names}
-        )
+            columns = {
+                n: stage[n].apply(Readings.of(series, n)) for n in series.names if n in stage
+            }
+            series = series.with_columns(columns)
+        names = [name for name in series.names if name in self.baselines]
+        return series.with_columns({n: self.baselines[n].apply(series, n) for n in names})
 
     def filled(self, series: Series) -> Series:
         """With held values held again, for a method that would lose every row to their gaps."""
-        columns = {
-            name: series.select([name]).values[:, 0] for name in self.held if name in series.names
-        }
-        return with_columns(
-            series, {n: v[latest(np.isfinite(v) | joins(series))] for n, v in columns.items()}
+        held = {name: series.column(name) for name in series.names if name in self.held}
+        starts = opens_recording(series)
+        return series.with_columns(
+            {name: carry_forward(read, np.isfinite(read) | starts) for name, read in held.items()}
         )
 
 
-@cache
-def _adapter() -> TypeAdapter[Preparation]:
-    return TypeAdapter(Preparation)
+_JSON = TypeAdapter(Preparation)
 
 
-def with_columns(series: Series, columns: Mapping[str, np.ndarray]) -> Series:
-    if not columns:
-        return series
-    values = series.values.copy()
-    for name, column in columns.items():
-        values[:, series.names.index(name)] = column
-    return replace(series, values=values)
+def _emptied(series: Series, masks: Mapping[str, np.ndarray]) -> Series:
+    return series.with_columns(
+        {n: np.where(rows, np.nan, series.column(n)) for n, rows in masks.items() if rows.any()}
+    )

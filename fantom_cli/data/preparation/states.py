@@ -26,13 +26,13 @@ class State:
 
     @classmethod
     def fit(cls, column: pd.Series, others: pd.DataFrame) -> "State":
-        """Of two words the idle one is 0. More are ordered by the column that they best explain."""
+        """Of two words, the idle one is 0. More words are ordered by a mean in the `others`."""
         words = _words(column)
         spelt = as_text(column).groupby(words).first()
         _require_few(column.name, len(spelt))
         order = sorted(spelt.index, key=lambda word: word not in _IDLE)
         if len(order) > 2 and others.shape[1]:
-            groups = others.groupby(words)
+            groups = others.groupby(words)  # the column that the words best explain decides
             explained = (groups.transform("mean").var() / others.var()).fillna(0)
             order = groups.mean()[explained.idxmax()].sort_values(kind="stable").index.tolist()
             order = order[::-1] if order[-1] in _IDLE else order
@@ -44,7 +44,7 @@ class State:
         return cls(tuple(levels.tolist()))
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        """(rows,). A word that the fit never saw gets the next level, by which it is known."""
+        """(rows,). A word that the fit never saw gets the level after the last."""
         words = _words(column)
         levels = pd.Index([word.casefold() for word in self.words]).get_indexer(words)
         return np.where(words.isna(), np.nan, np.where(levels < 0, len(self.words), levels))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fantom_cli.data.frame import dataset_from_frame
-from fantom_cli.data.preparation.given_regimes import with_given_regimes
+from fantom_cli.data.preparation.dataset import with_given_regimes
 from fantom_cli.data.preparation.guess import Kinds
 from fantom_cli.data.preparation.model import Preparation
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fantom_cli.data.preparation.step import beat
+from fantom_cli.data.preparation.grid import beat
 
 
 @pytest.mark.parametrize(("step", "expected"), [(500, 500), (899.9, 900), (5400.2, 5400)])
