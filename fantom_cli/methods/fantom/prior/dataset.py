@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fantom_cli.core.dataset import Dataset, Source, TrueEdge, Truth
-from fantom_cli.core.errors import InputError, require_between
+from fantom_cli.core.errors import require_between
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.prior.draw import FEWEST_ROWS, draw
-from fantom_cli.methods.fantom.prior.system import System
 
 
 @dataclass(frozen=True)
@@ -24,33 +23,23 @@ class PriorSettings:
 
 
 def generate(settings: PriorSettings, seed: int) -> Dataset:
-    try:
-        system = draw(seed, settings.n_variables, settings.n_rows, settings.kind)
-    except ValueError as error:
-        raise InputError(str(error)) from error
+    system = draw(seed, settings.n_variables, settings.n_rows, settings.kind)
     n_rows, n_variables = system.values.shape
     names = tuple(f"x{column}" for column in range(n_variables))
     edges = tuple(
         TrueEdge(None, names[cause], names[effect], None)
         for cause, effect in np.argwhere(system.links)
     )
+    notes = []
+    if (confounded := system.hidden.any(0) | system.driven).any():
+        notes.append(f"Under an unrecorded cause: {', '.join(np.compress(confounded, names))}.")
+    if system.noisy.any():
+        notes.append(f"Read by a noisy sensor: {', '.join(np.compress(system.noisy, names))}.")
     return Dataset(
         Series(system.values, names, breaks=tuple(system.breaks.tolist())),
         Truth(edges, system.regimes),
         f"A simulated system of the kind {system.kind!r}: {n_variables} variables, {n_rows:,} rows",
-        _notes(system, names),
-    )
-
-
-def _notes(system: System, names: tuple[str, ...]) -> tuple[str, ...]:
-    marked = {
-        "Under an unrecorded cause": system.hidden.any(0) | system.driven,
-        "Read by a noisy sensor": system.noisy,
-    }
-    return tuple(
-        f"{label}: {', '.join(np.compress(members, names))}."
-        for label, members in marked.items()
-        if members.any()
+        tuple(notes),
     )
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
+from fantom_cli.core.errors import InputError
 from fantom_cli.methods.fantom.prior import (
     drills,
     dynamics,
@@ -14,13 +13,13 @@ from fantom_cli.methods.fantom.prior import (
     flaws,
     installations,
     machines,
-    strangers,
+    unrelated,
 )
-from fantom_cli.methods.fantom.prior.parts import Option, pick, signs, spread, standardised
-from fantom_cli.methods.fantom.prior.scene import LEAD_IN, Scene
+from fantom_cli.methods.fantom.prior.sampler import Sampler, standardised
+from fantom_cli.methods.fantom.prior.simulation import LEAD_IN, Simulation
 from fantom_cli.methods.fantom.prior.system import System
 
-Ranges = dict[tuple[int, int], float]  # The weight of each range, within which sizes are log-even.
+Ranges = dict[tuple[int, int], float]  # each range's weight; sizes are log-uniform within it
 
 SMALL: Ranges = {(2, 2): 5, (3, 5): 65, (6, 12): 30}
 NARROW: Ranges = {(2, 2): 4, (3, 5): 30, (6, 12): 60, (13, 19): 6}
@@ -34,13 +33,15 @@ ANY_LENGTH: Ranges = {(30, 199): 12, (200, 999): 37, (1000, 4000): 47, (4001, 30
 
 @dataclass(frozen=True)
 class Kind:
-    simulate: Callable[[Scene], None]
-    weight: float
+    """A simulator, with its weight in the prior and the sizes at which it is drawn."""
+
+    simulate: Callable[[Simulation], None]
+    weight: float  # at 0, it is drawn only by name
     variables: Ranges
     rows: Ranges
-    unflawed: float = 0.3
+    unflawed: float = 0.3  # the share of its systems that get no flaw
     fewest_variables: int = 2
-    with_inputs: float = 0.08
+    with_inputs: float = 0.08  # the share whose parentless variables are declared as inputs
 
 
 KINDS = {
@@ -64,25 +65,23 @@ KINDS = {
         Kind(installations.weather, 5, NARROW, ANY_LENGTH, 0.4, with_inputs=0.15),
         Kind(installations.copies, 8, SMALL, ANY_LENGTH, 0.7),
         Kind(installations.services, 3, USUAL, ANY_LENGTH, 0.45),
-        Kind(strangers.unrelated, 4, NARROW, ANY_LENGTH, 0.6),
-        Kind(strangers.planted, 5.5, NARROW, ANY_LENGTH, 0.6),
-        Kind(
-            drills.drill, 0, FEW, SHORT, 0.85, with_inputs=0.15
-        ),  # Training asks for these by name.
+        Kind(unrelated.unrelated, 4, NARROW, ANY_LENGTH, 0.6),
+        Kind(unrelated.planted, 5.5, NARROW, ANY_LENGTH, 0.6),
+        Kind(drills.drill, 0, FEW, SHORT, 0.85, with_inputs=0.15),
     )
 }
 
 
-def _in_mechanisms(background: Callable[[Scene], np.ndarray]) -> Callable[[Scene], None]:
-    def flaw(scene: Scene) -> None:
-        scene.push += background(scene)
+def _in_mechanisms(background: Callable[[Simulation], np.ndarray]) -> Callable[[Simulation], None]:
+    def flaw(sim: Simulation) -> None:
+        sim.noise_mean += background(sim)
 
     return flaw
 
 
-def _on_readings(background: Callable[[Scene], np.ndarray]) -> Callable[[Scene], None]:
-    def flaw(scene: Scene) -> None:
-        scene.values += background(scene) * scene.values.std(0)
+def _on_readings(background: Callable[[Simulation], np.ndarray]) -> Callable[[Simulation], None]:
+    def flaw(sim: Simulation) -> None:
+        sim.values += background(sim) * sim.values.std(0)
 
     return flaw
 
@@ -95,7 +94,7 @@ MECHANISM_FLAWS = {
     _in_mechanisms(flaws.shifts): 1.5,
     flaws.volatility: 6,
 }
-READING_FLAWS = {  # In the order in which they strike.
+READING_FLAWS = {  # in the order in which they are applied
     _on_readings(flaws.factors): 4,
     _on_readings(flaws.cycles): 6,
     _on_readings(flaws.drifts): 6,
@@ -106,16 +105,17 @@ READING_FLAWS = {  # In the order in which they strike.
     flaws.warps: 4,
     flaws.quantisation: 5,
     flaws.clipping: 3,
-    flaws.wild_readings: 4,
+    flaws.outliers: 4,
     flaws.held_values: 3,
     flaws.gaps: 8,
 }
-FLAW_COUNTS = {1: 52, 2: 28, 3: 11, 4: 5, 6: 4}  # Of a flawed system.
-UNRECORDED_COUNTS = {0: 82, 1: 13, 2: 5}  # Likewise.
-SAMPLINGS = {"every row": 86, "averaged": 6, "skipped": 3, "panel": 5}  # Likewise.
-WITH_REGIMES = 0.12
-FEW_FOLLOWERS = 4  # An unrecorded cause of more variables is a factor.
-MOST_CELLS = 250_000  # Unless more rows are asked for.
+# The weights of a flawed system's number of flaws, of unrecorded variables, and of its sampling.
+FLAW_COUNTS = {1: 52, 2: 28, 3: 11, 4: 5, 6: 4}
+UNRECORDED_COUNTS = {0: 82, 1: 13, 2: 5}
+SAMPLINGS = {"every row": 86, "averaged": 6, "skipped": 3, "panel": 5}
+WITH_REGIMES = 0.12  # the share of systems
+MOST_CONFOUNDED = 4  # an unrecorded cause of more variables counts as a factor
+MOST_CELLS = 250_000  # bounds the time of a draw, unless more rows are asked for
 FEWEST_ROWS = 20
 
 
@@ -124,56 +124,54 @@ def draw(
 ) -> System:
     """The system of this seed. Sizes and `kind` (from `KINDS`) are drawn too, unless given."""
     if n_variables is not None and n_variables < 2:
-        raise ValueError(f"A system needs at least 2 variables, not {n_variables}.")
+        raise InputError(f"A system needs at least 2 variables, not {n_variables}.")
     if n_rows is not None and n_rows < FEWEST_ROWS:
-        raise ValueError(f"A system needs at least {FEWEST_ROWS} rows, not {n_rows}.")
+        raise InputError(f"A system needs at least {FEWEST_ROWS} rows, not {n_rows}.")
     if kind is not None and kind not in KINDS:
-        raise ValueError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
-    rng = np.random.default_rng(seed)
+        raise InputError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
+    rng = Sampler(seed)
     for _ in range(1000):  # Now and then a relay never trips, or an equation runs away.
-        name = kind or pick(rng, list(KINDS), [own.weight for own in KINDS.values()])
+        name = kind or rng.weighted({key: KINDS[key].weight for key in KINDS})
         width = n_variables or _size(rng, KINDS[name].variables)
         length = n_rows or min(_size(rng, KINDS[name].rows), max(1000, MOST_CELLS // width))
         with np.errstate(all="ignore"):
-            scene = _record(rng, KINDS[name], width, length)
-        if scene is not None:
-            return _system(scene, name)
-    raise ValueError("No system of this size kept all its variables moving. Ask for more rows.")
+            sim = _record(rng, KINDS[name], width, length)
+        if sim is not None:
+            return _system(sim, name)
+    raise InputError("No system of this size kept all its variables moving. Ask for more rows.")
 
 
-def _size(rng: Generator, ranges: Ranges) -> int:
-    low, high = _weighted(rng, ranges)
-    return int(spread(rng, low, high + 1))
+def _size(rng: Sampler, ranges: Ranges) -> int:
+    low, high = rng.weighted(ranges)
+    return int(rng.log_uniform(low, high + 1))
 
 
-def _weighted(rng: Generator, table: dict[Option, Any]) -> Option:
-    return pick(rng, list(table), list(table.values()))
-
-
-def _record(rng: Generator, kind: Kind, n_variables: int, n_rows: int) -> Scene | None:
+def _record(rng: Sampler, kind: Kind, n_variables: int, n_rows: int) -> Simulation | None:
     """Simulates and records a system, or gives None if a variable exploded or stood still."""
     chosen, n_unrecorded, sampling = [], 0, "every row"
     if rng.random() >= kind.unflawed:
         table = MECHANISM_FLAWS | READING_FLAWS
-        chosen = [_weighted(rng, table) for _ in range(_weighted(rng, FLAW_COUNTS))]
-        n_unrecorded = _weighted(rng, UNRECORDED_COUNTS)
+        chosen = [rng.weighted(table) for _ in range(rng.weighted(FLAW_COUNTS))]
+        n_unrecorded = rng.weighted(UNRECORDED_COUNTS)
         if n_rows <= 3000 and kind.simulate is not dynamics.kinetics:
-            sampling = _weighted(rng, SAMPLINGS)
-    stride = 1 if sampling == "every row" else pick(rng, [2, 2, 3, 4])
+            sampling = rng.weighted(SAMPLINGS)
+    stride = 1 if sampling == "every row" else rng.pick([2, 2, 3, 4])
     n_simulated = max(n_variables + n_unrecorded, kind.fewest_variables)
-    scene = Scene(rng, n_simulated, LEAD_IN + n_rows * stride)
+    sim = Simulation(rng, n_simulated, LEAD_IN + n_rows * stride)
     if rng.random() < WITH_REGIMES:
-        flaws.regimes(scene)
-    for flaw in filter(chosen.__contains__, MECHANISM_FLAWS):
-        flaw(scene)
-    kind.simulate(scene)
-    scene.keep_variables(rng.permutation(n_simulated)[:n_variables])
-    _sample(scene, sampling, stride)
-    if not (abs(scene.values) < 1e8).all() or not _all_move(scene.values):
+        flaws.regimes(sim)
+    for flaw in MECHANISM_FLAWS:
+        if flaw in chosen:
+            flaw(sim)
+    kind.simulate(sim)
+    sim.keep_variables(rng.permutation(n_simulated)[:n_variables])
+    _sample(sim, sampling, stride)
+    if not (abs(sim.values) < 1e8).all() or not _all_move(sim.values):
         return None
-    for flaw in filter(chosen.__contains__, READING_FLAWS):
-        flaw(scene)
-    return scene if _all_move(scene.values) else None
+    for flaw in READING_FLAWS:
+        if flaw in chosen:
+            flaw(sim)
+    return sim if _all_move(sim.values) else None
 
 
 def _all_move(values: np.ndarray) -> bool:
@@ -181,55 +179,55 @@ def _all_move(values: np.ndarray) -> bool:
     return bool((high - low > 1e-6 * np.maximum(abs(high), 1)).all())
 
 
-def _sample(scene: Scene, sampling: str, stride: int) -> None:
+def _sample(sim: Simulation, sampling: str, stride: int) -> None:
     """Keeps one in `stride` of the rows after the lead-in."""
-    rows = np.arange((scene.n_rows - LEAD_IN) // stride)
+    rows = np.arange((sim.n_rows - LEAD_IN) // stride)
     if sampling == "panel":  # Stretches far enough apart to pass for separate runs.
-        length = int(spread(scene.rng, 10, max(11, len(rows) / 2)))
-        scene.keep_rows(LEAD_IN + rows + rows // length * length * (stride - 1))
-        scene.runs = scene.runs + rows // length
+        length = int(sim.rng.log_uniform(10, max(11, len(rows) / 2)))
+        sim.keep_rows(LEAD_IN + rows + rows // length * length * (stride - 1))
+        sim.runs = sim.runs + rows // length
         return
     if sampling == "averaged":
-        means = scene.values[LEAD_IN:].reshape(len(rows), stride, -1).mean(1)
-        scene.values[LEAD_IN::stride] = means
+        means = sim.values[LEAD_IN:].reshape(len(rows), stride, -1).mean(1)
+        sim.values[LEAD_IN::stride] = means
     if stride > 1:
-        scene.blur_lags(range(scene.n_variables))
-    scene.keep_rows(LEAD_IN + stride * rows)
+        sim.blur_lags(range(sim.n_variables))
+    sim.keep_rows(LEAD_IN + stride * rows)
 
 
-def _system(scene: Scene, kind: str) -> System:
-    rng, count = scene.rng, scene.n_variables
-    hidden, driven = np.zeros((count, count), bool), np.zeros(count, bool)
-    for followers in map(list, scene.followers):
-        if len(followers) > FEW_FOLLOWERS:
-            driven[followers] = True
-        elif followers:
-            hidden[np.ix_(followers, followers)] = True
+def _system(sim: Simulation, kind: str) -> System:
+    rng, n = sim.rng, sim.n_variables
+    hidden, driven = np.zeros((n, n), bool), np.zeros(n, bool)
+    for children in map(list, sim.confounded):
+        if len(children) > MOST_CONFOUNDED:
+            driven[children] = True
+        elif children:
+            hidden[np.ix_(children, children)] = True
     np.fill_diagonal(hidden, False)
-    parentless = rng.permutation(np.flatnonzero(~scene.links.any(0)))
-    declared = parentless[: 1 + rng.binomial(max(len(parentless) - 1, 0), 0.7)][: count - 1]
+    parentless = rng.permutation(np.flatnonzero(~sim.links.any(0)))
+    declared = parentless[: 1 + rng.binomial(max(len(parentless) - 1, 0), 0.7)][: n - 1]
     return System(
-        values=_in_random_units(rng, scene.values),
-        links=scene.links,
-        lags=scene.lags,
+        values=_in_random_units(rng, sim.values),
+        links=sim.links,
+        lags=sim.lags,
         hidden=hidden,
         driven=driven,
-        noisy=scene.noisy,
-        breaks=np.flatnonzero(np.diff(scene.runs)) + 1,
-        regimes=np.unique(scene.regimes, return_inverse=True)[1],
+        noisy=sim.noisy,
+        breaks=np.flatnonzero(np.diff(sim.runs)) + 1,
+        regimes=np.unique(sim.regimes, return_inverse=True)[1],
         inputs=tuple(sorted(declared.tolist())) if rng.random() < KINDS[kind].with_inputs else (),
         kind=kind,
     )
 
 
-def _in_random_units(rng: Generator, values: np.ndarray) -> np.ndarray:
-    """Amounts, such as flows and counts, mostly keep their sign and their zero."""
-    count, centre = values.shape[1], np.nanmean(values, 0)
+def _in_random_units(rng: Sampler, values: np.ndarray) -> np.ndarray:
+    """Rescales and shifts each column. Most flows and counts keep their sign and their zero."""
+    n, centre = values.shape[1], np.nanmean(values, 0)
     filled = np.where(np.isnan(values), centre, values)
     skewed = (standardised(filled) ** 3).mean(0) > 0.3
     whole = (filled == filled.round()).mean(0) > 0.7
-    amount = (filled.min(0) > -0.3 * filled.std(0)) & (skewed | whole) & (rng.random(count) < 0.9)
-    scale = spread(rng, 0.01, 1000, count)
+    amount = (filled.min(0) > -0.3 * filled.std(0)) & (skewed | whole) & (rng.random(n) < 0.9)
+    scale = rng.log_uniform(0.01, 1000, n)
     as_amount = values * np.where(whole, 1, scale)
-    as_level = (values - centre) / filled.std(0) * signs(rng, size=count) + rng.normal(0, 5, count)
+    as_level = (values - centre) / filled.std(0) * rng.signs(size=n) + rng.normal(0, 5, n)
     return np.ascontiguousarray(np.where(amount, as_amount, scale * as_level))

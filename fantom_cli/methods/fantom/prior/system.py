@@ -1,4 +1,4 @@
-"""A recording together with the truth about what made it."""
+"""A simulated recording with its ground truth."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,7 +39,7 @@ class System:
 
     @classmethod
     def of(cls, values: np.ndarray, links: np.ndarray, **known: Any) -> "System":
-        """One run in one regime, with unknown lags and nothing hidden, but for what is `known`."""
+        """One run in one regime, with unknown lags and no confounder. `known` sets other fields."""
         values, links = np.asarray(values, float), np.asarray(links, bool)
         n_rows, n_variables = values.shape
         if links.shape != (n_variables, n_variables):

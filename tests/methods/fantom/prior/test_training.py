@@ -31,7 +31,7 @@ def test_reordering_the_variables_reorders_the_answer():
     nodes = torch.randn(1, 5, posterior.NODE_FEATURES, generator=draws)
     network = posterior.load()
     *of_pairs, flaws = odds = network(pairs, nodes)
-    expected = [*(own[:, order][:, :, order] for own in of_pairs), flaws[:, order]]
+    expected = [*(part[:, order][:, :, order] for part in of_pairs), flaws[:, order]]
     torch.testing.assert_close(
         [*network(pairs[:, order][:, :, order], nodes[:, order])], expected, atol=1e-3, rtol=0
     )
@@ -47,14 +47,14 @@ def test_the_posterior_is_the_mean_of_its_networks_probabilities():
         for odds in (network(pairs, nodes) for network in (members, *members))
     ]
     torch.testing.assert_close(
-        [*mean], [torch.stack(own).mean(0) for own in zip(*each, strict=True)]
+        [*mean], [torch.stack(part).mean(0) for part in zip(*each, strict=True)]
     )
 
 
 def test_the_shipped_weights_are_small_and_hold_no_pickle():
     assert posterior.SHIPPED.stat().st_size < 3e6
     with np.load(posterior.SHIPPED, allow_pickle=False) as stored:
-        assert all(np.isfinite(own).all() for own in stored.values())
+        assert all(np.isfinite(weights).all() for weights in stored.values())
 
 
 def test_simulating_again_keeps_what_is_there(folder):
@@ -86,7 +86,9 @@ def test_a_posterior_learns_what_holds_in_ones_own_systems(folder, tmp_path):
             pd.DataFrame(faint_link(seed).values, columns=[*"abc"]) for seed in range(100, 103)
         ]
         found = (discover(frame, n_regimes=1, posterior=weights).scores for frame in frames)
-        return np.median([own.query("cause == 'a' and effect == 'b'").score.max() for own in found])
+        return np.median(
+            [scores.query("cause == 'a' and effect == 'b'").score.max() for scores in found]
+        )
 
     training.train(folder, path := tmp_path / "own.npz", epochs=60, start=posterior.SHIPPED)
     assert median_score(None) < 0.5 and median_score(str(path)) > 0.9
