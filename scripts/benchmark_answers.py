@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import fantom_cli
-from fantom_cli.data.simulation.simulate import Simulator
+from fantom_cli.data.simulation.equations import Simulator
 from fantom_cli.data.synthetic import SyntheticSettings, draw_regimes, generate
 
 FIRST_SEED, VARIABLES, ROWS, STEPS, CHAINS = 900, 5, 2000, 4, 4000

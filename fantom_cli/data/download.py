@@ -7,7 +7,7 @@ from fantom_cli.core.errors import InputError
 
 
 def fetch(what: str, url: str, checksum: str, name: str, cache_dir: str | None) -> Path:
-    """`checksum` is such as `md5:19bb...`. `what` names the file in an error."""
+    """The cached file `name`. `checksum` reads `md5:19bb...`, and errors call the file `what`."""
     import pooch
 
     folder = cache_dir or os.environ.get("FANTOM_CACHE_DIR") or pooch.os_cache("fantom")

@@ -1,4 +1,4 @@
-"""Writing a data set and its truth as a case that `dataset=folder` reads."""
+"""Writes a data set and its truth as a case that `dataset=folder` reads."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from fantom_cli.data.folder import RECORDING
 
 
 def export(dataset: Dataset, folder: Path) -> None:
-    """No file that differs is replaced."""
+    """Refuses to replace a file that has other content."""
     series, truth = dataset.as_written or dataset.data, dataset.truth
     if not isinstance(series, Series):
         raise InputError("export writes time series, but these data are waves of subjects.")
@@ -24,9 +24,8 @@ def export(dataset: Dataset, folder: Path) -> None:
         edges = pd.DataFrame(truth.edges, columns=TrueEdge._fields)
         tables["edges.csv"] = edges.astype({"regime": "Int64", "lag": "Int64"})
     if truth.regimes is not None:
-        tables["regimes.csv"] = pd.DataFrame({"row": frame.index, "regime": truth.regimes}).query(
-            "regime >= 0"
-        )
+        regimes = pd.DataFrame({"row": frame.index, "regime": truth.regimes})
+        tables["regimes.csv"] = regimes[truth.regimes >= 0]
     files = {folder / name: table.to_csv(index=False).encode() for name, table in tables.items()}
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:

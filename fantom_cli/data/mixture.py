@@ -112,7 +112,7 @@ def draw_switches(model: Model, n: int, sampler: str, rng: np.random.Generator) 
 
 
 def propagate(model: Model, on: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """(n, variables): each subject's values under that subject's own DAG."""
+    """(n, variables): each subject's values, under the DAG that its switches select."""
     values = noise.copy()
     turning = np.diagonal(model.weights, -1) != 0
 

@@ -52,9 +52,7 @@ class SkabSettings:
 
 
 def load(settings: SkabSettings, seed: int = 0) -> Dataset:
-    path = (
-        _find(Path(settings.path).expanduser(), settings.run) if settings.path else _fetch(settings)
-    )
+    path = _find(settings.path, settings.run) if settings.path else _fetch(settings)
     frame = read_table(path)
     if absent := [name for name in ("datetime", *SENSORS, "anomaly") if name not in frame]:
         raise InputError(f"{path.name} is no SKAB recording: it lacks {listing(absent)}.")
@@ -71,7 +69,8 @@ def load(settings: SkabSettings, seed: int = 0) -> Dataset:
     return replace(dataset, description=f"SKAB water pump (Katser and Kozitsin), {source}")
 
 
-def _find(path: Path, run: str) -> Path:
+def _find(copy: str, run: str) -> Path:
+    path = Path(copy).expanduser()
     if not path.is_dir():
         return path
     nested = f"{run.replace('_', '/')}.csv"

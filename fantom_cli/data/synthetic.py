@@ -16,11 +16,11 @@ from fantom_cli.data.simulation.equations import (
     Family,
     Mechanism,
     Noise,
+    Simulator,
     spectral_radius,
 )
 from fantom_cli.data.simulation.flaws import Flaws
 from fantom_cli.data.simulation.random_graphs import GraphModel
-from fantom_cli.data.simulation.simulate import Simulator
 
 PAPER_LENGTHS = (1000, 1500, 2000, 2500, 3000)
 BURN_IN_ROWS = 100
@@ -85,8 +85,7 @@ class SyntheticSettings(Flaws):
         """The regime of each segment."""
         if self.regime_order is not None:
             return tuple(self.regime_order)
-        listed = 0 if self.regime_lengths is None else np.ndim(self.regime_lengths)
-        implied = np.size(self.regime_lengths or ()) if listed else 2
+        implied = np.size(self.regime_lengths or ()) if np.iterable(self.regime_lengths) else 2
         return tuple(range(self.n_regimes or implied))
 
     @property
@@ -116,14 +115,15 @@ def generate(settings: SyntheticSettings, seed: int) -> Dataset:
         for number, regime in enumerate(regimes)
         for lag, cause, effect in np.argwhere(regime.graph)
     )
-    return Dataset(
-        series.standardised() if settings.standardise else series,
-        Truth(edges, np.repeat(settings.order, lengths)),
-        f"A simulated series of {settings.n_nodes} variables and {len(regimes)} "
-        f"regime{'s' * (len(regimes) > 1)}, with {settings.mechanism} mechanisms and "
-        f"{settings.family.noise.replace('_', '-')} noise"
-        + (f", flawed by {', '.join(settings.flaws).replace('_', ' ')}" if settings.flaws else ""),
+    count = "1 regime" if len(regimes) == 1 else f"{len(regimes)} regimes"
+    description = (
+        f"A simulated series of {settings.n_nodes} variables and {count}, with "
+        f"{settings.mechanism} mechanisms and {settings.family.noise.replace('_', '-')} noise"
     )
+    if settings.flaws:
+        description += f", flawed by {', '.join(settings.flaws).replace('_', ' ')}"
+    truth = Truth(edges, np.repeat(settings.order, lengths))
+    return Dataset(series.standardised() if settings.standardise else series, truth, description)
 
 
 def _segment_lengths(settings: SyntheticSettings, rng: np.random.Generator) -> list[int]:
@@ -161,7 +161,7 @@ def draw_regimes(settings: SyntheticSettings, rng: np.random.Generator) -> list[
 def _draw_regime(
     settings: SyntheticSettings, base: Regime | None, nodes: np.ndarray, rng: np.random.Generator
 ) -> Regime:
-    """`base` with new parents and equations for `nodes`; without one, all is new."""
+    """`base` with new parents and equations for `nodes`. Without a base, everything is drawn."""
     family, lag_gain = settings.family, 1.0
     while lag_gain > 1e-3:
         graph = donor = _draw_graph(settings, rng)
@@ -191,15 +191,13 @@ def _simulate(
 ) -> np.ndarray:
     """(rows, variables). Each segment continues from the last rows of the one before."""
     lags = settings.max_lag
-    # A stream of their own, so that a flawed series is the clean one of its seed with flaws.
+    # Flaws have a separate random stream, so that they leave a seed's clean series as it is.
     for_flaws = np.random.default_rng([seed, 1])
     loadings = settings.driver_loadings(settings.n_nodes, for_flaws)
     simulators = [Simulator(settings.family, regime.equations) for regime in regimes]
     values = np.zeros((lags + BURN_IN_ROWS + sum(lengths), settings.n_nodes))
-    start = lags
-    for number, length in zip(
-        settings.order, [lengths[0] + BURN_IN_ROWS, *lengths[1:]], strict=True
-    ):
+    start, lengths = lags, [BURN_IN_ROWS + lengths[0], *lengths[1:]]
+    for number, length in zip(settings.order, lengths, strict=True):
         columns = regimes[number].columns
         past = values[start - lags : start, columns]
         disturb = partial(settings.disturbed, loadings=loadings[:, columns], rng=for_flaws)

@@ -64,12 +64,9 @@ class WindTunnelSettings:
 
 def load(settings: WindTunnelSettings, seed: int = 0) -> Dataset:
     path = Path(settings.path).expanduser() if settings.path else _fetch(settings)
+    description = f"Wind tunnel rows from {path.name}, not checked against the published archive"
     if not settings.path and settings.md5 == MD5:
         description = "The Causal Chambers wind tunnel (Gamella, Peters and Bühlmann 2025)"
-    else:
-        description = (
-            f"Wind tunnel rows from {path.name}, not checked against the published archive"
-        )
     frame = _read_experiment(path, f"{settings.experiment}.csv")
     return replace(select_rows(frame, settings.flags), description=description)
 
@@ -93,8 +90,8 @@ def select_rows(frame: pd.DataFrame, flags: tuple[int, ...]) -> Dataset:
 def _fetch(settings: WindTunnelSettings) -> Path:
     # Another archive must not take the published one's place in the cache.
     name = f"{ARCHIVE}.zip" if settings.md5 == MD5 else f"{ARCHIVE}-{settings.md5}.zip"
-    what = "The wind tunnel archive"
-    return fetch(what, settings.url, f"md5:{settings.md5}", name, settings.cache_dir)
+    checksum = f"md5:{settings.md5}"
+    return fetch("The wind tunnel archive", settings.url, checksum, name, settings.cache_dir)
 
 
 def _read_experiment(path: Path, name: str) -> pd.DataFrame:

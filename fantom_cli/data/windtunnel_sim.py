@@ -1,7 +1,7 @@
 """`dataset=windtunnel_sim`: a simulation of the wind tunnel, in the published table's layout.
 
 Its constants are plausible, not fitted to measured rows. As in the chamber, the fans' true speeds
-and the room's pressure are hidden, and each sensor reads them with noise of its own.
+and the room's pressure are hidden, and each sensor reads them with independent noise.
 """
 
 import zipfile
@@ -101,9 +101,9 @@ def _reflected_walk(top: float, steps: np.ndarray, rng: np.random.Generator) -> 
     return top - np.abs(free % (2 * top) - top)
 
 
-def _fan_speed(own: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As a share of the top speed. The other fan's airflow helps to turn it."""
-    steady = 0.1 + 0.8 * own + 0.15 * other * (1 - 0.5 * own) + rng.normal(0, 0.004, len(own))
+def _fan_speed(load: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A fan's speed as a share of the top speed. The other fan's airflow helps to turn it."""
+    steady = 0.1 + 0.8 * load + 0.15 * other * (1 - 0.5 * load) + rng.normal(0, 0.004, len(load))
     return pd.Series(steady).ewm(alpha=FAN_RESPONSE, adjust=False).mean().shift().bfill().to_numpy()
 
 
@@ -126,16 +126,16 @@ def _converter(
 def _currents(table: Columns, rng: np.random.Generator) -> Columns:
     """The fans share a supply, which sags under the other's load."""
     currents = {}
-    for own, other in (("in", "out"), ("out", "in")):
-        volts = (0.3 + 0.6 * table[f"load_{own}"] ** 3) * (1 - 0.06 * table[f"load_{other}"])
-        currents[f"current_{own}"] = _converter(table, own, volts, 0.02 + 0.05 * volts, rng)
+    for fan, other in (("in", "out"), ("out", "in")):
+        volts = (0.3 + 0.6 * table[f"load_{fan}"] ** 3) * (1 - 0.06 * table[f"load_{other}"])
+        currents[f"current_{fan}"] = _converter(table, fan, volts, 0.02 + 0.05 * volts, rng)
     return currents
 
 
 def _pressures(
     table: Columns, speed_in: np.ndarray, speed_out: np.ndarray, rng: np.random.Generator
 ) -> Columns:
-    """In pascals. A fan's pressure rise grows with the square of its speed."""
+    """The barometers, in pascals. A fan's pressure rise grows with the square of its speed."""
     room = 96_000 + np.cumsum(rng.normal(0, 0.02, len(speed_in)))
     push, pull = speed_in**2, speed_out**2
     above_room = {

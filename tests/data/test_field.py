@@ -101,7 +101,7 @@ def test_an_unknown_case_and_a_folder_without_the_files_are_named(tmp_path):
 def test_the_connected_sets_are_those_found_by_trying_all():
     tree = nx.relabel_nodes(nx.random_labeled_tree(9, seed=0), str)
     every = [
-        list(own) for own in combinations(sorted(tree), 5) if nx.is_connected(tree.subgraph(own))
+        [*five] for five in combinations(sorted(tree), 5) if nx.is_connected(tree.subgraph(five))
     ]
     assert causalrivers.connected_sets(list(tree.edges), 5) == every
 

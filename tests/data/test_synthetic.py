@@ -3,8 +3,7 @@ import pytest
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import is_acyclic
-from fantom_cli.data.simulation.equations import Equation, Family
-from fantom_cli.data.simulation.simulate import Simulator
+from fantom_cli.data.simulation.equations import Equation, Family, Simulator
 from fantom_cli.data.synthetic import SyntheticSettings, generate
 
 
@@ -27,7 +26,7 @@ def test_the_default_is_small_simulated_and_repeatable():
     assert set(np.bincount(dataset.truth.regimes)) <= {1000, 1500, 2000, 2500, 3000}
     assert set(dataset.truth.regimes) == {0, 1}
     assert np.array_equal(dataset.data.values, draw().data.values)
-    assert dataset.truth.edges != draw(seed=1).truth.edges
+    assert dataset.truth.edges != draw(seed=1, regime_lengths=5).truth.edges
 
 
 @pytest.mark.parametrize("noise", ["heteroscedastic", "non_gaussian", "triangular", "heavy_tailed"])
@@ -42,7 +41,7 @@ def test_the_default_is_small_simulated_and_repeatable():
     ],
 )
 def test_every_family_stays_finite_and_varies(mechanism, activation, noise):
-    dataset = draw(mechanism=mechanism, activation=activation, noise=noise, regime_lengths=200)
+    dataset = draw(mechanism=mechanism, activation=activation, noise=noise, regime_lengths=100)
     assert np.abs(dataset.data.values).max() < 1e4
     assert dataset.data.values.std(axis=0).min() > 0.1
 

@@ -22,10 +22,10 @@ def read(case: str, locate: Locate) -> Case:
 
 
 def connected_sets(links: list[tuple[str, str]], size: int) -> list[list[str]]:
-    """In the order of their names."""
+    """Every connected set of `size` gauges, sorted by name."""
     sets = pairs = set(map(frozenset, links))
     for _ in range(size - 2):
-        sets = {own | pair for own in sets for pair in pairs if len(own & pair) == 1}
+        sets = {gauges | pair for gauges in sets for pair in pairs if len(gauges & pair) == 1}
     return sorted(map(sorted, sets))
 
 

@@ -21,7 +21,7 @@ class LorenzSettings:
     n_rows: int = 500
     forcing: float = 10.0  # F; papers also use 40, which is more chaotic
     step: float = 0.1  # time units between rows
-    noise: float = 0.0  # the deviation of an error on each reading
+    noise: float = 0.0  # the standard deviation of the measurement error
     max_lag: int | str = "auto"  # the default of max_lag
 
     def __post_init__(self) -> None:
@@ -38,11 +38,12 @@ def rates(state: np.ndarray, forcing: float) -> np.ndarray:
 
 
 def advanced(state: np.ndarray, time: float, forcing: float) -> np.ndarray:
-    """By the classical Runge-Kutta method, in arithmetic that every processor rounds alike.
+    """The state after `time`, by the classical Runge-Kutta method in elementwise arithmetic.
 
-    SciPy's solvers go through BLAS, whose last bits differ, and chaos would make another series.
+    SciPy's solvers use BLAS, whose rounding depends on the processor. Chaos would amplify that.
     """
-    step = time / (count := math.ceil(time * max(forcing, 10) / STRIDE))
+    count = math.ceil(time * max(forcing, 10) / STRIDE)
+    step = time / count
     for _ in range(count):
         first = rates(state, forcing)
         second = rates(state + step / 2 * first, forcing)

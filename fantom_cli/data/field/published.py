@@ -1,9 +1,7 @@
 """What the published benchmarks share: cases that are fetched by hash, or read from a copy."""
 
-import csv
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from importlib import resources
 from pathlib import Path
 
 import pandas as pd
@@ -41,7 +39,7 @@ class PublishedSettings:
 @dataclass(frozen=True)
 class Benchmark:
     title: str  # says whether it is simulated
-    notes: tuple[str, ...]  # its credit, licence and traps
+    notes: tuple[str, ...]  # its credit, its licence, and what makes scores hard to compare
     read: Callable[[str, Locate], Case]
     suite: Sequence[str]
     further: Sequence[str] = ()  # cases that a sweep takes only by name
@@ -62,16 +60,17 @@ class Benchmark:
                 dataset = as_dataset(self.read(case, lambda name: _located(name, settings)))
             except InputError:
                 raise
-            except Exception as error:  # each format's reader has errors of its own
+            except Exception as error:  # each format's reader raises other types
                 cause = type(error).__name__
                 raise InputError(f"The files of {case} are not as published ({cause}).") from error
-        unchecked = ", from a copy that is not checked against the original" * bool(settings.path)
-        notes = (*self.notes, *dataset.notes)
-        return replace(dataset, description=f"{self.title}, case {case}{unchecked}", notes=notes)
+        description = f"{self.title}, case {case}"
+        if settings.path:
+            description += ", from a copy that is not checked against the original"
+        return replace(dataset, description=description, notes=(*self.notes, *dataset.notes))
 
 
 def as_dataset(case: Case) -> Dataset:
-    """Prepared as any table is."""
+    """Prepares the rows as any table's, and attaches the true summary graph."""
     frame, links = case
     runs = folder.RECORDING if folder.RECORDING in frame else None
     dataset = dataset_from_frame(frame, id_column=runs, how=Kinds())
@@ -80,11 +79,11 @@ def as_dataset(case: Case) -> Dataset:
 
 def checksums() -> dict[str, str]:
     """The SHA-256 of each file, by its name."""
-    text = resources.files(__package__).joinpath("checksums.csv").read_text("utf-8")
-    return {line["file"]: line["sha256"] for line in csv.DictReader(text.splitlines())}
+    return pd.read_csv(Path(__file__).with_name("checksums.csv"), index_col=0)["sha256"].to_dict()
 
 
 def _copied(settings: PublishedSettings) -> list[str]:
+    """The cases under `path` that are laid out for `dataset=folder`."""
     return [*folder.cases_in(Path(settings.path).expanduser())] if settings.path else []
 
 

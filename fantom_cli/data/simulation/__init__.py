@@ -1,1 +1,1 @@
-"""The parts of a simulated series: graphs, equations, noise and flaws."""
+"""The parts of a simulated series: graphs, equations and flaws."""

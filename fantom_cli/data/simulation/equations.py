@@ -1,5 +1,6 @@
-"""Random structural equations, and the noise that drives them."""
+"""Random structural equations, their noise, and the series that they generate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,7 @@ Activation = Literal["tanh", "exp"]
 
 MAX_HIDDEN = 64  # the paper's width is the node count, and it stops at 40
 SIGNED_STRENGTH = 2.35  # parents then explain about 70% of a variable's variance
+CHAIN_ROWS, OVERLAP_ROWS = 500, 100  # of each parallel chain in `Simulator.draw`, and its burn-in
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ class Family:
     def draw(self, parents: np.ndarray, rng: np.random.Generator, lag_gain: float = 1) -> Equation:
         """`lag_gain` scales a linear equation's lagged weights."""
         count = len(parents)
-        amplitude, frequency = rng.uniform(0.5, 2, 2) if self.mechanism == "paper" else (1, 1)
+        amplitude = frequency = 1.0
         if self.mechanism == "paper":
+            amplitude, frequency = rng.uniform(0.5, 2, 2)
             width = min(self.n_nodes, MAX_HIDDEN) if self.is_paper_network else 1
             inner, bias = rng.uniform(0.5, 1, (count, width)), np.zeros(width)
             outer, spread = rng.uniform(0.5, 1, (2, width))
@@ -65,17 +68,15 @@ class Family:
         return Equation(parents, inner, bias, outer * (count > 0), spread, amplitude, frequency)
 
     def draw_noise(self, equation: Equation, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        if self.noise == "non_gaussian":
-            return equation.amplitude * np.sin(rng.normal(0, equation.frequency, n_rows))
-        if self.noise == "triangular":
-            return equation.amplitude * rng.triangular(-5, 0, 5, n_rows)
-        if self.noise == "heavy_tailed":
-            return rng.standard_t(4, n_rows) / np.sqrt(2)
-        if self.noise == "skewed":
-            return rng.exponential(size=n_rows) - 1
-        if self.noise == "bounded":
-            return rng.uniform(-np.sqrt(3), np.sqrt(3), n_rows)
-        return rng.standard_normal(n_rows)
+        amplitude, frequency = equation.amplitude, equation.frequency
+        distributions: dict[str, Callable[[int], np.ndarray]] = {
+            "non_gaussian": lambda n: amplitude * np.sin(rng.normal(0, frequency, n)),
+            "triangular": lambda n: amplitude * rng.triangular(-5, 0, 5, n),
+            "heavy_tailed": lambda n: rng.standard_t(4, n) / np.sqrt(2),
+            "skewed": lambda n: rng.exponential(size=n) - 1,
+            "bounded": lambda n: rng.uniform(-np.sqrt(3), np.sqrt(3), n),
+        }
+        return distributions.get(self.noise, rng.standard_normal)(n_rows)
 
     def evaluate(self, layer: Equation, inputs: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """(variables, chains) values from (variables, chains, P) inputs and like-shaped noise."""
@@ -104,7 +105,7 @@ class Family:
 
 
 def spectral_radius(equations: list[Equation], max_lag: int) -> float:
-    """Of linear equations' companion matrix. Under 1, the series is stationary."""
+    """The companion matrix's largest eigenvalue. Under 1, a linear system is stationary."""
     n = len(equations)
     weights = np.zeros((n, (max_lag + 1) * n))
     for node, equation in enumerate(equations):
@@ -112,3 +113,73 @@ def spectral_radius(equations: list[Equation], max_lag: int) -> float:
     companion = np.eye(max_lag * n, k=-n)
     companion[:n] = np.linalg.solve(np.eye(n) - weights[:, :n], weights[:, n:])
     return float(np.abs(np.linalg.eigvals(companion)).max())
+
+
+class Simulator:
+    """One regime's equations, in a topological order of lag 0. Each layer is solved at once."""
+
+    def __init__(self, family: Family, equations: list[Equation]) -> None:
+        self.family = family
+        self.equations = equations
+        depth = np.zeros(len(equations), dtype=int)
+        for node, equation in enumerate(equations):
+            now = equation.parents[equation.parents < len(equations)]
+            depth[node] = depth[now].max(initial=-1) + 1
+        groups = [np.flatnonzero(depth == level) for level in range(depth.max() + 1)]
+        self.layers = [(nodes, _stack([equations[node] for node in nodes])) for nodes in groups]
+
+    def draw(
+        self,
+        past: np.ndarray,
+        n_rows: int,
+        rng: np.random.Generator,
+        disturb: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> np.ndarray:
+        """(n_rows, variables) that continue `past`, (max_lag, variables) with the latest last.
+
+        For speed, stretches of the series run as parallel chains. Each burns in on the noise of the
+        rows before it. A chain that has not met its predecessor by then runs again from its state.
+        """
+        n_chains = max(1, -(-(n_rows - OVERLAP_ROWS) // CHAIN_ROWS))
+        total = n_chains * CHAIN_ROWS + OVERLAP_ROWS
+        noise = np.column_stack([self.family.draw_noise(e, total, rng) for e in self.equations])
+        noise = disturb(noise)
+        length = min(n_rows, CHAIN_ROWS + OVERLAP_ROWS)
+        rows = np.arange(n_chains)[:, None] * CHAIN_ROWS + np.arange(length)
+        chains = self.run(np.tile(past, (n_chains, 1, 1)), noise[rows])
+        kept, lags = slice(OVERLAP_ROWS, None), len(past)
+        for chain in range(1, n_chains):
+            state = chains[chain - 1, -lags:]
+            guess = chains[chain, OVERLAP_ROWS - lags : OVERLAP_ROWS]
+            if not np.allclose(guess, state, rtol=0, atol=1e-3):
+                chains[chain, kept] = self.run(state[None], noise[None, rows[chain, kept]])[0]
+        return np.concatenate([chains[0, :OVERLAP_ROWS], *chains[:, kept]])[:n_rows]
+
+    def run(self, past: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Continues `past` (chains, max_lag, variables) on `noise` (chains, rows, variables)."""
+        n_chains, n_rows, n = noise.shape
+        window = np.zeros(((past.shape[1] + 1) * n, n_chains))
+        window[n:] = past[:, ::-1].reshape(n_chains, -1).T
+        values = np.empty_like(noise)
+        for row in range(n_rows):
+            shocks = noise[:, row].T
+            for nodes, layer in self.layers:
+                inputs = window[layer.parents].transpose(0, 2, 1)
+                window[nodes] = self.family.evaluate(layer, inputs, shocks[nodes])
+            values[:, row] = window[:n].T
+            window[n:] = window[:-n].copy()
+        return values
+
+
+def _stack(equations: list[Equation]) -> Equation:
+    """Each array gains a leading axis, padded with zeros that have no effect."""
+
+    def padded(name: str) -> np.ndarray:
+        arrays = [getattr(equation, name) for equation in equations]
+        shape = np.max([array.shape for array in arrays], axis=0)
+        stacked = np.zeros((len(arrays), *shape), dtype=arrays[0].dtype)
+        for target, array in zip(stacked, arrays, strict=True):
+            target[tuple(map(slice, array.shape))] = array
+        return stacked
+
+    return Equation(*map(padded, ("parents", "inner", "bias", "outer", "spread")))

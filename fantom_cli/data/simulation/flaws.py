@@ -1,4 +1,4 @@
-"""What real recordings have and clean simulations lack, as settings of the generator."""
+"""The flaws of real recordings, as settings of `dataset=synthetic`."""
 
 from dataclasses import dataclass, fields
 
@@ -7,25 +7,25 @@ import numpy as np
 from fantom_cli.core.errors import require_between
 
 _DRIVER_PERSISTENCE, _DRIVER_EFFECTS = 0.9, 3
-_STORM_PERSISTENCE = 0.98
-_WILD_SIZE = (5.0, 15.0)  # deviations
+_VOLATILITY_PERSISTENCE = 0.98
+_OUTLIER_SIZE = (5.0, 15.0)  # standard deviations
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flaws:
-    """Sizes are in deviations of the clean variable, or of its noise. None changes the truth."""
+    """Sizes are in standard deviations of the variable or its noise. No flaw changes the truth."""
 
     # These act on the noise, and so pass on to a variable's effects.
     memory: float = 0.0  # the noise's autocorrelation
-    bursts: float = 0.0  # the deviation of the log of the noise's size, which moves slowly
+    bursts: float = 0.0  # the standard deviation of the noise's log scale, which moves slowly
     hidden_drivers: int = 0  # unrecorded, persistent, and each a cause of three variables
 
     # These act on the readings.
     cycle: float = 0.0  # the amplitude of a cycle in every variable
     cycle_rows: float = 24.0
-    drift: float = 0.0  # how far each variable's own random walk strays over the series
+    drift: float = 0.0  # how far a random walk, added to each variable, strays over the series
     sensor_noise: float = 0.0
-    wild_share: float = 0.0  # of the cells
+    wild_share: float = 0.0  # the share of cells that are outliers
     missing_share: float = 0.0
     first_sensor_every: int = 1  # x0 reports once in so many rows
 
@@ -44,7 +44,7 @@ class Flaws:
         return [name for name in changed if name != "cycle_rows"]
 
     def driver_loadings(self, n_variables: int, rng: np.random.Generator) -> np.ndarray:
-        """(drivers, variables)."""
+        """(drivers, variables): the weight of each hidden driver in each variable's noise."""
         loadings = np.zeros((self.hidden_drivers, n_variables))
         for row in loadings:
             effects = rng.permutation(n_variables)[:_DRIVER_EFFECTS]
@@ -57,8 +57,8 @@ class Flaws:
         """`noise` (rows, variables) with its memory, its bursts and its hidden drivers."""
         size = noise.std(0)
         if self.bursts:
-            storms = _persistent(rng.standard_normal(noise.shape), _STORM_PERSISTENCE)
-            noise = noise * np.exp(self.bursts * storms - self.bursts**2)
+            volatility = _persistent(rng.standard_normal(noise.shape), _VOLATILITY_PERSISTENCE)
+            noise = noise * np.exp(self.bursts * volatility - self.bursts**2)
         if self.memory:
             noise = _persistent(noise, self.memory)
         if len(loadings):
@@ -67,7 +67,7 @@ class Flaws:
         return noise
 
     def as_read(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """What sensors make of `values` (rows, variables)."""
+        """`values` (rows, variables) with the flaws of the readings."""
         (n_rows, n_variables), size = values.shape, values.std(0)
         rows = np.arange(n_rows)[:, None]
         if self.cycle:
@@ -79,8 +79,8 @@ class Flaws:
         if self.sensor_noise:
             values = values + self.sensor_noise * size * rng.standard_normal(values.shape)
         if self.wild_share:
-            leaps = rng.uniform(*_WILD_SIZE, values.shape) * rng.choice([-1, 1], values.shape)
-            values = values + size * leaps * (rng.random(values.shape) < self.wild_share)
+            errors = rng.uniform(*_OUTLIER_SIZE, values.shape) * rng.choice([-1, 1], values.shape)
+            values = values + size * errors * (rng.random(values.shape) < self.wild_share)
         if self.missing_share:
             values = np.where(rng.random(values.shape) < self.missing_share, np.nan, values)
         if self.first_sensor_every > 1:

@@ -26,7 +26,7 @@ def instantaneous_graph(
 ) -> np.ndarray:
     """(n, n), upper triangular, with about `degree` edges a node.
 
-    The paper's hubs are effects, and draws may repeat. With `distinct` draws, hubs are causes.
+    In the paper's graphs, hubs are effects and draws may repeat. With `distinct`, hubs are causes.
     """
     if model == "ba":
         graph = barabasi_albert(n, degree, distinct, rng)
@@ -50,7 +50,7 @@ def lagged_graph(
 def with_new_parents(
     graph: np.ndarray, donor: np.ndarray, node: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """`graph` with the parents that `node` has in `donor`, made to differ and not to be none."""
+    """Gives `node` its parents in `donor`. Edges are flipped until they are new and not empty."""
     changed = graph.copy()
     changed[:, :, node] = donor[:, :, node]
     while not changed[:, :, node].any() or np.array_equal(changed, graph):

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,6 +13,7 @@ ROWS = 6_000
 NO_EDGES = {"mechanism": "linear", "inst_degree": 0, "lag_degree": 0}
 
 
+@cache
 def draw(**settings):
     usual = {"n_nodes": 5, "n_regimes": 1, "regime_lengths": ROWS}
     return generate(SyntheticSettings(**usual | settings), 0)
@@ -28,7 +31,7 @@ def added(**flaws):
 
 
 def autocorrelation(values, lag=1):
-    return np.array([np.corrcoef(own[lag:], own[:-lag])[0, 1] for own in values.T])
+    return np.array([np.corrcoef(x[lag:], x[:-lag])[0, 1] for x in values.T])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +97,7 @@ def test_sensor_noise_is_white_and_reaches_no_effect():
     )
 
 
-def test_wild_readings_are_rare_and_far_out():
+def test_outliers_are_rare_and_far_out():
     leaps = np.abs(added(wild_share=0.02))
     assert (leaps > 0).mean() == pytest.approx(0.02, abs=0.003)
     assert leaps[leaps > 0].min() >= 5 and leaps.max() <= 15
