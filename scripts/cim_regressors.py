@@ -10,8 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fantom_cli.methods.cim.testing.gcm import GcmTest, centred_ranks
-from fantom_cli.methods.cim.testing.regressors import REGRESSORS
+from fantom_cli.methods.cim.gcm import REGRESSORS, GcmTest, centred_ranks
 
 SUBJECTS, ALPHA, EFFECT = 2000, 0.01, 0.1
 

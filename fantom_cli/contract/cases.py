@@ -1,6 +1,6 @@
 """Pairing each candidate with the promises that apply to it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -28,16 +28,19 @@ def parametrize_with_promises(*candidates: Candidate) -> pytest.MarkDecorator:
         >>> [case.id for case in mark.args[1]]
         ['mixture-repeatable', 'mixture-named_columns', 'mixture-truth_fits_the_data']
     """
-    return pytest.mark.parametrize("promise", [case for c in candidates for case in _cases(c)])
+    cases = []
+    for tested in candidates:
+        for name, promise in promises_of(tested).items():
+            marks = [pytest.mark.skip(tested.exempt[name])] if name in tested.exempt else []
+            cases.append(pytest.param(promise, id=f"{tested.name}-{name}", marks=marks))
+    return pytest.mark.parametrize("promise", cases)
 
 
 def promises_of(candidate: Candidate) -> dict[str, Callable[[], None]]:
-    """Those that apply, by name."""
-    table: dict[Any, Any] = (
-        method_promises.PROMISES
-        if isinstance(candidate, MethodUnderTest)
-        else source_promises.PROMISES
-    )
+    """The promises that apply to the candidate, by name."""
+    table: dict[Any, bool] = dict.fromkeys(source_promises.PROMISES, True)
+    if isinstance(candidate, MethodUnderTest):
+        table = method_promises.applicable(candidate)
     names = [promise.__name__ for promise in table]
     for name in (*candidate.exempt, *(candidate.only or ())):
         if name not in names:
@@ -45,11 +48,5 @@ def promises_of(candidate: Candidate) -> dict[str, Callable[[], None]]:
     return {
         promise.__name__: partial(promise, candidate)
         for promise, applies in table.items()
-        if applies(candidate) and (candidate.only is None or promise.__name__ in candidate.only)
+        if applies and (candidate.only is None or promise.__name__ in candidate.only)
     }
-
-
-def _cases(candidate: Candidate) -> Iterator[Any]:
-    for name, promise in promises_of(candidate).items():
-        excuse = [pytest.mark.skip(candidate.exempt[name])] if name in candidate.exempt else []
-        yield pytest.param(promise, id=f"{candidate.name}-{name}", marks=excuse)

@@ -22,8 +22,6 @@ from fantom_cli.core.series import Series
 from fantom_cli.pipeline.graph_warnings import instantaneous_matrix
 from fantom_cli.result import Result, load_result
 
-Condition = Callable[[MethodUnderTest], bool]
-
 
 def links(result: Result, regime: int = 0) -> set[tuple[str, str, int | None]]:
     """(cause, effect, lag) without the waves; the lag of a summary edge is None."""
@@ -42,6 +40,7 @@ def warned(result: Result, *words: str) -> bool:
 
 
 def direction_and_lag(tested: MethodUnderTest) -> None:
+    """The edges of a chain are found at their lags, and never reversed."""
     result = tested.on_chain
     lags = (None, None) if result.run["summary"] else (1, 2)
     assert {(A, B, lags[0]), (B, C, lags[1])} <= links(result)
@@ -50,6 +49,7 @@ def direction_and_lag(tested: MethodUnderTest) -> None:
 
 
 def result_files(tested: MethodUnderTest) -> None:
+    """The run folder has the documented files and columns."""
     result = tested.on_chain
     with tempfile.TemporaryDirectory() as scratch:
         folder = result.save(Path(scratch, "run"))
@@ -84,14 +84,14 @@ def repeatable(tested: MethodUnderTest) -> None:
 
 
 def order_and_units(tested: MethodUnderTest) -> None:
-    """Those of the columns do not matter."""
+    """The order and the units of the columns do not change the edges."""
     frame = chain()[[C, A, B]]
     frame[B] *= 1000
     assert links(tested.run_stationary(frame, max_lag=2)) == links(tested.on_chain)
 
 
 def joins_and_gaps(tested: MethodUnderTest) -> None:
-    """No lag crosses one."""
+    """No lag crosses a gap or a join between recordings."""
     result = tested.run_stationary(series.joined(), id_column="trial")
     assert ("a", "b") in pairs(result)
     assert not {link for link in links(result) if link[0] != link[1] == "c" and link[2] != 0}
@@ -108,13 +108,13 @@ def lag_0(tested: MethodUnderTest) -> None:
 
 
 def prior_knowledge(tested: MethodUnderTest) -> None:
-    """It is applied. The same fit shows that a max_lag which is too short gets named."""
-    wishes: dict[Option, Any] = {
+    """Prior knowledge is applied. The same fit must warn that its max_lag is too short."""
+    options: dict[Option, Any] = {
         "forbid": [{"cause": "a", "effect": "b"}],
         "require": [{"cause": "slow", "effect": "a", "lag": 1}],
         "instantaneous": False,
     }
-    asked = {str(option): wishes[option] for option in wishes if option in tested.method.honours}
+    asked = {str(option): options[option] for option in options if option in tested.method.honours}
     result = tested.run_stationary(series.with_long_memory(), **asked)
     if result.has_waves:  # a hidden cause may still join the two
         forbidden = result.edges.query("cause == 'a@1' and effect == 'b@2'")
@@ -123,7 +123,7 @@ def prior_knowledge(tested: MethodUnderTest) -> None:
     assert ("a", "b") not in pairs(result)
     assert "require" not in asked or ("slow", "a", 1) in links(result)
     assert "instantaneous" not in asked or (result.edges["lag"] > 0).all()
-    if "background" in result.tables:  # a variable's own long memory is modelled, and said
+    if "background" in result.tables:  # the method models long memory, and reports it
         memory = result.tables["background"].query("kind == 'memory'")
         assert memory[["variable", "rows"]].to_numpy().tolist() == [["slow", 3]]
         assert not warned(result, "max_lag")
@@ -134,8 +134,8 @@ def prior_knowledge(tested: MethodUnderTest) -> None:
 def refusals(tested: MethodUnderTest) -> None:
     """An option that is not honoured is refused, as is a setting that does not exist."""
     rule = [{"cause": "a", "effect": "b"}]
-    wishes = {"n_regimes": 2, "known_regimes": True, "forbid": rule, "require": rule}
-    for option, value in (wishes | {"instantaneous": False, "no_such_setting": 1}).items():
+    options = {"n_regimes": 2, "known_regimes": True, "forbid": rule, "require": rule}
+    for option, value in (options | {"instantaneous": False, "no_such_setting": 1}).items():
         if option not in tested.method.honours:
             with pytest.raises(InputError, match=option):
                 tested.run(noise(100, "a", "b"), **{option: value})
@@ -149,7 +149,7 @@ def empty_graph(tested: MethodUnderTest) -> None:
 
 
 def given_regimes(tested: MethodUnderTest) -> None:
-    """Each has its graph, despite flat and binary columns."""
+    """Each given regime has its graph, despite flat and binary columns."""
     frame = series.switching()
     result = tested.run(frame, label_column="regime", known_regimes=True)
     assert result.run["known_regimes"]
@@ -163,7 +163,7 @@ def given_regimes(tested: MethodUnderTest) -> None:
 
 
 def switch(tested: MethodUnderTest) -> None:
-    """A sharp one is found at its row."""
+    """A sharp switch is found at its row."""
     result = tested.run(series.switching(), label_column="regime")
     assert not result.run["known_regimes"]
     assert result.segments["start_row"].tolist() == [0, series.SWITCH_ROW]
@@ -175,7 +175,7 @@ def stationary(tested: MethodUnderTest) -> None:
 
 
 def progress(tested: MethodUnderTest) -> None:
-    """A fit reports it, and so can be stopped."""
+    """A fit reports its progress, and so can be stopped."""
     method = tested.method
     settings = registry.build_settings(method.settings, tested.settings)
     n_regimes = 2 if "n_regimes" in method.honours else None
@@ -184,30 +184,21 @@ def progress(tested: MethodUnderTest) -> None:
         method.fit(Series(chain().to_numpy(), (A, B, C)), task, settings)
 
 
-def _always(tested: MethodUnderTest) -> bool:
-    return True
-
-
-def _finds_graph(tested: MethodUnderTest) -> bool:
-    return tested.finds_graph
-
-
-def _honours(option: Option) -> Condition:
-    return lambda tested: option in tested.method.honours
-
-
-PROMISES: dict[Callable[[MethodUnderTest], None], Condition] = {
-    direction_and_lag: _finds_graph,
-    result_files: _always,
-    repeatable: _always,
-    order_and_units: _finds_graph,
-    joins_and_gaps: _finds_graph,
-    lag_0: _finds_graph,
-    prior_knowledge: _honours("forbid"),
-    refusals: _always,
-    empty_graph: lambda tested: tested.finds_graph and "panel" not in tested.method.takes,
-    given_regimes: _honours("known_regimes"),
-    switch: _honours("n_regimes"),
-    stationary: _honours("n_regimes"),
-    progress: _always,
-}
+def applicable(tested: MethodUnderTest) -> dict[Callable[[MethodUnderTest], None], bool]:
+    """Every promise, and whether it applies to this method."""
+    graph, honours = tested.finds_graph, tested.method.honours
+    return {
+        direction_and_lag: graph,
+        result_files: True,
+        repeatable: True,
+        order_and_units: graph,
+        joins_and_gaps: graph,
+        lag_0: graph,
+        prior_knowledge: "forbid" in honours,
+        refusals: True,
+        empty_graph: graph and "panel" not in tested.method.takes,
+        given_regimes: "known_regimes" in honours,
+        switch: "n_regimes" in honours,
+        stationary: "n_regimes" in honours,
+        progress: True,
+    }

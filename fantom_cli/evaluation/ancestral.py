@@ -17,21 +17,20 @@ def score_ancestral(graph: AncestralGraph, truth: Truth) -> dict[str, float]:
     truth lists only some relations, false alarms are counted on the merged waves instead.
     """
     fits = graph.marks[None] if graph.resampled_marks is None else graph.resampled_marks
-    figures = {}
-    counts: dict[str, float] = {}
+    figures, counts = {}, {}
     if graph.merged_marks is not None:
         figures["merged_fallout"] = _backward_tails(graph.merged_marks, graph.waves)
     if truth.edges is not None:
         edges, ancestors = _true_relations(graph, truth.edges)
         waves = np.array(graph.waves)
-        scored = edges & (waves == waves[:, None]) & (waves > waves.min())
-        tails = fits == Mark.TAIL
+        within_later_waves = (waves == waves[:, None]) & (waves > waves.min())
+        scored, tails = edges & within_later_waves, fits == Mark.TAIL
         sensitivity, fallout = _share(tails, scored.T), _share(tails, scored & ~ancestors.T)
         if not truth.complete:
             fallout = figures.get("merged_fallout", fallout)
         distance = np.hypot(1 - sensitivity, fallout)
         figures |= {"sensitivity": sensitivity, "fallout": fallout, "distance": distance}
-        joined = np.triu((fits != Mark.NONE) & (waves == waves[:, None]) & (waves > waves.min()))
+        joined = np.triu((fits != Mark.NONE) & within_later_waves)
         counts = {"n_scored_edges": int(scored.sum()), "n_adjacencies": joined.sum() / len(fits)}
         if truth.complete and joined.any():
             counts["adjacency_precision"] = (joined & (edges | edges.T)).sum() / joined.sum()

@@ -15,14 +15,10 @@ class Changes(NamedTuple):
 
 
 def edge_changes(before: set[Edge], after: set[Edge]) -> Changes:
-    # Only at lag 0, or in a summary, are a to b and b to a the same link.
-    def link(edge: Edge) -> object:
-        return edge if edge.lag else frozenset((edge.cause, edge.effect))
-
     gone, new = before - after, after - before
-    both = set(map(link, gone)) & set(map(link, new))
-    turned = {edge for edge in new if link(edge) in both}
-    vanished = {edge for edge in gone if link(edge) not in both}
+    both = {edge.link for edge in gone} & {edge.link for edge in new if not edge.lag}
+    turned = {edge for edge in new if edge.link in both}
+    vanished = {edge for edge in gone if edge.link not in both}
     return Changes(new - turned, vanished, turned, before & after)
 
 

@@ -1,7 +1,7 @@
 """Found and true graphs as sets of edges, laid side by side regime by regime."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,11 @@ class Edge(NamedTuple):
     lag: int | None
     directed: bool = True
     bidirected: bool = False
+
+    @property
+    def link(self) -> Hashable:
+        """What the edge joins, whatever its kind. Without a lag, both directions are one link."""
+        return self[:3] if self.lag else frozenset(self[:2])
 
 
 class Block(NamedTuple):
@@ -61,8 +66,8 @@ def summarise(graphs: Iterable[set[Edge]]) -> set[Edge]:
     """
     edges = [edge for graph in graphs for edge in graph if edge.cause != edge.effect]
     directed = {Edge(edge.cause, edge.effect, None) for edge in edges if edge.directed}
-    open_pairs = {_pair(edge) for edge in edges} - {_pair(edge) for edge in directed}
-    return directed | {Edge(first, second, None, False) for first, second in open_pairs}
+    open_pairs = {frozenset(edge[:2]) for edge in edges} - {edge.link for edge in directed}
+    return directed | {Edge(min(pair), max(pair), None, False) for pair in open_pairs}
 
 
 def has_lags(result: Result, truth: Truth) -> bool:
@@ -80,7 +85,10 @@ def align(result: Result, truth: Truth, series: Series) -> list[Block]:
         pairs, _ = match_regimes(labels_in_time_order(result, series), truth.regimes)
         true_regimes |= set(np.unique(truth.regimes[truth.regimes >= 0]).tolist())
     elif true_regimes:
-        pairs = _match_by_edges(found, {regime: true[regime] for regime in true_regimes})
+        # The truth has a graph for each regime and no labels, so shared edges decide.
+        rows, columns = sorted(found), sorted(true_regimes)
+        shared = np.array([[len(found[row] & true[column]) for column in columns] for row in rows])
+        pairs = {rows[i]: columns[j] for i, j in best_pairs(shared.reshape(-1, len(columns)))}
     else:
         pairs, true_regimes = {regime: regime for regime in found}, set(found)
     wanted = {regime: true.get(regime, set()) | everywhere for regime in sorted(true_regimes)}
@@ -90,14 +98,3 @@ def align(result: Result, truth: Truth, series: Series) -> list[Block]:
     ]
     missed = [regime for regime in wanted if regime not in pairs.values()]
     return blocks + [Block(None, regime, set(), wanted[regime]) for regime in missed]
-
-
-def _match_by_edges(found: dict[int, set[Edge]], true: dict[int, set[Edge]]) -> dict[int, int]:
-    """For a truth that has a graph per regime but does not say which rows are whose."""
-    rows, columns = sorted(found), sorted(true)
-    shared = np.array([[len(found[row] & true[column]) for column in columns] for row in rows])
-    return {rows[i]: columns[j] for i, j in best_pairs(shared)}
-
-
-def _pair(edge: Edge) -> tuple[str, str]:
-    return min(edge.cause, edge.effect), max(edge.cause, edge.effect)

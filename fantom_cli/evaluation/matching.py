@@ -15,12 +15,6 @@ def labels_in_time_order(result: Result, series: Series) -> np.ndarray:
 
 def best_pairs(overlap: np.ndarray) -> list[tuple[int, int]]:
     """The one-to-one (row, column) pairs with the largest total overlap."""
-    if not overlap.size:
-        return []
-    favourite = overlap.argmax(axis=1)
-    if len(set(favourite)) == len(overlap) and (2 * overlap.max(axis=1) > overlap.sum(1)).all():
-        return list(enumerate(favourite.tolist()))  # the usual case, without scipy's slow import
-
     from scipy.optimize import linear_sum_assignment
 
     rows, columns = linear_sum_assignment(-overlap)

@@ -1,29 +1,25 @@
 """Scores a result against the truth. docs/metrics.md defines every number."""
 
-from collections.abc import Callable, Hashable
+from itertools import permutations
+
+import pandas as pd
 
 from fantom_cli.core.dataset import Truth
 from fantom_cli.core.result import Result
 from fantom_cli.core.series import Series
-from fantom_cli.evaluation.edge_sets import (
-    Edge,
-    align,
-    found_edges,
-    has_lags,
-    summarise,
-    true_edges,
-)
+from fantom_cli.evaluation import edge_sets
+from fantom_cli.evaluation.edge_sets import Edge, found_edges, summarise, true_edges
 from fantom_cli.evaluation.matching import labels_in_time_order, match_regimes
-from fantom_cli.evaluation.ranking import ranking_scores
 
-Sides = list[tuple[set[Edge], set[Edge]]]  # (found, true) for each block
+Sides = list[tuple[set[Edge], set[Edge]]]  # (found, true) for each pair of regimes
+Pairs = set[tuple[str, str]]  # of a cause and its effect
 
 
 def score_series(result: Result, truth: Truth, series: Series) -> dict[str, float]:
     """Every metric that the truth and the method's output allow, and no other."""
     metrics: dict[str, float] = {}
     if truth.edges is not None and result.run.get("has_graph", True):
-        if truth.complete and has_lags(result, truth):
+        if truth.complete and edge_sets.has_lags(result, truth):
             metrics |= _lag_scores(result, truth, series)
         metrics |= _summary_scores(result, truth)
     if truth.regimes is not None and (truth.regimes >= 0).any():
@@ -33,16 +29,13 @@ def score_series(result: Result, truth: Truth, series: Series) -> dict[str, floa
 
 
 def _lag_scores(result: Result, truth: Truth, series: Series) -> dict[str, float]:
-    sides = [(block.found, block.true) for block in align(result, truth, series)]
-    instantaneous = _keep(sides, lambda edge: edge.lag == 0)
-    lagged = _keep(sides, lambda edge: edge.lag != 0)
+    blocks = edge_sets.align(result, truth, series)
+    lagged = [({e for e in b.found if e.lag}, {e for e in b.true if e.lag}) for b in blocks]
+    instantaneous = [(b.found - x, b.true - y) for b, (x, y) in zip(blocks, lagged, strict=True)]
     lags = [edge.lag or 0 for found, true in lagged for edge in found | true]
     n_lags = max(1, result.run.get("max_lag") or 0, *lags)
-    cells = (len(sides) * len(result.variables)) ** 2
-    return {
-        **_scores("inst", instantaneous, cells, _unordered_pair),
-        **_scores("lag", lagged, cells * n_lags, _cell),
-    }
+    cells = (len(blocks) * len(result.variables)) ** 2
+    return _scores("inst", instantaneous, cells) | _scores("lag", lagged, cells * n_lags)
 
 
 def _summary_scores(result: Result, truth: Truth) -> dict[str, float]:
@@ -53,23 +46,21 @@ def _summary_scores(result: Result, truth: Truth) -> dict[str, float]:
     scores = {"summary_recall": len(found & true) / len(true)} if true else {}
     if not truth.complete:  # a found edge that a partial truth does not list may well be real
         return scores
-    scores |= _scores("summary", [(found, true)], len(result.variables) ** 2, _unordered_pair)
+    scores |= _scores("summary", [(found, true)], len(result.variables) ** 2)
     if true:
-        ours, theirs = (set(map(_unordered_pair, side)) for side in (found, true))
+        ours, theirs = ({edge.link for edge in side} for side in (found, true))
         scores["skeleton_f1"] = 2 * len(ours & theirs) / (len(ours) + len(theirs))
         scores["summary_precision"] = len(found & true) / max(1, len(found))
-    return scores | ranking_scores(result, {(edge.cause, edge.effect) for edge in true}, unknown)
+    return scores | _ranking_scores(result, {(edge.cause, edge.effect) for edge in true}, unknown)
 
 
-def _scores(
-    prefix: str, sides: Sides, cells: int, place: Callable[[Edge], Hashable]
-) -> dict[str, float]:
-    """`place` says which wrong edges are one and the same mistake to the SHD."""
+def _scores(prefix: str, sides: Sides, cells: int) -> dict[str, float]:
+    """SHD, NHD, F1 and its ratio. `cells` is the size of the adjacency matrix."""
     wrong = [found ^ true for found, true in sides]
     differing = sum(map(len, wrong))
     ratio = differing / max(1, sum(len(found) + len(true) for found, true in sides))
     scores = {
-        f"{prefix}_shd": sum(len(set(map(place, edges))) for edges in wrong),
+        f"{prefix}_shd": sum(len({edge.link for edge in edges}) for edges in wrong),
         f"{prefix}_f1": 1 - ratio,
         f"{prefix}_nhd": min(1.0, differing / max(1, cells)),
         f"{prefix}_ratio": ratio,
@@ -79,13 +70,16 @@ def _scores(
     return scores
 
 
-def _keep(sides: Sides, wanted: Callable[[Edge], bool]) -> Sides:
-    return [(set(filter(wanted, found)), set(filter(wanted, true))) for found, true in sides]
-
-
-def _unordered_pair(edge: Edge) -> Hashable:
-    return frozenset((edge.cause, edge.effect))
-
-
-def _cell(edge: Edge) -> Hashable:
-    return edge.cause, edge.effect, edge.lag
+def _ranking_scores(result: Result, true: Pairs, unknown: Pairs) -> dict[str, float]:
+    """AUROC and average precision of each pair's highest score. A pair without one ranks last."""
+    pairs = [pair for pair in permutations(result.variables, 2) if pair not in unknown]
+    if not 0 < len(true) < len(pairs):
+        return {}
+    highest = result.scores.groupby(["cause", "effect"])["score"].max()
+    scores = highest.reindex(pd.MultiIndex.from_tuples(pairs)).fillna(min(0, highest.min()))
+    is_true = [pair in true for pair in pairs]
+    # Both come from ranks, since scikit-learn takes longer to load than a small run to fit.
+    beaten = scores.rank()[is_true].mean() - (len(true) + 1) / 2  # Mann and Whitney's U, per pair
+    hits, claims = (s.rank(method="max", ascending=False) for s in (scores[is_true], scores))
+    precision = hits / claims[is_true]
+    return {"summary_auroc": beaten / (len(pairs) - len(true)), "summary_auprc": precision.mean()}

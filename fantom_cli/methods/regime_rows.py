@@ -31,19 +31,36 @@ def rows_by_regime(series: Series, task: Task, history: int | None = None) -> li
         groups = [rows]
     else:
         groups = [rows[task.partition[rows] == k] for k in range(task.partition.max() + 1)]
-    sizes = [len(group) for group in groups]
-    if (fewest := min(sizes)) < MIN_ROWS:
-        where = (
-            "The series"
-            if task.partition is None
-            else f"Given regime {sizes.index(fewest) + 1} of {len(sizes)}"
-        )
-        raise InputError(f"{where} has {fewest} usable rows, and {MIN_ROWS} are needed.")
+    for regime, group in enumerate(groups, start=1):
+        if len(group) < MIN_ROWS:
+            given = f"Given regime {regime} of {len(groups)}"
+            where = "The series" if task.partition is None else given
+            raise InputError(f"{where} has {len(group)} usable rows, and {MIN_ROWS} are needed.")
     return groups
 
 
+def require_rows(groups: list[np.ndarray], n_coefficients: int, method: str) -> None:
+    """Refuse a regression that has no more rows than coefficients in some regime."""
+    if (fewest := min(map(len, groups))) <= n_coefficients:
+        raise InputError(
+            f"{method} needs more than {n_coefficients} usable rows in a regime, and one has "
+            f"{fewest}: lower max_lag, or use fewer columns."
+        )
+
+
+def thin(rows: np.ndarray, max_rows: int, method: str, task: Task) -> np.ndarray:
+    """At most `max_rows` of the rows, evenly spread, with a warning if any are left out."""
+    if len(rows) <= max_rows:
+        return rows
+    task.monitor.warn(
+        f"{method} used {max_rows:,} evenly spaced rows of {len(rows):,}, because its cost grows "
+        "fast with their number. Raise method.max_rows to use more."
+    )
+    return rows[np.linspace(0, len(rows) - 1, max_rows).round().astype(int)]
+
+
 def rows_of_regimes(labels: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarray]:
-    """`rows` by their `labels`. One that has none takes that of the next which has."""
+    """Group `rows` by their `labels`. An unlabelled row joins the next labelled one."""
     labelled = np.flatnonzero(labels >= 0)
-    own = labels[labelled[np.searchsorted(labelled[:-1], rows)]]
-    return [rows[own == regime] for regime in range(count)]
+    regimes = labels[labelled[np.searchsorted(labelled[:-1], rows)]]
+    return [rows[regimes == regime] for regime in range(count)]

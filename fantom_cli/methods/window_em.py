@@ -13,14 +13,14 @@ from fantom_cli.core.errors import FitError
 from fantom_cli.core.monitor import Monitor
 
 # (labels, iteration) -> (rows, regimes) log-densities of every row under every regime's model.
-# `labels` (rows,) uses each of 0..regimes-1; a row at -1 sits this M-step out.
+# `labels` (rows,) uses each of 0..regimes-1; a row at -1 is left out of this M-step.
 FitRegimes = Callable[[np.ndarray, int], np.ndarray]
 
 CHECKPOINT = "window_em"
-TIME_PER_REGIME = 20.0
-TARGET_CROSS_ENTROPY = 0.85
+TIME_PER_REGIME = 20.0  # the prior's time axis has this length for each regime
+TARGET_CROSS_ENTROPY = 0.85  # the prior's fit stops here, in nats a row
 FIRM_STEPS = 500  # of the prior's fit, where the target alone would leave it too flat
-PRIOR_RATE = 0.01
+PRIOR_RATE = 0.01  # Adam's step size; its other constants are Kingma and Ba's (2015)
 MAX_PRIOR_STEPS = 20_000
 PRIOR_BINS = 200  # the prior is smooth, so it is fitted to counts in bins of time
 
@@ -31,7 +31,7 @@ class Schedule:
     min_length: int  # a regime with fewer rows is dropped
     iterations: int
     n_regimes: int | None = None  # prune to this number, and no further
-    firm_prior: bool = False  # for models that say little about a single row
+    firm_prior: bool = False  # train the prior longer, for models that say little about one row
 
 
 class Assignment(NamedTuple):
@@ -103,10 +103,11 @@ def fit_time_prior(times: np.ndarray, labels: np.ndarray, firm: bool = False) ->
 
     bins, mass = features(np.linspace(0, 1, PRIOR_BINS + 1)), counts.sum(axis=1, keepdims=True)
     weights, mean, square = np.zeros((3, 2, n_regimes))
-    least = FIRM_STEPS if firm or n_regimes == 2 else 0  # over two, a flat prior meets the target
+    # With two regimes a flat prior already meets the target, since log 2 is below it.
+    min_steps = FIRM_STEPS if firm or n_regimes == 2 else 0
     for step in range(1, MAX_PRIOR_STEPS + 1):
         log_prior = _log_softmax(bins @ weights)
-        if step > least and -(counts * log_prior).sum() < TARGET_CROSS_ENTROPY:
+        if step > min_steps and -(counts * log_prior).sum() < TARGET_CROSS_ENTROPY:
             break
         gradient = bins.T @ (mass * np.exp(log_prior) - counts)
         mean += 0.1 * (gradient - mean)
@@ -119,7 +120,7 @@ def fit_time_prior(times: np.ndarray, labels: np.ndarray, firm: bool = False) ->
 def surviving_regimes(
     assigned: np.ndarray, log_density: np.ndarray, schedule: Schedule, iteration: int
 ) -> np.ndarray:
-    """The regimes that go on, in increasing order: never an empty one, and never none."""
+    """The regimes that the next step keeps, in order. There is one at least, and none is empty."""
     sizes = np.bincount(assigned, minlength=log_density.shape[1])
     count = max((sizes >= schedule.min_length).sum(), schedule.n_regimes or 1)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:count])
@@ -128,13 +129,9 @@ def surviving_regimes(
         # Spread the surplus over the steps that remain, leaving the last to settle.
         steps_left = max(schedule.iterations - iteration - 1, 1)
         for _ in range(max(len(kept) - schedule.n_regimes, 0) // steps_left):
-            kept = _without_least_missed(kept, log_density)
+            one_fewer = [np.delete(kept, index) for index in range(len(kept))]
+            kept = max(one_fewer, key=lambda rest: log_density[:, rest].max(axis=1).sum())
     return kept
-
-
-def _without_least_missed(kept: np.ndarray, log_density: np.ndarray) -> np.ndarray:
-    options = [np.delete(kept, index) for index in range(len(kept))]
-    return max(options, key=lambda rest: log_density[:, rest].max(axis=1).sum())
 
 
 def _log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fantom_cli.evaluation.heldout import heldout_loglik
-from fantom_cli.evaluation.mechanisms import block_folds, refit
+from fantom_cli.evaluation.heldout import block_folds, heldout_loglik, refit
 from tests.evaluation.builders import driven, make_result, noise
 
 A_TO_B = [(0, "a", "b", 1)]

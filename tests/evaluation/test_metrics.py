@@ -92,7 +92,7 @@ def test_the_summary_scores_are_scikit_learns(seed):
     edges = tuple(TrueEdge(None, *pairs[at], None) for at in np.flatnonzero(true))
     got = score_series(result, Truth(edges, unknown=(unknown,)), series)
     highest, joined = scores.max(0), pd.Series(map(sorted, pairs)).str.join("")
-    skeletons = [pd.Series(own).groupby(joined).any() for own in (true, highest > 0.7)]
+    skeletons = [pd.Series(side).groupby(joined).any() for side in (true, highest > 0.7)]
     expected = {
         "summary_auroc": reference.roc_auc_score(true, highest),
         "summary_auprc": reference.average_precision_score(true, highest),

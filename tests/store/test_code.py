@@ -22,7 +22,7 @@ METHODS = {
 # The file that is edited, and the methods whose runs that changes.
 EDITS = {
     "methods/baselines/kcp.py": {"kcp"},
-    "methods/baselines/linear_model.py": {"dynotears", "castor"},
+    "methods/baselines/notears.py": {"dynotears", "castor"},
     "methods/fantom/graph/search.py": {"fantom"},  # imported inside a function
     "methods/fantom/graph/posterior.npz": {"fantom"},
     "methods/fantom/rhino.py": set(),

@@ -1,5 +1,6 @@
 """CASTOR (Rahmani and Frossard): EM over regimes, each with unit-variance Gaussian noise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,17 +9,17 @@ import numpy as np
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import PENALISED, spread_labels
-from fantom_cli.methods.baselines.dynotears import DynotearsSettings
-from fantom_cli.methods.baselines.lagrangian import thresholded
-from fantom_cli.methods.baselines.linear_model import LinearModel, fit_linear
-from fantom_cli.methods.baselines.network_model import Networks, NetworkSquares, fit_networks
-from fantom_cli.methods.baselines.units import Standardise, in_working_units
+from fantom_cli.methods.baselines import dynotears
+from fantom_cli.methods.baselines.dynotears import DynotearsSettings, Standardise, rescaled
+from fantom_cli.methods.baselines.notears import LinearModel, Networks, SparseModel, thresholded
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
-from fantom_cli.methods.threads import limited_threads
 from fantom_cli.methods.window_em import Schedule, window_em
 
-Model = LinearModel | Networks
+NETWORK_DEFAULTS = DynotearsSettings(l1=0.01, threshold=0.3, steps=60)
+COUNTED_WEIGHT = 0.05  # BIC counts an edge above this strength as a parameter
+
+# (labels, the stage's name) -> a fitted model for each regime. A row at -1 is left out.
+FitModels = Callable[[np.ndarray, str], list[SparseModel]]
 
 
 @dataclass(frozen=True)
@@ -43,112 +44,90 @@ class CastorSettings:
             raise InputError("hidden and l2 belong to the networks: set method.linear=false.")
 
 
-@limited_threads()
 def fit(series: Series, task: Task, settings: CastorSettings) -> Fit:
     allowed = task.knowledge.constraints(series.names, task.max_lag).allowed
-    groups = rows_by_regime(series, task)
-    rows = np.concatenate(groups)
-    series = in_working_units(series, rows, task.max_lag, settings.standardise, task.monitor)
-    windows = series.windows(rows, task.max_lag)
-    regimes = _RegimeModels(windows, allowed, task, settings)
-    if task.partition is None:
-        schedule = _schedule(len(rows), task, settings)
-        found = window_em(rows, regimes.log_densities, schedule, task.monitor)
-        merged = np.arange(len(found.kept))
-        if settings.merge and task.n_regimes is None:
-            merged = regimes.merged_numbers(found.labels)
-        own_labels = merged[found.labels]
-        shares = found.posterior @ np.eye(merged.max() + 1)[merged]
-        own_probability = shares[np.arange(len(rows)), own_labels].clip(0, 1)
-        labels, probability = spread_labels(series.n_rows, rows, own_labels, own_probability)
-    else:
-        labels, probability, own_labels = task.partition, None, task.partition[rows]
-    strengths = np.stack([model.strengths for model in regimes.fit(own_labels, "graphs")])
-    threshold = settings.threshold or (DynotearsSettings.threshold if settings.linear else 0.3)
-    graph = thresholded(strengths, allowed, threshold)
+    rows = np.concatenate(rows_by_regime(series, task))
+    windows = rescaled(series, rows, task, settings.standardise).windows(rows, task.max_lag)
+    defaults = DynotearsSettings() if settings.linear else NETWORK_DEFAULTS
+    l1 = defaults.l1 if settings.l1 is None else settings.l1
+    l2 = 0.01 if settings.l2 is None else settings.l2
+    fitted: dict[bytes, SparseModel] = {}  # by their rows, so a settled regime is not refitted
+
+    def fit_models(labels: np.ndarray, stage: str) -> list[SparseModel]:
+        keys = [np.packbits(labels == regime).tobytes() for regime in range(labels.max() + 1)]
+        for regime, key in enumerate(keys):
+            if key in fitted:
+                continue
+            if settings.linear:
+                fitted[key] = LinearModel(allowed, l1)
+            else:
+                fitted[key] = Networks(allowed, l1, l2, settings.hidden or 10, task.seed)
+            progress = partial(task.monitor.progress, f"CASTOR {stage}", regime, len(keys))
+            fitted[key].fit(windows[labels == regime], settings.steps or defaults.steps, progress)
+        return [fitted[key] for key in keys]
+
+    labels, probability = task.partition, None
+    if labels is None:
+        labels, probability = _search(rows, windows, fit_models, task, settings)
+        # A row that could not be used takes the answer of the next usable one.
+        following = np.searchsorted(rows[:-1], np.arange(series.n_rows))
+        labels, probability = labels[following], probability[following]
+    strengths = np.stack([model.strengths for model in fit_models(labels[rows], "graphs")])
+    graph = thresholded(strengths, allowed, settings.threshold or defaults.threshold)
     meaning = "absolute linear coefficient" if settings.linear else "norm of first-layer weights"
     return Fit(graph, meaning, labels, probability)
 
 
-def _schedule(n_rows: int, task: Task, settings: CastorSettings) -> Schedule:
-    window = settings.window or int(np.clip(n_rows // 4, MIN_ROWS, 1000))
-    if n_rows < 2 * window and task.n_regimes is None:
+def _search(
+    rows: np.ndarray, windows: np.ndarray, models: FitModels, task: Task, settings: CastorSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The label of each of the `rows`, and its probability."""
+
+    def log_densities(labels: np.ndarray, iteration: int) -> np.ndarray:
+        squares = [m.residuals(windows) ** 2 for m in models(labels, f"EM step {iteration + 1}")]
+        return -0.5 * (np.stack(squares, axis=1) + np.log(2 * np.pi)).sum(axis=-1)
+
+    window = settings.window or int(np.clip(len(rows) // 4, MIN_ROWS, 1000))
+    if len(rows) < 2 * window and task.n_regimes is None:
         task.monitor.warn(
-            f"{n_rows} usable rows make one window of {window}, so CASTOR can find one regime only."
+            f"{len(rows)} usable rows make one window of {window}, so CASTOR can find one regime "
+            "only."
         )
     min_length = settings.min_length or window * 9 // 10
-    return Schedule(window, min_length, settings.iterations, task.n_regimes, firm_prior=True)
+    schedule = Schedule(window, min_length, settings.iterations, task.n_regimes, firm_prior=True)
+    found = window_em(rows, log_densities, schedule, task.monitor)
+    numbers = np.arange(len(found.kept))
+    if settings.merge and task.n_regimes is None:
+        numbers = _merged_numbers(found.labels, windows, models)
+    labels, shares = numbers[found.labels], found.posterior @ np.eye(numbers.max() + 1)[numbers]
+    return labels, shares[np.arange(len(rows)), labels].clip(0, 1)
 
 
-class _RegimeModels:
-    def __init__(
-        self, windows: np.ndarray, allowed: np.ndarray, task: Task, settings: CastorSettings
-    ) -> None:
-        self.windows, self.allowed, self.task, self.settings = windows, allowed, task, settings
-        self.fitted: dict[bytes, Model] = {}  # by their rows, so a settled regime is not refitted
+def _merged_numbers(labels: np.ndarray, windows: np.ndarray, models: FitModels) -> np.ndarray:
+    """(regimes,) new numbers, equal for neighbours in time that one model explains, by BIC.
 
-    def fit(self, labels: np.ndarray, stage: str) -> list[Model]:
-        n_regimes, models = labels.max() + 1, []
-        for regime in range(n_regimes):
-            member = labels == regime
-            key = np.packbits(member).tobytes()
-            if key not in self.fitted:
-                self.fitted[key] = self._fit_one(self.windows[member], stage, regime, n_regimes)
-            models.append(self.fitted[key])
-        return models
-
-    def log_densities(self, labels: np.ndarray, iteration: int) -> np.ndarray:
-        """(rows, regimes) under Gaussian noise of variance 1."""
-        models = self.fit(labels, f"EM step {iteration + 1}")
-        squares = np.stack([self._squares(model) for model in models], axis=1)
-        return -0.5 * (squares + np.log(2 * np.pi)).sum(axis=-1)
-
-    def merged_numbers(self, labels: np.ndarray) -> np.ndarray:
-        """(regimes,) new numbers, the same for neighbours in time that are one regime.
-
-        The EM alone never gets below two regimes, since each keeps its own end of the series.
-        """
-        numbers = np.full(labels.max() + 1, -1)
-        first, *others = sorted(range(len(numbers)), key=lambda k: np.argwhere(labels == k).mean())
-        numbers[first] = 0
-        for regime in others:
-            latest = numbers.max()
-            same = self._one_regime(numbers[labels] == latest, labels == regime)
-            numbers[regime] = latest if same else latest + 1
-        return numbers
-
-    def _one_regime(self, earlier: np.ndarray, later: np.ndarray) -> bool:
-        """By BIC, on a cut in time: the EM's own labels were chosen to make the two differ."""
-        both = earlier | later
+    The EM alone never gets below two regimes, since each keeps one end of the series.
+    """
+    numbers = np.full(labels.max() + 1, -1)
+    first, *others = sorted(range(len(numbers)), key=lambda k: np.argwhere(labels == k).mean())
+    numbers[first] = 0
+    for regime in others:
+        earlier = numbers[labels] == numbers.max()
+        both = earlier | (labels == regime)
+        # The two are cut apart in time, since the EM chose its labels to make them differ.
         halves = np.where(both, np.cumsum(both) > earlier.sum(), -1)
-        (joint,) = self.fit(np.where(both, 0, -1), "merging")
-        models = self.fit(halves, "merging")
-        apart = sum(self._squares(model)[halves == k].sum(axis=0) for k, model in enumerate(models))
-        together = self._squares(joint)[both].sum(axis=0)
+        (joint,), parts = models(np.where(both, 0, -1), "merging"), models(halves, "merging")
+        apart = sum((m.residuals(windows[halves == k]) ** 2).sum(0) for k, m in enumerate(parts))
+        together = (joint.residuals(windows[both]) ** 2).sum(0)
         gain = both.sum() * np.log((together + 1e-12) / (apart + 1e-12)).sum()
-        n_parameters = (joint.strengths > 0.05).sum() + len(together)
-        return bool(gain < n_parameters * np.log(both.sum()))
-
-    def _squares(self, model: Model) -> np.ndarray:
-        """(rows, variables) squared residuals."""
-        return (self.windows[:, 0] - model.predict(self.windows)) ** 2
-
-    def _fit_one(self, windows: np.ndarray, stage: str, done: int, total: int) -> Model:
-        settings = self.settings
-        progress = partial(self.task.monitor.progress, f"CASTOR {stage}", done, total)
-        if settings.linear:
-            l1 = DynotearsSettings.l1 if settings.l1 is None else settings.l1
-            steps = settings.steps or DynotearsSettings.steps
-            return fit_linear(windows, self.allowed, l1, steps, progress)
-        l1, l2 = (0.01 if value is None else value for value in (settings.l1, settings.l2))
-        problem = NetworkSquares(windows, self.allowed, settings.hidden or 10, l1, l2)
-        rng = np.random.default_rng(self.task.seed)
-        return fit_networks(problem, settings.steps or 60, rng, progress)
+        penalty = ((joint.strengths > COUNTED_WEIGHT).sum() + len(together)) * np.log(both.sum())
+        numbers[regime] = numbers.max() if gain < penalty else numbers.max() + 1
+    return numbers
 
 
 METHOD = Method(
     CastorSettings,
     fit,
-    honours=frozenset({"n_regimes", "known_regimes", "forbid", "instantaneous"}),
-    tunes=PENALISED,
+    honours=dynotears.METHOD.honours | {"n_regimes"},
+    tunes=dynotears.METHOD.tunes,
 )

@@ -4,24 +4,22 @@ The library knows no lags, so its nodes are every variable at every lag, then th
 or the regime when that is given. Node `lag * variables + v` is variable v at that lag.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from fantom_cli.core.errors import InputError, require_between
 from fantom_cli.core.graph import Kind, RegimeGraphs, reachable
 from fantom_cli.core.method import Fit, Method, Task
-from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import LEVELS, library_failures, thin
-from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
+from fantom_cli.methods.libraries import LEVELS, library_failures, numpy_seed
+from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime, thin
 
 MAX_ROWS = {"fisherz": 10**9, "rcit": 2000, "kci": 500}
 KCI_MATRICES = 12  # rows x rows matrices that one test holds at a time
-TAIL, ARROW = -1, 1
+TAIL, ARROW = -1, 1  # in the library's matrix, whose [i, j] is the mark at i
 
 
 @dataclass(frozen=True)
@@ -40,97 +38,75 @@ class CdnodSettings:
 def fit(series: Series, task: Task, settings: CdnodSettings) -> Fit:
     groups = rows_by_regime(series, task)
     max_rows = settings.max_rows or MAX_ROWS[settings.test]
-    rows = thin(np.sort(np.concatenate(groups)), max_rows, "CD-NOD", task.monitor)
+    rows = thin(np.sort(np.concatenate(groups)), max_rows, "CD-NOD", task)
     if settings.test == "kci":
         _check_memory(len(rows))
     if settings.test == "rcit":
-        # It takes its bandwidth from the first 500 rows, which in time order share one context.
+        # RCIT takes its bandwidth from the first 500 rows, which in time order share one context.
         rows = np.random.default_rng(task.seed).permutation(rows)
-    # A single given regime is a constant, which no test takes.
+    # Time is the context if only one regime is given, since no test takes a constant.
     context = task.partition[rows] if task.partition is not None and len(groups) > 1 else rows
-    lagged = series.standardised().windows(rows, task.max_lag).reshape(len(rows), -1)
-    with library_failures("causal-learn"), _numpy_seed(task.seed):
-        marks, p_values = _search(np.column_stack([lagged, context]), series, task, settings)
+    copies = series.standardised().windows(rows, task.max_lag).reshape(len(rows), -1)
+    with library_failures("causal-learn"), numpy_seed(task.seed):
+        marks, p_values = _search(np.column_stack([copies, context]), series, task, settings)
 
     n = series.n_variables
-    present = read_marks(marks[:n, :n])
+    present = np.where((marks == TAIL) & (marks.T == ARROW), Kind.DIRECTED, Kind.NONE)[:n, :n]
+    for mark, kind in ((TAIL, Kind.UNDIRECTED), (ARROW, Kind.BIDIRECTED)):
+        present[np.triu((marks == mark) & (mark == marks.T))[:n, :n]] = kind
     # A summary graph may have cycles through time, so only here can one at lag 0 be told apart.
     if looped := np.array(series.names)[reachable(present == Kind.DIRECTED).diagonal()].tolist():
         task.monitor.warn(
             f"CD-NOD returned a cycle at lag 0 through {', '.join(looped)}, so not all of its "
             "directions can be right."
         )
-    kinds = summarise(present, marks[n:-1, :n].reshape(-1, n, n) != 0)
+    # The summary is the union over lags, less self-lags. A lagged edge orients its pair.
+    lagged = marks[n:-1, :n].reshape(-1, n, n).any(axis=0) & ~np.eye(n, dtype=bool)
+    present[(present != Kind.DIRECTED) & (lagged | lagged.T)] = Kind.NONE
+    kinds = np.where(lagged, Kind.DIRECTED, present)
     scores = 1 - p_values[:-1, :n].reshape(-1, n, n).min(axis=0)
     np.fill_diagonal(scores, np.nan)
     # The one graph holds for the whole series, so each given regime lists it.
-    each = (len(groups), 1, 1, 1)
-    graph = RegimeGraphs(np.tile(kinds, each), np.tile(scores, each), summary=True)
-    changing = {
-        "variable": series.names,
-        "p_value": p_values[-1, :n],
-        "changed": marks[-1, :n] != 0,
-    }
+    repeats = (len(groups), 1, 1, 1)
+    graph = RegimeGraphs(np.tile(kinds, repeats), np.tile(scores, repeats), summary=True)
+    changed = {"variable": series.names, "p_value": p_values[-1, :n], "changed": marks[-1, :n] != 0}
+    tables = {"changing_variables": changed}
     meaning = "1 minus the largest p-value of the pair's tests, at the lag where that is smallest"
-    return Fit(
-        graph, meaning, task.partition, tables={"changing_variables": changing}, n_rows=len(rows)
-    )
-
-
-def read_marks(marks: np.ndarray) -> np.ndarray:
-    """Kinds (cause, effect) from the library's matrix, whose [i, j] is the mark at i."""
-    kinds = np.where((marks == TAIL) & (marks == ARROW).T, Kind.DIRECTED, Kind.NONE)
-    for mark, kind in ((TAIL, Kind.UNDIRECTED), (ARROW, Kind.BIDIRECTED)):
-        kinds[np.triu((marks == mark) & (mark == marks.T))] = kind
-    return kinds
-
-
-def summarise(present: np.ndarray, lagged: np.ndarray) -> np.ndarray:
-    """The union over lags, less self-lags. A lagged edge replaces its pair's unoriented one."""
-    drives = lagged.any(axis=0) & ~np.eye(len(present), dtype=bool)
-    superseded = (present != Kind.DIRECTED) & (drives | drives.T)
-    return np.where(drives, Kind.DIRECTED, np.where(superseded, Kind.NONE, present))
+    return Fit(graph, meaning, task.partition, tables=tables, n_rows=len(rows))
 
 
 def _search(
     data: np.ndarray, series: Series, task: Task, settings: CdnodSettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The steps of the library's `cdnod`, which itself takes no depth limit and cannot be quiet."""
-    from causallearn.utils.cit import CIT
-    from causallearn.utils.PCUtils import Meek, SkeletonDiscovery, UCSepset
-    from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
-    from causallearn.utils.PCUtils.BackgroundKnowledgeOrientUtils import (
-        orient_by_background_knowledge,
-    )
+    """The (nodes, nodes) marks, and each pair's largest p-value.
 
-    test = _WatchedTest(CIT(data, settings.test), data.shape[1], task.monitor)
-    found = SkeletonDiscovery.skeleton_discovery(
-        data, settings.alpha, test, show_progress=False, max_k=settings.max_conditioning
-    )
-    found.set_ind_test(None)  # the later steps test nothing, and deep-copy the graph with its test
+    These are the steps of the library's `cdnod`, which takes no depth limit and cannot be quiet.
+    """
+    from causallearn.utils.cit import CIT
+    from causallearn.utils.PCUtils import BackgroundKnowledgeOrientUtils, Meek, UCSepset
+    from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
+    from causallearn.utils.PCUtils.SkeletonDiscovery import skeleton_discovery
+
+    library_test, largest_p = CIT(data, settings.test), np.zeros((data.shape[1],) * 2)
+
+    def test(x: int, y: int, given: Sequence[int]) -> float:
+        task.monitor.progress(f"CD-NOD with {len(given)} conditions", x, len(largest_p))
+        p_value = library_test(x, y, given)
+        largest_p[x, y] = largest_p[y, x] = max(largest_p[x, y], p_value)
+        return p_value
+
+    test.method = library_test.method  # type: ignore[attr-defined]  # the library reads it
+    depth = settings.max_conditioning
+    found = skeleton_discovery(data, settings.alpha, test, show_progress=False, max_k=depth)
     *nodes, context = found.G.nodes
     for neighbour in found.G.get_adjacent_nodes(context):
         found.G.add_directed_edge(context, neighbour)
     time_order = BackgroundKnowledge()
     for index, node in enumerate(nodes):
         time_order.add_node_to_tier(node, task.max_lag - index // series.n_variables)
-    orient_by_background_knowledge(found, time_order)
+    BackgroundKnowledgeOrientUtils.orient_by_background_knowledge(found, time_order)
     found = Meek.meek(UCSepset.uc_sepset(found, 2, time_order), time_order)
-    return found.G.graph, test.largest
-
-
-class _WatchedTest:
-    """Reports progress, and keeps each pair's largest p-value."""
-
-    def __init__(self, test: Any, n_nodes: int, monitor: Monitor) -> None:
-        self.test, self.method, self.monitor = test, test.method, monitor
-        self.largest = np.zeros((n_nodes, n_nodes))
-
-    def __call__(self, x: int, y: int, given: Sequence[int]) -> float:
-        self.monitor.progress(f"CD-NOD with {len(given)} conditions", x, len(self.largest))
-        p_value = self.test(x, y, given)
-        self.largest[x, y] = self.largest[y, x] = max(self.largest[x, y], p_value)
-        return p_value
+    return found.G.graph, largest_p
 
 
 def _check_memory(n_rows: int) -> None:
@@ -142,17 +118,6 @@ def _check_memory(n_rows: int) -> None:
             f"KCI needs about {needed / 1e9:,.0f} GB of memory for {n_rows:,} rows, and "
             f"{free / 1e9:,.0f} GB are free: lower method.max_rows or use method.test=rcit."
         )
-
-
-@contextmanager
-def _numpy_seed(seed: int) -> Iterator[None]:
-    """The kernel tests draw from numpy's global generator, which belongs to the caller."""
-    state = np.random.get_state()
-    np.random.seed(seed % 2**32)
-    try:
-        yield
-    finally:
-        np.random.set_state(state)
 
 
 METHOD = Method(CdnodSettings, fit, honours=frozenset({"known_regimes"}), tunes={"alpha": LEVELS})

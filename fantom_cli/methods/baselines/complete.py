@@ -1,4 +1,4 @@
-"""The complete graph: every candidate edge, whatever the data. The mark that a method must beat."""
+"""The complete graph: every candidate edge, whatever the data. Any method must beat its score."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from fantom_cli.methods.regime_rows import rows_by_regime
 
 @dataclass(frozen=True)
 class CompleteSettings:
-    """It has none."""
+    """The complete graph has no settings."""
 
 
 def fit(series: Series, task: Task, settings: CompleteSettings) -> Fit:

@@ -1,8 +1,7 @@
 """A hidden Markov model with Gaussian rows, run by hmmlearn: regimes, and no graph."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.extras import needs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import library_failures
+from fantom_cli.methods.libraries import library_failures
 from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
 
 # A weak prior on the means and covariances, without which a sensor that sticks or a regime that
@@ -44,20 +43,27 @@ def fit(series: Series, task: Task, settings: HmmSettings) -> Fit:
     if (task.n_regimes or 1) > most:
         raise InputError(f"{len(rows)} complete rows are too few for n_regimes={task.n_regimes}.")
     counts = [task.n_regimes] if task.n_regimes else range(1, min(settings.max_regimes, most) + 1)
-    with library_failures("hmmlearn"), _quietly():
-        models = []
+    log, models = logging.getLogger("hmmlearn"), []
+    with library_failures("hmmlearn"), ExitStack() as restore:
+        restore.callback(log.setLevel, log.level)
+        log.setLevel(logging.ERROR)  # it warns when the likelihood dips, as it may under a prior
         for done, count in enumerate(counts):
             task.monitor.progress("HMM", done, len(counts))
-            models.append(_started(values, count, settings).fit(values, lengths))
+            models.append(_initial_model(values, count, settings).fit(values, lengths))
         best = min(models, key=lambda model: model.bic(values, lengths))
         states, shares = best.predict(values, lengths), best.predict_proba(values, lengths)
-    _warn_of_limits(best, len(np.unique(states)), task, settings)
+    if task.n_regimes is None and 1 < best.n_components == settings.max_regimes:
+        task.monitor.warn("BIC chose the most regimes that it may: raise method.max_regimes.")
+    if task.n_regimes not in (None, n_used := len(np.unique(states))):
+        task.monitor.warn(f"Only {n_used} of the {task.n_regimes} regimes asked for kept rows.")
+    if best.monitor_.iter == settings.iterations:
+        task.monitor.warn("The HMM's EM stopped at its limit: raise method.iterations.")
     labels, probability = np.full(series.n_rows, -1), np.full(series.n_rows, np.nan)
     labels[rows], probability[rows] = states, shares[np.arange(len(rows)), states].clip(0, 1)
     return Fit(None, "none: the HMM finds regimes only", labels, probability)
 
 
-def _started(values: np.ndarray, count: int, settings: HmmSettings) -> Any:
+def _initial_model(values: np.ndarray, count: int, settings: HmmSettings) -> Any:
     """A model whose regimes start as equal blocks of time.
 
     The library's own start, k-means, splits by value, so its states flicker from row to row.
@@ -69,13 +75,13 @@ def _started(values: np.ndarray, count: int, settings: HmmSettings) -> Any:
     model = GaussianHMM(
         count,
         "full",
-        # The added part keeps a regime's exits open where no row took them.
+        # The 1e-6 keeps a transition possible where no row made it.
         transmat_prior=1 + 1e-6 + settings.stickiness * n_rows / count * np.eye(count),
         means_weight=PRIOR_WEIGHT,
         covars_prior=ridge,
         covars_weight=n_variables + PRIOR_WEIGHT,
         n_iter=settings.iterations,
-        params="tmc",  # a first regime that is learnt from one row would be certain
+        params="tmc",  # not the initial probabilities, which one row would make 0 or 1
         init_params="",
     )
     blocks = np.array_split(values, count)
@@ -84,27 +90,6 @@ def _started(values: np.ndarray, count: int, settings: HmmSettings) -> Any:
     model.means_ = np.array([block.mean(axis=0) for block in blocks])
     model.covars_ = np.array([np.cov(block.T) + ridge for block in blocks])
     return model
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The library warns when the likelihood dips, as it may under a prior."""
-    log = logging.getLogger("hmmlearn")
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
-
-
-def _warn_of_limits(model: Any, n_used: int, task: Task, settings: HmmSettings) -> None:
-    if task.n_regimes is None and 1 < model.n_components == settings.max_regimes:
-        task.monitor.warn("BIC chose the most regimes that it may: raise method.max_regimes.")
-    if task.n_regimes not in (None, n_used):
-        task.monitor.warn(f"Only {n_used} of the {task.n_regimes} regimes asked for kept rows.")
-    if model.monitor_.iter == settings.iterations:
-        task.monitor.warn("The HMM's EM stopped at its limit: raise method.iterations.")
 
 
 METHOD = Method(

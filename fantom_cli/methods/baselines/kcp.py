@@ -12,11 +12,12 @@ from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.extras import needs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import library_failures, thin
-from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime
+from fantom_cli.methods.libraries import library_failures
+from fantom_cli.methods.regime_rows import MIN_ROWS, rows_by_regime, thin
 
-SAMPLE = 1000  # rows that stand for a series or a segment
+SAMPLE = 1000  # a series or a segment is represented by at most this many rows
 MEMORY_LAGS = 30  # how far autocorrelation is followed
+REFINED_STEPS = 10  # a change may move by this many steps between the thinned rows
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,23 @@ class KcpSettings:
 
 def fit(series: Series, task: Task, settings: KcpSettings) -> Fit:
     with needs("ruptures", "method=kcp"):
-        import ruptures  # noqa: F401
+        import ruptures
     (complete,) = rows_by_regime(series, task, history=0)
     values = series.standardised().values[complete]
     if len(values) < (task.n_regimes or 1) * settings.min_length:
         raise InputError(f"{len(values)} complete rows are too few for method.min_length.")
-    gamma = settings.gamma or median_gamma(values)
-    searched = thin(np.arange(len(values)), settings.max_rows, "KCP", task.monitor)
+    gamma = settings.gamma or _median_gamma(values)
+    searched = thin(np.arange(len(values)), settings.max_rows, "KCP", task)
     task.monitor.progress("KCP", 0, 1)
     min_size = max(settings.min_length * len(searched) // len(values), 1)
-    penalty = settings.penalty or default_penalty(values[searched], gamma)
-    changes = _search(values[searched], gamma, min_size, task.n_regimes, penalty)
+    penalty = settings.penalty or _default_penalty(values[searched], gamma)
+    changes = []  # the first row of every segment but the first
+    if task.n_regimes != 1 and len(searched) >= 2 * min_size:
+        with library_failures("ruptures"):
+            search = ruptures.KernelCPD("rbf", min_size, params={"gamma": gamma})
+            changes = search.fit(values[searched]).predict(pen=penalty)[:-1]
+            if task.n_regimes and len(changes) < task.n_regimes - 1:
+                changes = search.predict(n_bkps=task.n_regimes - 1)[:-1]
     regimes = _joined(np.split(values[searched], changes), gamma, task.n_regimes, penalty)
     task.monitor.progress("KCP", 1, 1)
     if len(searched) < len(values):
@@ -52,15 +59,15 @@ def fit(series: Series, task: Task, settings: KcpSettings) -> Fit:
     return Fit(None, "none: KCP finds regimes only", labels)
 
 
-def median_gamma(values: np.ndarray) -> float:
-    """On a sample: left to itself, ruptures builds the whole rows x rows matrix for this."""
+def _median_gamma(values: np.ndarray) -> float:
+    """The median heuristic on a sample. ruptures would build the whole rows x rows matrix."""
     from scipy.spatial.distance import pdist
 
     distances = pdist(_sample(values), "sqeuclidean")
     return 1 / float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
-def default_penalty(values: np.ndarray, gamma: float) -> float:
+def _default_penalty(values: np.ndarray, gamma: float) -> float:
     """log(rows) times the long-run variance of the kernel's features.
 
     That variance is read off distances between nearby rows, so the changes do not inflate it.
@@ -73,21 +80,6 @@ def default_penalty(values: np.ndarray, gamma: float) -> float:
     return float(np.log(len(values)) * max(long_run, 1e-3))
 
 
-def _search(
-    values: np.ndarray, gamma: float, min_size: int, n_regimes: int | None, penalty: float
-) -> list[int]:
-    """The first row of every segment but the first."""
-    if n_regimes == 1 or len(values) < 2 * min_size:
-        return []
-    with library_failures("ruptures"):
-        from ruptures import KernelCPD
-
-        search = KernelCPD("rbf", min_size, params={"gamma": gamma}).fit(values)
-        if len(ends := search.predict(pen=penalty)) < (n_regimes or 1):
-            ends = search.predict(n_bkps=(n_regimes or 1) - 1)
-        return ends[:-1]
-
-
 def _joined(
     segments: list[np.ndarray], gamma: float, n_regimes: int | None, penalty: float
 ) -> np.ndarray:
@@ -95,13 +87,9 @@ def _joined(
 
     It goes on to `n_regimes`, or for as long as a merger costs less than a change.
     """
-    from scipy.spatial.distance import cdist
-
-    sizes = np.array([len(own) for own in segments], float)
-    samples = [_sample(own) for own in segments]
-    products = np.array(
-        [[np.exp(-gamma * cdist(a, b, "sqeuclidean")).mean() for b in samples] for a in samples]
-    )
+    sizes = np.array([len(segment) for segment in segments], float)
+    samples = [_sample(segment) for segment in segments]
+    products = np.array([[_kernel(a, b, gamma).mean() for b in samples] for a in samples])
     labels = np.arange(len(segments))
     while (count := labels.max() + 1) > (n_regimes or 1):
         members = np.eye(count)[labels] * sizes[:, None]
@@ -120,14 +108,12 @@ def _refine(
     values: np.ndarray, searched: np.ndarray, changes: list[int], gamma: float
 ) -> list[int]:
     """Move each change found among the `searched` rows to the best row near it, among all rows."""
-    from scipy.spatial.distance import cdist
 
     def misfit(rows: np.ndarray, segment: np.ndarray) -> np.ndarray:
         """Squared distance in feature space from each row to the segment's mean, less 1."""
-        own, across = (np.exp(-gamma * cdist(x, segment, "sqeuclidean")) for x in (segment, rows))
-        return own.mean() - 2 * across.mean(axis=1)
+        return _kernel(segment, segment, gamma).mean() - 2 * _kernel(rows, segment, gamma).mean(1)
 
-    reach = 10 * len(values) // len(searched)
+    reach = REFINED_STEPS * len(values) // len(searched)
     bounds = [0, *searched[changes], len(values)]
     refined = []
     for (start, change), (_, end) in pairwise(pairwise(bounds)):
@@ -137,6 +123,12 @@ def _refine(
         cost = np.cumsum(np.append(0, misfit(near, before) - misfit(near, after)))
         refined.append(low + int(cost.argmin()))
     return refined
+
+
+def _kernel(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
+    from scipy.spatial.distance import cdist
+
+    return np.exp(-gamma * cdist(a, b, "sqeuclidean"))
 
 
 def _sample(values: np.ndarray) -> np.ndarray:

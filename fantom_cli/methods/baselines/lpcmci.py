@@ -9,12 +9,12 @@ from fantom_cli.core.errors import require_between
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.baselines import pcmci_plus
-from fantom_cli.methods.baselines import tigramite_adapter as adapter
+from fantom_cli.methods.baselines.tigramite_adapter import Results, Test, fit_each_regime
 
 
 @dataclass(frozen=True)
 class LpcmciSettings:
-    test: adapter.Test = "parcorr"  # or robust_parcorr, parcorr_wls, and the nonlinear rcot
+    test: Test = "parcorr"  # or robust_parcorr, parcorr_wls, and the nonlinear rcot
     alpha: float = 0.05  # the level of the tests
     iterations: int = 1  # preliminary ones, which find the parents to condition on
     max_conditioning: int | None = None  # the largest conditioning set, apart from those parents
@@ -25,15 +25,17 @@ class LpcmciSettings:
 
 
 def fit(series: Series, task: Task, settings: LpcmciSettings) -> Fit:
-    def search(frame: Any, test: Any) -> dict[str, np.ndarray]:
-        return adapter.lpcmci(frame, test).run_lpcmci(
+    def search(frame: Any, test: Any) -> Results:
+        from tigramite.lpcmci import LPCMCI
+
+        return LPCMCI(frame, test).run_lpcmci(
             tau_max=task.max_lag,
             pc_alpha=settings.alpha,
             n_preliminary_iterations=settings.iterations,
             max_p_global=np.inf if settings.max_conditioning is None else settings.max_conditioning,
         )
 
-    return pcmci_plus.fit_each_regime("LPCMCI", search, series, task, settings.test)
+    return fit_each_regime("LPCMCI", search, series, task, settings.test)
 
 
 METHOD = Method(

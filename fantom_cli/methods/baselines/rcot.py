@@ -8,25 +8,24 @@ causal-learn's RCIT take too long for the thousands of tests that PCMCI+ makes.
 import numpy as np
 
 DEGREE = 3  # of the polynomials in the ranks of x and y: a trend, a change of spread, and a bend
-N_COVARIANCES = DEGREE**2
 MAX_FEATURES = 100  # of z, as in RCoT
-ROWS_PER_FEATURE = 10  # so that the features of z cannot fit a short series by heart
+ROWS_PER_FEATURE = 10  # so that the features of z cannot overfit a short series
 
 
 def dependence(x: np.ndarray, y: np.ndarray, z: np.ndarray, seed: int) -> float:
     """From 0 to 1, for x and y (rows,) given z (rows, conditions). See `p_value` for its scale."""
-    own = np.column_stack([_rank_polynomials(x), _rank_polynomials(y)])
-    own -= own.mean(axis=0)
-    free = 1.0  # the share of the rows' freedom that the regression leaves
+    residuals = np.column_stack([_rank_polynomials(x), _rank_polynomials(y)])
+    residuals -= residuals.mean(axis=0)
+    free = 1.0  # the share of the degrees of freedom that the regression leaves
     if z.shape[1]:
         features = _fourier_features(z, np.random.default_rng(seed))
         gram = features.T @ features
         inverse = _inverse(gram)
-        own -= features @ (inverse @ (features.T @ own))
-        free -= np.vdot(inverse, gram) / len(own)
-    products = (own[:, :DEGREE, None] * own[:, None, DEGREE:]).reshape(len(own), -1)
+        residuals -= features @ (inverse @ (features.T @ residuals))
+        free -= np.vdot(inverse, gram) / len(x)
+    products = (residuals[:, :DEGREE, None] * residuals[:, None, DEGREE:]).reshape(len(x), -1)
     mean = products.mean(axis=0)
-    square = free * mean @ _inverse(products.T @ products / len(own)) @ mean
+    square = free * mean @ _inverse(products.T @ products / len(x)) @ mean
     return float(np.sqrt(max(square, 0)))
 
 
@@ -34,7 +33,7 @@ def p_value(value: float, n_rows: int) -> float:
     """Under independence, rows times the squared dependence is chi-squared."""
     from scipy.special import chdtrc
 
-    return float(chdtrc(N_COVARIANCES, n_rows * value**2))
+    return float(chdtrc(DEGREE**2, n_rows * value**2))
 
 
 def _rank_polynomials(values: np.ndarray) -> np.ndarray:
@@ -45,7 +44,7 @@ def _rank_polynomials(values: np.ndarray) -> np.ndarray:
 
 
 def _fourier_features(z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(rows, features), centred: z itself, and waves in random directions."""
+    """(rows, features), centred: z itself, and cosines in random directions."""
     n_rows, n_conditions = z.shape
     z = (z - z.mean(axis=0)) / np.maximum(z.std(axis=0), 1e-300)
     count = min(MAX_FEATURES, n_rows // ROWS_PER_FEATURE)

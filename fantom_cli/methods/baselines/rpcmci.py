@@ -10,17 +10,17 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError, NotConverged, require_between, require_positive
 from fantom_cli.core.extras import needs
-from fantom_cli.core.graph import RegimeGraphs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.baselines import tigramite_adapter as adapter
-from fantom_cli.methods.baselines.common import library_failures
+from fantom_cli.methods.libraries import library_failures
 from fantom_cli.methods.regime_rows import rows_by_regime
 
 # Each iteration builds a linear programme with regimes * rows^2 coefficients.
 BYTES_PER_COEFFICIENT = 75
 SECONDS_PER_COEFFICIENT = 6e-6
-LONG_SECONDS = 600
+LONG_SECONDS = 600  # a fit that may take longer gets a warning
+SETTLED_SHARE = 0.02  # of the regime indicators, which may still change in the last iteration
 
 
 @dataclass(frozen=True)
@@ -53,23 +53,21 @@ def fit(series: Series, task: Task, settings: RpcmciSettings) -> Fit:
     # The first rows have no residual, so the linear programme may put them anywhere.
     shares = results["regimes"].T.copy()  # (rows, regimes), perhaps fractional
     shares[: task.max_lag] = shares[task.max_lag]
-    used, own_labels = np.unique(shares.argmax(axis=1), return_inverse=True)
+    used, labels = np.unique(shares.argmax(axis=1), return_inverse=True)
     if len(used) < task.n_regimes:
         task.monitor.warn(f"Only {len(used)} of the {task.n_regimes} regimes asked for kept rows.")
     unseen = (stretch.start, series.n_rows - stretch.stop)
-    labels = np.pad(own_labels, unseen, mode="edge")
+    labels = np.pad(labels, unseen, mode="edge")
     probability = np.pad(shares.max(axis=1).clip(0, 1), unseen, constant_values=1 / task.n_regimes)
 
     lagged = np.ones((task.max_lag + 1, series.n_variables, series.n_variables), dtype=bool)
     lagged[0] = False
-    graphs = [adapter.read_graph(results["causal_results"][regime], lagged) for regime in used]
-    kinds, scores = map(np.stack, zip(*graphs, strict=True))
-    graph = RegimeGraphs(kinds, scores)
+    graph = adapter.read_graphs([results["causal_results"][regime] for regime in used], lagged)
     return Fit(graph, adapter.SCORE_MEANING, labels, probability)
 
 
 def _longest_stretch(series: Series, task: Task) -> slice:
-    """The library's regime step fails on missing values, and knows no joins."""
+    """The longest run of complete rows, since the library cannot pass a gap or a join."""
     history = 2 * task.max_lag
     (rows,) = rows_by_regime(series, task, history)
     run = max(np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1), key=len)
@@ -106,6 +104,9 @@ def _check_cost(n_rows: int, n_regimes: int, task: Task, settings: RpcmciSetting
 
 def _run(values: np.ndarray, n_regimes: int, task: Task, settings: RpcmciSettings) -> Any:
     """The library catches every exception, prints it and returns None, so read what it prints."""
+    from tigramite.data_processing import DataFrame
+    from tigramite.rpcmci import RPCMCI
+
     printed, stdout, stderr = io.StringIO(), sys.stdout, sys.stderr
 
     def progress() -> None:
@@ -114,7 +115,7 @@ def _run(values: np.ndarray, n_regimes: int, task: Task, settings: RpcmciSetting
 
     with library_failures("tigramite"), redirect_stdout(printed), redirect_stderr(printed):
         test = adapter.independence_test(settings.test, task.seed, progress)
-        results = adapter.rpcmci(values, test, task.seed).run_rpcmci(
+        results = RPCMCI(DataFrame(values), test, seed=task.seed).run_rpcmci(
             num_regimes=n_regimes,
             max_transitions=settings.max_transitions,
             num_iterations=settings.iterations,
@@ -132,7 +133,9 @@ def _run(values: np.ndarray, n_regimes: int, task: Task, settings: RpcmciSetting
     if failed := settings.restarts - results["error_free_annealings"]:
         task.monitor.warn(f"{failed} of {settings.restarts} restarts of RPCMCI failed: {reason}.")
     changes = results["diff_g_f"][1]
-    if len(changes) == settings.iterations and changes[-1] > 0.02 * n_regimes * len(values):
+    if len(changes) == settings.iterations and changes[-1] > SETTLED_SHARE * n_regimes * len(
+        values
+    ):
         task.monitor.warn("The regimes of RPCMCI were still moving: raise method.iterations.")
     return results
 

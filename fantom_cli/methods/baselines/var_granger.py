@@ -13,8 +13,8 @@ from fantom_cli.core.extras import needs
 from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import LEVELS, library_failures
-from fantom_cli.methods.regime_rows import rows_by_regime
+from fantom_cli.methods.libraries import LEVELS, library_failures
+from fantom_cli.methods.regime_rows import require_rows, rows_by_regime
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,7 @@ def fit(series: Series, task: Task, settings: GrangerSettings) -> Fit:
     if not task.max_lag:
         raise InputError("Granger's test needs a past: raise max_lag.")
     groups, standard, size = rows_by_regime(series, task), series.standardised(), series.n_variables
-    if (fewest := min(map(len, groups))) <= (needed := task.max_lag * size + 1):
-        raise InputError(
-            f"Granger's test needs more than {needed} usable rows in a regime, and one has "
-            f"{fewest}: lower max_lag, or use fewer columns."
-        )
+    require_rows(groups, task.max_lag * size + 1, "Granger's test")
     statistics, p_values = np.full((2, len(groups), 1, size, size), np.nan)
     for regime, rows in enumerate(groups):
         windows = standard.windows(rows, task.max_lag)

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fantom_cli.core.errors import InputError, require_between
+from fantom_cli.core.errors import require_between
 from fantom_cli.core.method import Fit, Method, Task
 from fantom_cli.core.series import Series
-from fantom_cli.methods.baselines.common import library_failures
-from fantom_cli.methods.baselines.lagrangian import thresholded
-from fantom_cli.methods.regime_rows import rows_by_regime
+from fantom_cli.methods.baselines.notears import thresholded
+from fantom_cli.methods.libraries import library_failures
+from fantom_cli.methods.regime_rows import require_rows, rows_by_regime
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,7 @@ class VarLingamSettings:
 def fit(series: Series, task: Task, settings: VarLingamSettings) -> Fit:
     allowed = task.knowledge.constraints(series.names, task.max_lag).allowed
     groups = rows_by_regime(series, task)
-    if (fewest := min(map(len, groups))) <= (needed := allowed[..., 0].size):
-        raise InputError(
-            f"VAR-LiNGAM needs more than {needed} usable rows in a regime, and one has {fewest}: "
-            "lower max_lag, or use fewer columns."
-        )
+    require_rows(groups, (task.max_lag + 1) * series.n_variables, "VAR-LiNGAM")
     weights = np.zeros((len(groups), *allowed.shape))
     for regime, rows in enumerate(groups):
         task.monitor.progress("VAR-LiNGAM", regime, len(groups))

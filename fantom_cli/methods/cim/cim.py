@@ -4,10 +4,16 @@ A mixture of DAGs can show a collider where there is none, so arrowheads come on
 and from prior knowledge. The tests add tails.
 """
 
+from dataclasses import dataclass
+
 from fantom_cli.methods.cim.fitting import wave_method
 from fantom_cli.methods.cim.marks import ARROW, TAIL
-from fantom_cli.methods.cim.search import Search, extensions
-from fantom_cli.methods.cim.settings import CimSettings
+from fantom_cli.methods.cim.search import Search, SearchSettings, extensions
+
+
+@dataclass(frozen=True)
+class CimSettings(SearchSettings):
+    reference_compatible: bool = False  # leave out the tails that the author's code skips
 
 
 def run_cim(search: Search, settings: CimSettings) -> None:
@@ -19,7 +25,7 @@ def run_cim(search: Search, settings: CimSettings) -> None:
         searched = not settings.reference_compatible or ARROW in graph.at[c]
         if b in search.separators[a, c] or (searched and _has_separator_with(search, a, b, c)):
             graph.put(TAIL, at=b, facing=c)
-    graph.put_all(TAIL, graph.tail_paths().T)
+    graph.put_transitive_tails()
 
 
 def _has_separator_with(search: Search, a: int, b: int, c: int) -> bool:

@@ -6,63 +6,55 @@ from fantom_cli.core.graph import AncestralGraph, Mark
 from fantom_cli.core.method import Table
 from fantom_cli.methods.cim.inputs import wave_steps
 
-_CAUSE_FIRST = (Mark.TAIL, Mark.CIRCLE, Mark.ARROW)
 _KINDS = {
-    (Mark.TAIL, Mark.ARROW): "directed",
-    (Mark.TAIL, Mark.CIRCLE): "partial",
-    (Mark.CIRCLE, Mark.ARROW): "partial",
-    (Mark.ARROW, Mark.ARROW): "bidirected",
-    (Mark.TAIL, Mark.TAIL): "undirected",
-    (Mark.CIRCLE, Mark.CIRCLE): "undirected",
+    ("tail", "arrow"): "directed",
+    ("tail", "circle"): "partial",
+    ("circle", "arrow"): "partial",
+    ("arrow", "arrow"): "bidirected",
+    ("tail", "tail"): "undirected",
+    ("circle", "circle"): "undirected",
 }
 
 
 def edge_rows(graph: AncestralGraph) -> Table:
     """One row an edge. `cause` is the end more likely to be the ancestor, or else the earlier."""
-    pairs = _pairs(graph, graph.marks != Mark.NONE)
-    ends = [(Mark(graph.marks[j, i]), Mark(graph.marks[i, j])) for i, j in pairs]
-    return _named(graph, pairs) | {
-        "kind": [_KINDS[marks] for marks in ends],
-        "score": [float(graph.scores[pair]) for pair in pairs],
-        "cause_mark": [mark.name.lower() for mark, _ in ends],
-        "effect_mark": [mark.name.lower() for _, mark in ends],
-    }
+    cause, effect = _pairs(graph, graph.marks != Mark.NONE)
+    ends = np.array([mark.name.lower() for mark in Mark])[graph.marks]
+    at_cause, at_effect = ends[effect, cause], ends[cause, effect]
+    kinds = [_KINDS[marks] for marks in zip(at_cause, at_effect, strict=True)]
+    table = _rows(graph, cause, effect, kind=kinds)
+    return table | {"cause_mark": at_cause, "effect_mark": at_effect}
 
 
 def score_rows(graph: AncestralGraph) -> Table:
     """One row for each pair of variables, joined or not."""
-    pairs = _pairs(graph, np.ones(graph.marks.shape, dtype=bool))
-    return _named(graph, pairs) | {"score": [float(graph.scores[pair]) for pair in pairs]}
+    return _rows(graph, *_pairs(graph, np.ones(graph.marks.shape, dtype=bool)))
 
 
 def mark_shares(graph: AncestralGraph, resampled: np.ndarray) -> Table:
     """For each pair that was ever joined, the share of resamples with the edge and each mark."""
-    pairs = _pairs(graph, (graph.marks != Mark.NONE) | resampled.any(axis=0))
-    named = _named(graph, pairs)
-    table = {key: named[key] for key in ("cause", "effect")}
-    table["edge"] = [float(resampled[:, i, j].astype(bool).mean()) for i, j in pairs]
+    cause, effect = _pairs(graph, (graph.marks != Mark.NONE) | resampled.any(axis=0))
+    names, joined = np.array(graph.panel_names), resampled[:, cause, effect] != Mark.NONE
+    table = {"cause": names[cause], "effect": names[effect], "edge": joined.mean(axis=0)}
     for mark in (Mark.TAIL, Mark.ARROW):
-        share = (resampled == mark).mean(axis=0)
-        table[f"cause_{mark.name.lower()}"] = [float(share[j, i]) for i, j in pairs]
-        table[f"effect_{mark.name.lower()}"] = [float(share[i, j]) for i, j in pairs]
+        table[f"cause_{mark.name.lower()}"] = (resampled[:, effect, cause] == mark).mean(axis=0)
+        table[f"effect_{mark.name.lower()}"] = (resampled[:, cause, effect] == mark).mean(axis=0)
     return table
 
 
-def _pairs(graph: AncestralGraph, wanted: np.ndarray) -> list[tuple[int, int]]:
-    def order(end: int, other: int) -> tuple[int, int, int]:
-        mark = Mark(graph.marks[other, end])
-        return _CAUSE_FIRST.index(mark) if mark else 0, graph.waves[end], end
+def _pairs(graph: AncestralGraph, wanted: np.ndarray) -> np.ndarray:
+    """(2, pairs) the causes and effects of the `wanted` pairs, in the order of their waves."""
+    rank = {Mark.NONE: 0, Mark.TAIL: 0, Mark.CIRCLE: 1, Mark.ARROW: 2}  # the lower end is the cause
+    marks, waves = graph.marks.tolist(), graph.waves
+    pairs = [
+        (i, j) if (rank[marks[j][i]], waves[i]) <= (rank[marks[i][j]], waves[j]) else (j, i)
+        for i, j in np.argwhere(np.triu(wanted, 1)).tolist()
+    ]
+    pairs.sort(key=lambda pair: (waves[pair[0]], waves[pair[1]], pair))
+    return np.array(pairs, dtype=int).reshape(-1, 2).T
 
-    joined = np.argwhere(np.triu(wanted, 1)).tolist()
-    pairs = [(i, j) if order(i, j) < order(j, i) else (j, i) for i, j in joined]
-    return sorted(pairs, key=lambda pair: (graph.waves[pair[0]], graph.waves[pair[1]], pair))
 
-
-def _named(graph: AncestralGraph, pairs: list[tuple[int, int]]) -> Table:
-    steps = wave_steps(graph.waves)
-    return {
-        "regime": [0] * len(pairs),
-        "cause": [graph.panel_names[i] for i, _ in pairs],
-        "effect": [graph.panel_names[j] for _, j in pairs],
-        "lag": [int(steps[pair]) for pair in pairs],
-    }
+def _rows(graph: AncestralGraph, cause: np.ndarray, effect: np.ndarray, **columns: list) -> Table:
+    names, lags = np.array(graph.panel_names), wave_steps(graph.waves)[cause, effect]
+    table = {"regime": np.zeros_like(lags), "cause": names[cause], "effect": names[effect]}
+    return table | {"lag": lags, **columns, "score": graph.scores[cause, effect]}

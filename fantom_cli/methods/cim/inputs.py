@@ -10,9 +10,8 @@ from fantom_cli.core.knowledge import ANY, EdgeRule
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
-from fantom_cli.methods.cim.settings import SearchSettings
-from fantom_cli.methods.cim.testing.gcm import centred_ranks
-from fantom_cli.methods.cim.testing.incomplete import MIN_SUBJECTS
+from fantom_cli.methods.cim.gcm import centred_ranks
+from fantom_cli.methods.cim.independence import MIN_SUBJECTS
 
 MAX_COLUMNS = 1000
 MAX_VALUES = 20_000_000
@@ -86,12 +85,12 @@ def _columns_named(panel: Panel, wanted: str) -> list[bool]:
 
 
 def varies(values: np.ndarray) -> np.ndarray:
-    """Of each column, among the subjects that have it."""
+    """(columns,) whether each varies among the subjects that have it."""
     return np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
 
 
-def check_panel(panel: Panel, settings: SearchSettings, monitor: Monitor) -> np.ndarray:
-    """Refuse what the search cannot use, warn of what misleads it, and give the varying columns."""
+def check_panel(panel: Panel, test: str, monitor: Monitor) -> None:
+    """Refuse what the search or its test cannot use, and warn of what misleads it."""
     n_subjects, n_columns = panel.values.shape
     if n_subjects < MIN_SUBJECTS:
         raise InputError(f"There are {n_subjects} complete subjects; {MIN_SUBJECTS} are needed.")
@@ -110,14 +109,24 @@ def check_panel(panel: Panel, settings: SearchSettings, monitor: Monitor) -> np.
         monitor.warn(f"These variables never vary, so have no edges: {', '.join(names[~varying])}.")
     values, names = panel.values[:, varying], names[varying]
     if dependent := ", ".join(names[_redundant(values)]):
-        if settings.test == "fisherz":
+        if test == "fisherz":
             raise InputError(f"test=fisherz cannot use variables that fix each other: {dependent}.")
         monitor.warn(
             f"These variables determine each other, which hides their other edges: {dependent}. "
             "Exclude the redundant ones."
         )
-    _check_test_suits(values, names, settings.test)
-    return np.flatnonzero(varying)
+    if test == "kci" and len(values) > MAX_KCI_SUBJECTS:
+        raise InputError(
+            f"test=kci takes at most {MAX_KCI_SUBJECTS:,} subjects, but there are "
+            f"{len(values):,}: use test=rcit or test=gcm."
+        )
+    if test in ("chisq", "gsq"):
+        for name, column in zip(names.tolist(), values.T, strict=True):
+            if (levels := len(np.unique(column[np.isfinite(column)]))) > MAX_LEVELS:
+                raise InputError(
+                    f"test={test} is for variables with at most {MAX_LEVELS} values, "
+                    f"but {name!r} has {levels:,}."
+                )
 
 
 def _redundant(values: np.ndarray) -> np.ndarray:
@@ -136,18 +145,3 @@ def _determined(values: np.ndarray) -> np.ndarray:
         return (np.abs(correlation) > 1 - 1e-9).sum(axis=0) > 1
     variances, directions = np.linalg.eigh(correlation)
     return (np.abs(directions[:, variances < 1e-9]) > 1e-3).any(axis=1)
-
-
-def _check_test_suits(values: np.ndarray, names: np.ndarray, test: str) -> None:
-    if test == "kci" and len(values) > MAX_KCI_SUBJECTS:
-        raise InputError(
-            f"test=kci takes at most {MAX_KCI_SUBJECTS:,} subjects, but there are "
-            f"{len(values):,}: use test=rcit or test=gcm."
-        )
-    if test in ("chisq", "gsq"):
-        for name, column in zip(names.tolist(), values.T, strict=True):
-            if (levels := len(np.unique(column[np.isfinite(column)]))) > MAX_LEVELS:
-                raise InputError(
-                    f"test={test} is for variables with at most {MAX_LEVELS} values, "
-                    f"but {name!r} has {levels:,}."
-                )

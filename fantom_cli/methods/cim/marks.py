@@ -15,7 +15,7 @@ Triple = tuple[int, int, int]
 
 
 class MarkedGraph:
-    """Starts complete. `at[i][j]` is the mark at j: lists, since rules read one mark at a time."""
+    """It starts complete. `at[i][j]` is the mark at j, in lists for fast access to one mark."""
 
     def __init__(self, size: int) -> None:
         self.vertices = range(size)
@@ -91,6 +91,10 @@ class MarkedGraph:
     def tail_paths(self) -> np.ndarray:
         """[i, j] is true when a path from i to j has a tail at the start of every edge."""
         return reachable(self.to_array().T == TAIL)
+
+    def put_transitive_tails(self) -> None:
+        """An ancestor of an ancestor is an ancestor."""
+        self.put_all(TAIL, self.tail_paths().T)
 
     def walks(self, first: Step, may_pass: Callable[[int, int, int], bool]) -> dict[Step, Step]:
         """Each step of the walks that begin with `first`, mapped to the step before it."""

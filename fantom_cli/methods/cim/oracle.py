@@ -1,11 +1,11 @@
 """A mixture of graphs, its fused graph, and the independences that it implies."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fantom_cli.methods.cim.testing.independence import Given, IndependenceTest
+from fantom_cli.methods.cim.independence import Given, IndependenceTest
 
 Edge = tuple[int, int]  # (parent, child)
 
@@ -45,52 +45,36 @@ class Oracle(IndependenceTest):
     """p is 1 when all copies of x are d-separated from all copies of y, and 0 otherwise.
 
     Column k is the vertex `observed[k]`. The `selection` vertices are always conditioned on.
-    A component may be cyclic. Sets of vertices are held as the bits of an integer.
+    A component may be cyclic.
     """
 
     def __init__(
         self, mixture: Mixture, observed: Sequence[int], selection: Collection[int] = ()
     ) -> None:
         super().__init__()
-        size = mixture.n_vertices * len(mixture.components)
-        self._parents, self._children = [0] * size, [0] * size
-        for parent, child in mixture.graph():
-            self._parents[child] |= 1 << parent
-            self._children[parent] |= 1 << child
-        self._columns = [_bits(mixture.copies([vertex])) for vertex in observed]
-        self._selection = _bits(mixture.copies(selection))
+        vertices = range(mixture.n_vertices * len(mixture.components))
+        edges = mixture.graph()
+        self._parents = [{parent for parent, child in edges if child == v} for v in vertices]
+        self._children = [{child for parent, child in edges if parent == v} for v in vertices]
+        self._columns = [mixture.copies([vertex]) for vertex in observed]
+        self._selection = mixture.copies(selection)
 
     def compute(self, x: int, y: int, sets: Sequence[Given]) -> list[float]:
-        return [float(not self._connected(x, given) & self._columns[y]) for given in sets]
+        return [float(self._separated(x, y, given)) for given in sets]
 
-    def _connected(self, x: int, given: Given) -> int:
-        """The vertices that are d-connected to x, by the Bayes ball."""
-        blocked = self._selection
-        for column in given:
-            blocked |= self._columns[column]
-        rising, falling = self._columns[x], 0  # reached from a child, and from a parent
-        risen = fallen = 0
-        while rising or falling:
-            risen, fallen = risen | rising, fallen | falling
-            up = _union(self._parents, rising & ~blocked | falling & blocked)
-            down = _union(self._children, (rising | falling) & ~blocked)
-            rising, falling = up & ~risen, down & ~fallen
-        return (risen | fallen) & ~blocked
-
-
-def _bits(vertices: set[int]) -> int:
-    return sum(1 << vertex for vertex in vertices)
-
-
-def _members(bits: int) -> Iterator[int]:
-    while bits:
-        vertex = bits.bit_length() - 1
-        yield vertex
-        bits ^= 1 << vertex
-
-
-def _union(neighbours: Sequence[int], bits: int) -> int:
-    union = 0
-    for vertex in _members(bits):
-        union |= neighbours[vertex]
-    return union
+    def _separated(self, x: int, y: int, given: Given) -> bool:
+        """By the Bayes ball (Shachter, 1998), which rises to parents and falls to children."""
+        blocked = self._selection.union(*(self._columns[column] for column in given))
+        moves = [(vertex, True) for vertex in self._columns[x]]  # (vertex, reached from a child)
+        seen = set(moves)
+        for vertex, rising in moves:
+            if vertex in self._columns[y] and vertex not in blocked:
+                return False
+            following = []
+            if vertex not in blocked:
+                following += [(child, False) for child in self._children[vertex]]
+            if rising != (vertex in blocked):  # it rises on, or bounces off a collider
+                following += [(parent, True) for parent in self._parents[vertex]]
+            moves += set(following) - seen
+            seen.update(following)
+        return True

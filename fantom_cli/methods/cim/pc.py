@@ -1,11 +1,10 @@
-"""PC on waves: colliders, then Meek's four rules. It assumes one DAG and no hidden cause."""
+"""PC on waves: colliders, then Meek's (1995) four rules. It assumes one DAG and no hidden cause."""
 
 from itertools import permutations
 
 from fantom_cli.methods.cim.fitting import wave_method
 from fantom_cli.methods.cim.marks import ARROW, CIRCLE, TAIL, MarkedGraph
-from fantom_cli.methods.cim.search import Search
-from fantom_cli.methods.cim.settings import BaselineSettings
+from fantom_cli.methods.cim.search import BaselineSettings, Search
 
 
 def run_pc(search: Search, settings: BaselineSettings) -> None:
@@ -45,4 +44,4 @@ def _is_compelled(graph: MarkedGraph, a: int, b: int) -> bool:
     return any(graph.is_directed(u, v) and not graph.at[u][b] for u in undirected for v in parents)
 
 
-METHOD = wave_method(run_pc, BaselineSettings, assumes_acyclic=True)
+METHOD = wave_method(run_pc, BaselineSettings, acyclic=True)

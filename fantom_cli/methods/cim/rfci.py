@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
 
+from fantom_cli.methods.cim.fci import apply_pag_rules
 from fantom_cli.methods.cim.fitting import wave_method
-from fantom_cli.methods.cim.marks import ARROW, Triple
-from fantom_cli.methods.cim.pag_rules import apply_pag_rules
-from fantom_cli.methods.cim.search import Search
-from fantom_cli.methods.cim.settings import BaselineSettings
+from fantom_cli.methods.cim.marks import Triple
+from fantom_cli.methods.cim.search import BaselineSettings, Search
 
 
 def run_rfci(search: Search, settings: BaselineSettings) -> None:
@@ -32,10 +31,7 @@ def _put_checked_colliders(search: Search, triples: Iterable[Triple]) -> None:
             if search.independent(end, b, given):
                 queue.extend(_remove_if_separable(search, end, b, given) or ())
         checked.append(triple)
-    for a, b, c in checked:
-        if graph.is_unshielded(a, b, c) and b not in search.separators[a, c]:
-            graph.put(ARROW, at=b, facing=a)
-            graph.put(ARROW, at=b, facing=c)
+    search.put_colliders(triple for triple in checked if graph.is_unshielded(*triple))
 
 
 def _remove_if_separable(search: Search, x: int, y: int, pool: list[int]) -> list[Triple] | None:
@@ -48,6 +44,7 @@ def _remove_if_separable(search: Search, x: int, y: int, pool: list[int]) -> lis
 
 
 def _path_survives(search: Search, path: list[int]) -> bool:
+    """Whether every edge of a discriminating path survives the separator of its ends."""
     separator = search.separators[path[0], path[-1]]
     for x, y in pairwise(path):
         unshielded = _remove_if_separable(search, x, y, [v for v in separator if v not in (x, y)])
@@ -57,4 +54,4 @@ def _path_survives(search: Search, path: list[int]) -> bool:
     return True
 
 
-METHOD = wave_method(run_rfci, BaselineSettings, assumes_acyclic=True)
+METHOD = wave_method(run_rfci, BaselineSettings, acyclic=True)

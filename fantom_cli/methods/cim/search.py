@@ -1,19 +1,45 @@
-"""What all five algorithms share: the tests, the separating sets and the skeleton."""
+"""What all five algorithms share: the settings, the separating sets and the skeleton."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, islice
 from math import comb
+from typing import Literal
 
 import numpy as np
 
-from fantom_cli.methods.cim.marks import ARROW, MarkedGraph
-from fantom_cli.methods.cim.settings import SearchSettings
-from fantom_cli.methods.cim.testing.independence import Given, IndependenceTest
+from fantom_cli.core.errors import InputError, require_between
+from fantom_cli.methods.cim.independence import Given, IndependenceTest
+from fantom_cli.methods.cim.marks import ARROW, MarkedGraph, Triple
 
 # Where edges do not thin out, the tests grow exponentially with the size of the sets. Without a
 # cap from the user, the search stops before a size that could take more tests than this.
 TEST_BUDGET = 250_000
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    alpha: float = 0.01  # a p-value of at least this counts as independence
+    test: Literal["gcm", "fisherz", "rcit", "kci", "chisq", "gsq"] = "gcm"  # or causal-learn's
+    regressor: Literal["linear", "spline", "trees"] = "spline"  # of gcm: linear, spline or trees
+    ties: Literal["average", "random"] = "average"  # in rank; random is the author's way
+    max_conditioning: int | None = None  # the largest set; None: within 250,000 tests a size
+    earlier_waves: bool = False  # also condition on waves before both variables
+    bootstraps: int = 0  # resamples of the subjects, the same for every method
+    merged_check: bool = True  # search again with the last two waves merged
+
+    def __post_init__(self) -> None:
+        if not 0 < self.alpha < 1:
+            raise InputError(f"alpha must be above 0 and below 1, but is {self.alpha}.")
+        require_between(self, 0, 1000, "max_conditioning", "bootstraps")
+        for name in ("regressor", "ties"):
+            if self.test != "gcm" and getattr(self, name) != getattr(SearchSettings, name):
+                raise InputError(f"{name} is a setting of test=gcm, but test is {self.test}.")
+
+
+@dataclass(frozen=True)
+class BaselineSettings(SearchSettings):
+    wave_arrowheads: bool = True  # False uses the waves for the skeleton only
 
 
 @dataclass
@@ -77,7 +103,7 @@ class Search:
         self.separators[x, y] = self.separators[y, x] = given
 
     def find_skeleton(self) -> None:
-        """PC-stable, conditioning only on neighbours within the pair's window of waves."""
+        """PC-stable (Colombo and Maathuis, 2014), within each pair's window of waves."""
         for size in range(self.max_size + 1):
             # The pools are fixed before any edge goes, so no edge depends on the order of pairs.
             pools = {
@@ -104,8 +130,9 @@ class Search:
         if self.not_ancestor is not None:
             self.graph.put_all(ARROW, self.not_ancestor.T)
 
-    def put_colliders(self) -> None:
-        for a, b, c in self.graph.unshielded_triples():
+    def put_colliders(self, triples: Iterable[Triple]) -> None:
+        """Orient each unshielded triple whose middle is not in the separator of its ends."""
+        for a, b, c in triples:
             if b not in self.separators[a, c]:
                 self.graph.put(ARROW, at=b, facing=a)
                 self.graph.put(ARROW, at=b, facing=c)

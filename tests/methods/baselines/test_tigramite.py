@@ -18,7 +18,7 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.baselines import lpcmci, pcmci_plus, rpcmci
 from fantom_cli.methods.baselines.pcmci_plus import PcmciPlusSettings
 from fantom_cli.methods.baselines.rpcmci import RpcmciSettings
-from fantom_cli.methods.baselines.tigramite_adapter import read_graph
+from fantom_cli.methods.baselines.tigramite_adapter import read_graphs
 
 TESTS = {"parcorr": ParCorr, "robust_parcorr": RobustParCorr, "parcorr_wls": ParCorrWLS}
 
@@ -76,7 +76,7 @@ def test_a_regime_that_returns_equals_the_library_on_separate_data_sets(linear_s
 def test_conflicts_and_unoriented_edges_are_kept_once():
     links = np.array([["", "x-x", "<--"], ["x-x", "", "o-o"], ["-->", "o-o", ""]])[:, :, None]
     results = {"graph": links, "val_matrix": np.ones(links.shape)}
-    kinds, _ = read_graph(results, ~np.eye(3, dtype=bool)[None])
+    (kinds,) = read_graphs([results], ~np.eye(3, dtype=bool)[None]).kinds
     assert kinds[0].tolist() == [[0, Kind.CONFLICT, 0], [0, 0, Kind.UNDIRECTED], [1, 0, 0]]
 
 

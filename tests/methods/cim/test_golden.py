@@ -8,11 +8,10 @@ import pytest
 
 from fantom_cli.core.method import Task
 from fantom_cli.core.panel import Panel
-from fantom_cli.methods.cim.cim import METHOD, run_cim
+from fantom_cli.methods.cim.cim import METHOD, CimSettings, run_cim
+from fantom_cli.methods.cim.gcm import GcmTest, centred_ranks
 from fantom_cli.methods.cim.oracle import Mixture, Oracle
 from fantom_cli.methods.cim.search import Search
-from fantom_cli.methods.cim.settings import CimSettings
-from fantom_cli.methods.cim.testing.gcm import GcmTest, centred_ranks
 
 both_modes = pytest.mark.parametrize(
     ("compatible", "expected"), [(True, "reference_output"), (False, "default_output")]

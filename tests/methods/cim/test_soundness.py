@@ -8,14 +8,13 @@ import pytest
 
 from fantom_cli.core.graph import Mark, reachable
 from fantom_cli.methods.cim.cci import run_cci
-from fantom_cli.methods.cim.cim import run_cim
-from fantom_cli.methods.cim.fci import run_fci
+from fantom_cli.methods.cim.cim import CimSettings, run_cim
+from fantom_cli.methods.cim.fci import DsepSettings, run_fci
+from fantom_cli.methods.cim.independence import IndependenceTest
 from fantom_cli.methods.cim.oracle import Mixture, Oracle
 from fantom_cli.methods.cim.pc import run_pc
 from fantom_cli.methods.cim.rfci import run_rfci
-from fantom_cli.methods.cim.search import Search
-from fantom_cli.methods.cim.settings import BaselineSettings, CimSettings, DsepSettings
-from fantom_cli.methods.cim.testing.independence import IndependenceTest
+from fantom_cli.methods.cim.search import BaselineSettings, Search
 
 UNLIMITED = DsepSettings(max_dsep_size=None)
 

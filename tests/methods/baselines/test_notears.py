@@ -14,9 +14,7 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.baselines import castor, dynotears
 from fantom_cli.methods.baselines.castor import CastorSettings
 from fantom_cli.methods.baselines.dynotears import DynotearsSettings
-from fantom_cli.methods.baselines.lagrangian import minimise_acyclic
-from fantom_cli.methods.baselines.linear_model import LeastSquares, fit_linear
-from fantom_cli.methods.baselines.network_model import NetworkSquares
+from fantom_cli.methods.baselines.notears import LinearModel, Networks
 
 WINDOWS = np.random.default_rng(0).normal(size=(50, 2, 3))
 ALLOWED = Knowledge().constraints("abc", 1).allowed
@@ -31,7 +29,7 @@ def assert_matches_autograd(function, expression, start, rtol):
 
 
 def test_linear_objective_equals_its_definition():
-    problem, rows = LeastSquares(WINDOWS, ALLOWED, 0.05), torch.tensor(WINDOWS)
+    model, rows = LinearModel(ALLOWED, 0.05), torch.tensor(WINDOWS)
 
     def weights(point):
         return torch.sub(*point.reshape(2, 2, 3, 3))
@@ -44,13 +42,13 @@ def test_linear_objective_equals_its_definition():
         return torch.matrix_exp(weights(point)[0] ** 2).trace() - 3
 
     start = np.random.default_rng(1).random(36)
-    assert_matches_autograd(problem.loss, loss, start, 1e-9)
-    assert_matches_autograd(problem.cyclicity, cyclicity, start, 1e-9)
+    assert_matches_autograd(model.loss_on(WINDOWS.reshape(50, -1)), loss, start, 1e-9)
+    assert_matches_autograd(model.cyclicity, cyclicity, start, 1e-9)
 
 
 def test_network_objective_equals_its_definition():
-    problem = NetworkSquares(WINDOWS, ALLOWED, hidden=4, l1=0.02, l2=0.03)
-    rows = torch.tensor(WINDOWS - WINDOWS.mean(axis=0))
+    model = Networks(ALLOWED, l1=0.02, l2=0.03, hidden=4, seed=0)
+    rows = torch.tensor(WINDOWS)
 
     def first(point):
         return torch.sub(*point[:144].reshape(2, 2, 3, 3, 4))
@@ -66,16 +64,17 @@ def test_network_objective_equals_its_definition():
         return torch.matrix_exp(first(point)[0].square().sum(-1)).trace() - 3
 
     start = np.random.default_rng(1).random(171)
-    assert_matches_autograd(problem.loss, loss, start, 1e-4)
-    assert_matches_autograd(problem.cyclicity, cyclicity, start, 1e-9)
+    assert_matches_autograd(model.loss_on(WINDOWS.reshape(50, -1)), loss, start, 1e-4)
+    assert_matches_autograd(model.cyclicity, cyclicity, start, 1e-9)
 
 
 def test_without_instantaneous_edges_the_linear_model_is_the_lasso():
     lagged_only = Knowledge(instantaneous=False).constraints("abc", 1).allowed
-    model = fit_linear(WINDOWS + 5, lagged_only, 0.05, 1000, lambda: None)
+    model = LinearModel(lagged_only, 0.05).fit(WINDOWS + 5, 1000, lambda: None)
     lasso = Lasso(0.05, tol=1e-10).fit(WINDOWS[:, 1] + 5, WINDOWS[:, 0] + 5)
-    np.testing.assert_allclose(model.weights[1], lasso.coef_.T, atol=1e-4)
-    np.testing.assert_allclose(model.predict(WINDOWS), lasso.predict(WINDOWS[:, 1]), atol=1e-3)
+    np.testing.assert_allclose(model.weights(model.point)[1, ..., 0], lasso.coef_.T, atol=1e-4)
+    residuals = WINDOWS[:, 0] - lasso.predict(WINDOWS[:, 1])
+    np.testing.assert_allclose(model.residuals(WINDOWS), residuals, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -92,9 +91,8 @@ def test_units_that_standardising_undoes(linear_series, standardise, factor):
     settings, task = DynotearsSettings(standardise=standardise), Task()
     graphs = [dynotears.fit(data, task, settings).graph for data in (series, scaled)]
     np.testing.assert_array_equal(graphs[0].kinds, graphs[1].kinds)
-    assert ["rescaled x3 by" in w for w in task.monitor.warnings] == [True] * (
-        standardise == "auto"
-    )
+    expected = [True] if standardise == "auto" else []
+    assert ["rescaled x3 by" in warning for warning in task.monitor.warnings] == expected
 
 
 def test_dynotears_does_not_collapse_on_100_variables(linear_series, f1):
@@ -110,11 +108,11 @@ def test_an_overflow_fails_with_its_cause():
 
 
 def test_a_graph_that_stays_cyclic_is_not_converged():
-    problem = LeastSquares(WINDOWS, ALLOWED, 0.05)
-    problem.lower[[1, 3]] = 1  # a and b drive each other
-    problem.upper[[19, 21]] = 0
+    model = LinearModel(ALLOWED, 0.05)
+    model.lower[[1, 3]] = 1  # a and b drive each other
+    model.upper[[19, 21]] = 0
     with pytest.raises(NotConverged, match="cyclic"):
-        minimise_acyclic(problem, problem.lower, 10, lambda: None)
+        model.fit(WINDOWS, 10, lambda: None)
 
 
 def test_castor_on_two_linear_gaussian_regimes(linear_series, f1):

@@ -4,8 +4,7 @@ import pytest
 from scipy import stats
 
 from fantom_cli import InputError, discover
-from fantom_cli.methods.cim.testing.incomplete import OnAvailableSubjects
-from fantom_cli.methods.cim.testing.independence import LibraryTest
+from fantom_cli.methods.cim.independence import LibraryTest, OnAvailableSubjects
 
 
 def test_each_test_has_exactly_the_subjects_with_its_values():
@@ -13,7 +12,7 @@ def test_each_test_has_exactly_the_subjects_with_its_values():
     values = rng.normal(size=(300, 4)) + 0.3 * rng.normal(size=(300, 1))
     values[rng.random(values.shape) < 0.2] = np.nan
     values[10:, 3] = np.nan
-    test = OnAvailableSubjects(values, lambda own: LibraryTest(own, "fisherz", rng), unsure=-1)
+    test = OnAvailableSubjects(values, lambda rows: LibraryTest(rows, "fisherz", rng), unsure=-1)
     rows = pd.DataFrame(values[:, :3]).dropna()
     r = rows.corr().to_numpy()
     partial = (r[0, 1] - r[0, 2] * r[1, 2]) / np.sqrt((1 - r[0, 2] ** 2) * (1 - r[1, 2] ** 2))

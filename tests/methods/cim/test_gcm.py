@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fantom_cli.methods.cim.testing import gcm
-from fantom_cli.methods.cim.testing.gcm import GcmTest, centred_ranks
-from fantom_cli.methods.cim.testing.regressors import REGRESSORS
+from fantom_cli.methods.cim import gcm
+from fantom_cli.methods.cim.gcm import REGRESSORS, GcmTest, centred_ranks
 
 
 def correlated(seed, n=300):
@@ -44,7 +43,7 @@ def test_the_spline_regressor_matches_scikit_learns_b_splines():
     ranks = centred_ranks(correlated(0))
     knots = np.tile([[-0.5], [-1 / 6], [1 / 6], [0.5]], 2)
     design = SplineTransformer(knots=knots).fit_transform(ranks[[2, 4]].T)
-    [found] = REGRESSORS["spline"](ranks).residuals(0, [(2, 4)])
+    [found] = REGRESSORS["spline"](ranks)(0, [(2, 4)])
     assert np.allclose(found, residual(ranks[0], design), atol=1e-7)
 
 
@@ -83,10 +82,13 @@ def test_a_set_that_repeats_a_column_or_fixes_the_target_is_harmless():
 def test_residuals_are_computed_once_and_a_full_cache_changes_nothing(monkeypatch):
     ranks, calls = centred_ranks(correlated(0)), []
     expected = [GcmTest(ranks, "linear").p_values(0, y, [(4, 5)]) for y in (1, 2, 3)]
-    regressor = REGRESSORS["linear"](ranks)
-    compute = regressor.residuals
-    regressor.residuals = lambda target, sets: calls.append(target) or compute(target, sets)
-    monkeypatch.setitem(REGRESSORS, "linear", lambda _: regressor)
+    regress = REGRESSORS["linear"](ranks)
+
+    def counted(target, sets):
+        calls.append(target)
+        return regress(target, sets)
+
+    monkeypatch.setitem(REGRESSORS, "linear", lambda _: counted)
     test = GcmTest(ranks, "linear")
     assert [test.p_values(0, y, [(4, 5)]) for y in (1, 2, 3)] == expected
     assert calls == [0, 1, 2, 3]

@@ -1,1 +1,0 @@
-"""Tests of conditional independence, which every wave method shares."""
