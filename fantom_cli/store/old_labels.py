@@ -10,8 +10,8 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.model.profile import Profile, ProfileModel
 from fantom_cli.methods.fantom.segmentation.deviations import Deviations
 from fantom_cli.methods.fantom.segmentation.drift import running_baseline
-from fantom_cli.methods.fantom.segmentation.gaps import bridged
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
+from fantom_cli.methods.fantom.segmentation.sample import bridged
 from fantom_cli.methods.fantom.stats.fourier import calm_windows, without_cycles
 from fantom_cli.methods.fantom.stats.outliers import without_outliers
 from fantom_cli.methods.fantom.stats.paths import segment_edges, switch_penalties, viterbi

@@ -145,12 +145,9 @@ class _Rounds:
 
     def _revised(self, search: RegimeSearches) -> np.ndarray:
         revision = Revision(search, self.labels, self.proposer)
-        revision.merge()
-        settled = revision.labels.max() + 1
-        revision.split(self.most)
-        revision.merge(settled)
+        labels = revision.run(self.most)
         self.near |= revision.near
-        return revision.labels
+        return labels
 
     def _relabelled(self, fitted: _Fitted, may_refit: bool) -> np.ndarray:
         """The model's labels, unless they lose the profile's evidence.

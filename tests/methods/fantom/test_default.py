@@ -11,7 +11,7 @@ from fantom_cli.core.method import Task
 from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom import default
-from fantom_cli.methods.fantom.segmentation import proposer
+from fantom_cli.methods.fantom.segmentation import proposer, sample
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stability import block_resample
 
@@ -127,7 +127,7 @@ def test_a_given_count_is_kept_whatever_the_evidence(count):
 
 
 def test_a_long_series_is_searched_thinned_and_labelled_row_by_row(monkeypatch):
-    monkeypatch.setattr(proposer, "_SEARCH_ROWS", 1000)
+    monkeypatch.setattr(sample, "_SEARCH_ROWS", 1000)
     assert fit(switching(length=2003)).metrics["regime_accuracy"] > 0.999
 
 

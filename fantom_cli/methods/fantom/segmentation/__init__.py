@@ -1,1 +1,1 @@
-"""The default regime search: partitions from several views, compared by one criterion."""
+"""The regime search: partitions are proposed in several ways, and compared by one criterion."""

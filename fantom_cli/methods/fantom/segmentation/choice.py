@@ -1,4 +1,4 @@
-"""Gathers partitions from the mechanisms and from the profile, and keeps the best of each count."""
+"""Gathers partitions from the regressions and the profile, and keeps the best of each count."""
 
 import math
 from itertools import chain
@@ -7,117 +7,159 @@ from operator import attrgetter
 import numpy as np
 import pandas as pd
 
-from fantom_cli.core.monitor import Monitor
-from fantom_cli.methods.fantom.segmentation.alternation import alternations, by_thirds
-from fantom_cli.methods.fantom.segmentation.clusters import propose
+from fantom_cli.core.errors import FitError
+from fantom_cli.core.method import Task
+from fantom_cli.methods.fantom.segmentation import guesses
 from fantom_cli.methods.fantom.segmentation.criterion import Criterion, Verdict
 from fantom_cli.methods.fantom.segmentation.deviations import Deviations
+from fantom_cli.methods.fantom.segmentation.regressions import Regressions
+from fantom_cli.methods.fantom.segmentation.sample import Sample
 from fantom_cli.methods.fantom.segmentation.search import RegimeSearch
-from fantom_cli.methods.fantom.segmentation.steps import stepped
-from fantom_cli.methods.fantom.stats.paths import place_switches, shortest_segment, viterbi
+from fantom_cli.methods.fantom.settings import EngineSettings
+from fantom_cli.methods.fantom.stats.paths import (
+    place_switches,
+    segment_edges,
+    shortest_segment,
+    viterbi,
+)
 from fantom_cli.methods.fantom.workers import side_by_side
 
-_FINALISTS = 3  # of the profile's proposals for a count, whose mechanisms are weighed too
-_LOOK_AHEAD = 3  # counts
-_SETTLING_ROUNDS = 3
+_FINALISTS = 3  # of the profile's guesses for a count, which the regressions judge too
+_LOOK_AHEAD = 3  # counts beyond the best so far; for larger ones a single guess is judged
+_PROFILE_EM_ROUNDS = 3
 
 _by_score = attrgetter("score")
 
 
 class Choice:
-    def __init__(self, criterion: Criterion, shortest: int, monitor: Monitor) -> None:
-        """No stay is under `shortest` rows."""
-        self.criterion, self.shortest, self.monitor = criterion, shortest, monitor
-        self.evidence = criterion.evidence
-        self.n_rows = len(self.evidence.innovations)
-        self.best = {1: criterion.judge(np.zeros(self.n_rows, dtype=int))}
+    """`best` has the best partition of the searched rows for each count of regimes."""
 
-    @property
-    def winner(self) -> Verdict:
-        return max(self.best.values(), key=_by_score)
+    def __init__(
+        self, sample: Sample, criterion: Criterion, task: Task, settings: EngineSettings
+    ) -> None:
+        self.sample, self.criterion, self.task, self.settings = sample, criterion, task, settings
+        self.regressions = Regressions(sample)
+        self.n_rows, self.shortest = len(sample.rows), sample.thinned_length(sample.shortest)
+        self.best = {1: self.judge(np.zeros(self.n_rows, dtype=int))}
 
-    def try_mechanisms(self, stay: int, least: int, most: int) -> None:
-        """With stays of `stay` rows or more."""
-        search = self._search(self.criterion.model, 2 * math.log(self.n_rows), stay)
-        for partition in search.run(least, most).values():
-            self._weigh(partition.labels)
+    def run(self) -> np.ndarray:
+        """(searched rows,) the labels that win, or the best with the task's count of regimes."""
+        count, most, without = self.task.n_regimes, self.settings.max_regimes, self.settings.without
+        least = (count or 1) + 1  # one beyond a given count, since a merge may beat a split
+        if count:
+            most = max(least, most)
+        if "mechanisms" not in without:
+            self._try_splits(least, most)
+            if most > 1 and "alternation" not in without:
+                self._try_alternations()
+        if "profile" not in without:
+            self._try_profile(least if count else most)
+        if count is None:
+            count = self._best_count()
+            if count == most > 1:
+                self.task.monitor.warn(
+                    f"The search stopped at max_regimes={count}, and there may be more."
+                )
+        elif count not in self.best:
+            raise FitError(
+                f"No more than {max(found for found in self.best if found < count)} regimes could "
+                f"be told apart, and n_regimes is {count}: lower it, or min_regime_length."
+            )
+        return self.best[1].labels if count == 1 else self._refined(self.best[count])
 
-    def try_alternations(self) -> None:
-        evidence = self.evidence
-        for size, guess in alternations(evidence.innovations, evidence.shared.targets):
+    def judge(self, labels: np.ndarray, model: Deviations | None = None) -> Verdict:
+        """With the regressions' evidence, which takes far longer than the profile's."""
+        verdict = self.criterion.screen(labels)
+        if "mechanisms" in self.settings.without or not labels.any():
+            return verdict
+        gain = self.regressions.gain(labels, model or self.regressions.model)
+        return verdict._replace(mechanisms=gain, model=model)
+
+    def _try_splits(self, least: int, most: int) -> None:
+        stay = self.sample.thinned_length(self.sample.usual_stay)
+        search = self._search(self.regressions.model, 2 * math.log(self.n_rows), stay)
+        for labels in search.run(least, most, self.task.monitor):
+            self._keep(self.judge(labels))
+
+    def _try_alternations(self) -> None:
+        regressions = self.regressions
+        for size, guess in guesses.alternations(regressions.innovations, regressions.targets):
             if (stay := max(self.shortest, 2 * size)) * 2 > self.n_rows:
                 continue
             # Most windows may hold a switch, so drift is judged over less, and then within regimes.
-            search = self._search(evidence.departures(size), 2 * math.log(2 * stay), stay)
-            labels = search.improve(guess).labels
+            search = self._search(regressions.deviations(size), 2 * math.log(2 * stay), stay)
+            labels, model = search.improve(guess).labels, regressions.model
             if shortest_segment(labels) < self.shortest:
                 continue
-            often = 2 * evidence.window * np.count_nonzero(np.diff(labels)) > self.n_rows
-            model = evidence.departures(evidence.window, labels) if often else self.criterion.model
-            whole, thirds = (evidence.moments(own) for own in (labels, by_thirds(labels)))
+            if 2 * regressions.window * np.count_nonzero(np.diff(labels)) > self.n_rows:
+                model = regressions.deviations(regressions.window, labels)
             # Stays that differ from start to end are the phases of a wave.
+            whole, thirds = regressions.moments(labels), regressions.moments(_by_thirds(labels))
             if model.evidence(whole).sum() > model.evidence(thirds).sum():
-                self._weigh(labels, model)
+                self._keep(self.judge(labels, model))
 
-    def try_profile(self, most: int) -> None:
-        proposed: dict[int, list[Verdict]] = {}
-        contrasts = self.criterion.contrasts
-        steps = stepped(contrasts.levels, math.ceil(self.shortest / contrasts.cell_rows), most)
-        for labels in chain(propose(contrasts, most), map(contrasts.of_rows, steps)):
+    def _try_profile(self, most: int) -> None:
+        finalists: dict[int, list[Verdict]] = {}
+        test = self.criterion.test
+        proposed = chain(guesses.clusterings(test, most), guesses.steps(test, self.shortest, most))
+        for labels in proposed:
             if shortest_segment(labels) >= self.shortest:
                 guess = self.criterion.screen(labels)
-                own = [*proposed.get(guess.n_regimes, []), guess]
-                proposed[guess.n_regimes] = sorted(own, key=_by_score)[-_FINALISTS:]
-        for count, guesses in sorted(proposed.items()):
-            self.monitor.progress("weighing regimes", count, most)
-            # Far beyond the best count so far, one guess is enough for the table of counts.
-            rivals = guesses if count <= self.winner.n_regimes + _LOOK_AHEAD else []
-            tried = [*(guess.labels for guess in rivals), self._settled(guesses[-1])]
+                rivals = [*finalists.get(guess.n_regimes, []), guess]
+                finalists[guess.n_regimes] = sorted(rivals, key=_by_score)[-_FINALISTS:]
+        for count, rivals in sorted(finalists.items()):
+            self.task.monitor.progress("weighing regimes", count, most)
+            tried = [self._after_profile_em(rivals[-1])]
+            if count <= self._best_count() + _LOOK_AHEAD:
+                tried = [guess.labels for guess in rivals] + tried
             distinct = list({labels.tobytes(): labels for labels in tried}.values())
-            for verdict in side_by_side(self.criterion.judge, distinct):
+            for verdict in side_by_side(self.judge, distinct):
                 self._keep(verdict)
 
-    def finish(self, count: int) -> Verdict:
-        """That count's best with brief segments and exact switches."""
-        verdict = self.best[count]
-        if count == 1:
-            return verdict
-        search = self._search(
-            verdict.model, verdict.switch_penalty, shortest_segment(verdict.labels)
-        )
-        density = search.held_out_density(search.halves(verdict.labels))[0]
-        if "profile" not in self.criterion.without:
-            density += self.evidence.features @ verdict.contrast.slopes + verdict.contrast.offsets
-        finer = viterbi(density, search.penalty, self.shortest)
-        if len(np.unique(finer)) == count:
-            rival = self.criterion.judge(finer, verdict.model)
-            verdict = max(verdict, rival, key=attrgetter("evidence"))
-        placed = place_switches(density, search.penalty, verdict.labels, self.shortest)
-        is_kept = self.criterion.screen(placed).keeps_profile_of(verdict)
-        return verdict._replace(labels=placed) if is_kept else verdict
+    def _after_profile_em(self, guess: Verdict) -> np.ndarray:
+        """The labels after a few rounds of hard EM on the profile's cells."""
+        test = self.criterion.test
+        cells = test.cells + test.centre
+        for _ in range(_PROFILE_EM_ROUNDS):
+            stay = max(self.shortest, shortest_segment(guess.labels) // 2)
+            density = test.cell_rows * (cells @ guess.contrast.slopes + guess.contrast.offsets)
+            penalties = np.full(len(cells), guess.switch_penalty / guess.contrast.redundancy)
+            path = viterbi(density, penalties, math.ceil(stay / test.cell_rows))
+            better = self.criterion.screen(test.of_rows(pd.factorize(path)[0]))
+            if better.n_regimes != guess.n_regimes or better.score <= guess.score:
+                break
+            guess = better
+        return guess.labels
+
+    def _refined(self, verdict: Verdict) -> np.ndarray:
+        """The labels with brief segments added where they pay, and each switch at its best row."""
+        model = verdict.model or self.regressions.model
+        search = self._search(model, verdict.switch_penalty, shortest_segment(verdict.labels))
+        density, _ = search.held_out_density(search.tallies(verdict.labels))
+        if self.criterion.uses_profile:
+            features = self.criterion.test.features
+            density += features @ verdict.contrast.slopes + verdict.contrast.offsets
+        finer = viterbi(density, search.penalties, self.shortest)
+        if len(np.unique(finer)) == verdict.n_regimes:
+            verdict = max(verdict, self.judge(finer, model), key=attrgetter("evidence"))
+        placed = place_switches(density, search.penalties, verdict.labels, self.shortest)
+        return placed if self.criterion.screen(placed).keeps_profile_of(verdict) else verdict.labels
 
     def _search(self, model: Deviations, switch_penalty: float, stay: int) -> RegimeSearch:
-        penalties = switch_penalty * self.evidence.switch_shares
-        return RegimeSearch(self.evidence.innovations, model, penalties, stay, self.monitor)
-
-    def _weigh(self, labels: np.ndarray, model: Deviations | None = None) -> None:
-        self._keep(self.criterion.judge(labels, model))
+        penalties = switch_penalty * self.sample.switch_shares
+        return RegimeSearch(self.regressions.innovations, model, penalties, stay)
 
     def _keep(self, verdict: Verdict) -> None:
         held = self.best.get(verdict.n_regimes, verdict)
         self.best[verdict.n_regimes] = max(held, verdict, key=_by_score)
 
-    def _settled(self, guess: Verdict) -> np.ndarray:
-        """The guess after a few rounds of hard EM on the profile."""
-        contrasts = self.criterion.contrasts
-        size, cells = contrasts.cell_rows, contrasts.cells + contrasts.centre
-        for _ in range(_SETTLING_ROUNDS):
-            stay = max(self.shortest, shortest_segment(guess.labels) // 2)
-            density = size * (cells @ guess.contrast.slopes + guess.contrast.offsets)
-            penalties = np.full(len(cells), guess.switch_penalty / guess.contrast.redundancy)
-            path = pd.factorize(viterbi(density, penalties, math.ceil(stay / size)))[0]
-            better = self.criterion.screen(contrasts.of_rows(path))
-            if better.n_regimes != guess.n_regimes or better.score <= guess.score:
-                break
-            guess = better
-        return guess.labels
+    def _best_count(self) -> int:
+        return max(self.best.values(), key=_by_score).n_regimes
+
+
+def _by_thirds(labels: np.ndarray) -> np.ndarray:
+    """Each regime of `labels` (rows,) cut in three: the starts, middles and ends of its stays."""
+    edges = np.array(segment_edges(labels))
+    stays = np.diff(edges)
+    age = np.arange(len(labels)) - edges[:-1].repeat(stays)
+    return 3 * labels + 3 * age // stays.repeat(stays)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-# A target follows the shared model, changes its mean and noise only, changes its whole regression
-# by a little or by much, or changes a few terms. These are the prior's logs, in that order.
+# A target has five options in a regime. It follows the shared model (0), changes its mean and noise
+# (1), changes its whole regression by a little (2) or by much (3), or changes a few terms (4).
 _LOG_PRIOR = np.log([0.7, *[0.075] * 4])
 DENSE, _SPARSE = slice(2, 4), 4
 _MEAN_PRIOR_ROWS = 10.0
@@ -29,7 +29,7 @@ class Moments(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The moments of a partition. Those of a like one cost only the rows that differ."""
+    """The moments of a partition. Those of a similar one are updated from the rows that differ."""
 
     innovations: np.ndarray  # (rows, columns)
     labels: np.ndarray  # (rows,)
@@ -40,7 +40,7 @@ class Tally(NamedTuple):
         return cls(innovations, np.zeros(len(innovations), dtype=int), Moments.of([innovations]))
 
     def under(self, labels: np.ndarray, count: int) -> "Tally":
-        """Each present regime passes whole to the one of so many new ones that has most of it."""
+        """For `labels` of `count` regimes. An old regime passes to the new one with most of it."""
         shape = len(self.moments.rows), count
         overlap = np.bincount(self.labels * count + labels, None, math.prod(shape)).reshape(shape)
         grams = np.zeros((count, *self.moments.gram.shape[1:]))
@@ -66,11 +66,11 @@ class Deviations:
         return fit / self.dispersion - complexity + _LOG_PRIOR[:, None, None]
 
     def evidence(self, moments: Moments) -> np.ndarray:
-        """(groups,)."""
+        """(groups,) the log-evidence against the shared model."""
         return self.by_target(moments).sum(1)
 
     def by_target(self, moments: Moments) -> np.ndarray:
-        """(groups, targets) the evidence."""
+        """(groups, targets) the same for each target."""
         return np.logaddexp.reduce(self.options(moments), axis=0)
 
     def fit_and_complexity(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
@@ -81,8 +81,8 @@ class Deviations:
         complexity = np.full_like(fit, np.inf)
 
         def gain(remainder: np.ndarray, prior: float) -> np.ndarray:
-            own = squares[:, : remainder.shape[1]]
-            return (own - rows - (rows + prior) * np.log(remainder / (rows + prior))) / 2
+            total = squares[:, : remainder.shape[1]]
+            return (total - rows - (rows + prior) * np.log(remainder / (rows + prior))) / 2
 
         fit[1] = gain(self._mean_and_remainder(moments)[1], _MEAN_PRIOR_ROWS)
         complexity[0], complexity[1] = 0, np.log1p(rows / _MEAN_PRIOR_ROWS)
@@ -92,7 +92,7 @@ class Deviations:
             fit[option, :, : len(regressed)] = gain(remainders[:, regressed], prior)
             complexity[option, :, : len(regressed)] = (volume + np.log1p(rows / prior)) / 2
         terms, penalties = self._changed_terms(factor, prior, rows)
-        fit[_SPARSE, :, : len(regressed)] = gain(self._left(moments, terms, prior), prior)
+        fit[_SPARSE, :, : len(regressed)] = gain(self._unexplained(moments, terms, prior), prior)
         complexity[_SPARSE, :, : len(regressed)] = penalties + np.log1p(rows / prior) / 2
         return fit, complexity
 
@@ -113,34 +113,31 @@ class Deviations:
             groups, places = np.nonzero(chosen == option)
             if option == _SPARSE and len(groups):
                 terms = self._changed_terms(factor, prior, rows)[0]
-                left = self._left(moments, terms, prior)
+                left = self._unexplained(moments, terms, prior)
             for group in np.unique(groups):
-                own = places[groups == group]
-                units = identity[:size, regressed[own]]
+                targets = places[groups == group]
+                units = identity[:size, regressed[targets]]
                 if option == _SPARSE:
-                    slopes = _behind(factor[group], terms[group, own].T)
-                    solved = (units - slopes) / np.sqrt(left[group, own])
+                    slopes = _unwhitened(factor[group], terms[group, targets].T)
+                    solved = (units - slopes) / np.sqrt(left[group, targets])
                 else:
-                    solved = _behind(factor[group], units)
-                filters[group][:size, own] = solved * np.sqrt(rows[group] + prior)
+                    solved = _unwhitened(factor[group], units)
+                filters[group][:size, targets] = solved * np.sqrt(rows[group] + prior)
         return filters.astype(np.float32)
 
-    def target_log_density(self, innovations: np.ndarray, own_filter: np.ndarray) -> np.ndarray:
-        """(rows, targets) under one group's filter, up to a constant."""
-        split, size = len(self._regressed), int(self.targets[-PLAIN_KINDS, 0])
-        plain = innovations[:, size:] * own_filter[size:, split:].diagonal() + own_filter[0, split:]
-        density = np.hstack([innovations[:, :size] @ own_filter[:size, :split], plain])
-        np.square(density, out=density)
-        density += _TAIL - 1
-        np.log(density, out=density)
-        density *= -(_TAIL + 1) / 2
-        density += np.log(own_filter[self.targets.ravel()].diagonal())
-        return density
-
     def log_density(self, innovations: np.ndarray, filters: np.ndarray) -> np.ndarray:
-        """(rows, groups), with each target tempered by its dispersion."""
-        weight = (1 / self.dispersion).astype(np.float32)
-        densities = [self.target_log_density(innovations, own) @ weight for own in filters]
+        """(rows, groups) up to a constant, with each target tempered by its dispersion."""
+        split, size = len(self._regressed), int(self.targets[-PLAIN_KINDS, 0])
+        tempering, densities = (1 / self.dispersion).astype(np.float32), []
+        for weights in filters:
+            plain = innovations[:, size:] * weights[size:, split:].diagonal() + weights[0, split:]
+            density = np.hstack([innovations[:, :size] @ weights[:size, :split], plain])
+            np.square(density, out=density)  # in place, since the search spends its time here
+            density += _TAIL - 1
+            np.log(density, out=density)
+            density *= -(_TAIL + 1) / 2
+            density += np.log(weights[self.targets.ravel()].diagonal())
+            densities.append(density @ tempering)
         return np.array(densities, dtype=float).T
 
     @property
@@ -168,7 +165,7 @@ class Deviations:
         pays = terms * terms > 2 * noise[..., None] * penalties
         return terms * pays, (penalties * pays).sum(2)
 
-    def _left(self, moments: Moments, terms: np.ndarray, prior: float) -> np.ndarray:
+    def _unexplained(self, moments: Moments, terms: np.ndarray, prior: float) -> np.ndarray:
         """(groups, regressed) the squares that `terms` leave unexplained."""
         return moments.gram[:, self._regressed, self._regressed] + prior - (terms * terms).sum(2)
 
@@ -194,6 +191,6 @@ def _cholesky(grams: np.ndarray, prior: float) -> np.ndarray:
     return factors
 
 
-def _behind(factor: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _unwhitened(factor: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(columns, targets) the weights on the columns, from those on their whitened forms."""
     return solve_triangular(factor.T, weights, check_finite=False)

@@ -1,18 +1,17 @@
 """Telling a level that wanders from one that steps, since only a step marks a regime."""
 
 import math
-from collections.abc import Iterator
-from functools import cache
-from itertools import islice
 
 import numpy as np
+from scipy.ndimage import median_filter
 
+from fantom_cli.methods.fantom.stats.dependence import cell_means
 from fantom_cli.methods.fantom.stats.scaling import dithered
+from fantom_cli.methods.fantom.stats.whittle import cosines
 
-_CELLS = 512  # a level is judged by this many means of consecutive rows, or up to twice as many
-_COARSE_CELLS = 48
-_STEPS = 4  # abrupt shifts that a level may make without adding to its correlation time
-_MOST_STEPS = 30
+_CELLS, _COARSE_CELLS = 512, 48  # means of consecutive rows, or up to twice as many
+_FREE_STEPS = 4  # abrupt shifts that a level may make without adding to its correlation time
+_MOST_STEPS = 29
 _STEP_PENALTY = 1.5  # times the log of the number of cells: for a step's place and its size
 _WALK_RATIOS = np.logspace(-6, 3, 28)  # of a walk's step variance to the noise's
 _CLEAR_LEAD = 2.0  # nats
@@ -21,33 +20,14 @@ _CLEAR_LEAD = 2.0  # nats
 def wanders(level: np.ndarray) -> bool:
     """Whether a ramp or a random walk explains `level` (rows,) better than any steps do."""
     # Plain autocorrelation looks like a walk at close range, and like noise from afar.
-    return all(_drifts(_cells(level, count).mean(1)) for count in (_COARSE_CELLS, _CELLS))
-
-
-def _drifts(means: np.ndarray) -> bool:
-    n_cells = len(means)
-
-    def misfit(squares: np.ndarray | float) -> np.ndarray:
-        return (n_cells - 1) / 2 * np.log(squares + 1e-9)
-
-    saved = np.array([own for _, own in islice(_ever_finer(means[:, None]), _MOST_STEPS)])
-    left = (means.var() * n_cells - saved).clip(0)
-    stepped = (misfit(left) + np.arange(len(left)) * _STEP_PENALTY * math.log(n_cells)).min()
-    waves, variances = _walk_spectrum(n_cells)
-    walks = misfit(((waves @ means) ** 2 / variances).sum(1)) + np.log(variances).sum(1) / 2
-    _, (squares,), *_ = np.linalg.lstsq(np.vander(np.arange(n_cells), 2), means)
-    ramp = misfit(squares) + math.log(n_cells) / 2
-    if ramp + _CLEAR_LEAD > misfit(means.var() * n_cells):  # noise has a slight slope by chance
-        ramp = np.asarray(np.inf)
-    return bool(min(walks.min() + _CLEAR_LEAD, ramp) < stepped)
+    sizes = (max(1, len(level) // count) for count in (_COARSE_CELLS, _CELLS))
+    return all(_drifts(cell_means(level, size)) for size in sizes)
 
 
 def running_baseline(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """Of `values` (rows, variables) over `spans` (variables,) rows, and 0 where the span is."""
+    """The running median of `values` (rows, variables) over `spans` rows, or 0 for a span of 0."""
     baseline = np.zeros_like(values)
     for variable in np.flatnonzero(spans):
-        from scipy.ndimage import median_filter  # which follows a step without blurring it
-
         span = min(spans[variable], len(values))
         # The median of quantised values would itself jump from level to level.
         smooth = dithered(values[:, [variable]], np.random.default_rng(0))[:, 0]
@@ -57,50 +37,54 @@ def running_baseline(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 def correlation_time(level: np.ndarray) -> float:
     """Of what remains once a few steps are taken out: short for a switch, long for a drift."""
-    cells = _cells(level)
-    *_, (pieces, _) = islice(_ever_finer(cells), _STEPS + 1)
-    rest, size = np.concatenate([piece - piece.mean() for piece in pieces]), cells.shape[1]
-    totals = np.concatenate([[0], rest.sum(1).cumsum()])
+    size = max(1, len(level) // _CELLS)
+    cells = level[: len(level) // size * size].reshape(-1, size).astype(float)
+    cuts, _ = _best_steps(cells.mean(1), _FREE_STEPS)
+    rest = np.concatenate([piece - piece.mean() for piece in np.split(cells, sorted(cuts))])
+    totals = np.append(0, rest.sum(1).cumsum())
     spans = [span for span in (1, 4, 16, 32, 64) if span <= max(1, len(rest) // 8)]
     long_run = max(np.mean((totals[span:] - totals[:-span]) ** 2) / (span * size) for span in spans)
     return float(long_run / (rest.var() + 1e-3))
 
 
-def _cells(level: np.ndarray, count: int = _CELLS) -> np.ndarray:
-    size = max(1, len(level) // count)
-    return level[: len(level) // size * size].reshape(-1, size).astype(float)
+def walk_variances(n_cells: int) -> np.ndarray:
+    """(ratios, n_cells - 1) of the cosines' weights in a noisy walk, which are independent."""
+    return 1 + _WALK_RATIOS[:, None] / (2 - 2 * np.cos(np.pi * np.arange(1, n_cells) / n_cells))
 
 
-def _ever_finer(cells: np.ndarray) -> Iterator[tuple[list[np.ndarray], float]]:
-    """`cells` (cells, rows) in 1, 2, ... pieces, cut each time where that saves most squares.
+def _drifts(means: np.ndarray) -> bool:
+    """Compares the penalised negative log-likelihoods of steps, a walk and a ramp."""
+    n_cells, total = len(means), means.var() * len(means)
 
-    With them comes how much is saved so far.
-    """
-    pieces, cuts, saved = [cells], [_best_cut(cells)], 0.0
-    while True:
-        yield pieces, saved
-        if len(pieces) == len(cells):
-            return
-        at = cuts.index(max(cuts))
-        gain, cut = cuts[at]
-        halves, saved = (pieces[at][:cut], pieces[at][cut:]), saved + gain
-        pieces = [*pieces[:at], *halves, *pieces[at + 1 :]]
-        cuts[at : at + 1] = map(_best_cut, halves)
+    def misfit(squares: np.ndarray | float) -> np.ndarray:
+        return (n_cells - 1) / 2 * np.log(squares + 1e-9)
+
+    left = (total - np.cumsum([0, *_best_steps(means, _MOST_STEPS)[1]])).clip(0)
+    steps = (misfit(left) + np.arange(len(left)) * _STEP_PENALTY * math.log(n_cells)).min()
+    variances = walk_variances(n_cells)
+    walks = misfit((cosines(means) ** 2 / variances).sum(1)) + np.log(variances).sum(1) / 2
+    _, (squares,), *_ = np.linalg.lstsq(np.vander(np.arange(n_cells), 2), means)
+    ramp = misfit(squares) + math.log(n_cells) / 2
+    has_slope = ramp + _CLEAR_LEAD <= misfit(total)  # noise has a slight one by chance
+    return bool(walks.min() + _CLEAR_LEAD < steps or (has_slope and ramp < steps))
 
 
-def _best_cut(cells: np.ndarray) -> tuple[float, int]:
-    """The squares saved by the best single step, and where it is."""
-    if len(cells) < 2:
+def _best_steps(means: np.ndarray, most: int) -> tuple[list[int], list[float]]:
+    """Binary segmentation of `means` (cells,): each further cut, and the squares that it saves."""
+    pieces, cuts, savings = {(0, len(means)): _best_cut(means)}, [], []
+    for _ in range(min(most, len(means) - 1)):
+        start, stop = max(pieces, key=pieces.__getitem__)
+        saving, length = pieces.pop((start, stop))
+        cuts.append(cut := start + length)
+        savings.append(saving)
+        pieces[start, cut], pieces[cut, stop] = map(_best_cut, (means[start:cut], means[cut:stop]))
+    return cuts, savings
+
+
+def _best_cut(means: np.ndarray) -> tuple[float, int]:
+    """The squares saved by the best single step, and the number of cells before it."""
+    if (count := len(means)) < 2:
         return -1.0, 0
-    count, totals = len(cells), cells.sum(1).cumsum() / cells.shape[1]
-    left = np.arange(1, count)
+    totals, left = means.cumsum(), np.arange(1, count)
     gains = (totals[:-1] - left * (totals[-1] / count)) ** 2 * count / (left * left[::-1])
-    return float(gains[best := gains.argmax()]), int(best) + 1
-
-
-@cache
-def _walk_spectrum(n_cells: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cosines (n - 1, n), whose weights in a noisy walk are independent, and their variances."""
-    angles = np.pi * np.arange(1, n_cells) / n_cells
-    waves = np.cos(np.outer(angles, np.arange(n_cells) + 0.5)) * math.sqrt(2 / n_cells)
-    return waves, 1 + _WALK_RATIOS[:, None] / (2 - 2 * np.cos(angles))
+    return float(gains.max()), int(gains.argmax()) + 1

@@ -1,10 +1,10 @@
-"""The model that all regimes share: it turns each row into surprises of unit size."""
+"""The model that all regimes share: it turns each row into white innovations."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-_CLIP = 3.0  # surprises are compressed beyond this many deviations
+_CLIP = 3.0  # residuals are compressed beyond this many deviations
 _ROWS_PER_COLUMN = 25  # with fewer, or with too many columns, the nonlinear ones are left out
 _MAX_BENT_COLUMNS = 260
 _RIDGE = 1e-6
@@ -15,7 +15,7 @@ _FARTHEST = 1e16  # the compression is flat long before, and a square cannot ove
 class Innovations:
     """Regresses each column on all before it: a constant, the past, then the present in order.
 
-    Any order gives a valid joint density, so telling regimes apart needs no graph. A value's own
+    Any order gives a valid joint density, so telling regimes apart needs no graph. A variable's
     past hides a lasting shift in it, so each variable's plain level and amplitude are appended.
     """
 
@@ -37,9 +37,9 @@ class Innovations:
         core = np.median(np.abs(windows[:, 0] - centre), axis=0).clip(min=0.05)
         columns = _columns(windows - centre, core, bent)
         first = _whitening(columns)
-        surprises = columns @ first
-        spread = np.maximum(1.25 * np.abs(surprises).mean(0), 0.05)
-        second = _whitening(_compress(surprises / spread))
+        residuals = columns @ first
+        spread = np.maximum(1.25 * np.abs(residuals).mean(0), 0.05)
+        second = _whitening(_compress(residuals / spread))
         plain = _plain(levels, windows[:, 0] - centre, core)
         moments = np.array([plain.mean(0), plain.std(0).clip(min=0.05)])
         return cls(centre, core, np.array(bent), first, spread, second, moments)
@@ -58,10 +58,10 @@ class Innovations:
     def transform(self, windows: np.ndarray, baseline: np.ndarray) -> np.ndarray:
         """(rows, columns + 2 * variables), of unit variance over the rows it was fitted to."""
         centred = windows - baseline[:, None] - self.centre
-        surprises = _columns(centred, self.core, bool(self.bent)) @ self.first
+        residuals = _columns(centred, self.core, bool(self.bent)) @ self.first
         mean, deviation = self.plain_moments
         plain = (_plain(windows[:, 0], centred[:, 0], self.core) - mean) / deviation
-        dynamics = _compress(surprises / self.spread) @ self.second
+        dynamics = _compress(residuals / self.spread) @ self.second
         return np.hstack([dynamics, plain], dtype=np.float32)
 
 
@@ -82,9 +82,9 @@ def _whitening(columns: np.ndarray) -> np.ndarray:
     return np.triu(np.linalg.inv(np.linalg.cholesky(gram)).T)
 
 
-def _compress(surprises: np.ndarray) -> np.ndarray:
-    """Close to the identity near 0 and bounded, so that no wild value decides anything."""
-    ratio = (surprises / _CLIP).clip(-_FARTHEST, _FARTHEST)
+def _compress(residuals: np.ndarray) -> np.ndarray:
+    """Close to the identity near 0 and bounded, so that no outlier decides anything."""
+    ratio = (residuals / _CLIP).clip(-_FARTHEST, _FARTHEST)
     below = ratio * ratio + 1  # tanh(arcsinh(ratio) / 2), faster and in place
     np.sqrt(below, out=below)
     below += 1

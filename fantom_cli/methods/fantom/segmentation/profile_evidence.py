@@ -25,18 +25,21 @@ _SHARES = np.array([0.003, 0.05, 0.5])  # equally likely: of a view's features, 
 class ProfileEvidence(NamedTuple):
     gain: float  # nats, against one regime
     redundancy: float  # how many times over the features tell the same thing; at least 1
-    fineness: float  # what many switches divide a gain by, as they bring more cosines; at least 1
+    fineness: float  # at least 1; it divides the gain where many switches bring in more cosines
     slopes: np.ndarray  # (features, regimes); with `offsets`, a row's log-density in each regime
     offsets: np.ndarray  # (regimes,)
 
 
 class ProfileTest:
+    """Compares steps with a wandering level, in the slowest cosines of the features' cell means."""
+
     def __init__(
         self, features: np.ndarray, views: np.ndarray, turns: np.ndarray, inputs: np.ndarray
     ) -> None:
-        """`features` and `views` are a profile's, and `turns` (lines,) count each cycle's.
+        """`features` (rows, features + levels) and their `views` (features,) are a profile's.
 
-        What `inputs` (rows, columns) explain is no evidence.
+        `turns` (cycles,) is how often each of its cycles repeats. What the `inputs` (rows, columns)
+        explain is no evidence.
         """
         self.features, self.views, self.turns = features, views, turns
         self._levels = np.flatnonzero(views == LEVEL)
@@ -66,10 +69,9 @@ class ProfileTest:
         n_regimes, n_switches = labels.max() + 1, int(np.count_nonzero(np.diff(labels)))
         count = min(len(self._cosines), max(_COSINES, _COSINES_PER_SWITCH * n_switches))
         cells = np.arange(len(self.cells)).repeat(self.cell_rows)
-        counts = np.bincount(
-            cells * n_regimes + labels[: len(cells)], None, len(self.cells) * n_regimes
-        )
-        members = counts.reshape(-1, n_regimes) / self.cell_rows
+        pairs = cells * n_regimes + labels[: len(cells)]
+        counts = np.bincount(pairs, minlength=len(self.cells) * n_regimes)
+        members = counts.reshape(-1, n_regimes) / self.cell_rows  # each regime's share of a cell
         sizes = members.sum(0).clip(min=1e-9)
         means = members.T @ self.cells / sizes[:, None]
         steps = self._slowest @ members if count == _COSINES else whittle.cosines(members)[:count]
@@ -83,7 +85,7 @@ class ProfileTest:
 
         weighed = means * self.weights * expit(gains) / (np.square(rest).mean(0) + 1e-9)
         leads = (weighed * means).sum(1)
-        # A calibrated log-density would vary by just as much as it leads.
+        # The variance of a calibrated log-likelihood ratio equals its lead between the regimes.
         redundancy = max(1.0, sizes @ np.square(rest @ weighed.T).mean(0) / (sizes @ leads + 1e-9))
         slopes = np.zeros((len(self.centre), n_regimes))
         slopes[used] = weighed.T / (self.cell_rows * redundancy)
@@ -92,7 +94,10 @@ class ProfileTest:
         return ProfileEvidence(self._total(gains) / fineness, redundancy, fineness, slopes, offsets)
 
     def _likelier(self, cosines: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(features,) log-likelihoods, and their columns: a level's with or without its cycles."""
+        """(features,) log-likelihoods, and the columns that gave them.
+
+        A level has two columns, with and without its cycles, of which the likelier is used.
+        """
         cosines = partialled(cosines.T, self._inputs[: len(cosines) // 4, : len(cosines)]).T
         fits, used = whittle.log_likelihood(cosines, _WANDER_PENALTY), np.arange(len(self.views))
         fits[used] -= np.count_nonzero(2 * self.turns < len(cosines)) * math.log(len(cosines))

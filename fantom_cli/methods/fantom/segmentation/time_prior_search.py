@@ -18,7 +18,7 @@ _PAPER_WINDOW = 1000
 _EARLY_ITERATIONS = 2  # these train on a shorter schedule, unless they are the last
 _HELD_OUT = 10  # one row in this many
 _DISTINCT = 0.3  # the mean lead over the rows, in standard deviations
-_WILD_LEAD = 30.0  # nats
+_LARGEST_LEAD = 30.0  # nats of one row, so that no outlier decides
 _NODES_AT_ONCE = 50_000  # bounds the E-step's memory
 
 
@@ -39,12 +39,12 @@ def search_time_prior(
         seed = int(np.random.SeedSequence([task.seed, iteration]).generate_state(1)[0])
         merging = settings.merge and task.n_regimes is None and iteration < schedule.iterations - 1
         members = [np.flatnonzero(labels == regime) for regime in range(labels.max() + 1)]
-        held_out = [own[_HELD_OUT - 1 :: _HELD_OUT] if merging else own[:0] for own in members]
-        own_rows = [windows[np.setdiff1d(*pair)] for pair in zip(members, held_out, strict=True)]
+        held_out = [part[_HELD_OUT - 1 :: _HELD_OUT] if merging else part[:0] for part in members]
+        training = [windows[np.setdiff1d(*pair)] for pair in zip(members, held_out, strict=True)]
         early = iteration < min(_EARLY_ITERATIONS, schedule.iterations - 1)
         with seeded(seed, task.device):
             model = train_models(
-                own_rows, constraints, task, _shortened(settings) if early else settings
+                training, constraints, task, _shortened(settings) if early else settings
             )
             log_density = row_log_densities(model, windows)
         found.update(outcome(model))
@@ -54,7 +54,7 @@ def search_time_prior(
     assignment = window_em(rows, fit_regimes, schedule, task.monitor)
     labels, probability = np.full(series.n_rows, -1), np.full(series.n_rows, np.nan)
     labels[rows], probability[rows] = assignment.labels, assignment.probability
-    return labels, probability, {name: own[assignment.kept] for name, own in found.items()}
+    return labels, probability, {name: part[assignment.kept] for name, part in found.items()}
 
 
 def repeated_regimes(log_density: np.ndarray, held_out: list[np.ndarray]) -> list[int]:
@@ -63,17 +63,17 @@ def repeated_regimes(log_density: np.ndarray, held_out: list[np.ndarray]) -> lis
     A network remembers its own rows, so two windows of one regime could each keep theirs for ever.
     """
 
-    def lead(own: int, other: int) -> float:
-        rows = log_density[held_out[own]]
-        margins = (rows[:, own] - rows[:, other]).clip(-_WILD_LEAD, _WILD_LEAD)
+    def lead(regime: int, other: int) -> float:
+        rows = log_density[held_out[regime]]
+        margins = (rows[:, regime] - rows[:, other]).clip(-_LARGEST_LEAD, _LARGEST_LEAD)
         return margins.mean() / (margins.std() + 1e-9) if len(rows) > 1 else np.inf
 
     leads = {pair: lead(*pair) for pair in permutations(range(len(held_out)), 2)}
     repeated: list[int] = []
-    for own, other in sorted(leads, key=leads.__getitem__):
-        alike = max(leads[own, other], leads[other, own]) < _DISTINCT
-        if alike and own not in repeated and other not in repeated:
-            repeated.append(own)
+    for regime, other in sorted(leads, key=leads.__getitem__):
+        alike = max(leads[regime, other], leads[other, regime]) < _DISTINCT
+        if alike and regime not in repeated and other not in repeated:
+            repeated.append(regime)
     return repeated
 
 

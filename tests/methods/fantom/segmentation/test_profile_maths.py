@@ -5,9 +5,8 @@ import pytest
 from scipy import optimize, stats
 
 from fantom_cli.methods.fantom.model.profile import LEVEL, RHYTHM, Profile
-from fantom_cli.methods.fantom.segmentation.clusters import cheapest_paths
+from fantom_cli.methods.fantom.segmentation.guesses import binary_segmentation, cheapest_paths
 from fantom_cli.methods.fantom.segmentation.profile_evidence import ProfileTest
-from fantom_cli.methods.fantom.segmentation.steps import binary_segmentation
 from fantom_cli.methods.fantom.stats.whittle import log_likelihood
 
 HALVES = np.repeat([0, 1], 500)
@@ -21,9 +20,9 @@ def contrast(features, view, inputs=NO_INPUTS):
 
 def test_the_cheapest_paths_equal_brute_force():
     costs = np.random.default_rng(0).normal(size=(6, 5, 3))
-    for own, path in zip(costs.swapaxes(0, 1), cheapest_paths(costs), strict=True):
+    for problem, path in zip(costs.swapaxes(0, 1), cheapest_paths(costs), strict=True):
         paths = np.array(list(itertools.product(range(3), repeat=6)))
-        totals = own[np.arange(6), paths].sum(1) + (np.diff(paths) != 0).sum(1)
+        totals = problem[np.arange(6), paths].sum(1) + (np.diff(paths) != 0).sum(1)
         assert path.tolist() == paths[totals.argmin()].tolist()
 
 
@@ -62,7 +61,7 @@ def test_each_step_of_the_binary_segmentation_is_the_best_by_least_squares():
             design = np.column_stack([cells, *(cells >= at for at in (0, *taken, new))])
             return np.linalg.lstsq(design, level)[1][0]
 
-        free = [at for at in range(5, 116) if all(abs(at - own) >= 5 for own in taken)]
+        free = [at for at in range(5, 116) if all(abs(at - step) >= 5 for step in taken)]
         assert start == min(free, key=squares)
         taken.append(start)
     assert sorted(taken) == [30, 85]

@@ -5,10 +5,13 @@ import pytest
 from scipy import stats
 
 from fantom_cli.methods.fantom.segmentation.deviations import Deviations, Moments
-from fantom_cli.methods.fantom.segmentation.dispersion import measure_dispersion
-from fantom_cli.methods.fantom.segmentation.drift import _walk_spectrum, wanders
+from fantom_cli.methods.fantom.segmentation.drift import walk_variances, wanders
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
-from fantom_cli.methods.fantom.segmentation.volatility import burst_gain, within_regimes
+from fantom_cli.methods.fantom.segmentation.regressions import (
+    burst_gain,
+    measure_dispersion,
+    within_regimes,
+)
 from fantom_cli.methods.fantom.stats.paths import (
     filtered,
     place_switches,
@@ -17,6 +20,7 @@ from fantom_cli.methods.fantom.stats.paths import (
     switch_penalties,
     viterbi,
 )
+from fantom_cli.methods.fantom.stats.whittle import cosines
 
 FLAT = np.zeros((1, 1))  # no baseline
 
@@ -60,7 +64,7 @@ def windows_of(values):
     return np.stack([values[1:], values[:-1]], axis=1)
 
 
-def test_innovations_are_white_and_a_wild_value_stays_bounded():
+def test_innovations_are_white_and_an_outlier_stays_bounded():
     values = np.random.default_rng(0).normal(size=(2000, 3)).cumsum(1)
     windows = windows_of(values)
     shared = Innovations.fit(windows, FLAT)
@@ -103,7 +107,7 @@ def test_the_level_of_a_drifting_variable_counts_for_little():
 
 
 def test_the_cosines_diagonalise_a_noisy_walk():
-    waves, variances = _walk_spectrum(9)
+    waves, variances = cosines(np.eye(9)), walk_variances(9)
     covariance = np.eye(9) + 1000 * np.minimum.outer(np.arange(9), np.arange(9))
     np.testing.assert_allclose(waves @ covariance @ waves.T, np.diag(variances[-1]), atol=1e-8)
 
