@@ -176,7 +176,7 @@ def _excerpt(findings: Findings, regime: int) -> Series:
     # Only a recording that a saved model labelled can be finer than the grid.
     beat = float(np.median(np.diff(ticks(time))))
     is_finer = "labelled_with" in findings.result.run and 0 < beat < 0.6 * grid.step
-    places, gaps = grid.place(excerpt, grid.step / round(grid.step / beat) if is_finer else None)
+    places, gaps = (grid if is_finer else replace(grid, slowest=None)).place(excerpt)
     table = pd.DataFrame(excerpt.values).groupby(places).first().reindex(range(places[-1] + 1))
     values = (table.ffill() if grid.holds == "last" else table).to_numpy()
     breaks = np.union1d(gaps, places[breaks])
