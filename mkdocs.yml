@@ -6,16 +6,6 @@ exclude_docs: |
   hooks.py
   __pycache__/
 validation: {anchors: warn, unrecognized_links: warn, absolute_links: warn, omitted_files: warn}
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            heading_level: 3
-            show_root_heading: true
-            members_order: source
-            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
 nav:
   - Start: [index.md, install.md, tutorial.md]
   - Use: [data.md, runs.md, answers.md, report.md, sweeps.md, suites.md, tables.md, hardware.md, extending.md]

@@ -1,18 +1,22 @@
 """The examples of the manual and of the docstrings work. The tutorial has a test of its own."""
 
+import ast
 import doctest
+import inspect
 import re
 import shlex
 import shutil
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 
-from fantom_cli import cli, discover
+from fantom_cli import Result, cli, discover
 from fantom_cli.command.arguments import config_folder, split_arguments
 from fantom_cli.command.config import compose, read_job
 from fantom_cli.command.grids import expand
@@ -20,6 +24,7 @@ from fantom_cli.command.grids import expand
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 PROGRAMS = {"fantom-run": cli.main, "fantom-tables": cli.make_tables}
+TYPE_HOMES = ("pandas", "fantom_cli", "fantom_cli.core.method", "fantom_cli.core.dataset")
 WITH_EXAMPLES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
     for path in sorted(ROOT.glob("fantom_cli/**/*.py"))
@@ -84,6 +89,37 @@ def test_the_sweeps_end_in_a_table_of_differences(page, folder, no_reports):
             quick = ["tracking=none", "hydra/launcher=basic", "seed=0"] * (program == "fantom-run")
             assert PROGRAMS[program]([a for a in arguments if a != "seed=0,1,2"] + quick) == 0
     assert "## Differences from" in Path(folder, "sweep_table.md").read_text("utf-8")
+
+
+def api_sections():
+    """The code spans under each module's heading."""
+    _, *parts = re.split(r"^### `(.+)`$", PAGES["api.md"].read_text("utf-8"), flags=re.M)
+    spans = (re.findall("`([^`]+)`", text) for text in parts[1::2])
+    return dict(zip(parts[::2], spans, strict=True))
+
+
+@pytest.mark.parametrize(("module", "spans"), api_sections().items(), ids=api_sections())
+def test_the_api_reference_has_the_codes_names_and_parameters(module, spans):
+    """A signature may leave out defaults, and may end early in `...`."""
+    for span in spans:
+        if span.startswith("fantom_cli."):
+            assert resolve_name(span)
+        elif re.fullmatch(r"[A-Z][a-z]\w+", span) and span != "None":
+            assert any(hasattr(import_module(home), span) for home in (module, *TYPE_HOMES)), span
+        elif call := re.fullmatch(r"([\w.]+)\((.*?)(, \.\.\.)?\)", span):
+            real = inspect.signature(attrgetter(call[1])(import_module(module))).parameters
+            real = {name: real[name].default for name in real if name != "self"}
+            words = [word.lstrip("*").partition("=") for word in call[2].split(", ")]
+            shown = {name: default for name, _, default in words if name}
+            assert [*shown] == [*real][: len(shown) if call[3] else None], span
+            for name in filter(shown.get, shown):
+                assert ast.literal_eval(shown[name]) == real[name], span
+
+
+def test_the_api_reference_has_every_method_of_a_result():
+    shown = set(re.findall(r"`Result\.(\w+)\(", PAGES["api.md"].read_text("utf-8")))
+    methods = {name for name, _ in inspect.getmembers(Result, inspect.isfunction)}
+    assert shown == {name for name in methods if not name.startswith("_")}
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
