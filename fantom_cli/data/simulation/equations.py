@@ -182,4 +182,5 @@ def _stack(equations: list[Equation]) -> Equation:
             target[tuple(map(slice, array.shape))] = array
         return stacked
 
-    return Equation(*map(padded, ("parents", "inner", "bias", "outer", "spread")))
+    parents, inner, bias = padded("parents"), padded("inner"), padded("bias")
+    return Equation(parents, inner, bias, padded("outer"), padded("spread"))

@@ -110,7 +110,8 @@ def returns(sim: Simulation) -> None:
     weights /= max(1, 1.2 * abs(np.linalg.eigvals(abs(weights))).max())
     lags = rng.integers(1, n_lags + 1, links.shape)
     by_lag = np.stack([weights * (lags == lag) for lag in range(n_lags, 0, -1)])
-    sim.link(*np.nonzero(links), lags[links])
+    causes, effects = np.nonzero(links)
+    sim.link(causes, effects, lags[links])
 
     factors = rng.ar1((sim.n_rows, n_factors), rng.pick([0.1, 0.5, 1, 5]))
     factors *= np.exp(rng.uniform(0, 0.5) * rng.ar1((sim.n_rows, 1), 40))
