@@ -98,7 +98,7 @@ def _strongest_link(
 def _partial_correlations(windows: np.ndarray, max_lag: int) -> tuple[np.ndarray, int]:
     """(later lags, cause, effect) correlations given lags 1 to `max_lag`, and the rows to spare."""
     n_rows, _, n_variables = windows.shape
-    windows = _tame(windows)
+    windows = _winsorised(windows)
     near = windows[:, 1 : max_lag + 1].reshape(n_rows, -1)
     bends = [near, np.abs(near), np.tanh(2 * near)]
     given = np.hstack(bends[: max(1, n_rows // max(1, 5 * near.shape[1]))]).astype(float)
@@ -116,7 +116,7 @@ def _partial_correlations(windows: np.ndarray, max_lag: int) -> tuple[np.ndarray
     return correlation.reshape(-1, n_variables, n_variables), n_rows - basis.shape[1] - 1
 
 
-def _tame(windows: np.ndarray) -> np.ndarray:
+def _winsorised(windows: np.ndarray) -> np.ndarray:
     """Clip each variable's rarest values, so that no spike makes a link, and standardise it."""
     rare = 1 + len(windows) // 100
     low, high = np.sort(windows[:, 0], axis=0)[[rare, -1 - rare]]

@@ -34,12 +34,12 @@ def with_stability(
     for first in range(0, repeats, at_once):
         draws = [rows] * min(at_once, repeats - first)
         if settings.bootstraps:
-            draws = [[block_resample(own, rng) for own in draw] for draw in draws]
-        own = replace(task, seed=int(rng.integers(2**31)), monitor=_Repeats(task.monitor))
+            draws = [[block_resample(part, rng) for part in draw] for draw in draws]
+        repeat = replace(task, seed=int(rng.integers(2**31)), monitor=_Repeats(task.monitor))
         if settings.refine:
-            fits = [inferred(RegimeSearches(series, draws[0], own, settings).run(True)).graphs]
+            fits = [inferred(RegimeSearches(series, draws[0], repeat, settings).run(True)).graphs]
         else:
-            fits = [*variational_graphs(series, draws, own, settings)]
+            fits = [*variational_graphs(series, draws, repeat, settings)]
         for again in fits:
             kinds = again.kinds[:, : shape[1]]
             counts[:, : kinds.shape[1]] += kinds != Kind.NONE
@@ -47,7 +47,7 @@ def with_stability(
 
 
 def block_resample(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A circular block bootstrap. Each drawn row keeps its own past, so no lag crosses a seam."""
+    """A circular block bootstrap. Each drawn row keeps its past, so no lag crosses a seam."""
     block = math.isqrt(len(rows))
     starts = rng.integers(len(rows), size=math.ceil(len(rows) / block))
     return rows[(starts[:, None] + np.arange(block)).ravel()[: len(rows)] % len(rows)]

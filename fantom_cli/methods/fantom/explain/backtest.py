@@ -37,7 +37,7 @@ class _Replay(NamedTuple):
     refits: Sequence[Refit]
     runs: Runs
     ends: np.ndarray  # (1 + horizons,) a horizon pools the steps since the one before
-    told: np.ndarray  # (3, steps, refits, runs) the mean, and the ends of the band
+    bands: np.ndarray  # (3, steps, refits, runs) the mean, and the ends of the band
 
 
 def backtest(found: Mechanisms, recording: Recording, series: Series) -> Backtest:
@@ -52,71 +52,66 @@ def backtest(found: Mechanisms, recording: Recording, series: Series) -> Backtes
         "backtest": judged[[*_BACKTEST]].astype(_BACKTEST).round(3),
         "free_run": shown.astype(_FREE_RUN),
     }
-    if series.source_rows is not None:
-        tables["free_run"]["row"] = series.source_rows[tables["free_run"]["row"]]
-    named: dict[str, Table] = {
-        name: dict(own.assign(variable=np.array(series.names)[own["variable"]]).items())
-        for name, own in tables.items()
-    }
-    return Backtest(named, list(_failures(judged)))
+    tables["free_run"]["row"] = series.input_rows[tables["free_run"]["row"]]
+    for table in tables.values():
+        table["variable"] = np.array(series.names)[table["variable"]]
+    return Backtest({name: dict(tables[name].items()) for name in tables}, _failures(judged))
 
 
 def _replays(found: Mechanisms, recording: Recording) -> Iterator[_Replay]:
     """Of each regime. Short runs are cheap, and say little each, so there are more of them."""
-    free = [own for own in found.refits if own.mechanism.variable not in recording.inputs]
-    origins, longest = affordable(sum(len(own.mechanism.weights) for own in free), _WORK, _ORIGINS)
+    free = [r.mechanism for r in found.refits if r.mechanism.variable not in recording.inputs]
+    origins, longest = affordable(sum(len(m.weights) for m in free), _WORK, _ORIGINS)
     tiers = (_SHORT_RUN, max(origins, origins * longest // _SHORT_RUN // 8)), (longest, origins)
     for regime, places in enumerate(found.places):
         places = np.delete(places, recording.inputs)
         refits, done = [found.refits[at] for at in places[places >= 0]], 0
-        reach = max([1, *(lag for own in refits for _, lag in own.mechanism.links)])
-        for steps, count in tiers if refits else ():
-            runs = Runs.of(recording, regime, reach, count, steps)
-            horizons = _HORIZONS[(done < _HORIZONS) & (len(runs.rows if runs else ()) >= _HORIZONS)]
-            if runs and len(horizons):
+        reach = max([1, *(lag for refit in refits for _, lag in refit.mechanism.links)])
+        for steps, count in tiers:
+            if not refits or not (runs := Runs.of(recording, regime, reach, count, steps)):
+                break
+            if len(horizons := _HORIZONS[(done < _HORIZONS) & (len(runs.rows) >= _HORIZONS)]):
                 runs = runs.first(horizons[-1])
                 paths = runs.paths(refits, recording.readings, _EXACT, _DRAWN, recording.device)
                 drawn = paths[..., _EXACT:]
-                told = np.array([paths[..., :_EXACT].mean(3), drawn.min(3), drawn.max(3)])
-                yield _Replay(refits, runs, np.append(done, horizons), told)
+                bands = np.array([paths[..., :_EXACT].mean(3), drawn.min(3), drawn.max(3)])
+                yield _Replay(refits, runs, np.append(done, horizons), bands)
                 done = horizons[-1]
 
 
 def _scores(replay: _Replay, recording: Recording) -> Iterator[pd.DataFrame]:
-    """Sums for each variable, horizon and run."""
-    (refits, runs, ends, told), readings = replay, recording.readings
+    """The summed squared errors and the covered rows, for each variable, horizon and run."""
+    (refits, runs, ends, bands), readings = replay, recording.readings
     # Runs that overlap tell less than their number.
     apart = np.minimum(1, runs.counts.sum() / ends[1:] / len(runs.folds))
-    where = {"horizon": ends[1:], "independent": apart}
-    where = {name: own.repeat(len(runs.folds)) for name, own in where.items()}
+    keys = {
+        "horizon": ends[1:].repeat(len(runs.folds)),
+        "independent": apart.repeat(len(runs.folds)),
+    }
     for at, (mechanism, *_) in enumerate(refits):
         sensor, column = readings.sensors[mechanism.variable], readings.values[mechanism.variable]
         seen = readings.seen[mechanism.variable] & runs.counts
-        parts = np.array(
-            [np.bincount(recording.folds[seen], w, FOLDS) for w in (column[seen], None)]
-        )
-        totals, counts = parts.sum(1, keepdims=True) - parts
-        # A wild reading would outweigh all others, for the model and for its rivals alike.
-        real, last = (
-            column[own].clip(*mechanism.span[::2]) for own in (runs.rows, runs.rows[0] - 1)
-        )
-        mean, low, high = told[:, :, at]
+        folds = recording.folds[seen]
+        parts = np.array([np.bincount(folds, column[seen], FOLDS), np.bincount(folds, None, FOLDS)])
+        totals, counts = parts.sum(1, keepdims=True) - parts  # of the other folds
+        # An outlier would outweigh all other readings, for the model and for its rivals alike.
+        real = column[runs.rows].clip(*mechanism.span[::2])
+        last = column[runs.rows[0] - 1].clip(*mechanism.span[::2])
+        mean, low, high = bands[:, :, at]
         guesses = {"model": mean, "constant": (totals / counts.clip(1))[runs.folds], "last": last}
         terms = {
-            name: np.square((own - real) / sensor.deviation) + _SLIGHT**2
-            for name, own in guesses.items()
+            name: np.square((guess - real) / sensor.deviation) + _SLIGHT**2
+            for name, guess in guesses.items()
         }
-        slack = np.sqrt(3) * sensor.resolution * (not sensor.is_switch)  # half of a sensor's step
+        slack = 0 if sensor.is_switch else np.sqrt(3) * sensor.resolution  # half a sensor's step
         terms |= {"covered": (low - slack <= real) & (real <= high + slack), "rows": np.ones(1)}
         weights = 1.0 * (runs.inside & seen[runs.rows])
-        sums = {
-            name: np.add.reduceat(own * weights, ends[:-1]).ravel() for name, own in terms.items()
-        }
-        yield pd.DataFrame({"variable": mechanism.variable} | where | sums)[sums["rows"] > 0]
+        sums = {name: np.add.reduceat(terms[name] * weights, ends[:-1]).ravel() for name in terms}
+        yield pd.DataFrame({"variable": mechanism.variable} | keys | sums)[sums["rows"] > 0]
 
 
 def _judged(scores: pd.DataFrame) -> pd.DataFrame:
-    """A line for each variable and horizon."""
+    """For each variable and horizon: the skill, the coverage, and whether it clearly fails."""
     model, constant = np.sqrt(scores["model"]), _WORSE * np.sqrt(scores["constant"])
     scores = scores.assign(
         excess=(model - constant) / (model + constant), share=scores["covered"] / scores["rows"]
@@ -133,26 +128,25 @@ def _judged(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
-def _failures(judged: pd.DataFrame) -> Iterator[Failure]:
-    for variable, own in judged.groupby("variable"):
-        if own["fails"].any():
-            first = own.iloc[at := int(own["fails"].argmax())]
-            trusted = int(own["horizon"].iloc[at - 1]) if at else 0
-            yield Failure(
-                variable, int(first["horizon"]), trusted, first["error"], first["covered"]
-            )
+def _failures(judged: pd.DataFrame) -> list[Failure]:
+    """Each variable's first, if it has any."""
+    judged = judged.assign(trusted=judged.groupby("variable")["horizon"].shift(fill_value=0))
+    firsts = judged[judged["fails"].astype(bool)].drop_duplicates("variable")
+    return [
+        Failure(*(line[name] for name in Failure._fields)) for line in firsts.to_dict("records")
+    ]
 
 
 def _longest_run(replay: _Replay, recording: Recording, series: Series) -> pd.DataFrame:
-    """The last of the longest, and not the best. A sensor's artefact is put back on it."""
-    refits, runs, _, told = replay
+    """The last of the longest runs, whatever its error, with the sensors' artefacts put back."""
+    refits, runs, _, bands = replay
     lengths = runs.inside.sum(0)
     run = np.flatnonzero(lengths == lengths.max())[-1]
-    variables = np.repeat([own.mechanism.variable for own in refits], lengths[run])
+    variables = np.repeat([refit.mechanism.variable for refit in refits], lengths[run])
     rows = np.tile(runs.rows[: lengths[run], run], len(refits))
     added = series.values[rows, variables] - recording.readings.values[variables, rows]
     sensors = [recording.readings.sensors[variable] for variable in variables]
-    added = np.where([own.artefact.is_present for own in sensors], np.nan_to_num(added), 0)
-    values = added + told[:, : lengths[run], :, run].mT.reshape(3, -1)
+    added = np.where([s.artefact.is_present for s in sensors], np.nan_to_num(added), 0)
+    values = added + bands[:, : lengths[run], :, run].mT.reshape(3, -1)
     columns = variables, rows, *values.clip(*np.array([(s.lowest, s.highest) for s in sensors]).T)
     return pd.DataFrame(dict(zip(_FREE_RUN, columns, strict=True)))

@@ -16,18 +16,16 @@ def boundaries(log_density: np.ndarray, labels: np.ndarray, series: Series) -> T
     `log_density` is (rows, regimes).
     """
     edges, found = segment_edges(labels), []
-    for start, switch, (lead, weight) in zip(
-        edges, edges[1:], leads(log_density, labels), strict=False
-    ):
-        below = softmax(weight * lead[:-1].cumsum()).cumsum()
+    for at, (lead, tempering) in enumerate(leads(log_density, labels)):
+        start, switch = edges[at : at + 2]
+        below = softmax(tempering * lead[:-1].cumsum()).cumsum()
         low, high = start + 1 + np.searchsorted(below, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
         found.append((switch, min(low, switch), max(high, switch)))
-    rows = np.arange(series.n_rows) if series.source_rows is None else series.source_rows
     switches, earliest, latest = np.array(found, dtype=int).reshape(-1, 3).T
     return {
         "against": labels[switches - 1],
         "regime": labels[switches],
-        "switch_row": rows[switches],
-        "earliest_row": rows[earliest],
-        "latest_row": rows[latest],
+        "switch_row": series.input_rows[switches],
+        "earliest_row": series.input_rows[earliest],
+        "latest_row": series.input_rows[latest],
     }

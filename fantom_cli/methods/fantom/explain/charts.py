@@ -27,7 +27,7 @@ _HASTE = 10  # how much faster it follows, for each unit of drift over noise
 _DRIFT_COSINES, _MOST_DRIFT = 8, 0.98  # the slowest count as drift, up to this share
 _CUT = 4.0  # deviations: one outlier must not move a running mean far
 _KNOTS = 25
-_TAIL_POWER, _TAIL_SHARE = 4, 0.02
+_TAIL_POWER, _TAIL_SHARE = 4, 0.02  # a Pareto tail's index, and the share that it must lie above
 
 
 class LevelChart(NamedTuple):
@@ -39,9 +39,9 @@ class LevelChart(NamedTuple):
 
     centre: float
     spread: float  # of the running mean
-    limit: float
-    cut: float
-    baseline_span: float
+    limit: float  # of the running mean's distance
+    cut: float  # at which a single value is clipped
+    baseline_span: float  # rows: the baseline's time constant
 
     @classmethod
     def fit(cls, values: np.ndarray, floor: float, chance: float) -> "LevelChart":
@@ -55,9 +55,9 @@ class LevelChart(NamedTuple):
         span = max(LEVEL_SPAN, _SLOWEST_BASELINE / (1 + _HASTE * drift))
         critical, cut = -special.ndtri(chance / 2), _CUT * deviation
         # The `distances` of rows in which no alarm stands, which need no loop.
-        tame = running_mean((values - centre).clip(-cut, cut), LEVEL_SPAN)
-        baseline = delayed(running_mean(tame, span))
-        distances = np.abs(tame - tame.clip(baseline.clip(max=0), baseline.clip(0)))
+        clipped = running_mean((values - centre).clip(-cut, cut), LEVEL_SPAN)
+        baseline = delayed(running_mean(clipped, span))
+        distances = np.abs(clipped - clipped.clip(baseline.clip(max=0), baseline.clip(0)))
         seen = sorted_quantiles(np.sort(distances), 1 - chance)
         tails = _tail_freedom(means, -1)  # of a quantity that comes in spells, as rain does
         spells = means.std() * np.sqrt(1 - 2 / tails) * -special.stdtrit(tails, chance / 2)
@@ -65,7 +65,10 @@ class LevelChart(NamedTuple):
         return cls(centre, limit / critical, limit, max(cut, 2 * limit), span)
 
     def distances(self, values: np.ndarray) -> np.ndarray:
-        """(rows,) doubled while an alarm stands."""
+        """(rows,) of the running mean from the range between the centre and the baseline.
+
+        A distance is doubled while an alarm stands.
+        """
         centre, _, limit, cut, span = self
         mean = baseline = farthest = 0.0
         alarm, found = False, []
@@ -75,8 +78,9 @@ class LevelChart(NamedTuple):
                 value = high + cut if value > 0 else low - cut
             mean += (value - mean) / LEVEL_SPAN
             distance = mean - high if mean > high else low - mean if mean < low else 0.0
-            found.append(distance := 2 * distance if alarm else distance)
-            if not (alarm := distance > limit):
+            found.append(2 * distance if alarm else distance)
+            alarm = found[-1] > limit
+            if not alarm:
                 baseline += (mean - baseline) / span
                 if abs(baseline) > farthest:  # a drift that the fitted rows did not show
                     farthest = abs(baseline)
@@ -138,7 +142,7 @@ class OutlierChart(NamedTuple):
         return _TAIL_POWER * np.log(np.maximum(sizes / self.scale, 1))
 
     def flags_from(self, nats: float) -> float:
-        """The size that is so surprising."""
+        """The size whose surprise is `nats`."""
         return self.scale * math.exp(nats / _TAIL_POWER)
 
 

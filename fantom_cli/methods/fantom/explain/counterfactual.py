@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 20_000
 
 
 class Swap(NamedTuple):
-    """A mechanism that acts in some of the worlds, on the noise of the one that really did."""
+    """A mechanism that acts in some possible worlds, on the noise of the one that really did."""
 
     mechanism: Mechanism
     actual: Mechanism | None  # None takes the rows for a fault, and so keeps none of their noise
@@ -39,29 +39,26 @@ def rerun(
 ) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """Each variable's values (steps, runs, worlds) at `rows` (steps, runs), and the last state.
 
-    Its chains are every run's worlds. `held` has values that are shaped like the answer.
+    The `state` has a chain for each run and world. `held` has values shaped like the answer.
     """
-    worlds, mechanisms = state.shape[2] // len(rows.T), [own.mechanism for own in swaps]
+    n_steps, n_runs = rows.shape
+    worlds, mechanisms = state.shape[2] // n_runs, [swap.mechanism for swap in swaps]
     weights = [
-        own.mechanism.weights[:, None] if own.weights is None else np.tile(own.weights, len(rows.T))
-        for own in swaps
+        swap.mechanism.weights[:, None] if swap.weights is None else np.tile(swap.weights, n_runs)
+        for swap in swaps
     ]
-    acts = np.tile(np.array([own.acts for own in swaps], dtype=float), len(rows.T))
+    acts = np.tile(np.array([swap.acts for swap in swaps], dtype=float), n_runs)
     system = System(layout, mechanisms, weights, None if acts.all() else acts, device, rough)
-    shape, every = (len(rows), len(swaps), len(rows.T), worlds), rows.repeat(worlds, 1)
+    shape, every = (n_steps, len(swaps), n_runs, worlds), rows.repeat(worlds, 1)
     parts = np.empty((3, *shape))
     for at, swap in enumerate(swaps):
         parts[:, :, at] = np.broadcast_arrays(*_abducted(swap, readings, rows))
-    noise, offset, shock = parts.reshape(3, *shape[:2], len(every.T))
-    given = {
-        v: readings.values[v, every]
-        for v in layout.variables - {own.variable for own in mechanisms}
-    }
+    noise, offset, shock = parts.reshape(3, n_steps, len(swaps), n_runs * worlds)
+    given = {v: readings.values[v, every] for v in layout.variables - set(system.variables)}
     given |= {variable: values.reshape(every.shape) for variable, values in held.items()}
     seconds = None if readings.seconds is None else readings.seconds[every]
-    found, state = system.run(state, Drive(noise, given, seconds, offset, shock, is_fresh=False))
-    found = found.reshape(shape)
-    return {own.variable: found[:, at] for at, own in enumerate(mechanisms)}, state
+    paths, state = system.run(state, Drive(noise, given, seconds, offset, shock, is_fresh=False))
+    return dict(zip(system.variables, paths.reshape(shape).swapaxes(0, 1), strict=True)), state
 
 
 def counterfactual(
@@ -75,35 +72,35 @@ def counterfactual(
     """(variables, rows) how far each reading would have moved, from row `start` on.
 
     `places` (rows,) are those of the regimes that held, and `regime` that of the one that would
-    have. `held` has the values (rows,) of each variable that is set. The recording is also run as
-    it was, so that what the run itself rounds or bounds is no move.
+    have. `held` has the values (rows,) of each variable that is set. Two worlds are run, the
+    actual and the other, so that what a run itself rounds or bounds is no move.
     """
     moves, layout = np.zeros_like(readings.values), Layout(model.mechanisms, model.sensors)
     opens = (np.diff(places, prepend=-1) != 0) | (np.arange(len(places)) % _ROWS_AT_ONCE == 0)
     firsts = np.union1d([start, len(places)], np.union1d(np.flatnonzero(opens), readings.start))
-    ahead = np.zeros((layout.reach, len(layout.signals)))  # the moves in the state
+    carried = np.zeros((layout.reach, len(layout.signals)))  # the moves in the state so far
     for first, stop in pairwise(firsts[firsts >= start].tolist()):
         actual, rows = model.regime(places[first]), np.arange(first, stop)
         other = actual if regime is None else actual | model.regime(regime)
-        ahead *= readings.start[first] < first
-        moved = {s for (s, _), own in zip(layout.signals, ahead.T, strict=True) if own.any()}
-        sources = [*(v for v in actual if other[v] is not actual[v]), *held, *moved & {*actual}]
+        if readings.start[first] == first:
+            carried[:] = 0
+        origins = {layout.signals[at][0] for at in np.flatnonzero(carried.any(0))} & set(actual)
+        origins |= {v for v in actual if other[v] is not actual[v]} | set(held)
+        moving = related(other.values(), origins, upstream=False) & set(actual) - set(held)
         swaps = []
-        for variable in sorted(
-            related(other.values(), sources, upstream=False) & {*actual} - {*held}
-        ):
-            old, new = actual[variable], other[variable]
+        for old, new in ((actual[v], other[v]) for v in sorted(moving)):
             swaps.append(Swap(old, old, np.array([True, old is new])))
-            swaps += [Swap(new, old, np.array([False, True]))] * (old is not new)
-        both = {v: np.c_[readings.values[v, rows], own[rows]][:, None] for v, own in held.items()}
-        values, state = dict(both), layout.before(readings, rows[:1]).repeat(2, 2)
-        state[..., 1] += ahead
+            if old is not new:
+                swaps.append(Swap(new, old, np.array([False, True])))
         if swaps or held:  # what is held may drive nothing until the next regime
-            found, state = rerun(layout, swaps, readings, rows[:, None], state, both)
-            values, ahead = values | found, state[..., 1] - state[..., 0]
-        for variable, own in values.items():
-            moves[variable, rows] = own[:, 0, 1] - own[:, 0, 0]
-    return moves * (np.abs(moves) > [[_ROUNDING * own.deviation] for own in model.sensors])
+            both = {v: np.c_[readings.values[v, rows], held[v][rows]][:, None] for v in held}
+            state = layout.before(readings, rows[:1]).repeat(2, 2)
+            state[..., 1] += carried
+            paths, state = rerun(layout, swaps, readings, rows[:, None], state, both)
+            carried = state[..., 1] - state[..., 0]
+            for variable, values in (both | paths).items():
+                moves[variable, rows] = values[:, 0, 1] - values[:, 0, 0]
+    return moves * (np.abs(moves) > [[_ROUNDING * sensor.deviation] for sensor in model.sensors])
 
 
 def moved_readings(values: np.ndarray, moves: np.ndarray, sensor: Sensor) -> np.ndarray:
@@ -117,27 +114,24 @@ def moved_readings(values: np.ndarray, moves: np.ndarray, sensor: Sensor) -> np.
 def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """The noise, the offset and the shock of a `Drive`, each (steps, runs, worlds or 1).
 
-    The whole residual stays as it was, with its cycles and its memory. The run adds only by how
-    much its innovation would have differed.
+    The offset is the whole residual as it was, with its cycles and its memory. The shock takes the
+    actual innovation back out, and the run puts in its own from the noise.
     """
     mechanism, actual, _, _, weights = swap
-    none, every = np.zeros((*rows.shape, 1)), rows.ravel()
+    zeros, every = np.zeros((*rows.shape, 1)), rows.ravel()
     if actual is None:
-        return none, none + mechanism.predict(readings).drift[rows[0], None], none
+        return zeros, zeros + mechanism.predict(readings).drift[rows[0], None], zeros
     weights = actual.weights[:, None] if weights is None else weights
     expected = actual.basis.features(actual.terms(readings, every)).T @ weights
-    values, sensor = (
-        readings.values[actual.variable, every, None],
-        readings.sensors[actual.variable],
-    )
-    if sensor.is_switch:
-        return none, (_latent(values, expected, sensor) - expected).reshape(*rows.shape, -1), none
+    values = readings.values[actual.variable, every, None]
+    if (sensor := readings.sensors[actual.variable]).is_switch:
+        return zeros, (_latent(values, expected, sensor) - expected).reshape(*rows.shape, -1), zeros
     prediction, innovation = _innovations(actual, readings, rows)
     noise = innovation / prediction.scale
-    if mechanism is not actual:  # the same scores in its flow, with the mean that they had
+    if mechanism is not actual:  # the same normal scores in its flow, with the mean that they had
         moved = (mechanism.from_normal(actual.to_normal(noise)) - noise) * prediction.known
         noise = noise + moved - moved.mean()
-    return tuple(own.reshape(*rows.shape, -1) for own in (noise, values - expected, -innovation))
+    return tuple(part.reshape(*rows.shape, -1) for part in (noise, values - expected, -innovation))
 
 
 def _innovations(
@@ -147,19 +141,20 @@ def _innovations(
 
     Cycles are fitted to each whole run. Tracked row by row, they would pass for noise at first.
     """
-    frequencies, none = mechanism.frequencies, np.empty(0)
+    frequencies = mechanism.frequencies
     if len(frequencies):
-        mechanism = mechanism._replace(frequencies=none, amplitudes=none)
+        mechanism = mechanism._replace(frequencies=np.empty(0), amplitudes=np.empty(0))
     prediction = mechanism.predict_at(readings, rows.ravel())
     innovation = (prediction.residual - prediction.drift).reshape(rows.shape)
-    for run, known in enumerate(prediction.known.reshape(rows.shape).T) if len(frequencies) else ():
-        cycles = waves(frequencies, rows[:, run]) * known
-        innovation[:, run] = partialled(innovation[:, run], cycles, 1.0)
+    if len(frequencies):
+        for run, known in enumerate(prediction.known.reshape(rows.shape).T):
+            cycles = waves(frequencies, rows[:, run]) * known
+            innovation[:, run] = partialled(innovation[:, run], cycles, 1.0)
     return prediction, innovation.ravel()
 
 
 def _latent(values: np.ndarray, expected: np.ndarray, sensor: Sensor) -> np.ndarray:
-    """A switch's expected value plus its uniform noise, drawn given the value that it took."""
+    """A 0/1 variable's expected value plus its uniform noise, drawn given the value it took."""
     (low, high), share = sensor.levels, np.random.default_rng(0).uniform(0.001, 1, (len(values), 1))
     chance = ((expected - low) / (high - low)).clip(0.01, 0.99)
     beyond = np.where(2 * values > low + high, chance, chance - 1) * share

@@ -1,6 +1,6 @@
 """Each sensor against what the others imply: analytical redundancy (Chow and Willsky, 1984).
 
-One row after an offset, a variable's own past has absorbed it. The other sensors never do.
+A variable's own past absorbs an offset after one row. The other sensors never absorb it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,12 +38,12 @@ class CrossCheck(NamedTuple):
 
     @classmethod
     def fit(cls, refit: Refit, recording: Recording, chance: float) -> "CrossCheck":
-        """A slow residual was seen to swing only a few times, so Student's t sets the limit."""
+        """The limit is Student's t, since a slow residual gives few degrees of freedom."""
         readings, rows, mechanism = recording.readings, refit.rows, refit.mechanism
         features = mechanism.basis.features(mechanism.terms(readings, rows))
-        weights = np.array([own.weights for own in refit.held_back])[recording.folds[rows]]
+        weights = np.array([fold.weights for fold in refit.held_back])[recording.folds[rows]]
         residual = readings.values[mechanism.variable, rows] - (weights * features.T).sum(1)
-        # A regime's own level is allowed for, and is no sign that the residual wanders.
+        # Each regime's level is allowed for, and is no sign that the residual wanders.
         regimes = np.unique(recording.labels[rows], return_inverse=True)[1]
         levels = (np.bincount(regimes, residual) / np.bincount(regimes))[regimes]
         residual, floor = residual - levels, readings.sensors[mechanism.variable].resolution
@@ -52,13 +52,12 @@ class CrossCheck(NamedTuple):
         limit = -special.stdtrit(freedom, chance / 2) * usual.deviation
         limit = max(limit, LevelChart.fit(residual, floor, chance).limit) + np.abs(levels).max()
         spread = float(np.sqrt(usual.deviation**2 + np.mean(levels**2)))
-        leap = OutlierChart.fit(np.abs(np.diff(residual + levels)), floor).flags_from(
-            -np.log(chance)
-        )
+        steps = np.abs(np.diff(residual + levels))
+        leap = OutlierChart.fit(steps, floor).flags_from(-np.log(chance))
         return cls(mechanism._replace(memory=Memory()), spread, float(limit), leap)
 
     def strays(self, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,) the residuals' running mean; and what of it is sure, as a share of the limit."""
+        """(rows,) the residuals' running mean; and its certain part, as a share of the limit."""
         residual, _, _, doubt, guess, known = self.mechanism.predict(readings)
         unsure, cut = guess + 3 * np.sqrt(doubt), 2 * self.limit
         sure = residual - residual.clip(-unsure, unsure)
@@ -81,12 +80,12 @@ def fit_cross_checks(recording: Recording, chance: float) -> list[CrossCheck]:
     rows = thinned(np.flatnonzero(recording.labels >= 0), _MOST_ROWS, _MOST_ROWS // 20)
     labels = np.where(np.isin(range(len(recording.labels)), rows), recording.labels, -1)
     pooled = Recording.of(readings, labels, (), np.ones((2, count, count), bool), recording.device)
-    peers = enumerate(_peers(readings, rows))
     regimes = tuple(np.unique(labels[rows]).tolist())
-    wanted = [Outline(v, regimes, (), own) for v, own in peers if v not in recording.inputs]
+    wanted = [Outline(v, regimes, (), peers) for v, peers in enumerate(_peers(readings, rows))]
+    wanted = [outline for outline in wanted if outline.variable not in recording.inputs]
     fits = fit_outlines(wanted, pooled, own_past=False, varying_noise=False)
-    refits = (own.for_regimes(regimes) for own in fits)
-    return [CrossCheck.fit(own, pooled, chance) for own in refits if own]
+    refits = (fit.for_regimes(regimes) for fit in fits)
+    return [CrossCheck.fit(refit, pooled, chance) for refit in refits if refit]
 
 
 def culprits(
@@ -100,18 +99,19 @@ def culprits(
     gains = np.where(_CONTENDS * sizes >= sizes.max(0), sizes**2, 0.0)
     for at, check in enumerate(checks):
         variable, places = check.mechanism.variable, np.flatnonzero(gains[at] > 0)
-        own, weight = rows[places], 1 - (1 - 1 / LEVEL_SPAN) ** (1 + np.arange(len(places)))
+        contested = rows[places]
+        weight = 1 - (1 - 1 / LEVEL_SPAN) ** (1 + np.arange(len(places)))  # of a young running mean
         for other, (mechanism, spread, *_) in enumerate(checks):
-            if len(own) and variable in mechanism.causes:
-                terms = mechanism.terms(readings, own)
-                corrected = terms - np.outer(mechanism.basis.sources == variable, means[at, own])
-                moved = mechanism.moments(corrected)[0] - mechanism.moments(terms)[0]
-                left = means[other, own] - running_mean(moved, LEVEL_SPAN) / weight
+            if len(contested) and variable in mechanism.causes:
+                terms = mechanism.terms(readings, contested)
+                correction = np.outer(mechanism.basis.sources == variable, means[at, contested])
+                moved = mechanism.moments(terms - correction)[0] - mechanism.moments(terms)[0]
+                left = means[other, contested] - running_mean(moved, LEVEL_SPAN) / weight
                 gains[at, places] += sizes[other, places] ** 2 - (left / spread) ** 2
     # One fault has one culprit, so the evidence adds up for as long as the alarm stands.
     shares = gains.clip(0) / np.square(sizes).sum(0)
     alarms = np.split(shares, np.flatnonzero(np.diff(rows) > LEVEL_SPAN) + 1, axis=1)
-    best = np.concatenate([running_mean(own, _VERDICT_SPAN).argmax(0) for own in alarms])
+    best = np.concatenate([running_mean(alarm, _VERDICT_SPAN).argmax(0) for alarm in alarms])
     return np.array([check.mechanism.variable for check in checks])[best]
 
 

@@ -37,10 +37,8 @@ def forecast(
     phased = {id(m): _in_phase(m, readings) for m in model.mechanisms if m.variable not in given}
     layout, systems = Layout(phased.values(), with_inputs_in_range(model, readings)), []
     for place in range(len(model.places)):
-        free = [phased[id(own)] for v, own in model.regime(place).items() if v not in given]
-        weights = [
-            np.c_[np.tile(own.weights[:, None], EXACT_CHAINS), own.draws(_DRAWN)] for own in free
-        ]
+        free = [phased[id(m)] for v, m in model.regime(place).items() if v not in given]
+        weights = [np.c_[np.tile(m.weights[:, None], EXACT_CHAINS), m.draws(_DRAWN)] for m in free]
         systems.append(System(layout, free, weights))
     last, now = np.array([history.n_rows]), np.full(chains, labels[-1])
     state = layout.before(readings, last, systems[now[0]].mechanisms, labels == now[0])
@@ -51,21 +49,24 @@ def forecast(
         rows, ended = np.arange(first, min(n_rows, first + stride))[:, None], state.copy()
         set_values = {variable: values[rows] for variable, values in given.items()}
         for place in np.unique(now):
-            system, own = systems[place], np.flatnonzero(now == place)
+            system, inside = systems[place], np.flatnonzero(now == place)
             scores = normal_scores(system.mechanisms, (len(rows), count, chains), rng)
             when = None if seconds is None else seconds[rows]
             drive = Drive(system.noise(scores), set_values, when, system.cycles(last + rows))
-            found, after = system.run(state, drive)
-            paths[np.ix_(rows[:, 0], np.array(system.variables, dtype=int), own)] = found[..., own]
-            ended[..., own] = after[..., own]
+            run, after = system.run(state, drive)
+            variables = np.array(system.variables, dtype=int)
+            paths[np.ix_(rows[:, 0], variables, inside)] = run[..., inside]
+            ended[..., inside] = after[..., inside]
         state = ended
+        # Chains that mirror each other switch together.
         for pair in np.flatnonzero(rng.random(chains // 2) > (1 - leaving[now[::2]]) ** stride):
             shares = model.chain.shares * (np.arange(len(systems)) != now[2 * pair])
             now[2 * pair : 2 * pair + 2] = rng.choice(len(systems), p=shares / shares.sum())
     for variable in range(count):
-        paths[:, variable] += _artefact(model, variable, history, readings, n_rows)[:, None]
         if variable in given:
             paths[:, variable] = given[variable][:, None]
+        else:
+            paths[:, variable] += _artefact(model, variable, history, readings, n_rows)[:, None]
     return paths
 
 
@@ -96,4 +97,4 @@ def _artefact(
     amplitudes = _amplitudes(added, rows, artefact.frequencies)
     drift = (added - amplitudes @ waves(artefact.frequencies, rows))[-1 - int(artefact.span / 4) :]
     later = waves(artefact.frequencies, history.n_rows + np.arange(n_rows))
-    return amplitudes @ later + drift.mean() * bool(artefact.span)
+    return amplitudes @ later + (drift.mean() if artefact.span else 0)

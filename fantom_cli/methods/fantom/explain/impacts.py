@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from fantom_cli.methods.fantom.explain.counterfactual import Swap, rerun
-from fantom_cli.methods.fantom.explain.what_if import interval, with_near_misses
+from fantom_cli.methods.fantom.explain.intervals import interval, with_near_misses
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.system import Layout, related
 
-_MOST_PLAYERS = 4  # origins with a part of their own: each doubles the work
+_MOST_PLAYERS = 4  # origins that get a separate share: each doubles the work
 # Features times chains times rows, for the means and again for their intervals. With 8e6, the
 # totals of 40 variables err by half as much again.
 _WORK = 2e7
 _FEWEST_ROWS, _RUN_ROWS = 60, (60, 3000)
-_SETTLING = 0.2  # of a run that starts within a segment: rows that do not count
+_SETTLING = 0.2  # the share of a run that does not count, if it starts within a segment
 _DRAWS = 24  # of the weights: the width of an interval is then known to a seventh
 _SLOWEST = 4  # mechanisms whose memories add up along a path
 
@@ -27,7 +27,7 @@ _SLOWEST = 4  # mechanisms whose memories add up along a path
 class Impacts(NamedTuple):
     """Arrays are (players + 1, variables). The last row is the total."""
 
-    players: list[list[int]]
+    players: list[list[int]]  # the origins that each share stands for
     means: np.ndarray
     low: np.ndarray
     high: np.ndarray
@@ -49,7 +49,7 @@ def impacts(
     origins: Sequence[int],
     device: str,
 ) -> Impacts:
-    """Shapley's (1953) shares of what undoing the `origins` does to these rows.
+    """Shapley's (1953) shares of what undoing the changes of the `origins` does to these rows.
 
     `new` is empty for a regime that was too brief to fit, in which only levels were judged.
     """
@@ -57,79 +57,97 @@ def impacts(
     if len(players) > _MOST_PLAYERS:
         players[_MOST_PLAYERS - 1 :] = [list(origins[_MOST_PLAYERS - 1 :])]
     members, weights = shapley_weights(len(players))
-    actual = {**old, **new}
-    both = [*actual.values(), *(old[variable] for variable in origins)]
-    moving = sorted(related(both, origins, upstream=False) & {*actual})
-    mechanisms = [*(actual[v] for v in moving), *(old[v] for v in origins)]
-    features = sum(len(own.weights) for own in mechanisms)
-
-    # Runs go side by side, so short ones are quick. Each must outlast the slow memories.
-    memories = sorted(_memory(own, readings) for own in mechanisms)[-_SLOWEST:]
-    longest = int(np.clip(3 * math.hypot(*memories) / _SETTLING, *_RUN_ROWS))
-
-    def sums(chosen: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
-        """(coalitions, copies, variables, runs) sums over the counted rows, and their counts.
-
-        With `draws`, a copy with the near misses put in follows the fitted one, and then its draws.
-        """
-        copies = 2 + draws if draws else 1
-        worlds = len(chosen) * copies
-        most = max(_FEWEST_ROWS, int(_WORK / features / worlds))
-        runs, counted = _runs(rows, readings.start, most, longest)
-        used = mechanisms
-        drawn: list[np.ndarray | None] = [None] * len(used)
-        if draws:
-            used, fitted = with_near_misses([*map(_missing_later, mechanisms)], moving)
-            drawn = [
-                np.tile(np.c_[w, m.weights, m.draws(2 * draws)[:, ::2]], len(chosen))
-                for m, w in zip(used, fitted, strict=True)
-            ]
-            used = [m._replace(weights=w) for m, w in zip(used, fitted, strict=True)]
-        undone = {v: chosen[:, at].repeat(copies) for at, own in enumerate(players) for v in own}
-        swaps = [
-            Swap(own, own, ~undone.get(v, np.zeros(worlds, dtype=bool)), w, w)
-            for v, own, w in zip(moving, used, drawn, strict=False)
-        ]
-        for variable, own, w in zip(
-            origins, used[len(moving) :], drawn[len(moving) :], strict=True
-        ):
-            real = swaps[moving.index(variable)]
-            noise_of = real.mechanism if variable in new else None
-            swaps.append(Swap(own, noise_of, undone[variable], w, real.weights))
-        layout = Layout(used, readings.sensors)
-        state = layout.before(readings, runs[0]).repeat(worlds, 2)
-        found = np.zeros((worlds, len(readings.sensors), len(runs.T)))
-        for variable, values in rerun(layout, swaps, readings, runs, state, {}, device, rough=True)[
-            0
-        ].items():
-            moves = readings.values[variable, runs, None] - values
-            found[:, variable] = np.einsum("srw,sr->wr", moves, counted)
-        by_coalition = found.reshape(len(chosen), copies, *found.shape[1:])
-        return by_coalition - by_coalition[0], counted.sum(0)
-
-    found, sizes = sums(members, 0)
-    parts = np.tensordot(np.c_[weights, members.all(1)].T, found[:, 0], 1)
+    game = _Game(readings, rows, old, new, players, device)
+    sums, sizes = game.values(members, draws=0)
+    parts = np.tensordot(np.c_[weights, members.all(1)].T, sums[:, 0], 1)
     means = parts.sum(2) / sizes.sum()
-    chance = np.square(parts - means[..., None] * sizes).sum(2) / sizes.sum() ** 2
-    # The doubt about a part is taken as that about undoing its origin alone.
-    alone = np.vstack(
-        [members[0], np.eye(len(players), dtype=bool), members[-1:][: len(players) - 1]]
-    )
-    found, counts = sums(alone, _DRAWS)
-    drawn = found.sum(3)[[*range(1, len(players) + 1), -1]] / counts.sum()
-    variance = np.square(drawn[:, 2:] - drawn[:, 1:2]).mean(1)
-    variance += chance * (1 - sizes.sum() / len(rows))
+    sampling = np.square(parts - means[..., None] * sizes).sum(2) / sizes.sum() ** 2
+    sampling *= 1 - sizes.sum() / len(rows)  # the variance from running only some of the rows
+
+    # The doubt about a share is taken as that about undoing its player alone.
+    coalitions = [members[0], *np.eye(len(players), dtype=bool)]
+    if len(players) > 1:
+        coalitions.append(members[-1])
+    sums, sizes = game.values(np.array(coalitions), _DRAWS)
+    drawn = sums.sum(3)[[*range(1, len(players) + 1), -1]] / sizes.sum()
+    variance = np.square(drawn[:, 2:] - drawn[:, 1:2]).mean(1) + sampling
     wider, width = means + drawn[:, 1] - drawn[:, 0], stdtrit(_DRAWS, 0.975) * np.sqrt(variance)
-    ends = np.array([means, *interval(means, wider, width, width)])
+    figures = np.array([means, *interval(means, wider, width, width)])
     for at, player in enumerate([*players, origins]):  # or rounding would pass for an impact
-        ends[:, at, [*{*range(len(means.T))} - related(both, player, upstream=False)]] = 0
-    return Impacts(players, *ends)
+        unreached = set(range(len(means.T))) - related(game.mechanisms, player, upstream=False)
+        figures[:, at, list(unreached)] = 0
+    return Impacts(players, *figures)
 
 
-def _missing_later(mechanism: Mechanism) -> Mechanism:
-    """With its near misses within a row put off to the next, which is all one to a mean.
+class _Game:
+    """A coalition's value is how far the means move when its old mechanisms act in the `rows`."""
 
-    They would else chain all variables within a row, so that each had to be run on its own.
+    def __init__(
+        self,
+        readings: Readings,
+        rows: np.ndarray,
+        old: Mapping[int, Mechanism],
+        new: Mapping[int, Mechanism],
+        players: list[list[int]],
+        device: str,
+    ) -> None:
+        self.readings, self.rows, self.new, self.device = readings, rows, new, device
+        self.player_of = {v: at for at, player in enumerate(players) for v in player}
+        actual, restored = {**old, **new}, [old[v] for v in chain(*players)]
+        reached = related([*actual.values(), *restored], self.player_of, upstream=False)
+        self.moving = sorted(reached & set(actual))
+        self.mechanisms = [actual[v] for v in self.moving] + restored
+        # Runs go side by side, so short ones are quick. Each must outlast the slow memories.
+        memories = sorted(_memory(m, readings) for m in self.mechanisms)[-_SLOWEST:]
+        self.run_rows = int(np.clip(3 * math.hypot(*memories) / _SETTLING, *_RUN_ROWS))
+
+    def values(self, coalitions: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
+        """(coalitions, copies, variables, runs) sums over each run, and (runs,) its counted rows.
+
+        The first copy has the fitted weights. With `draws`, one with the near misses follows, and
+        then its draws. The first of the `coalitions` (coalitions, players) must be empty.
+        """
+        readings, copies = self.readings, 2 + draws if draws else 1
+        worlds, features = len(coalitions) * copies, sum(len(m.weights) for m in self.mechanisms)
+        most = max(_FEWEST_ROWS, int(_WORK / features / worlds))
+        runs, counted = _runs(self.rows, readings.start, most, self.run_rows)
+        swaps = self._swaps(coalitions.repeat(copies, axis=0), draws)
+        layout = Layout([swap.mechanism for swap in swaps], readings.sensors)
+        state = layout.before(readings, runs[0]).repeat(worlds, 2)
+        paths, _ = rerun(layout, swaps, readings, runs, state, {}, self.device, rough=True)
+        sums = np.zeros((worlds, len(readings.sensors), len(runs.T)))
+        for variable, values in paths.items():
+            moves = readings.values[variable, runs, None] - values
+            sums[:, variable] = np.einsum("srw,sr->wr", moves, counted)
+        sums = sums.reshape(len(coalitions), copies, *sums.shape[1:])
+        return sums - sums[0], counted.sum(0)
+
+    def _swaps(self, undone: np.ndarray, draws: int) -> list[Swap]:
+        """The actual mechanisms and then the old ones, for who is `undone` (worlds, players)."""
+        weighted: list[tuple[Mechanism, np.ndarray | None]] = [(m, None) for m in self.mechanisms]
+        if draws:
+            widened = with_near_misses(list(map(_with_lagged_misses, self.mechanisms)), self.moving)
+            for at, (wider, fitted) in enumerate(widened):
+                copies = np.c_[fitted, wider.weights, wider.draws(2 * draws)[:, ::2]]
+                tiled = np.tile(copies, len(undone) // len(copies.T))
+                weighted[at] = wider._replace(weights=fitted), tiled
+        actual = {}
+        for mechanism, weights in weighted[: len(self.moving)]:
+            player = self.player_of.get(mechanism.variable)
+            acts = np.ones(len(undone), dtype=bool) if player is None else ~undone[:, player]
+            actual[mechanism.variable] = Swap(mechanism, mechanism, acts, weights, weights)
+        swaps = list(actual.values())
+        for mechanism, weights in weighted[len(self.moving) :]:
+            real = actual[mechanism.variable]
+            noise_of = real.mechanism if mechanism.variable in self.new else None
+            swaps.append(Swap(mechanism, noise_of, ~real.acts, weights, real.weights))
+        return swaps
+
+
+def _with_lagged_misses(mechanism: Mechanism) -> Mechanism:
+    """With its near misses at lag 0 moved to lag 1, which makes no difference to a mean.
+
+    At lag 0 they would chain all variables, so that each had to be run in its turn.
     """
     misses = mechanism.near_misses
     lines = misses.lines._replace(lags=misses.lines.lags.clip(1))
@@ -137,14 +155,13 @@ def _missing_later(mechanism: Mechanism) -> Mechanism:
 
 
 def _memory(mechanism: Mechanism, readings: Readings) -> float:
-    """Rows in which it forgets a change: its longest reach, as often as that feeds back."""
+    """The rows in which it forgets a change: its longest lag, times how often that feeds back."""
     basis, memory = mechanism.basis, mechanism.memory
-    is_own = basis.sources == mechanism.variable
-    prolongs = memory.weights > 0
-    carried = mechanism.slopes[is_own].sum() + memory.weights[prolongs].sum()
-    carried = min(0.999, max(carried, readings.sensors[mechanism.variable].persistence))
-    reach = np.append(basis.lags[is_own], (memory.lags * memory.spans)[prolongs]).max(initial=1)
-    return float(np.maximum(basis.spans, basis.lags).max(initial=reach / (1 - carried)))
+    is_own_past, prolongs = basis.sources == mechanism.variable, memory.weights > 0
+    feedback = mechanism.slopes[is_own_past].sum() + memory.weights[prolongs].sum()
+    feedback = min(0.999, max(feedback, readings.sensors[mechanism.variable].persistence))
+    lag = np.append(basis.lags[is_own_past], (memory.lags * memory.spans)[prolongs]).max(initial=1)
+    return float(np.maximum(basis.spans, basis.lags).max(initial=lag / (1 - feedback)))
 
 
 def _runs(
@@ -154,14 +171,14 @@ def _runs(
     segments = np.split(rows, 1 + np.flatnonzero((np.diff(rows) > 1) | (np.diff(start[rows]) > 0)))
     length = min(longest, most, max(map(len, segments)))
     settling = int(_SETTLING * length)
-    runs = [
-        (own[first], own[-1], settling * (first > 0))
-        for own in segments
-        for first in range(0, max(1, len(own) - settling), length - settling)
-    ]
-    if len(rows) > most:
-        runs = [
-            runs[at] for at in np.unique(np.linspace(0, len(runs) - 1, most // length).astype(int))
+    runs = np.array(
+        [
+            (segment[first], segment[-1], settling if first else 0)
+            for segment in segments
+            for first in range(0, max(1, len(segment) - settling), length - settling)
         ]
-    (firsts, lasts, skipped), steps = np.array(runs).T, np.arange(length)[:, None]
+    )
+    if len(rows) > most:
+        runs = runs[np.unique(np.linspace(0, len(runs) - 1, most // length).astype(int))]
+    (firsts, lasts, skipped), steps = runs.T, np.arange(length)[:, None]
     return np.minimum(firsts + steps, lasts), (steps >= skipped) & (firsts + steps <= lasts)
