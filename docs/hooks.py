@@ -7,8 +7,8 @@ from typing import Any
 
 from mkdocs.structure.files import File, Files
 
-from fantom_cli.command.choices import choice_files, first_comment
 from fantom_cli.command.help import GROUPS, Setting, settings_of, shared_settings
+from fantom_cli.registry import choices, first_comment
 
 ROOT = Path(__file__).parents[1]
 OUTSIDE = {"README.md": "index.md", "CHANGELOG.md": "changelog.md", "LICENSE": "licence.txt"}
@@ -33,7 +33,7 @@ def _settings_page() -> Iterator[str]:
     yield from ("# Settings reference", "", "## Shared", "", *_table(shared_settings()))
     for group in GROUPS:
         yield f"## {group.capitalize()}\n"
-        for name, file in choice_files(group).items():
+        for name, file in choices(group).items():
             yield f"### `{group}={name}`\n\n{first_comment(file)}\n"
             yield from _table(settings_of(group, name, None))
 

@@ -5,7 +5,8 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pkgutil import resolve_name
 
 from fantom_cli.core.version import __version__
 
@@ -17,47 +18,36 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is the command's own
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # and the last collection would free nothing that matters
-    return _guarded(_run, arguments)
-
-
-def _run(arguments: list[str]) -> bool:
+        arguments = sys.argv[1:]
     if "--version" in arguments:
         print(f"fantom {__version__}")
-        return True
+        return 0
     if {"-h", "--help"} & set(arguments):
-        from fantom_cli.command.help import help_text
-
-        print(help_text(arguments))
-        return True
-    from fantom_cli.command.launch import run_command
-
-    return run_command(arguments)
+        return _guarded("command.help:help_command", arguments)
+    return _guarded("command.launch:run_command", arguments)
 
 
 def import_runs(arguments: Sequence[str] | None = None) -> int:
     """`fantom-import`."""
-    from fantom_cli.store.importing import import_command
-
-    return _guarded(import_command, arguments)
+    return _guarded("store.tracking:import_command", arguments)
 
 
 def make_tables(arguments: Sequence[str] | None = None) -> int:
     """`fantom-tables`. The exit code is 1 if a run failed, but the tables are still written."""
-    from fantom_cli.command.tables.command import tables_command
-
-    return _guarded(tables_command, arguments)
+    return _guarded("command.tables.command:tables_command", arguments)
 
 
-def _guarded(command: Callable[[list[str]], bool], arguments: Sequence[str] | None) -> int:
+def _guarded(command: str, arguments: Sequence[str] | None) -> int:
+    """`command` names a function of the arguments, which says whether it succeeded."""
     try:
-        return 0 if command(list(sys.argv[1:] if arguments is None else arguments)) else 1
+        words = list(sys.argv[1:] if arguments is None else arguments)
+        return 0 if resolve_name(f"fantom_cli.{command}")(words) else 1
     except KeyboardInterrupt as error:
         number = getattr(error, "number", signal.SIGINT)
         print(f"Stopped by {signal.Signals(number).name}.", file=sys.stderr)
         return 128 + number
     except Exception as error:
-        from fantom_cli.command.console import printable
-        from fantom_cli.command.errors import sentence
+        from fantom_cli.command.console import printable, sentence
 
         message = sentence(error)
         if message is None or os.environ.get("HYDRA_FULL_ERROR") == "1":

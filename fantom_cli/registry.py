@@ -1,6 +1,11 @@
-"""Finds methods and data sets through their files in `conf/`, and builds their settings."""
+"""Finds methods and data sets through their YAML files, and builds their settings.
+
+The files lie in `conf/`, or in the `folder` that a user gives as `--config-dir`. They are read
+without Hydra or NumPy, so that `--help` is quick.
+"""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -12,34 +17,64 @@ from textwrap import shorten
 from traceback import extract_tb
 from typing import Any, Literal
 
-import yaml
+from omegaconf import OmegaConf
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from fantom_cli.core.dataset import Source
 from fantom_cli.core.errors import InputError
-from fantom_cli.core.method import Method
 
 Group = Literal["method", "dataset"]
-_EXPORT: dict[Group, tuple[str, type]] = {
-    "method": ("METHOD", Method),
-    "dataset": ("SOURCE", Source),
-}
+CONF = Path(str(resources.files("fantom_cli.conf")))
 
 
-def choices(group: Group) -> list[str]:
-    files = resources.files("fantom_cli.conf").joinpath(group).iterdir()
-    return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
+def choices(group: str, folder: Path | None = None) -> dict[str, Path]:
+    """The file of each name. As in a run, `conf/` wins over the user's `folder`."""
+    files = (file for root in (folder, CONF) if root for file in root.glob(f"{group}/*.yaml"))
+    return dict(sorted({file.stem: file for file in files}.items()))
+
+
+def choice_file(group: str, name: str, folder: Path | None = None) -> Path:
+    if name not in (files := choices(group, folder)):
+        raise InputError(f"There is no {group} {name!r}: choose from {', '.join(files)}.")
+    return files[name]
+
+
+def first_comment(file: Path) -> str:
+    return next(iter(re.findall(r"^# ([^@].*)", file.read_text("utf-8"), re.MULTILINE)), "")
 
 
 def read_conf(*path: str) -> dict[str, Any]:
-    """The content of one file in `conf/`."""
-    return deepcopy(_parsed(resources.files("fantom_cli.conf").joinpath(*path).read_text("utf-8")))
+    return read_yaml(CONF.joinpath(*path))
+
+
+def read_yaml(file: Path) -> dict[str, Any]:
+    """Interpolations stay as they were written."""
+    if not isinstance(content := _parsed(file.read_text("utf-8")), dict):
+        raise InputError(f"{file} must hold lines such as 'module: mine'.")
+    return deepcopy(content)
 
 
 @cache
 def _parsed(text: str) -> Any:
-    return yaml.safe_load(text)
+    return OmegaConf.to_container(OmegaConf.create(text))
+
+
+def entry(group: Group, name: str, folder: Path | None = None) -> tuple[Any, dict[str, Any]]:
+    """The `Method` or `Source` behind a choice, and the settings that its file presets."""
+    preset = _preset(group, name, folder)
+    if folder:
+        make_importable(folder)
+    return exported(group, str(preset.pop("module", None))), preset
+
+
+def _preset(group: Group, name: str, folder: Path | None) -> dict[str, Any]:
+    """A user's file may build on others of its group, which it lists under `defaults`."""
+    values = read_yaml(choice_file(group, name, folder))
+    inherited: dict[str, Any] = {}
+    for base in map(str, values.pop("defaults", ())):
+        if base in choices(group, folder):
+            inherited |= _preset(group, base, folder)
+    return inherited | values
 
 
 def make_importable(folder: Path) -> None:
@@ -50,7 +85,10 @@ def make_importable(folder: Path) -> None:
 
 def exported(group: Group, module: str) -> Any:
     """The `Method` or `Source` that a module exposes."""
-    name, kind = _EXPORT[group]
+    from fantom_cli.core.dataset import Source
+    from fantom_cli.core.method import Method
+
+    name, kind = ("METHOD", Method) if group == "method" else ("SOURCE", Source)
     opening = f"{group}.module is {module!r}, which"
     try:
         loaded = import_module(module)
@@ -75,8 +113,8 @@ def require_dataclass(settings: object, owner: str) -> None:
         raise InputError(f"The settings of {owner} must be a dataclass itself, not {settings!r}.")
 
 
-def name_of(method: Method) -> str:
-    """What a run records for a method that came as an object. None passes for one of ours."""
+def name_of(method: Any) -> str:
+    """What a run records for a method that came as an object. A user's cannot pass for ours."""
     names = choices("method")
     if method.settings.__module__.startswith(f"{__package__}."):
         ours = [name for name in names if entry("method", name) == (method, {})]
@@ -87,14 +125,6 @@ def name_of(method: Method) -> str:
     if name == "__main__":
         name = getattr(function, "__name__", type(function).__name__)
     return f"own {name}" if name in names else name
-
-
-def entry(group: Group, name: str) -> tuple[Any, dict[str, Any]]:
-    """The `Method` or `Source` behind a choice, and the settings that its file presets."""
-    if name not in choices(group):
-        raise InputError(f"There is no {group} {name!r}: choose from {', '.join(choices(group))}.")
-    preset = read_conf(group, f"{name}.yaml")
-    return exported(group, preset.pop("module")), preset
 
 
 def default_values(kind: type) -> dict[str, Any]:

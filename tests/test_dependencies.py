@@ -8,11 +8,14 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = {
     "hmmlearn": ["method=hmm"],
+    "statsmodels": ["method=var_granger"],
     "ruptures": ["method=kcp"],
     "ortools": ["method=rpcmci", "n_regimes=2"],
     "optuna": ["-m", "hydra/launcher=basic", "tuning.split=0.5"],
@@ -42,8 +45,17 @@ def test_every_library_is_declared_and_an_extra_is_imported_only_where_it_is_ask
 
 @pytest.mark.parametrize("module", EXTRAS)
 def test_a_missing_extra_is_one_line_with_its_command(module, run, monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, module, None)
+    for name in [module, *(name for name in sys.modules if name.startswith(f"{module}."))]:
+        monkeypatch.setitem(sys.modules, name, None)
     Path("series.xlsx").write_text("not opened")
     assert run(*EXTRAS[module], "check_only=true") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert line.endswith(f"pip install {module.replace('_', '-')}")
+
+
+def test_slurm_without_its_extra_is_one_line_with_its_command(run, monkeypatch, capsys):
+    Plugins.instance()  # which finds the launchers
+    monkeypatch.delitem(ConfigStore.instance().repo["hydra"]["launcher"], "submitit_slurm.yaml")
+    assert run("hardware=slurm") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.endswith("pip install hydra-submitit-launcher")

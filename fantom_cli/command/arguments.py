@@ -1,22 +1,21 @@
-"""The command line, as Hydra needs it.
+"""The command line, in the form that Hydra's grammar needs.
 
-Hydra has no public way to be handed arguments or to parse them: it reads `sys.argv`, wants the
-overrides in one stretch, and sets the environment and the root logger for good.
+Hydra is imported late, since `--help` passes through here.
 """
 
 import argparse
-import logging
+import glob
 import os
 import re
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from fantom_cli.command.paths import with_quoted_paths
 from fantom_cli.core.errors import InputError
 
+Overrides = tuple[str, ...]  # of one job, as they would be typed
+
+_PLAIN = re.compile(r"[\w./-]*", re.ASCII)  # a value that needs no quotes
 SWITCHES = ("-m", "--multirun", "-r", "--run", "--resolve", "-sc", "--shell-completion")
 
 
@@ -29,7 +28,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             flags.append(re.sub("(?<==)~(?=/)", lambda _: str(Path.home()), word))
         else:
             word = re.sub(r"^\+experiment=", "experiment=", word)
-            overrides.append(add_or_set(with_quoted_paths(word)))
+            overrides.append(add_or_set(_with_quoted_paths(word)))
     return overrides, flags
 
 
@@ -49,21 +48,71 @@ def config_folder(flags: Sequence[str]) -> Path | None:
     return folder
 
 
-@contextmanager
-def as_process(arguments: list[str], environment: dict[str, str]) -> Iterator[None]:
-    """Lend the process to Hydra, and give it back unchanged to a caller in Python."""
-    argv, before, root = sys.argv, dict(os.environ), logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    sys.argv = ["fantom-run", *arguments]
-    os.environ.update(environment)
+def key_of(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]
+
+
+def without(overrides: Overrides, *keys: str) -> Overrides:
+    return tuple(line for line in overrides if key_of(line) not in keys)
+
+
+def quoted(text: str) -> str:
+    """As a value that Hydra neither interpolates, nor reads as a number, a list or a keyword."""
+    from hydra.core.override_parser.types import Quote, QuotedString
+
+    is_keyword = text.lower() in ("true", "false", "null", "inf", "nan")
+    if text.isascii() and text.isidentifier() and not is_keyword:
+        return text
+    return QuotedString(text.replace("${", r"\${"), Quote.double).with_quotes()
+
+
+def _with_quoted_paths(override: str) -> str:
+    """One path, several between commas, a list in brackets, or for `dataset.path` a pattern."""
+    key, _, value = override.partition("=")
+    if _PLAIN.fullmatch(value):
+        return override
+    if at_home := re.fullmatch(r"""(['"])(~/[^'"]*)\1""", value):
+        return f"{key}={_quoted_path(at_home[2])}"
+    if _exists(value):
+        return f"{key}={_quoted_path(value)}"
+    is_list = value.startswith("[") and value.endswith("]")
+    parts = (value[1:-1] if is_list else value).split(",")
+    if key.lstrip("+") == "dataset.path" and not re.match(r"""\[?['"$]""", value):
+        parts = [path for part in parts for path in _matches(part)]
+    if all(map(_exists, parts)):
+        paths = ",".join(map(_quoted_path, parts))
+        return f"{key}=[{paths}]" if is_list else f"{key}={paths}"
+    is_one_text = "," not in value and not value.startswith(("'", '"', "[", "{", "$"))
+    return f"{key}={_quoted_path(value)}" if is_one_text and not _parses(override) else override
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(os.path.expanduser(path))
+
+
+def _matches(text: str) -> list[str]:
+    pattern = re.sub(r"^glob\((.*)\)$", r"\1", text)
+    if _exists(text) or (pattern == text and not {"*", "?"} & {*text}):
+        return [text]
+    if not (found := glob.glob(os.path.expanduser(pattern), recursive=True)):
+        raise InputError(f"No file matches {pattern!r}, the pattern in dataset.path.")
+    return sorted(found)
+
+
+def _parses(override: str) -> bool:
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
     try:
-        yield
-    finally:
-        sys.argv = argv
-        for handler in set(root.handlers) - set(handlers):
-            handler.close()
-        root.handlers[:] = handlers
-        root.setLevel(level)
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
+        OverridesParser.create().parse_overrides([override])
+    except HydraException:
+        return False
+    return True
+
+
+def _quoted_path(path: str) -> str:
+    """With `~` expanded, which a shell leaves after `=`."""
+    if _PLAIN.fullmatch(path):  # it may be a number too, as in seed=0,1 beside folders 0 and 1
+        return path
+    text = quoted(os.path.expanduser(path))
+    return text if _exists(path) else text.replace(r"\${", "${")  # which Hydra interpolates

@@ -23,22 +23,12 @@ from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
 from fantom_cli.pipeline.what_if_table import WhatIf
 from fantom_cli.store.code import Code, method_code, run_code
-from fantom_cli.store.identity import file_digest
+from fantom_cli.store.record import file_digest
 from fantom_cli.store.tracking import Tracking
 
 FORECASTING = "fantom_cli.pipeline.forecasting"
 # These hold users' column names, in which ${...} is text and not an interpolation.
-NAME_KEYS = (
-    "columns",
-    "exclude",
-    "channels",
-    "waves",
-    "wave_order",
-    "forbid",
-    "require",
-    "do",
-    *KINDS,
-)
+NAME_KEYS = ("columns", "exclude", "channels", "waves", "wave_order", "forbid", "require", "do")
 
 
 def compose(
@@ -94,6 +84,10 @@ class Handling:
         if self.counterfactual.is_asked:
             raise InputError("A counterfactual does not apply to a forecast: run each by itself.")
 
+    @property
+    def only_checks(self) -> bool:
+        return self.check_only or bool(self.export)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -108,10 +102,8 @@ class Job:
 
     def load(self, fitted: Result | None = None) -> Dataset:
         """For a `fitted` model, the columns are read as they were in its fit."""
-        seed, how = (
-            self.request.options.seed,
-            Preparation.from_arrays(fitted.model if fitted else None),
-        )
+        seed = self.request.options.seed
+        how = Preparation.from_arrays(fitted.model if fitted else None)
         if fitted and self.source is file.SOURCE:
             return file.load(self.source_settings, seed, how)
         dataset = self.source.load(self.source_settings, seed)
@@ -151,7 +143,6 @@ class Job:
 def read_job(config: DictConfig, choices: Mapping[str, str]) -> Job:
     """`choices` names the file chosen from each group."""
     values = _resolved(config)
-    values.pop("hydra", None)
     known = [key for key in registry.read_conf("config.yaml") if key not in ("defaults", "hydra")]
     groups = ["dataset", "method", "hardware", "tracking"]
     if missing := [key for key in groups + known if key not in values]:
@@ -195,20 +186,17 @@ def plain_values(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=False)
 
 
-def _resolved(config: DictConfig) -> dict[str, Any]:
+def _resolved(node: Any) -> Any:
+    """Lists and dictionaries, with interpolations resolved except among the names of columns."""
+    if not isinstance(node, DictConfig):
+        return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_list(node) else node
     values = {}
-    for key, value in plain_values(config).items():
-        if key in NAME_KEYS or str(key).endswith("_column"):
-            values[key] = _literal(value)
+    for key, written in plain_values(node).items():
+        if key in (*NAME_KEYS, *KINDS) or str(key).endswith("_column"):
+            values[key] = _literal(written)
         elif key != "hydra":
-            values[key] = _resolved_value(config[key])
+            values[key] = _resolved(node[key])
     return values
-
-
-def _resolved_value(node: Any) -> Any:
-    if isinstance(node, DictConfig):
-        return _resolved(node)
-    return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_list(node) else node
 
 
 def _literal(value: Any) -> Any:

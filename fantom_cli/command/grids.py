@@ -7,25 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from fantom_cli.command.arguments import add_or_set
-
-Overrides = tuple[str, ...]  # of one job, as they would be typed
-
-
-def key_of(override: str) -> str:
-    return override.lstrip("+~").partition("=")[0]
-
-
-def quoted(text: str) -> str:
-    """As a value that Hydra neither parses nor interpolates."""
-    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
-
-
-def without(overrides: Overrides, *keys: str) -> Overrides:
-    return tuple(line for line in overrides if key_of(line) not in keys)
 
 
 def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[str]]:
@@ -51,7 +36,7 @@ def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[s
 
 
 def _with_settings(job: dict[str, str], settings: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    """A line's `method.*` go to the jobs that match the rest of it, unless they have their own."""
+    """A line's `method.*` go to the jobs that match the rest of it, unless they set them."""
     for line in settings:
         if all(key.startswith("method.") or job.get(key) == value for key, value in line.items()):
             job = job | {key: value for key, value in line.items() if key not in job}

@@ -70,12 +70,12 @@ def choose_device(wanted: str, request: Request) -> str:
 @contextmanager
 def placed(plan: Plan, locks: Path | None = None) -> Iterator[Plan]:
     """The plan on the device that it will be fitted on."""
-    device, free_choice = plan.task.device, plan.task.device == "auto"
-    if free_choice:
+    device, is_auto = plan.task.device, plan.task.device == "auto"
+    if is_auto:
         device = "cuda" if _is_large(plan) and gpu_count() else "cpu"
-    with claimed(device, locks, waits=not free_choice) as own:
-        task = replace(plan.task, device=own)
-        yield replace(plan, task=task, falls_back=free_choice and own != "cpu")
+    with claimed(device, locks, waits=not is_auto) as chosen:
+        task = replace(plan.task, device=chosen)
+        yield replace(plan, task=task, falls_back=is_auto and chosen != "cpu")
 
 
 def _is_large(plan: Plan) -> bool:
@@ -117,7 +117,7 @@ def claimed(device: str, locks: Path | None, waits: bool = True) -> Iterator[str
         slots = itertools.cycle(range(gpu_count())) if waits else range(gpu_count())
     for slot in slots:
         try:
-            held = lock_at(locks / f"gpu-slot-{slot}.lock").acquire(0.1 * (alone and waits))
+            held = lock_at(locks / f"gpu-slot-{slot}.lock").acquire(0.1 if alone and waits else 0)
         except Timeout:
             continue
         with held:

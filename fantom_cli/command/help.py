@@ -9,10 +9,9 @@ from pathlib import Path
 from textwrap import fill, indent
 from typing import Any
 
-import yaml
-
+from fantom_cli import registry
 from fantom_cli.command.arguments import config_folder, split_arguments
-from fantom_cli.command.choices import CONF, choice, choice_file, choice_files, first_comment
+from fantom_cli.registry import CONF, choice_file, choices, entry, first_comment, read_yaml
 
 OPENING = """\
 fantom-run finds the regimes of a time series and a causal graph for each, or ancestry in waves.
@@ -37,21 +36,22 @@ GROUPS = ("dataset", "method", "hardware", "tracking")
 Setting = tuple[str, str, str]  # its key, default and meaning
 
 
-def help_text(arguments: Sequence[str]) -> str:
+def help_command(arguments: Sequence[str]) -> bool:
     overrides, flags = split_arguments(arguments)
     folder = config_folder(flags)
     chosen = [line.partition("=")[::2] for line in overrides]
     details = [_choice_text(group, name, folder) for group, name in chosen if group in GROUPS]
-    return "\n\n".join(details) or "\n".join([OPENING, *_overview(folder), CLOSING])
+    print("\n\n".join(details) or "\n".join([OPENING, *_overview(folder), CLOSING]))
+    return True
 
 
 def _overview(folder: Path | None) -> Iterator[str]:
-    groups = {group: choice_files(group, folder) for group in GROUPS}
+    groups = {group: choices(group, folder) for group in GROUPS}
     width = 2 + max(len(name) for files in groups.values() for name in files)
     for group, files in groups.items():
         yield f"{group}="
         yield from (f"  {name:<{width}}{first_comment(file)}" for name, file in files.items())
-    experiments = indent(fill(", ".join(choice_files("experiment", folder)), 98), "  ")
+    experiments = indent(fill(", ".join(choices("experiment", folder)), 98), "  ")
     yield from ("experiment=", experiments, "", "Settings and their defaults:")
     yield from _lines(shared_settings())
 
@@ -59,9 +59,9 @@ def _overview(folder: Path | None) -> Iterator[str]:
 def _choice_text(group: Any, name: str, folder: Path | None) -> str:
     lines = list(_lines(settings_of(group, name, folder)))
     if group == "method":
-        honours = sorted(choice(group, name, folder)[0].honours)
+        honours = sorted(entry(group, name, folder)[0].honours)
         lines.append(f"  It honours: {', '.join(honours) or 'no shared option'}.")
-    about = first_comment(choice_files(group, folder)[name])
+    about = first_comment(choice_file(group, name, folder))
     return "\n".join([f"{group}={name}: {about}", *lines])
 
 
@@ -71,18 +71,15 @@ def _lines(settings: list[Setting]) -> Iterator[str]:
 
 def shared_settings() -> list[Setting]:
     text = (CONF / "config.yaml").read_text("utf-8")
-    values = yaml.safe_load(text) | {"max_lag": 1}
+    values = read_yaml(CONF / "config.yaml") | {"max_lag": 1}
     return _described("", {k: values[k] for k in values if k not in ("defaults", "hydra")}, text)
 
 
 def settings_of(group: Any, name: str, folder: Path | None) -> list[Setting]:
     if group in ("hardware", "tracking"):
-        text = choice_file(group, name, folder).read_text("utf-8")
-        values = yaml.safe_load(text)
-        return _described(f"{group}.", values.get(group, values), text)
-    from fantom_cli import registry
-
-    chosen, preset = choice(group, name, folder)
+        values = read_yaml(file := choice_file(group, name, folder))
+        return _described(f"{group}.", values.get(group, values), file.read_text("utf-8"))
+    chosen, preset = entry(group, name, folder)
     source = ""
     for kind in chosen.settings.__mro__[-2::-1]:
         with suppress(OSError, TypeError):  # a class that was made without a file

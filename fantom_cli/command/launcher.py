@@ -1,6 +1,8 @@
 """Between any sweeper and Hydra's launcher: spreads jobs over a suite, and sends them off."""
 
 import os
+import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -12,11 +14,12 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.errors import HydraException
 from hydra.types import HydraContext, TaskFunction
+from joblib.externals.loky import get_reusable_executor
 from omegaconf import DictConfig
 
-from fantom_cli.command.choices import choice
+from fantom_cli import registry
+from fantom_cli.command.arguments import Overrides, key_of, quoted, without
 from fantom_cli.command.config import Job, read_job
-from fantom_cli.command.grids import Overrides, key_of, quoted, without
 from fantom_cli.command.hardware import ONE_JOB_A_GPU, parallel_jobs, share_threads
 from fantom_cli.command.sources import SettingsFirst
 from fantom_cli.command.sweep import SweepSetup
@@ -25,42 +28,41 @@ from fantom_cli.command.watchdog import watching_over_workers
 from fantom_cli.core.errors import InputError
 
 ARRAY_JOBS = 1000  # Slurm's default MaxArraySize is 1001
-_WORDS = ("true", "false", "null", "inf", "nan")  # which Hydra reads as values
 
 
 class Dispatcher:
     def __init__(self, context: HydraContext, task: TaskFunction, config: DictConfig) -> None:
         assert SweepSetup.current
         self.context, self.task, self.config, self.sweep = context, task, config, SweepSetup.current
-        self.settings: Any = deepcopy(config.hydra.launcher.inner)
-        self.is_prepared, self.sent = False, 0
-        self.jobs_read: dict[tuple[str, ...], Job] = {}
+        self.settings: Any = deepcopy(config.hydra.launcher.inner)  # of the chosen launcher
+        self.jobs_read: dict[Overrides, Job] = {}
         self.case_names: dict[Overrides, Sequence[str]] = {}
 
     def launch(self, jobs: Sequence[Overrides]) -> list[JobReturn]:
         """One return for each of the sweeper's jobs, with the mean objective of its runs."""
-        repeats = [*product(*self.sweep.repeats)]
-        groups = [[run for own in repeats for run in self._cases((*job, *own))] for job in jobs]
+        repeats = list(product(*self.sweep.repeats))
+        groups = [[run for more in repeats for run in self._cases((*job, *more))] for job in jobs]
         runs = [run for group in groups for run in group]
-        asked = {tuple(s for s in job if key_of(s).startswith("tuning")): job for job in jobs}
-        if any(own and self.read(asked[own]).handling.tuning != self.sweep.tuning for own in asked):
-            raise InputError(
-                "tuning applies to a whole sweep: type one value for each of its keys."
-            )
-        if not self.is_prepared:
+        tunings = {tuple(s for s in job if key_of(s).startswith("tuning")): job for job in jobs}
+        for typed, job in tunings.items():
+            if typed and self.read(job).handling.tuning != self.sweep.tuning:
+                raise InputError(
+                    "tuning applies to a whole sweep: type one value for each of its keys."
+                )
+        if not self.sweep.n_sent and self.settings._target_.endswith("JoblibLauncher"):
             self._share_the_machine(len(runs))
         if self.sweep.tuning.split:
             self.send(tuned(runs, self.sweep.tuning, self.read, self.send))
             return []
-        found = iter(self.send(runs))
-        values: list[Any] = [[next(found) for _ in group] for group in groups]
+        objectives = self.send(runs)
         returns = [JobReturn(list(job), status=JobStatus.COMPLETED) for job in jobs]
-        for returned, own in zip(returns, values, strict=True):
-            returned.return_value = None if None in own else fmean(own)
+        for returned, group in zip(returns, groups, strict=True):
+            values: list[Any] = [objectives[run] for run in group]
+            returned.return_value = None if None in values else fmean(values)
         return returns
 
     def read(self, run: Overrides) -> Job:
-        """Its settings at the sweep's own seed, since composing every run would take minutes."""
+        """Its settings at the default seed, since composing every run would take minutes."""
         if (key := without(run, "seed")) not in self.jobs_read:
             config = self.context.config_loader.load_sweep_config(self.config, list(key))
             self.jobs_read[key] = read_job(config, config.hydra.runtime.choices)
@@ -72,56 +74,67 @@ class Dispatcher:
             self.case_names[data] = self._list_cases(data)
         if len(names := self.case_names[data]) < 2:
             return [run]
-        return [(*without(run, "dataset.case"), f"dataset.case={_typed(name)}") for name in names]
+        return [(*without(run, "dataset.case"), f"dataset.case={quoted(name)}") for name in names]
 
     def _list_cases(self, run: Overrides) -> Sequence[str]:
         """A run with faulty settings has no cases, and is refused in its turn."""
         typed = {key_of(line): line.partition("=")[2] for line in run}
         name = typed.get("dataset", self.config.hydra.runtime.choices.get("dataset"))
         with suppress(InputError, HydraException):
-            if choice("dataset", name, SettingsFirst.folder)[0].cases:  # spares composing
+            if registry.entry("dataset", name, SettingsFirst.folder)[0].cases:  # spares composing
                 job = self.read(run)
                 if job.source.cases and job.source_settings.case is None:
                     return job.source.cases(job.source_settings)
         return []
 
-    def send(self, runs: Sequence[Overrides]) -> list[float | None]:
-        """The objective of each."""
-        distinct = [*dict.fromkeys(runs)]
-        self.sweep.planned.extend(distinct)
-        values: dict[Overrides, float | None] = {}
+    def send(self, runs: Sequence[Overrides]) -> dict[Overrides, float | None]:
+        """Run each, and give its objective."""
+        objectives: dict[Overrides, float | None] = {}
+        distinct, first = list(dict.fromkeys(runs)), self.sweep.n_sent
+        self.sweep.n_sent += len(distinct)
         for part, changes in self._parts(distinct):
             config = deepcopy(self.config)
             config.hydra.launcher = {**self.settings, **changes}
             launcher = Plugins.instance().instantiate_launcher(
                 hydra_context=self.context, task_function=self.task, config=config
             )
-            first, self.sent = self.sent, self.sent + len(part)
-            values |= dict(zip(part, self._objectives(launcher, part, first), strict=True))
-        return [values[run] for run in runs]
+            try:
+                returns = launcher.launch([list(run) for run in part], initial_job_idx=first)
+                values = [returned.return_value for returned in returns]
+            except Exception as error:
+                if not type(error).__module__.startswith("submitit"):
+                    raise
+                self._wait_for_array(error)
+                found = {outcome.job: outcome.objective for outcome in self.sweep.outcomes()}
+                values = [found.get(first + place) for place in range(len(part))]
+            objectives.update(zip(part, values, strict=True))
+            first += len(part)
+        return objectives
 
-    def _objectives(self, launcher: Any, runs: list[Overrides], first: int) -> list[float | None]:
-        """Submitit raises at the first job that its scheduler ends, which must stop no other."""
-        try:
-            returns = launcher.launch([list(run) for run in runs], initial_job_idx=first)
-        except Exception as error:
-            if not type(error).__module__.startswith("submitit"):
-                raise
-            self.sweep.see_through(error)
-            found = {outcome["job"]: outcome["objective"] for outcome in self.sweep.outcomes()}
-            return [found.get(first + at) for at in range(len(runs))]
-        return [own.return_value for own in returns]
+    def _wait_for_array(self, error: Exception) -> None:
+        """Submitit raises at the first job that its scheduler ends, while the others go on."""
+        submitted = self.sweep.folder.glob(".submitit/*/*_submitted.pkl")
+        if not (arrays := {path.parent.name.partition("_")[0] for path in submitted}):
+            said = " ".join(str(error).split()).rstrip(".")
+            raise InputError(f"Slurm refused the sweep: {said}.") from error
+        query = ["squeue", "--noheader", "--jobs", ",".join(arrays)]
+        while self.sweep.on_slurm and subprocess.run(query, capture_output=True).stdout.strip():
+            time.sleep(5)
+        self.sweep.close_running()
 
     def _parts(self, runs: list[Overrides]) -> Iterator[tuple[list[Overrides], dict[str, int]]]:
-        """On Slurm, arrays that it takes, which reserve a GPU only for methods that can use one."""
+        """Runs to send together, with changes to the launcher's settings.
+
+        Slurm gets arrays within its limit, which reserve a GPU only for methods that can use one.
+        """
         if not self.sweep.on_slurm:
             yield runs, {}
             return
-        plain = [run for run in runs if self.settings.gpus_per_node and not self._uses_gpu(run)]
-        others = [run for run in runs if run not in plain]
-        for own, changes in ((others, {}), (plain, {"gpus_per_node": 0})):
-            for first in range(0, len(own), ARRAY_JOBS):
-                yield own[first : first + ARRAY_JOBS], changes
+        on_cpu = [run for run in runs if self.settings.gpus_per_node and not self._uses_gpu(run)]
+        others = [run for run in runs if run not in on_cpu]
+        for alike, changes in ((others, {}), (on_cpu, {"gpus_per_node": 0})):
+            for first in range(0, len(alike), ARRAY_JOBS):
+                yield alike[first : first + ARRAY_JOBS], changes
 
     def _uses_gpu(self, run: Overrides) -> bool:
         with suppress(InputError, HydraException):
@@ -130,9 +143,7 @@ class Dispatcher:
         return False
 
     def _share_the_machine(self, runs: int) -> None:
-        self.is_prepared, settings, hardware = True, self.settings, self.sweep.hardware
-        if not settings._target_.endswith("JoblibLauncher"):
-            return
+        settings, hardware, cleanup = self.settings, self.sweep.hardware, self.sweep.cleanup
         if settings.n_jobs == -1:
             settings.n_jobs = parallel_jobs(hardware, runs)
             if hardware.jobs is None:
@@ -140,11 +151,6 @@ class Dispatcher:
         settings.batch_size = "1"  # quick skips would otherwise bundle long fits together
         os.environ.update(share_threads(max(1, settings.n_jobs)))
         if settings.n_jobs != 1:
-            SweepSetup.until_the_end.enter_context(watching_over_workers())
-
-
-def _typed(case: str) -> str:
-    """In quotes, unless Hydra reads it as it stands."""
-    if case.isascii() and case.isidentifier() and case.lower() not in _WORDS:
-        return case
-    return quoted(case)
+            cleanup.enter_context(watching_over_workers())
+            # Joblib would keep its workers for the next sweep, in this one's working folder.
+            cleanup.callback(lambda: get_reusable_executor(reuse=True).shutdown(kill_workers=True))

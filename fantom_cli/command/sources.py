@@ -14,7 +14,6 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
 from fantom_cli import registry
-from fantom_cli.command.choices import CONF
 
 PACKAGE = "fantom_cli.conf"
 NAMES_A_MODULE = re.compile(r"^module:", re.MULTILINE)
@@ -33,7 +32,7 @@ class SettingsSource(ConfigSource):
         return True
 
     def _file(self, config_path: str) -> Path:
-        root = CONF if self.path == PACKAGE else Path(self.path)
+        root = registry.CONF if self.path == PACKAGE else Path(self.path)
         return root / f"{config_path.removesuffix('.yaml')}.yaml"
 
     def is_config(self, config_path: str) -> bool:

@@ -84,7 +84,7 @@ def closing_text(run: StoredRun, result: Result) -> str:
         lines.append(f"Counterfactual: {run.folder.absolute() / 'counterfactual.csv'}")
     if run.record["config"].get("forecast"):
         rows, folder = counted(len(result.tables["forecast"]), "row"), run.folder.absolute()
-        drawn = f", drawn in {FORECAST_FIGURE}" * (FORECAST_FIGURE in run.record["files"])
+        drawn = f", drawn in {FORECAST_FIGURE}" if FORECAST_FIGURE in run.record["files"] else ""
         lines.append(f"Forecast of {rows}: {folder / 'forecast.csv'}{drawn}")
     report = run.folder.absolute() / "report.html"
     lines.append(f"Report: {report}" if report.exists() else f"Files: {report.parent}")

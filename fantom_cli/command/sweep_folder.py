@@ -2,14 +2,12 @@
 
 import itertools
 import logging
-import sys
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
 
-from fantom_cli.command.console import printable
+from fantom_cli.command.console import SHOWN, printable, warn
 from fantom_cli.comparison.files import TABLE, shown_means, table_files, write_table
 from fantom_cli.comparison.table import Wishes, tabulate
 from fantom_cli.comparison.trials import SUMMARY
@@ -18,11 +16,10 @@ from fantom_cli.store.csv_text import unescape, write_csv
 from fantom_cli.store.folder import check_folder
 from fantom_cli.store.identity import INCIDENTAL, settings_key
 from fantom_cli.store.locks import exclusively
-from fantom_cli.store.record import RUN_FILE, read_record, records_in, replacing
+from fantom_cli.store.record import RUN_FILE, main_record, records_in, replacing
 
 log = logging.getLogger(__name__)
 
-SUMMARY_FILE = f"{SUMMARY}.csv"
 CLAIM_FILE = ".settings"  # in a job's folder, from before it has a record
 LOCK_FILE = ".sweeps.lock"
 
@@ -53,11 +50,9 @@ def _is_free(folder: Path, key: str, figures: bool) -> bool:
     try:
         check_folder(folder, figures)
     except InputError:
-        unread = (folder / RUN_FILE).exists() and not read_record(folder / RUN_FILE)
-        reason = (
-            f"{folder / RUN_FILE} cannot be read." if unread else f"{folder} holds other files."
-        )
-        log.warning("%s The job takes another folder.", reason, extra={"console": True})
+        is_damaged = (folder / RUN_FILE).exists() and not main_record(folder)
+        fault = f"has a {RUN_FILE} that cannot be read" if is_damaged else "holds other files"
+        log.warning("%s %s. The job takes another folder.", folder, fault, extra=SHOWN)
         return False
     keys = {settings_key(record["config"]) for record in records_in(folder)}
     if not keys and (folder / CLAIM_FILE).exists():
@@ -65,53 +60,46 @@ def _is_free(folder: Path, key: str, figures: bool) -> bool:
     return keys <= {key}
 
 
-def write_summary(table: pd.DataFrame, folder: Path, sweep_id: str, started: str) -> Path:
-    """Under the usual name, unless that holds another sweep's summary."""
-    usual = folder.absolute() / SUMMARY_FILE
-    own = usual.with_stem(f"{usual.stem}-{sweep_id[:8]}")
+def write_summary(table: pd.DataFrame, folder: Path, sweep_id: str) -> Path:
+    """Under the usual name, unless that holds jobs of another sweep."""
+    usual = folder.absolute() / f"{SUMMARY}.csv"
+    hashed = usual.with_stem(f"{SUMMARY}-{sweep_id[:8]}")
     with exclusively(folder / LOCK_FILE):
-        path = usual if _may_replace(usual, table, started) else own
+        path = usual if _has_every_job_of(usual, table) else hashed
         with replacing(path) as draft:
             write_csv(table, draft)
         if path == usual:
-            for stale in (own, *table_files(folder, _table_stem(own))):
+            for stale in (hashed, *table_files(folder, hashed.stem.replace(SUMMARY, TABLE))):
                 stale.unlink(missing_ok=True)
     return path
+
+
+def _has_every_job_of(summary: Path, table: pd.DataFrame) -> bool:
+    def jobs(overrides: pd.Series) -> set[frozenset[str]]:
+        return {
+            frozenset(word for word in line.split() if not word.lstrip("+").startswith(INCIDENTAL))
+            for line in overrides
+        }
+
+    try:
+        earlier = pd.read_csv(summary, dtype=str, na_filter=False)["overrides"].map(unescape)
+    except (FileNotFoundError, pd.errors.EmptyDataError):
+        return True
+    except (ValueError, KeyError):  # not a file of ours
+        return False
+    return jobs(earlier) <= jobs(table["overrides"])
 
 
 def write_sweep_table(
     summary: Path, unstarted: int
 ) -> tuple[list[Path], dict[tuple[str, str], float]]:
     """Its files, and the means that it shows. A fault is a warning, since the runs are safe."""
-    notes = (f"Jobs that never started are not counted: {unstarted}.",) * bool(unstarted)
+    notes = (f"Jobs that never started are not counted: {unstarted}.",) if unstarted else ()
     try:
         table = tabulate([summary], Wishes())
-        return write_table(table, summary.parent, _table_stem(summary), notes), shown_means(table)
+        files = write_table(table, summary.parent, summary.stem.replace(SUMMARY, TABLE), notes)
     except Exception as error:
-        cause = printable(f"{type(error).__name__}: {error}")
-        print(f"Warning: The sweep's table could not be written ({cause}).", file=sys.stderr)
+        warn(f"The sweep's table could not be written ({type(error).__name__}: {error}).")
         return [], {}
-
-
-def _table_stem(summary: Path) -> str:
-    return summary.stem.replace(SUMMARY, TABLE)
-
-
-def _may_replace(path: Path, table: pd.DataFrame, started: str) -> bool:
-    """The summary of the same jobs, or of an earlier sweep that this one has grown from."""
-    try:
-        old = _jobs(pd.read_csv(path, dtype=str, na_filter=False)["overrides"].map(unescape))
-    except (FileNotFoundError, pd.errors.EmptyDataError):
-        return True
-    except (ValueError, KeyError):
-        return False
-    new = _jobs(table["overrides"])
-    earlier = path.stat().st_mtime < datetime.fromisoformat(started).timestamp()
-    return old == new or (earlier and old < new)
-
-
-def _jobs(overrides: pd.Series) -> set[frozenset[str]]:
-    return {
-        frozenset(word for word in line.split() if not word.lstrip("+").startswith(INCIDENTAL))
-        for line in overrides
-    }
+    print(printable(f"Table: {files[0]}"), flush=True)
+    return files, shown_means(table)

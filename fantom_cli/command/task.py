@@ -4,30 +4,26 @@ import logging
 import os
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from fantom_cli import registry
 from fantom_cli.command import summary
-from fantom_cli.command.config import Job, plain_values, read_job
-from fantom_cli.command.console import in_sweep
-from fantom_cli.command.errors import Escaping, sentence
-from fantom_cli.command.grids import key_of
-from fantom_cli.command.job import Attempt, check_job, ending, run_job
-from fantom_cli.command.signals import raising_on_sigterm
-from fantom_cli.command.sweep import JOB_FILE, JOBS_FOLDER, searches, sweep_of
+from fantom_cli.command.arguments import key_of
+from fantom_cli.command.config import plain_values, read_job
+from fantom_cli.command.console import SHOWN, in_sweep, sentence
+from fantom_cli.command.endings import Escaping, ending, raising_on_sigterm
+from fantom_cli.command.job import Attempt, check_job
+from fantom_cli.command.sweep import JOBS_FOLDER, Outcome, searches, sweep_of
 from fantom_cli.command.sweep_folder import claim_run_folder
 from fantom_cli.core.errors import FantomError, FitError, InputError
 from fantom_cli.store.identity import INCIDENTAL, settings_key
 from fantom_cli.store.index import OUTPUTS, StoredRun, shown
-from fantom_cli.store.record import holds_result, write_json
+from fantom_cli.store.record import holds_result
 from fantom_cli.store.tracking import SUBMITIT
 
 log = logging.getLogger(__name__)
-
-SHOWN = {"console": True}
 
 
 def run_task(config: DictConfig) -> float | None:
@@ -52,21 +48,21 @@ def run_task(config: DictConfig) -> float | None:
 def _single_run(attempt: Attempt) -> float | None:
     if attempt.job.handling.tuning.split:
         raise InputError("tuning.split applies to a sweep: add -m.")
-    if attempt.job.handling.check_only or attempt.job.handling.export:
+    if attempt.job.handling.only_checks:
         print(check_job(attempt.job, attempt.folder))
         return None
     try:
-        run = run_job(attempt)
+        run = attempt.run()
     except FitError as error:
         kept = ", beside its earlier result" if holds_result(attempt.folder) else ""
         reason = str(error).removesuffix(".")
         raise FitError(
             f"{reason} (recorded as {error.status} in {attempt.folder}{kept})."
         ) from error
-    return objective_of(run, attempt.job.handling.objective)
+    return _objective(run, attempt.job.handling.objective)
 
 
-def objective_of(run: StoredRun, name: str) -> float | None:
+def _objective(run: StoredRun, name: str) -> float | None:
     metrics = run.metrics
     # Not every method has the default objective, which matters only to a search.
     needed = name != registry.read_conf("config.yaml")["objective"] or searches(HydraConfig.get())
@@ -83,59 +79,46 @@ def _sweep_job(config: DictConfig, folder: Path) -> float | None:
     hydra = HydraConfig.get()
     overrides = plain_values(hydra.overrides.task)
     sweep = sweep_of(Path(hydra.sweep.dir, hydra.job.env_set[JOBS_FOLDER]))
-    own = (line for line in overrides if key_of(line).partition(".")[0] not in INCIDENTAL)
-    sweep["job"] = " ".join(line for line in own if f" {line} " not in f" {sweep['command']} ")
-    outcome: dict[str, Any] = {"job": hydra.job.num, "overrides": overrides, "status": "running"}
-    outcome |= {"folder": str(folder), "reused": False, "reason": "", "objective": None}
-    outcome["name"] = sweep["job"]
-    path = Path(sweep["jobs"]) / JOB_FILE.format(hydra.job.num)
+    telling = (line for line in overrides if key_of(line).partition(".")[0] not in INCIDENTAL)
+    sweep["job"] = " ".join(line for line in telling if f" {line} " not in f" {sweep['command']} ")
+    outcome = Outcome(hydra.job.num, " ".join(overrides), sweep["job"], str(folder))
     try:
-        job = _sweep_settings(config)
-        folder = _own_folder(folder, job)
-        outcome["folder"] = str(folder)
-        write_json(outcome, path)
-        outcome |= _attempt_in_sweep(Attempt(job, folder, sweep))
+        if hydra.runtime.choices["hardware"] == "slurm" and SUBMITIT not in os.environ:
+            raise InputError(
+                "hardware=slurm applies to a whole sweep: give it as the only hardware."
+            )
+        job = read_job(config, hydra.runtime.choices)
+        folder = claim_run_folder(folder, settings_key(job.config()), job.handling.figures)
+        for handler in logging.getLogger().handlers:  # the job's log moves with it
+            if isinstance(handler, logging.FileHandler) and handler.stream is None:
+                handler.baseFilename = str(folder.absolute() / Path(handler.baseFilename).name)
+        outcome.folder = str(folder)
+        outcome.save(Path(sweep["jobs"]))
+        _attempt_in_sweep(Attempt(job, folder, sweep), outcome)
     except BaseException as error:
-        outcome |= ending(error)
+        ended = ending(error)
+        outcome.status, outcome.reason = ended["status"], sentence(error) or ended["reason"]
         if not isinstance(error, Exception):
             raise
-        outcome["reason"] = sentence(error) or outcome["reason"]
         cause = None if isinstance(error, FantomError) else error
-        log.error("%s: %s", outcome["status"], outcome["reason"], exc_info=cause, extra=SHOWN)
+        log.error("%s: %s", outcome.status, outcome.reason, exc_info=cause, extra=SHOWN)
     finally:
-        write_json(outcome, path)
-    return outcome["objective"]
+        outcome.save(Path(sweep["jobs"]))
+    return outcome.objective
 
 
-def _sweep_settings(config: DictConfig) -> Job:
-    choices = HydraConfig.get().runtime.choices
-    if choices["hardware"] == "slurm" and SUBMITIT not in os.environ:
-        raise InputError("hardware=slurm applies to a whole sweep: give it as the only hardware.")
-    return read_job(config, choices)
-
-
-def _own_folder(folder: Path, job: Job) -> Path:
-    """The job's log moves with it."""
-    own = claim_run_folder(folder, settings_key(job.config()), job.handling.figures)
-    for handler in logging.getLogger().handlers:
-        if isinstance(handler, logging.FileHandler) and handler.stream is None:
-            handler.baseFilename = str(own.absolute() / Path(handler.baseFilename).name)
-    return own
-
-
-def _attempt_in_sweep(attempt: Attempt) -> dict[str, Any]:
-    if attempt.job.handling.check_only or attempt.job.handling.export:
+def _attempt_in_sweep(attempt: Attempt, outcome: Outcome) -> None:
+    if attempt.job.handling.only_checks:
         log.info("%s", check_job(attempt.job, attempt.folder), extra=SHOWN)
-        return {"status": "checked"}
-    run = run_job(attempt)
-    reused = run.record["id"] != attempt.record["id"]
-    outcome = {"status": run.status, "reason": run.reason, "reused": reused}
-    outcome |= {"folder": str(run.folder), "metrics": run.metrics}
-    outcome["refitted"] = "refitted" in attempt.record
-    if reused:
+        outcome.status = "checked"
+        return
+    run = attempt.run()
+    if reused := run.record["id"] != attempt.record["id"]:
         log.info("skipped: already %s in %s", run.status, run.folder, extra=SHOWN)
     else:
         log.info("finished: %s", summary.result_line(run), extra=SHOWN)
     if run.status == "finished":
-        outcome["objective"] = objective_of(run, attempt.job.handling.objective)
-    return outcome
+        outcome.objective = _objective(run, attempt.job.handling.objective)
+    outcome.status, outcome.reason, outcome.metrics = run.status, run.reason, run.metrics
+    outcome.folder, outcome.reused = str(run.folder), reused
+    outcome.refitted = "refitted" in attempt.record

@@ -13,8 +13,8 @@ import pandas as pd
 
 from fantom_cli import registry
 from fantom_cli.core.errors import InputError
-from fantom_cli.store.checksums import METRICS_FILE
 from fantom_cli.store.csv_text import unescape
+from fantom_cli.store.folder import METRICS_FILE
 from fantom_cli.store.identity import INCIDENTAL
 from fantom_cli.store.record import Record, records_in
 

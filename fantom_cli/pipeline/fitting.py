@@ -2,21 +2,24 @@
 
 import faulthandler
 import os
+import pickle
 import re
 import signal
+import subprocess
+import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 import psutil
 
+from fantom_cli import methods
 from fantom_cli.core.errors import FantomError, FitError, TimedOut
 from fantom_cli.core.method import Fit, Task
 from fantom_cli.core.monitor import Monitor
@@ -26,7 +29,15 @@ from fantom_cli.pipeline.planning import Plan
 # Set by a sweep that lost a worker, to the time of its start. Every fit then runs in a child.
 ISOLATE = "FANTOM_ISOLATED_SINCE"
 ORPHAN_SECONDS = 30  # a child whose parent was killed ends itself this long after its limit
-RELAY_SECONDS = 0.1
+RELAY_SECONDS = 0.1  # between a child's calls of those kinds that a method makes at every step
+# A fresh interpreter is safe beside OpenMP and CUDA. Unlike multiprocessing's "spawn", this one
+# does not run the user's script again. It keeps its output for messages, and prints to stderr.
+_CHILD = f"""import os, sys
+pipe = os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)
+sys.path[:] = sys.argv[1:]
+from {__name__} import serve
+serve(pipe)"""
 # PyTorch has a class only for its own GPU allocator, and not for the driver, cuBLAS or the CPU.
 _OUT_OF_MEMORY = re.compile(r"out of memory|_ALLOC_FAILED|DefaultCPUAllocator")
 
@@ -44,6 +55,25 @@ def run_fit(plan: Plan, monitor: Monitor) -> Fit:
     monitor.warn(f"The fit failed on {plan.task.device}, so the CPU took over. {reason}")
     on_cpu = replace(plan, task=replace(plan.task, device="cpu"))
     return replace(_attempt(on_cpu, monitor, first=False), device="cpu")
+
+
+class _Started(BaseException):
+    """No `except Exception` in a library may take this for a failure."""
+
+
+class _StopAtProgress(Monitor):
+    def progress(self, stage: str, done: int, total: int) -> None:
+        raise _Started
+
+
+def rehearse(plan: Plan) -> None:
+    """Run the fit up to its first report of progress, by which it has checked all that it needs.
+
+    The contract tests hold our methods to reporting early. A plug-in might run to its end instead.
+    """
+    if type(plan.request.settings).__module__.startswith(f"{methods.__name__}."):
+        with suppress(_Started):
+            run_fit(replace(plan, task=replace(plan.task, device="cpu")), _StopAtProgress())
 
 
 def _attempt(plan: Plan, monitor: Monitor, first: bool = True) -> Fit:
@@ -89,114 +119,114 @@ def _memory_advice(cause: str, device: str) -> str:
 
 
 def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor, starts_clock: bool) -> Fit:
-    # Loky starts a fresh interpreter, which is safe beside OpenMP and CUDA, and unlike "spawn" it
-    # does not run the user's script again.
-    from loky.backend import get_context
-
-    pipe, far_end = Pipe()
-    child = get_context("loky").Process(target=_child, args=(far_end, monitor.time_limit))
-    child.start()
-    far_end.close()
+    """Answer the child's calls to the monitor until it has a fit, dies, or runs out of time."""
+    command = [sys.executable, "-c", _CHILD, *map(str, sys.path)]
+    child: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    limit, stage, alarm = monitor.time_limit, "the fit", None
     try:
-        pipe.send(call)
-        pipe.recv()  # the clock starts once the child's interpreter has
+        _send(child.stdin, (call, limit))
+        pickle.load(child.stdout)  # the clock starts once the child has loaded its libraries
         if starts_clock:
             monitor.started = time.monotonic()
-        return _listen(pipe, monitor)
-    except (EOFError, ConnectionError):
-        child.join(5)
+        if limit is not None:
+            left = min(monitor.started + limit - time.monotonic(), threading.TIMEOUT_MAX)
+            (alarm := threading.Timer(left, _kill_with_workers, [child])).start()
+        while True:
+            name, *arguments = pickle.load(child.stdout)
+            if name == "return":
+                return arguments[0]
+            if name == "raise":
+                raise arguments[0] from RuntimeError(arguments[1])
+            if name == "progress":
+                stage = arguments[0]
+            _send(child.stdin, getattr(monitor, name)(*arguments))
+    except (EOFError, pickle.UnpicklingError, ConnectionError):
+        if alarm and limit and time.monotonic() >= monitor.started + limit:
+            raise TimedOut(f"The time limit of {limit:g} s passed during {stage}.") from None
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(5)
         raise FitError(
-            f"The method's process died with exit code {child.exitcode}: its library crashed, or "
+            f"The method's process died with exit code {child.poll()}: its library crashed, or "
             "memory ran out."
         ) from None
     finally:
-        if child.is_alive():
-            _kill_with_workers(child.pid)
-        child.join()
-        pipe.close()
+        if alarm:
+            alarm.cancel()
+        _kill_with_workers(child)
+        with suppress(ConnectionError), child:  # closes the pipes, and collects the exit code
+            child.wait()
 
 
-def _kill_with_workers(pid: int) -> None:
+def _send(pipe: Any, message: Any) -> None:
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def _kill_with_workers(child: subprocess.Popen[bytes]) -> None:
+    if child.poll() is not None:
+        return
     with suppress(psutil.NoSuchProcess):
-        child = psutil.Process(pid)
-        for process in [child, *child.children(recursive=True)]:
+        parent = psutil.Process(child.pid)
+        for process in [parent, *parent.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
 
-def _listen(pipe: Connection, monitor: Monitor) -> Fit:
-    """Serve the child's calls to the monitor until it has an answer, or the time is up."""
-    limit, stage = monitor.time_limit, "the fit"
-    while True:
-        left = None if limit is None else monitor.started + limit - time.monotonic()
-        if (left is not None and left <= 0) or not pipe.poll(left):
-            raise TimedOut(f"The time limit of {limit:g} s passed during {stage}.")
-        call, *arguments = pipe.recv()
-        if call == "return":
-            return arguments[0]
-        if call == "raise":
-            raise arguments[0] from RuntimeError(arguments[1])
-        if call == "progress":
-            stage = arguments[0]
-        answer = getattr(monitor, call)(*arguments)
-        if call in ("checkpoint_due", "load_checkpoint"):
-            pipe.send(answer)
-
-
-def _child(pipe: Connection, time_limit: float | None) -> None:
+def serve(pipe: Any) -> None:
+    """The child's whole life: read a call from stdin, and send its outcome through `pipe`."""
     for name in {"SIGINT", "SIGTERM", "SIGUSR2"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], signal.SIG_IGN)  # the parent answers these
-    relay = _Relay(pipe, time_limit)
-    try:
-        call = pipe.recv()
+    with suppress(EOFError, ConnectionError):  # the parent is gone
+        call, time_limit = pickle.load(sys.stdin.buffer)
         if time_limit is not None:
             faulthandler.dump_traceback_later(min(time_limit + ORPHAN_SECONDS, 1e9), exit=True)
-        relay.send("started")
-        relay.send("return", call(relay))
-    except FantomError as error:
-        relay.send("raise", error, traceback.format_exc())
-    except EOFError:
-        pass  # the parent is gone
+        _send(pipe, "started")
+        try:
+            _send(pipe, ("return", call(_Relay(pipe, time_limit))))
+        except FantomError as error:
+            _send(pipe, ("raise", error, traceback.format_exc()))
 
 
 class _Relay(Monitor):
-    """The child's monitor, which passes every call to the parent's."""
+    """The child's monitor, which passes every call to the parent's and waits for the answer."""
 
-    def __init__(self, pipe: Connection, time_limit: float | None) -> None:
+    def __init__(self, pipe: Any, time_limit: float | None) -> None:
         super().__init__(time_limit)
-        self.pipe, self.stage, self.sent, self.asked = pipe, "", 0.0, 0.0
+        self.pipe, self.turn = pipe, threading.Lock()  # a method may report from several threads
+        self.last_call: dict[str, float] = {}
 
-    def send(self, *message: Any) -> None:
+    def _ask(self, name: str, *arguments: Any) -> Any:
         try:
-            self.pipe.send(message)
-        except ConnectionError:
+            with self.turn:
+                _send(self.pipe, (name, *arguments))
+                return pickle.load(sys.stdin.buffer)
+        except (EOFError, ConnectionError):
             raise SystemExit(1) from None  # the parent is gone
 
+    def _is_due(self, subject: str) -> bool:
+        if is_due := time.monotonic() - self.last_call.get(subject, 0) > RELAY_SECONDS:
+            self.last_call[subject] = time.monotonic()
+        return is_due
+
     def progress(self, stage: str, done: int, total: int) -> None:
-        if stage != self.stage or time.monotonic() - self.sent > RELAY_SECONDS:
-            self.stage, self.sent = stage, time.monotonic()
-            self.send("progress", stage, done, total)
+        if self._is_due(stage):
+            self._ask("progress", stage, done, total)
+
+    def record(self, curve: str, value: float) -> None:
+        self._ask("record", curve, float(value))
+
+    def checkpoint_due(self) -> bool:
+        return self._is_due("checkpoint_due") and self._ask("checkpoint_due")
 
     def warn(self, message: str) -> None:
         super().warn(message)
-        self.send("warn", message)
-
-    def record(self, curve: str, value: float) -> None:
-        self.send("record", curve, float(value))
-
-    def checkpoint_due(self) -> bool:
-        if time.monotonic() - self.asked < RELAY_SECONDS:
-            return False
-        self.asked = time.monotonic()
-        self.send("checkpoint_due")
-        return self.pipe.recv()
+        self._ask("warn", message)
 
     def save_checkpoint(self, name: str, state: dict[str, np.ndarray]) -> None:
-        self.send("save_checkpoint", name, state)
-
-    def refuse_checkpoint(self, name: str) -> None:
-        self.send("refuse_checkpoint", name)
+        self._ask("save_checkpoint", name, state)
 
     def load_checkpoint(self, name: str) -> dict[str, np.ndarray] | None:
-        self.send("load_checkpoint", name)
-        return self.pipe.recv()
+        return self._ask("load_checkpoint", name)
+
+    def refuse_checkpoint(self, name: str) -> None:
+        self._ask("refuse_checkpoint", name)

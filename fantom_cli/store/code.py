@@ -11,14 +11,15 @@ import sys
 import sysconfig
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from importlib import metadata
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from pkgutil import get_importer
 
-from fantom_cli.store.identity import file_digest
+from fantom_cli.store.record import file_digest
 
 Code = dict[str, str]  # a module's name and its digest, or a library's and its version
 
@@ -34,20 +35,19 @@ _STARTED = time.time()
 
 
 def method_code(module: str) -> Code:
-    """The method's module with all that it imports, of ours or of a plug-in's own."""
-    return _reached([module], lambda name: _is_own(name, module))[0]
+    """The method's module with all that it imports, of ours or of the plug-in's."""
+    return _reached([module], partial(_belongs_to, module))[0]
 
 
 def run_code(module: str, labelling: bool = False) -> Code:
     """The method's code and that of the stages around every fit, with their libraries."""
     if labelling:  # a saved model stands in for the method
-        parts = [_reached([LABELLING], _computes)]
-    else:  # the stages import a few helpers from the methods' folders, which count for those alone
-        around = _reached(STAGES, lambda name: _computes(name) and not _in_a_methods_folder(name))
-        parts = [around, _reached([module], lambda name: _is_own(name, module))]
-    code = {name: digest for own, _ in parts for name, digest in own.items()}
-    libraries = sorted({name for _, others in parts for name in others})
-    return code | {name: version for name in libraries if (version := _version(name))}
+        code, libraries = _reached([LABELLING], _computes)
+    else:
+        code, libraries = _reached(STAGES, _serves_every_method)
+        more_code, more_libraries = _reached([module], partial(_belongs_to, module))
+        code, libraries = code | more_code, libraries | more_libraries
+    return code | {name: version for name in sorted(libraries) if (version := _version(name))}
 
 
 @cache
@@ -89,11 +89,12 @@ def _computes(name: str) -> bool:
     return name.startswith(tuple(f"{PACKAGE}.{layer}." for layer in COMPUTING_LAYERS))
 
 
-def _in_a_methods_folder(name: str) -> bool:
-    return name.startswith(f"{PACKAGE}.methods.") and name.count(".") > 2
+def _serves_every_method(name: str) -> bool:
+    """The stages import a few helpers from the methods' folders, which count for those alone."""
+    return _computes(name) and not (name.startswith(f"{PACKAGE}.methods.") and name.count(".") > 2)
 
 
-def _is_own(name: str, root: str) -> bool:
+def _belongs_to(root: str, name: str) -> bool:
     """A plug-in owns its package wherever that is installed, and any module outside a library."""
     top = name.partition(".")[0]
     if top == PACKAGE:
@@ -107,9 +108,7 @@ def _is_own(name: str, root: str) -> bool:
 @cache
 def _libraries() -> list[Path]:
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    folders += [
-        folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))
-    ]
+    folders += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
     return [Path(folder).resolve() for folder in folders]
 
 
@@ -132,39 +131,33 @@ def _read(spec: ModuleSpec) -> tuple[str, list[tuple[str, str]]]:
         content, edited = path.read_bytes(), path.stat().st_mtime
     except OSError:  # deleted since its import, or inside an archive
         return f"unread-{_STARTED:.0f}", []
-    digest, imports = _parsed(content)
+    digest, imports = _parsed(content, spec.parent)
     if (weights := path.with_suffix(".npz")).is_file():  # what a module has learned is code too
         digest += file_digest(weights)
     # This process may still run a file as it was before an edit, so no later one may trust it.
     if _STARTED < edited <= time.time():
         digest += f"-edited-after-{_STARTED:.0f}"
-    return digest, list(_absolute(imports, spec.parent))
-
-
-def _absolute(imports: Iterable[tuple[str, str]], package: str | None) -> Iterator[tuple[str, str]]:
-    for module, member in imports:
-        try:
-            yield resolve_name(module, package), member
-        except ImportError:  # a relative import outside a package, which the module may catch
-            continue
+    return digest, imports
 
 
 @cache
-def _parsed(content: bytes) -> tuple[str, tuple[tuple[str, str], ...]]:
+def _parsed(content: bytes, package: str | None) -> tuple[str, list[tuple[str, str]]]:
     """Comments, docstrings and layout do not count. A compiled module counts byte by byte."""
     try:
         tree = ast.parse(content)
     except (SyntaxError, ValueError):
-        return hashlib.sha256(content).hexdigest()[:12], ()
-    imports = []
+        return hashlib.sha256(content).hexdigest()[:12], []
+    imports, documented = [], (ast.Module, ast.ClassDef, ast.FunctionDef)
     for node in _statements(tree):
         if isinstance(node, ast.Import):
             imports += [(alias.name, "") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            imports += [("." * node.level + (node.module or ""), a.name) for a in node.names]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:12], tuple(imports)
+            with suppress(ImportError):  # a relative import outside a package
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                imports += [(module, alias.name) for alias in node.names]
+        elif isinstance(node, documented) and ast.get_docstring(node, clean=False) is not None:
+            del node.body[0]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:12], imports
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:

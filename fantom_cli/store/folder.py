@@ -22,19 +22,20 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result, surviving
 from fantom_cli.core.series import Series
-from fantom_cli.store.checksums import METRICS_FILE, MODEL_FILE, SERIES_FILE, checksums, damage
 from fantom_cli.store.csv_text import column_types, read_csv, write_csv
 from fantom_cli.store.record import (
     ATTEMPT_FILE,
     FORMAT_VERSION,
-    READABLE_FORMATS,
     RUN_FILE,
     Record,
+    file_digest,
+    main_record,
     now,
     read_record,
     write_json,
 )
 
+METRICS_FILE, SERIES_FILE, MODEL_FILE = "metrics.json", "series.parquet", "model.npz"
 MAIN_TABLES = ("edges", "scores", "regimes", "segments")
 FILES = (*(f"{name}.csv" for name in MAIN_TABLES), METRICS_FILE, "report.html")
 FORECAST_FIGURE = "forecast.png"
@@ -49,7 +50,7 @@ def check_folder(folder: Path, figures: bool = False) -> None:
     names = [*FILES, SERIES_FILE, MODEL_FILE]
     names += [name for name in (RUN_FILE, ATTEMPT_FILE) if not read_record(folder / name)]
     if not read_record(folder / RUN_FILE):
-        names += ["graphs", *["figures"] * figures]
+        names += ["graphs", "figures"] if figures else ["graphs"]
     if clash := _foreign(folder, names):
         raise InputError(
             f"{clash} is not from an earlier run and would be overwritten: choose another folder."
@@ -58,7 +59,7 @@ def check_folder(folder: Path, figures: bool = False) -> None:
 
 def owned_files(folder: Path) -> list[str]:
     """What an earlier run wrote here. A listed path that leaves the folder is not believed."""
-    listed = (read_record(folder / RUN_FILE) or {}).get("files", [])
+    listed = main_record(folder).get("files", [])
     return [name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())]
 
 
@@ -76,7 +77,7 @@ def save_result(result: Result, folder: Path, figures: bool = False) -> Path:
     with tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFT) as name:
         draft = Path(name)
         _write_data(result, draft)
-        sums = checksums(draft, sorted(path.name for path in draft.iterdir()))
+        sums = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
         _write_views(result, draft, figures)
         files = sorted(p.relative_to(draft).as_posix() for p in draft.rglob("*") if p.is_file())
         columns = {name: column_types(frame) for name, frame in result.frames().items()}
@@ -179,14 +180,45 @@ def _read_series(path: Path, names: tuple[str, ...]) -> Series:
     return Series(frame.iloc[:, : len(names)].to_numpy(), names, breaks=breaks, **extras)
 
 
+def damage(folder: Path, record: Record) -> str | None:
+    """A sentence on the first file of a finished run that is not as it was written."""
+    names = [METRICS_FILE, *(f"{table}.csv" for table in record.get("columns", ()))]
+    names += [name for name in (MODEL_FILE, SERIES_FILE) if name in record.get("files", ())]
+    for name in names:
+        if problem := _problem(folder / name, record.get("checksums", {}).get(name)):
+            return f"The run in {folder} is damaged: {name} {problem}."
+    return None
+
+
+def _problem(path: Path, checksum: str | None) -> str | None:
+    if not path.is_file():  # a user may remove the data before sharing a run
+        return None if path.name == SERIES_FILE else "is missing"
+    try:
+        if not path.stat().st_size:
+            return "is empty"
+        if checksum:
+            return None if file_digest(path) == checksum else "was cut short or changed"
+        return None if _ends_whole(path) else "was cut short"
+    except OSError as error:
+        return f"cannot be read ({error.strerror})"
+
+
+def _ends_whole(path: Path) -> bool:
+    """Format 1 has no checksums, and a cut between two lines of a table goes unnoticed there."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 64))
+        end = file.read()
+    if path.suffix == ".npz":
+        return b"PK\x05\x06" in end
+    return end.endswith(b"\n") if path.suffix == ".csv" else end.rstrip().endswith((b"}", b"PAR1"))
+
+
 def read_result(folder: Path) -> Result:
     folder = folder.expanduser()
     record = read_record(folder / RUN_FILE)
-    if record is None and (folder / RUN_FILE).is_file():
-        raise InputError(f"{folder} is damaged, or is not a run folder: {RUN_FILE} cannot be read.")
     if record is None:
-        raise InputError(f"{folder} is not a run folder: it has no readable {RUN_FILE}.")
-    if record["format_version"] not in READABLE_FORMATS:
+        raise InputError(f"{folder} is damaged, or is not a run folder: {RUN_FILE} cannot be read.")
+    if record["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder} has format {record['format_version']}, but this version of fantom reads "
             f"formats 1 to {FORMAT_VERSION}."

@@ -7,13 +7,13 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fantom_cli.core.dataset import Dataset
+from fantom_cli.core.dataset import Dataset, Source
 from fantom_cli.core.version import __version__
+from fantom_cli.store.code import method_code
 
 # These say where and how a run happens, and leave its answer as it is.
 INCIDENTAL = (
@@ -32,16 +32,22 @@ def _encode(value: np.ndarray | np.generic) -> Any:
     return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def data_hash(dataset: Dataset) -> str:
     """Covers the truth too, since the scores and a known partition depend on it."""
     data, truth = dataset.data, dataset.truth
     known = [truth.edges, truth.regimes, truth.complete, *truth.unknown]
     return _digest([[getattr(data, field.name) for field in dataclasses.fields(data)], known])
+
+
+def simulated_hash(source: Source, config: Mapping[str, Any]) -> str | None:
+    """Covers the generator's code, its settings and the seed. None for a source that reads data.
+
+    The simulated values will not do, since their last digits differ between processors.
+    """
+    if not source.simulated:
+        return None
+    generator = method_code(source.load.__module__)
+    return settings_key({"code": generator, "dataset": config["dataset"], "seed": config["seed"]})
 
 
 def settings_key(config: Mapping[str, Any]) -> str:

@@ -2,20 +2,23 @@
 
 `outputs/index/` has one file for each set of settings, which lists the folders of its attempts.
 The folders' own records decide the rest, so deleting a run folder forgets the run.
+`outputs/checkpoints/` has a folder for each unfinished run and version of its method's code.
 """
 
 import json
 import logging
 import os
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fantom_cli.core.version import __version__
-from fantom_cli.store import checksums, legacy
+from fantom_cli.store import legacy
 from fantom_cli.store.code import Code
-from fantom_cli.store.identity import settings_key
+from fantom_cli.store.folder import METRICS_FILE, damage
+from fantom_cli.store.identity import code_key, settings_key
 from fantom_cli.store.record import Record, records_in
 
 log = logging.getLogger(__name__)
@@ -49,14 +52,14 @@ class StoredRun:
     @property
     def damage(self) -> str | None:
         """Which file of its result is not as it was written, if any."""
-        return checksums.damage(self.folder, self.record) if self.status == "finished" else None
+        return damage(self.folder, self.record) if self.status == "finished" else None
 
     @property
     def metrics(self) -> dict[str, float]:
         """The content of `metrics.json`; empty without a result."""
         if self.status != "finished":
             return {}
-        return json.loads((self.folder / checksums.METRICS_FILE).read_text("utf-8"))
+        return json.loads((self.folder / METRICS_FILE).read_text("utf-8"))
 
 
 def shown(path: Path) -> Path:
@@ -84,9 +87,13 @@ def take_in_old_runs() -> None:
     if done.exists():
         return
     for run in [run for listing in INDEX.glob("?" * 20) for run in _listed(listing)]:
-        if legacy.is_old(run.record):
-            remember(legacy.upgraded(run.record)["config"], run.folder)
-            legacy.move_checkpoints(run.record, CHECKPOINTS)
+        if legacy.is_old(record := run.record):
+            today = legacy.upgraded(record)
+            remember(today["config"], run.folder)
+            # Its checkpoints move to its new key: the method judges whether the state still fits.
+            for folder in CHECKPOINTS.glob(f"{record['key']}*") if record.get("key") else ():
+                with suppress(OSError):
+                    folder.rename(CHECKPOINTS / today["key"])
     with suppress(OSError):
         done.touch()
 
@@ -125,3 +132,17 @@ def settled(config: dict[str, Any], key: str, code: Code, since: str = "") -> St
         if run.status == "not_converged" or (run.status == "timed_out" and no_longer):
             return run
     return None
+
+
+def checkpoint_folder(key: str, code: Code) -> tuple[Path, bool]:
+    """The folder for this run and method's code, and whether only other code has left one."""
+    folder = CHECKPOINTS / f"{key}-{code_key(code)}"
+    with suppress(OSError):  # where `take_in_old_runs` has left those of an earlier release
+        (CHECKPOINTS / key).rename(folder)
+    return folder, not folder.exists() and any(CHECKPOINTS.glob(f"{key}-*"))
+
+
+def discard_checkpoints(key: str) -> None:
+    """Those of any code, once the run has a result. Until then an edit may yet be undone."""
+    for folder in list(CHECKPOINTS.glob(f"{key}*")):
+        shutil.rmtree(folder, ignore_errors=True)

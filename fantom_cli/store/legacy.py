@@ -1,13 +1,9 @@
-"""Reading what earlier releases stored: their records, their checkpoints and their files."""
-
-from contextlib import suppress
-from pathlib import Path
+"""The records of earlier releases, as this release would have written them."""
 
 from fantom_cli import registry
 from fantom_cli.core.version import __version__
-from fantom_cli.store.identity import run_key
+from fantom_cli.store.identity import run_key, simulated_hash
 from fantom_cli.store.record import Record
-from fantom_cli.store.simulated import simulated_hash
 
 # Settings whose default is not what a run did before they existed.
 _AS_BEFORE = {"varlingam": {"prune": False}}
@@ -35,20 +31,3 @@ def upgraded(record: Record) -> Record:
                 data_hash = simulated_hash(choice, config) or data_hash
     keyed = {"key": run_key(config, data_hash, "")} if record.get("key") else {}
     return record | {"config": config} | keyed
-
-
-def move_checkpoints(record: Record, root: Path) -> None:
-    """To the run's new key, under no code: the method judges whether the state still fits."""
-    for folder in root.glob(f"{record['key']}*") if record.get("key") else ():
-        with suppress(OSError):
-            folder.rename(root / upgraded(record)["key"])
-
-
-def ends_whole(path: Path) -> bool:
-    """Format 1 has no checksums, and a cut between two lines of a table goes unnoticed there."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 64))
-        end = file.read()
-    if path.suffix == ".npz":
-        return b"PK\x05\x06" in end
-    return end.endswith(b"\n") if path.suffix == ".csv" else end.rstrip().endswith((b"}", b"PAR1"))

@@ -43,7 +43,7 @@ class _Net(NamedTuple):
         return np.concatenate([self.inner.ravel(), *self[1:]])
 
     def with_weights(self, flat: np.ndarray) -> "_Net":
-        inner, *others = np.split(flat, np.cumsum([own.size for own in self[:3]]))
+        inner, *others = np.split(flat, np.cumsum([part.size for part in self[:3]]))
         return _Net(inner.reshape(self.inner.shape), *others)
 
     def output(self, inputs: np.ndarray) -> np.ndarray:
@@ -100,7 +100,7 @@ def upgraded(arrays: Arrays) -> dict[str, np.ndarray]:
     for at, sensor in enumerate(sensors):
         if sensor.is_switch:
             sensors[at] = sensor._replace(lowest=sensor.levels[0], highest=sensor.levels[1])
-    kept = {key: own for key, own in arrays.items() if not key.startswith("mechanism_")}
+    kept = {key: array for key, array in arrays.items() if not key.startswith("mechanism_")}
     kept |= pack("mechanism", list(map(_converted, old, range(len(old))))) | pack("sensor", sensors)
     return kept | pack("calendar", [Calendar()]) | {"inputs": np.empty(0, dtype=int)}
 
@@ -115,7 +115,7 @@ def watch_of(arrays: Arrays) -> Watch | None:
     for variable, causes, lags, cycles, weights in lines:
         linear, amplitudes = np.split(weights, [1 + len(causes)])
         location = _Net(np.empty((0, len(linear))), np.empty(0), linear, np.empty(0))
-        own = _Networks(
+        mechanism = _Networks(
             variable,
             centres[variable],
             units[variable],
@@ -132,7 +132,7 @@ def watch_of(arrays: Arrays) -> Watch | None:
             slopes=linear[1:] * units[variable] / units[causes],
             span=np.array([-np.inf, centres[variable], np.inf]),  # no range was stored
         )
-        mechanisms.append(own)
+        mechanisms.append(mechanism)
     # The charts were in the variables' units, and the likelihood needs those of the noise.
     noises, charts = field("gauge_noise", arrays), unpack("gauge", arrays, Charts)
     for at, (noise, (level, size, leap, *_)) in enumerate(zip(noises, charts, strict=True)):
@@ -171,7 +171,7 @@ def _model(
 ) -> SwitchingModel:
     numbers, rows = np.unique(regimes, return_inverse=True)
     places = np.full((len(numbers), len(names)), -1)
-    places[rows, [own.variable for own in mechanisms]] = np.arange(len(mechanisms))
+    places[rows, [old.variable for old in mechanisms]] = np.arange(len(mechanisms))
     unknown = (1.0, 0.0, np.inf, np.inf, np.empty(0), False, -np.inf, np.inf)
     sensors = [Sensor(centre, unit, *unknown) for centre, unit in zip(centres, units, strict=True)]
     converted = list(map(_converted, mechanisms, range(len(mechanisms))))
@@ -186,15 +186,15 @@ def _converted(old: _Networks, seed: int) -> Mechanism:
     """
     count = len(old.causes)
     shifts = np.outer(_SHIFTS if old.skew else [0.0], np.eye(1 + count)[0])
-    units = np.vstack([old.location.inner, *(old.log_scale.inner + own for own in shifts)])
+    units = np.vstack([old.location.inner, *(old.log_scale.inner + shift for shift in shifts)])
     low, high = np.where(np.isfinite(old.bounds), old.bounds, [[-_REACH], [_REACH]])
     points = np.random.default_rng(0).uniform(low, high, (_POINTS, count)).T
     points = np.vstack([np.ones(_POINTS), points])
     logs = _LOG_SCALES * np.tanh(old.log_scale.output(points) / _LOG_SCALES)
     logs += np.log(old.unit * old.spread)
     location, step = old.location.output(points), 1e-3
-    moved = (old.location.with_weights(old.location.flat + step * own) for own in old.errors)
-    errors = [old.unit * (own.output(points) - location) / step for own in moved]
+    moved = (old.location.with_weights(old.location.flat + step * draw) for draw in old.errors)
+    errors = [old.unit * (network.output(points) - location) / step for network in moved]
     targets = [old.centre + old.unit * location + old.skew * np.exp(logs), logs, *errors]
     design = np.vstack([points, np.tanh(units @ points)])
     found = np.linalg.lstsq(design.T, np.transpose(targets), rcond=1e-7)[0].T

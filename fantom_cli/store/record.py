@@ -1,5 +1,6 @@
 """`run.json`: the record of one attempt at a run, finished or not."""
 
+import hashlib
 import json
 import os
 import platform
@@ -16,7 +17,6 @@ from fantom_cli.core.version import __version__
 Record = dict[str, Any]
 
 FORMAT_VERSION = 4
-READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
 RUN_FILE = "run.json"
 ATTEMPT_FILE = "attempt.json"  # a later attempt that has not replaced the folder's result
 PACKAGES = "numpy pandas scipy torch zuko tigramite causal-learn ruptures hmmlearn scikit-learn"
@@ -55,6 +55,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def write_json(content: Any, path: Path) -> None:
     with replacing(path) as draft:
         # Without a closing line end, a file that is cut anywhere is no JSON.
@@ -71,13 +76,18 @@ def read_record(path: Path) -> Record | None:
     return content if ours else None
 
 
+def main_record(folder: Path) -> Record:
+    """The folder's `run.json`; empty where it has none."""
+    return read_record(folder / RUN_FILE) or {}
+
+
 def records_in(folder: Path) -> list[Record]:
     found = (read_record(folder / name) for name in (RUN_FILE, ATTEMPT_FILE))
     return [record for record in found if record]
 
 
 def holds_result(folder: Path) -> bool:
-    return (read_record(folder / RUN_FILE) or {}).get("status") == "finished"
+    return main_record(folder).get("status") == "finished"
 
 
 def write_unfinished(record: Record, folder: Path) -> None:
@@ -85,5 +95,5 @@ def write_unfinished(record: Record, folder: Path) -> None:
     if holds_result(folder):
         write_json(record, folder / ATTEMPT_FILE)
     else:
-        leftovers = (read_record(folder / RUN_FILE) or {}).get("files", [])
+        leftovers = main_record(folder).get("files", [])
         write_json(record | {"files": leftovers}, folder / RUN_FILE)

@@ -5,6 +5,7 @@ import fcntl
 import os
 import signal
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -16,7 +17,6 @@ from submitit.core.utils import UncompletedJobError
 
 from fantom_cli import load_result
 from fantom_cli.command.config import Job
-from fantom_cli.command.sweep import Sweep
 from fantom_cli.store import locks, tracking
 from tests.store.indexed import all_runs
 
@@ -62,9 +62,11 @@ def test_a_preempted_job_is_requeued_and_goes_on_from_its_checkpoint(start, fits
 
 def test_a_job_that_the_scheduler_ends_holds_back_no_later_array(run, arrays, monkeypatch):
     monkeypatch.setattr("fantom_cli.command.launcher.ARRAY_JOBS", 1)
-    monkeypatch.setattr(Sweep, "submitted", lambda _: {"1"})
-    monkeypatch.setattr(Sweep, "wait_for_slurm", lambda _: None)
-    assert run("hardware=slurm", "method.act=crash,fit") == 1
+    Path("grid/.submitit/1_0").mkdir(parents=True)
+    Path("grid/.submitit/1_0/1_0_submitted.pkl").touch()
+    with mock.patch("fantom_cli.command.launcher.subprocess") as processes:
+        processes.run.return_value.stdout = b""  # squeue lists no job
+        assert run("hardware=slurm", "method.act=crash,fit", "hydra.sweep.dir=grid") == 1
     assert [run.status for run in all_runs()] == ["finished"]
 
 
@@ -107,10 +109,8 @@ def test_arrays_stay_under_the_limit_and_reserve_only_gpus_that_can_be_used(
 
 def test_on_slurm_only_the_waiting_command_writes_to_sqlite(run, arrays, monkeypatch):
     writers = []
-    monkeypatch.setattr(
-        tracking, "log_run", lambda *_: writers.append(os.getenv(tracking.SUBMITIT))
-    )
-    monkeypatch.setattr("fantom_cli.command.sweep.track_sweep", lambda *_: None)
+    experiment = mock.Mock(log_run=lambda *_: writers.append(os.getenv(tracking.SUBMITIT)))
+    monkeypatch.setattr(tracking.Tracking, "opened", lambda _: nullcontext(experiment))
     assert run("hardware=slurm", "tracking=mlflow", "seed=0,1") == 0
     assert writers == [None, None]
 

@@ -19,7 +19,7 @@ from filelock import FileLock
 
 from fantom_cli import load_result
 from fantom_cli.cli import import_runs
-from fantom_cli.store.database import create_database
+from fantom_cli.store.mlflow_store import create_database
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -175,7 +175,7 @@ def test_a_job_opens_the_database_only_under_its_lock(run, monkeypatch, capsys):
         with FileLock("outputs/mlflow.db.lock", timeout=0):
             raise RuntimeError("Nobody held the lock.")
 
-    monkeypatch.setattr("fantom_cli.store.tracking._connect", second_job)
+    monkeypatch.setattr("fantom_cli.store.mlflow_store.Experiment", second_job)
     assert run("tracking=mlflow") == 0
     assert "MLflow did not take the run (Timeout" in capsys.readouterr().err
 

@@ -5,9 +5,8 @@ import pytest
 
 from fantom_cli import registry
 from fantom_cli.store import index
-from fantom_cli.store.identity import run_key
+from fantom_cli.store.identity import run_key, simulated_hash
 from fantom_cli.store.record import new_record
-from fantom_cli.store.simulated import simulated_hash
 
 
 @pytest.fixture(autouse=True)

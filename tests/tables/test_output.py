@@ -109,7 +109,7 @@ def test_a_run_on_data_that_the_generator_no_longer_draws_is_fitted_again(
 ):
     run = runs_of(tables["table8"], "dynotears")[0]
     record(run)
-    monkeypatch.setattr("fantom_cli.store.simulated.method_code", lambda _: {"generator": "edited"})
+    monkeypatch.setattr("fantom_cli.store.identity.method_code", lambda _: {"generator": "edited"})
     assert needs_launch(run)
 
 

@@ -12,8 +12,7 @@ from fantom_cli.comparison.papers.cells import best_attempt
 from fantom_cli.comparison.papers.forecast import core_hours
 from fantom_cli.comparison.papers.runs import Run, Table
 from fantom_cli.store import index
-from fantom_cli.store.identity import run_key
-from fantom_cli.store.simulated import simulated_hash
+from fantom_cli.store.identity import run_key, simulated_hash
 
 
 def selected_runs(tables: Sequence[Table]) -> list[Run]:

@@ -9,9 +9,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
 from fantom_cli import registry
-from fantom_cli.command.choices import choice_files, first_comment
+from fantom_cli.command.arguments import quoted
 from fantom_cli.command.config import compose, plain_values, read_job
-from fantom_cli.command.grids import expand, quoted
+from fantom_cli.command.grids import expand
 from fantom_cli.comparison.papers.layouts import LAYOUTS, Job, Layout
 from fantom_cli.comparison.papers.runs import Row, Run, Table
 from fantom_cli.comparison.papers.scales import SCALES
@@ -47,7 +47,9 @@ def paper_jobs(name: str) -> list[Job]:
 
 
 def plan_tables(choices: Choices) -> list[Table]:
-    titles = {name: first_comment(file) for name, file in choice_files("experiment").items()}
+    titles = {
+        name: registry.first_comment(file) for name, file in registry.choices("experiment").items()
+    }
     tables = [
         Table(name, titles[name], layout, tuple(_rows(name, layout, choices)))
         for name, layout in LAYOUTS.items()

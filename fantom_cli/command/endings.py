@@ -1,4 +1,4 @@
-"""SIGTERM and Ctrl-C as an exception, so that a run can record how it ended."""
+"""How a run ends. SIGTERM and Ctrl-C become an exception, so that the run can record them."""
 
 import signal
 import threading
@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from fantom_cli.core.errors import FantomError, FitError
 from fantom_cli.pipeline.fitting import stopped_by_scheduler
+
+
+class Escaping(BaseException):
+    """Carries an error past Hydra, which adds lines to a task's and swallows a callback's."""
 
 
 class Killed(KeyboardInterrupt):
@@ -23,10 +28,17 @@ def ignore_sigterm() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
-def kill_reason(error: BaseException) -> str:
+def ending(error: BaseException) -> dict[str, str]:
+    """The status and the reason that a run records for an exception."""
     if stopped_by_scheduler(error):
-        return "Stopped by the scheduler."
-    return f"Stopped by {signal.Signals(getattr(error, 'number', signal.SIGINT)).name}."
+        return {"status": "killed", "reason": "Stopped by the scheduler."}
+    if not isinstance(error, Exception):
+        name = signal.Signals(getattr(error, "number", signal.SIGINT)).name
+        return {"status": "killed", "reason": f"Stopped by {name}."}
+    if isinstance(error, FantomError):
+        status = error.status if isinstance(error, FitError) else "refused"
+        return {"status": status, "reason": str(error)}
+    return {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
 
 
 @contextmanager
