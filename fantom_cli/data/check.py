@@ -1,6 +1,8 @@
 """The check before a fit: refuses what cannot work, and names columns that will mislead."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,29 +12,25 @@ from fantom_cli.data.reading import limits
 from fantom_cli.data.reading.columns import listing
 
 DISCRETE_LEVELS = 10
-# Of a column's variance, under which others determine it. Rounding leaves this much in the closed
-# loops of a bipolar EEG montage.
+# Other columns determine a column if they leave less than this share of its variance. Rounding
+# leaves this much in the closed loops of a bipolar EEG montage.
 UNEXPLAINED_SHARE = 1e-3
 SAMPLE_ROWS = 20_000
 LARGEST_VALUE, SMALLEST_SPAN = 1e150, 1e-150  # their squares still fit a float
 
 
-@dataclass(frozen=True)
-class Findings:
-    flat: tuple[str, ...] = ()
-    discrete: tuple[str, ...] = ()
-    duplicate: tuple[tuple[str, str], ...] = ()  # a column, and the earlier one that it repeats
-    dependent: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a column, and those that give it
-    usable_rows: int = 0
-    warnings: tuple[str, ...] = ()
+class Findings(NamedTuple):
+    flat: tuple[str, ...]  # the constant columns
+    warnings: tuple[str, ...]
 
 
 def check_series(
     series: Series, max_lag: int, fits_gaps: bool = False, as_written: Series | None = None
 ) -> Findings:
-    """With `fits_gaps`, for a method that does not lose a row to an empty cell.
+    """Raises `InputError` for a series that cannot be fitted.
 
-    It is then warned only of the cells that are empty `as_written`.
+    A method that `fits_gaps` loses no row to an empty cell. Its warning counts only the cells that
+    are empty `as_written`.
     """
     limits.require_size(series.n_rows, series.n_variables)
     if not 0 <= max_lag <= limits.MAX_LAG:
@@ -57,24 +55,42 @@ def check_series(
             f"unbroken row(s) before them, and a fit needs {limits.MIN_ROWS}"
             + (f" (missing values: {missing})." if missing else ".")
         )
-    discrete = tuple(name for name in varying.names if _is_discrete(columns[name]))
-    sample = varying.values[usable[:: -(-len(usable) // SAMPLE_ROWS)]]
-    relations = linear_relations(sample[np.isfinite(sample).all(axis=1)], varying.names)
-    duplicate = tuple((name, others[0]) for name, others in relations.items() if len(others) == 1)
-    dependent = tuple((name, others) for name, others in relations.items() if len(others) > 1)
-    warnings = [
-        *_column_warnings(flat, () if fits_gaps else discrete, duplicate, dependent),
-        *_stuck_warnings({name: columns[name] for name in varying.names if name not in discrete}),
-        *_row_warnings(varying, max_lag, len(usable), missing, fits_gaps),
-    ]
-    return Findings(flat, discrete, duplicate, dependent, len(usable), tuple(warnings))
+    discrete = [name for name in varying.names if _is_discrete(columns[name])]
+    warnings = []
+    if flat:
+        warnings.append(f"Constant (flat) columns are left without edges: {listing(flat, 50)}.")
+    if discrete and not fits_gaps:
+        warnings.append(
+            f"Discrete columns, with at most {DISCRETE_LEVELS} values: {listing(discrete, 50)}. "
+            "This method assumes continuous values, so edges into them are less certain."
+        )
+    warnings += _dependence_warnings(varying, usable)
+    warnings += _stuck_warnings({n: columns[n] for n in varying.names if n not in discrete})
+    if missing and fits_gaps:
+        warnings.append(
+            f"Missing values: {missing}. An edge is judged only on the rows in which its ends "
+            "were read, so those at sparse columns are harder to find."
+        )
+    elif missing:
+        lost = len(series.without_gaps().usable_rows(max_lag)) - len(usable)
+        warnings.append(
+            f"Missing values: {missing}. No lag bridges one, so {lost:,} of {series.n_rows:,} rows "
+            "are lost to the fit."
+        )
+    if len(usable) < 3 * (parents := varying.n_variables * (max_lag + 1)):
+        warnings.append(
+            f"{len(usable):,} rows are few for {parents:,} possible parents a variable."
+        )
+    return Findings(flat, tuple(warnings))
 
 
-def linear_relations(values: np.ndarray, names: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-    """Each column of complete `values` that earlier ones determine, with those columns."""
+def linear_relations(series: Series, rows: np.ndarray) -> dict[str, tuple[str, ...]]:
+    """Each column that earlier ones determine, with those columns, from a sample of `rows`."""
+    values, names = series.values[rows[:: math.ceil(len(rows) / SAMPLE_ROWS)]], series.names
+    values = values[np.isfinite(values).all(axis=1)]
     if len(values) < len(names) + 10:
         return {}
-    # A wild row, such as a logger's 99999 in every column, would make all columns look alike.
+    # An outlying row, such as a logger's 99999 in every column, would make all columns look alike.
     centred = values - np.median(values, axis=0)
     typical = np.quantile(np.abs(centred), 0.9, axis=0)
     centred = centred[(np.abs(centred) <= np.where(typical > 0, 30 * typical, np.inf)).all(axis=1)]
@@ -125,25 +141,16 @@ def _missing(series: Series) -> str:
     return listing([f"{counts[i]:,} in {series.names[i]}" for i in worst_first if counts[i]], 50)
 
 
-def _column_warnings(
-    flat: tuple[str, ...],
-    discrete: tuple[str, ...],
-    duplicate: tuple[tuple[str, str], ...],
-    dependent: tuple[tuple[str, tuple[str, ...]], ...],
-) -> list[str]:
-    advice = "Their edges are hard to tell apart"
-    found = {
-        "Constant (flat) columns are left without edges: {}.": flat,
-        f"Discrete columns, with at most {DISCRETE_LEVELS} values: {{}}. This method assumes "
-        "continuous values, so edges into them are less certain.": discrete,
-        f"Duplicate columns, linearly dependent up to scale and offset: {{}}. {advice}.": [
-            f"{name} repeats {other}" for name, other in duplicate
-        ],
-        f"Linearly dependent columns: {{}}. {advice}.": [
-            f"{name} follows from ({listing(others, 30)})" for name, others in dependent
-        ],
-    }
-    return [sentence.format(listing(names, 50)) for sentence, names in found.items() if names]
+def _dependence_warnings(series: Series, rows: np.ndarray) -> Iterator[str]:
+    relations = linear_relations(series, rows).items()
+    advice = "Their edges are hard to tell apart."
+    if copies := [f"{name} repeats {of[0]}" for name, of in relations if len(of) == 1]:
+        found = listing(copies, 50)
+        yield f"Duplicate columns, linearly dependent up to scale and offset: {found}. {advice}"
+    if sums := [
+        f"{name} follows from ({listing(of, 30)})" for name, of in relations if len(of) > 1
+    ]:
+        yield f"Linearly dependent columns: {listing(sums, 50)}. {advice}"
 
 
 def _stuck_warnings(columns: dict[str, np.ndarray]) -> list[str]:
@@ -154,23 +161,3 @@ def _stuck_warnings(columns: dict[str, np.ndarray]) -> list[str]:
         if longest >= max(30, min(0.05 * len(values), 1000)):
             stuck.append(f"{name} ({longest:,} rows)")
     return [f"Columns that are flat over a long stretch: {listing(stuck)}."] if stuck else []
-
-
-def _row_warnings(
-    series: Series, max_lag: int, n_usable: int, missing: str, fits_gaps: bool
-) -> list[str]:
-    warnings = []
-    if missing and fits_gaps:
-        warnings.append(
-            f"Missing values: {missing}. An edge is judged only on the rows in which its ends "
-            "were read, so those at sparse columns are harder to find."
-        )
-    elif missing:
-        lost = len(series.without_gaps().usable_rows(max_lag)) - n_usable
-        warnings.append(
-            f"Missing values: {missing}. No lag bridges one, so {lost:,} of {series.n_rows:,} rows "
-            "are lost to the fit."
-        )
-    if n_usable < 3 * (inputs := series.n_variables * (max_lag + 1)):
-        warnings.append(f"{n_usable:,} rows are few for {inputs:,} possible parents a variable.")
-    return warnings

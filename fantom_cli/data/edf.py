@@ -9,18 +9,19 @@ import numpy as np
 from fantom_cli.core.dataset import Dataset, Source, Truth
 from fantom_cli.core.errors import InputError, require_between, require_positive
 from fantom_cli.core.series import Series
-from fantom_cli.data.check import SAMPLE_ROWS, linear_relations
-from fantom_cli.data.file import Name, as_names
+from fantom_cli.data.check import linear_relations
+from fantom_cli.data.file import Name, Names
 from fantom_cli.data.reading import eeg_labels, limits
-from fantom_cli.data.reading.columns import listing, unique_names
+from fantom_cli.data.reading.columns import as_names, listing, unique_names
 from fantom_cli.data.reading.eeg_labels import Stretch
 from fantom_cli.data.reading.eeg_signals import Clip, EdfFile, Filtering
+from fantom_cli.data.reading.text import require_encoding
 
 
 @dataclass(frozen=True)
 class EdfSettings(Filtering):
     path: tuple[str, ...] | str | None = None  # files or folders
-    columns: tuple[Name, ...] | Name | None = None  # channels
+    columns: Names = None  # channels
     exclude: tuple[Name, ...] | Name = ()
     labels: str = "auto"  # a label file, "annotations" or "none"
     start_s: float = 0.0  # of each file
@@ -36,10 +37,7 @@ class EdfSettings(Filtering):
         require_between(self, 0, float("inf"), "start_s")
         if self.stop_s is not None and self.stop_s <= self.start_s:
             raise InputError("stop_s must be after start_s.")
-        try:
-            "".encode(self.encoding)
-        except LookupError:
-            raise InputError(f"There is no encoding {self.encoding!r}.") from None
+        require_encoding(self.encoding)
 
 
 def load(settings: EdfSettings, seed: int = 0) -> Dataset:
@@ -49,9 +47,18 @@ def load(settings: EdfSettings, seed: int = 0) -> Dataset:
     clips = _read_clips(files, names, settings)
     series = _concatenate(clips, names, [file.path.name for file in files], settings.join)
     warnings = list(dict.fromkeys(warning for clip in clips for warning in clip.warnings))
-    if settings.drop_dependent:
-        series, dropped = _without_dependent(series)
-        warnings += dropped
+    if settings.drop_dependent and (
+        relations := linear_relations(series, np.arange(series.n_rows))
+    ):
+        series = series.select([name for name in names if name not in relations])
+        reasons = [
+            f"{name} duplicates {of[0]}" if len(of) == 1 else f"{name} follows from ({listing(of)})"
+            for name, of in relations.items()
+        ]
+        warnings.append(
+            f"Left out {len(relations)} duplicate or linearly dependent channel(s): "
+            f"{listing(reasons)}. dataset.drop_dependent=false keeps them."
+        )
     notes = [
         f"Channels ({series.n_variables}) at {clips[0].rate:g} Hz: {listing(series.names, 50)}.",
         "Time is in seconds, and runs on from one file to the next.",
@@ -110,8 +117,8 @@ def _channel_names(file: EdfFile, settings: EdfSettings) -> list[str]:
 def _read_clips(files: list[EdfFile], names: list[str], settings: EdfSettings) -> list[Clip]:
     channels = [[_matching(file, name)[0] for name in names] for file in files]
     clips: list[Clip] = []
-    for file, own in zip(files, channels, strict=True):
-        clips.append(file.read(own, settings.start_s, settings.stop_s or np.inf, settings))
+    for file, wanted in zip(files, channels, strict=True):
+        clips.append(file.read(wanted, settings.start_s, settings.stop_s or np.inf, settings))
         limits.require_size(sum(len(clip.values) for clip in clips), len(names))
         if clips[-1].rate != clips[0].rate:
             raise InputError(
@@ -122,37 +129,18 @@ def _read_clips(files: list[EdfFile], names: list[str], settings: EdfSettings) -
 
 
 def _concatenate(clips: list[Clip], names: list[str], ids: list[str], join: bool) -> Series:
-    values = np.concatenate([clip.values for clip in clips])
-    time = clips[0].seconds[0] + np.arange(len(values)) / clips[0].rate
-    lengths = [len(clip.values) for clip in clips]
-    starts, pauses = np.cumsum([0, *lengths[:-1]]).tolist(), []
-    for start, clip in zip(starts, clips, strict=True):
-        for row in clip.breaks:
-            pauses.append(start + row)
-            time[start + row :] += clip.seconds[row] - clip.seconds[row - 1] - 1 / clip.rate
-    time = np.round(time, 9)
+    """Time runs on from one file to the next, and keeps the pauses within each."""
+    lengths, end = [len(clip.values) for clip in clips], clips[0].seconds[0]
+    starts, times = np.cumsum([0, *lengths[:-1]]).tolist(), []
+    for clip in clips:
+        times.append(clip.seconds - clip.seconds[0] + end)
+        end = times[-1][-1] + 1 / clip.rate
+    values, time = np.concatenate([clip.values for clip in clips]), np.concatenate(times).round(9)
+    pauses = [start + row for start, clip in zip(starts, clips, strict=True) for row in clip.breaks]
     if join or len(clips) == 1:
         return Series(values, tuple(names), time, tuple(pauses))
     breaks = tuple(sorted(starts[1:] + pauses))
     return Series(values, tuple(names), time, breaks, np.repeat(unique_names(ids), lengths))
-
-
-def _without_dependent(series: Series) -> tuple[Series, list[str]]:
-    sample = series.values[:: -(-series.n_rows // SAMPLE_ROWS)]
-    relations = linear_relations(sample, series.names)
-    if not relations:
-        return series, []
-    reasons = [
-        f"{name} duplicates {others[0]}"
-        if len(others) == 1
-        else f"{name} follows from ({listing(others)})"
-        for name, others in relations.items()
-    ]
-    warning = (
-        f"Left out {len(relations)} duplicate or linearly dependent channel(s): "
-        f"{listing(reasons)}. dataset.drop_dependent=false keeps them."
-    )
-    return series.select([name for name in series.names if name not in relations]), [warning]
 
 
 def _find_labels(
@@ -192,7 +180,7 @@ def _annotations(file: EdfFile, encoding: str) -> list[Stretch]:
     try:
         return [
             Stretch(start, stop, text.decode(encoding).lower())
-            for start, stop, text in sorted(file.records.annotations)
+            for start, stop, text in file.annotations
         ]
     except UnicodeError:
         raise InputError(

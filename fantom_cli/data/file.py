@@ -10,20 +10,19 @@ from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.preparation.guess import Kinds
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.cells import Decimal
-from fantom_cli.data.reading.clock.timeline import GAP_FACTOR
-from fantom_cli.data.reading.columns import find_column
-from fantom_cli.data.reading.table import (
-    Spelling,
-    Table,
-    load_table,
-    require_row_range,
-    rows_between,
-)
+from fantom_cli.data.reading.clock.steps import GAP_FACTOR
+from fantom_cli.data.reading.columns import as_names, find_column
+from fantom_cli.data.reading.table import load_table, require_row_range, rows_between
+from fantom_cli.data.reading.text import Spelling, Table
 from fantom_cli.data.reading.truth import encode_labels, with_truth
 
 Name = str | int  # the command line turns a column named 7 into a number
 Names = tuple[Name, ...] | Name | None
 Missing = tuple[float | str, ...] | float | str | None
+_FRAME_OPTIONS = (
+    *("columns", "exclude", "time_column", "id_column", "label_column", "name_column"),
+    *("day_first", "time_format", "missing", "resample"),
+)
 
 
 @dataclass(frozen=True)
@@ -65,15 +64,11 @@ class FileSettings:
 
     def how(self, fitted: Preparation | None) -> Kinds | Preparation:
         """How the columns are read: as for a `fitted` model, if there is one."""
-        listed = {own.name: getattr(self, own.name) for own in fields(Kinds)}
+        listed = {kind.name: getattr(self, kind.name) for kind in fields(Kinds)}
         stated = {kind: as_names(names) for kind, names in listed.items() if names is not None}
         if fitted and stated:
             raise InputError(f"dataset.{min(stated)} cannot change a saved model: leave it out.")
         return fitted or Kinds(**stated)
-
-
-def as_names(given: tuple[Name, ...] | Name) -> list[str]:
-    return [str(given)] if isinstance(given, str | int) else [str(name) for name in given]
 
 
 def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = None) -> Dataset:
@@ -84,15 +79,9 @@ def load(settings: FileSettings, seed: int = 0, fitted: Preparation | None = Non
 def table_of(settings: FileSettings) -> Table:
     if not settings.path:
         raise InputError("dataset=file needs a file: add dataset.path=your_data.csv.")
-    spelling = Spelling(
-        settings.encoding,
-        settings.decimal,
-        settings.sheet,
-        [str(name) for name in (settings.id_column, settings.name_column) if name is not None],
-        settings.separator,
-        settings.header_row,
+    return load_table(
+        settings.path, Spelling.of(settings, settings.id_column, settings.name_column)
     )
-    return load_table(settings.path, spelling)
 
 
 def dataset_of(
@@ -101,60 +90,35 @@ def dataset_of(
     fitted: Preparation | None = None,
     truth: Path | None = None,
 ) -> Dataset:
-    time, ids, labels, keys = (
-        None if name is None else str(name)
-        for name in (
-            settings.time_column,
-            settings.id_column,
-            settings.label_column,
-            settings.name_column,
-        )
-    )
     start, name = settings.start_row, Path(settings.path or "").name
     frame = rows_between(table.frame, start, settings.stop_row, name)
     after_empty = tuple(row - start for row in table.after_empty if 0 < row - start < len(frame))
     dataset = dataset_from_frame(
         frame,
-        columns=None if settings.columns is None else as_names(settings.columns),
-        exclude=as_names(settings.exclude),
-        time_column=time,
-        id_column=ids,
-        label_column=labels,
-        day_first=settings.day_first,
+        **{option: getattr(settings, option) for option in _FRAME_OPTIONS},
         gap_factor=None if settings.gap_factor == GAP_FACTOR else settings.gap_factor,
-        name_column=keys,
-        time_format=settings.time_format,
-        missing=settings.missing,
-        resample=settings.resample,
         how=settings.how(fitted),
         breaks=after_empty,
     )
+    series, warnings = dataset.data, dataset.warnings
+    assert isinstance(series, Series)
+    if after_empty and series.time is None and series.recording is None:
+        warnings += (
+            f"Empty rows or repeated headers are left out at {len(after_empty):,} place(s), first "
+            f"before data row {after_empty[0] + 1}; as rows may be lost there, no lag crosses "
+            "them.",
+        )
     dataset = replace(
-        _warn_of_empty_rows(dataset, after_empty),
-        description=name,
-        notes=dataset.notes + table.notes,
+        dataset, description=name, notes=dataset.notes + table.notes, warnings=warnings
     )
     if truth is None:
         return dataset
     label_names = None
-    if labels is not None and dataset.truth.regimes is not None:
-        names = [str(name) for name in table.frame]
-        place = names.index(find_column(names, labels, "dataset.label_column"))
-        label_names = encode_labels(table.frame.iloc[:, place])[1]
+    if settings.label_column is not None:
+        names = as_names(frame.columns)
+        place = names.index(find_column(names, settings.label_column, "dataset.label_column"))
+        label_names = encode_labels(frame.iloc[:, place])[1]
     return with_truth(dataset, truth, label_names)
-
-
-def _warn_of_empty_rows(dataset: Dataset, after_empty: tuple[int, ...]) -> Dataset:
-    """Without time stamps, nothing tells a row of empty cells from a lost observation."""
-    series = dataset.data
-    assert isinstance(series, Series)
-    if not after_empty or series.time is not None or series.recording is not None:
-        return dataset
-    warning = (
-        f"Empty rows or repeated headers are left out at {len(after_empty):,} place(s), first "
-        f"before data row {after_empty[0] + 1}; as rows may be lost there, no lag crosses them."
-    )
-    return replace(dataset, warnings=(*dataset.warnings, warning))
 
 
 SOURCE = Source(FileSettings, load)

@@ -14,6 +14,7 @@ from fantom_cli.core.dataset import Dataset, Source, TrueEdge
 from fantom_cli.core.errors import InputError
 from fantom_cli.data import file
 from fantom_cli.data.reading.columns import listing
+from fantom_cli.data.reading.truth import TRUTH_FILES
 
 RECORDING = "recording"  # a column of this name tells a case's runs apart
 _LABEL = "true regime"
@@ -32,7 +33,7 @@ class FolderSettings(file.FileSettings):
 
 
 class _Truth(BaseModel):
-    """Of a JSON file. Other keys are its author's own."""
+    """What a JSON file says. Other keys are ignored."""
 
     edges: list[tuple[str, str]] | None = None
     unknown: list[tuple[str, str]] = []
@@ -48,14 +49,10 @@ def cases_in(path: Path) -> dict[str, tuple[Path, Path]]:
             continue
         if (truth := name.with_suffix(".json")).is_file():
             found[name.relative_to(root).with_suffix("").as_posix()] = table, truth
-        elif name.stem == "series" and any(map(Path.is_file, _truth_files(table.parent))):
-            own = table.parent.relative_to(root).parts or [root.absolute().name]
-            found["/".join(own)] = table, table.parent
+        elif name.stem == "series" and any(table.with_name(f).is_file() for f in TRUTH_FILES):
+            folders = table.parent.relative_to(root).parts or [root.absolute().name]
+            found["/".join(folders)] = table, table.parent
     return found
-
-
-def _truth_files(folder: Path) -> list[Path]:
-    return [folder / "edges.csv", folder / "regimes.csv"]
 
 
 def chosen_case(case: file.Name | None, cases: list[str]) -> str:
@@ -78,17 +75,17 @@ def _cases(settings: FolderSettings) -> dict[str, tuple[Path, Path]]:
 def load(settings: FolderSettings, seed: int = 0) -> Dataset:
     found = _cases(settings)
     path, truth = found[case := chosen_case(settings.case, [*found])]
-    own = replace(settings, path=str(path))
-    table = file.table_of(own)
-    if own.id_column is None and RECORDING in table.frame:
-        own = replace(own, id_column=RECORDING)
+    settings = replace(settings, path=str(path))
+    table = file.table_of(settings)
+    if settings.id_column is None and RECORDING in table.frame:
+        settings = replace(settings, id_column=RECORDING)
     if truth.is_dir():
-        if own.start_row or own.stop_row:
+        if settings.start_row or settings.stop_row:
             raise InputError(f"The truth of {case} counts all rows: leave out start_row, stop_row.")
-        return replace(file.dataset_of(table, own, truth=truth), description=case)
+        return replace(file.dataset_of(table, settings, truth=truth), description=case)
     known = _read_truth(truth)
     if known.segments:
-        if own.label_column is not None:
+        if settings.label_column is not None:
             raise InputError(f"Both dataset.label_column and {truth.name} give the true regimes.")
         if max(stop for _, stop, _ in known.segments) > len(table.frame):
             raise InputError(f"{truth.name} has segments beyond the last row of {path.name}.")
@@ -96,8 +93,8 @@ def load(settings: FolderSettings, seed: int = 0) -> Dataset:
         for start, stop, regime in known.segments:
             labels[start:stop] = regime if regime >= 0 else np.nan
         table.frame[_LABEL] = labels
-        own = replace(own, label_column=_LABEL)
-    dataset = file.dataset_of(table, own)
+        settings = replace(settings, label_column=_LABEL)
+    dataset = file.dataset_of(table, settings)
     named = {name for pair in [*(known.edges or ()), *known.unknown] for name in pair}
     if absent := sorted(named - {*map(str, table.frame), *dataset.data.names}):
         raise InputError(f"{truth.name} names {listing(absent)}, which {path.name} lacks.")

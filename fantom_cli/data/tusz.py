@@ -1,7 +1,6 @@
 """`dataset=tusz`: about 100 s around a seizure, from a licensed copy of the TUH Seizure Corpus."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_lowercase
@@ -92,7 +91,8 @@ def _find_recordings(settings: TuszSettings) -> list[Path]:
     if not settings.path:
         raise InputError(f"dataset=tusz needs the TUH EEG Seizure Corpus: {HOW_TO_APPLY}.")
     root = Path(settings.path).expanduser()
-    files = [root] if root.is_file() else sorted(filter(_is_recording, root.rglob("*.edf")))
+    files = [file for file in sorted(root.rglob("*.edf")) if _patient_of(file) is not None]
+    files = [root] if root.is_file() else files
     if not files:
         raise InputError(f"There is no TUSZ recording under {root}: {HOW_TO_APPLY}.")
     if settings.recording is not None:
@@ -110,10 +110,6 @@ def _find_recordings(settings: TuszSettings) -> list[Path]:
     return sorted(files, key=lambda file: (GENERALISED.isdisjoint(seizure_types(file)), file.stem))
 
 
-def _is_recording(path: Path) -> bool:
-    return _patient_of(path) is not None
-
-
 def _electrodes(file: EdfFile) -> dict[str, str]:
     """The channel of each electrode that the file has, in the order of ELECTRODES."""
     channels: dict[str, str] = {}
@@ -123,21 +119,18 @@ def _electrodes(file: EdfFile) -> dict[str, str]:
     return {name: channels[name] for name in ELECTRODES if name in channels}
 
 
-def _with_seizures(paths: list[Path]) -> Iterator[tuple[EdfFile, list[Stretch]]]:
-    labelled = {path: labels for path in paths if (labels := eeg_labels.tusz_file_beside(path))}
-    if not labelled:
-        raise InputError(f"{paths[0].name} has no .csv_bi or .tse_bi label file beside it.")
-    for path, labels in labelled.items():
-        if seizures := eeg_labels.read_tusz_file(labels):
-            yield EdfFile(path), seizures
-
-
 def _pick_seizure(
     paths: list[Path], settings: TuszSettings
 ) -> tuple[EdfFile, list[Stretch], Stretch, list[str]]:
     """The file, all of its seizures, the chosen one, and warnings about electrodes."""
+    labelled = {path: labels for path in paths if (labels := eeg_labels.tusz_file_beside(path))}
+    if not labelled:
+        raise InputError(f"{paths[0].name} has no .csv_bi or .tse_bi label file beside it.")
     count, lacking = 0, []
-    for file, seizures in _with_seizures(paths):
+    for path, labels in labelled.items():
+        if not (seizures := eeg_labels.read_tusz_file(labels)):
+            continue
+        file = EdfFile(path)
         missing = [name for name in ELECTRODES if name not in _electrodes(file)]
         if missing:
             lacking.append(f"{file.path.name} lacks the electrodes {listing(missing)}")

@@ -14,7 +14,7 @@ def check(values, max_lag=1):
     return check_series(Series(values, tuple("abcdefgh"[: values.shape[1]])), max_lag)
 
 
-def test_healthy_columns_raise_nothing_even_with_a_wild_row():
+def test_healthy_columns_raise_nothing_even_with_an_outlying_row():
     values = noise()
     values[100] = 99_999
     assert check(values).warnings == ()
@@ -25,8 +25,8 @@ def test_flat_stuck_and_discrete_columns_are_named():
     values[:, 0], values[250:, 1], values[:, 2] = 0.1, 3.0, values[:, 2] > 0
     values[::2, 0] = np.nan  # a flat column costs no rows, as it is left out
     found = check(values)
-    assert (found.flat, found.discrete, found.usable_rows) == (("a",), ("c",), 499)
-    assert "b (250 rows)" in found.warnings[-1]
+    assert found.flat == ("a",) and "at most 10 values: c." in found.warnings[1]
+    assert "b (250 rows)" in found.warnings[2] and len(found.warnings) == 3
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
@@ -34,9 +34,8 @@ def test_copies_and_an_average_reference_are_named(scale):
     values = noise(columns=6)
     values[:, :4] -= values[:, :4].mean(axis=1, keepdims=True)
     values[:, 5] = -0.5 * scale * (values[:, 4] + 3)
-    found = check(values)
-    assert found.duplicate == (("f", "e"),) and found.dependent == (("d", ("a", "b", "c")),)
-    assert len(found.warnings) == 2
+    copies, sums = check(values).warnings
+    assert ": f repeats e." in copies and ": d follows from (a, b, c)." in sums
 
 
 def test_lost_rows_are_reported_by_column():
@@ -50,7 +49,7 @@ def test_a_method_that_fits_gaps_loses_no_rows_to_them():
     values = noise()
     values[np.arange(500) % 5 > 0, 0] = np.nan
     found = check_series(Series(values, tuple("abcd")), 1, fits_gaps=True)
-    assert found.usable_rows == 499 and "400 in a" in found.warnings[0]
+    assert "400 in a" in found.warnings[0] and "lost" not in found.warnings[0]
     values[20:] = np.nan
     with pytest.raises(InputError, match="no column has more than 20 values"):
         check_series(Series(values, tuple("abcd")), 1, fits_gaps=True)

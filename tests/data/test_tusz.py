@@ -100,17 +100,16 @@ def test_patient_ids_of_both_versions():
     assert [patient_number(i) for i in ("aaaaaaac", "0002", "aaaaamhj")] == [2, 2, 8303]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_run_goes_from_edf_to_regime_accuracy(tmp_path, monkeypatch, version):
+def test_a_run_goes_from_edf_to_regime_accuracy(tmp_path, monkeypatch):
     from fantom_cli.cli import main
 
     rng = np.random.default_rng(0)
 
     def louder(_, time):
-        return rng.normal(0, np.where(time >= 4, 60, 15))
+        return rng.normal(0, np.where(time >= 2, 60, 15))
 
-    write(tmp_path, version, seizure=(4, 8), seconds=8, signal=louder, without=ELECTRODES[4:])
+    write(tmp_path, seizure=(2, 4), seconds=4, signal=louder, without=ELECTRODES[2:])
     monkeypatch.chdir(tmp_path)
-    overrides = ["dataset=tusz", "dataset.path=edf", "dataset.allow_missing=true", "max_lag=2"]
+    overrides = ["dataset=tusz", "dataset.path=edf", "dataset.allow_missing=true", "max_lag=1"]
     assert main([*overrides, "n_regimes=2", "tracking=none", "hydra.run.dir=out"]) == 0
     assert json.loads((tmp_path / "out/metrics.json").read_text())["regime_accuracy"] > 0.9

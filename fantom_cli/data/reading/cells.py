@@ -1,7 +1,6 @@
 """Numbers as people spell them in a table's cells."""
 
 import re
-from collections.abc import Iterable
 from typing import Literal
 
 import pandas as pd
@@ -43,7 +42,7 @@ def is_text(cell: str) -> bool:
     return cell not in MISSING and not is_number(cell)
 
 
-def voted_mark(columns: Iterable[pd.Series]) -> Decimal | None:
+def voted_mark(columns: list[pd.Series]) -> Decimal | None:
     """The mark that most cells need; None where none needs either, as 1,234 and 975 do not."""
     votes = 0
     for cells in columns:
@@ -52,13 +51,17 @@ def voted_mark(columns: Iterable[pd.Series]) -> Decimal | None:
     return None if not votes else "," if votes > 0 else "."
 
 
-def unvoted_mark(columns: Iterable[pd.Series], separator: str, trusts_points: bool) -> Decimal:
-    """For cells that all read both ways. It is asked for where a wrong guess would do harm."""
+def decimal_mark(columns: list[pd.Series], separator: str, trusts_points: bool) -> Decimal:
+    """The voted mark. If all cells read both ways and a wrong guess would harm, it is asked for."""
+    if mark := voted_mark(columns):
+        return mark
     for cells in columns:
         commas, points = (cells[cells.str.fullmatch(rf"-?[1-9]\d?\d?[{m}]\d{{3}}")] for m in ",.")
         if len(commas) and separator == ";":
             return ","
-        if len(commas) or (len(points) and not trusts_points and _has_hundreds(cells)):
+        # Beside 1.020, a 975 suggests thousands. Without one, a wrong guess changes only the unit.
+        has_hundreds = cells.str.fullmatch(r"-?[1-9]\d\d?").any()
+        if len(commas) or (len(points) and has_hundreds and not trusts_points):
             raise InputError(
                 f"The mark in {[*commas[:1], *points[:1]][0]!r} may set off decimals or thousands: "
                 "set \"dataset.decimal=','\" or dataset.decimal=. to say which mark is the decimal "
@@ -67,9 +70,9 @@ def unvoted_mark(columns: Iterable[pd.Series], separator: str, trusts_points: bo
     return "."
 
 
-def _has_hundreds(cells: pd.Series) -> bool:
-    """Beside 1.020, a 975 suggests thousands. Without one, the guess changes only the unit."""
-    return bool(cells.str.fullmatch(r"-?[1-9]\d\d?").any())
+def first_row(mask: pd.Series) -> int:
+    """The first marked data row, counted from 1."""
+    return int(mask.to_numpy(dtype=bool).argmax()) + 1
 
 
 def as_text(column: pd.Series) -> pd.Series:

@@ -1,5 +1,6 @@
 """Numbers that stand for a missing reading."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,10 +24,10 @@ MOST_CODES = 10  # in one column
 # The distance from all other values, in widths of their range, beyond which a value is no reading.
 # Beside a bell curve that is 3.5 deviations.
 FAR = 0.75
-FAR_LEVELS = 10  # and in steps of a coarse sensor, whose next level is a whole range away
-MIN_DROPOUTS = 3  # fewer are wild readings, which are the method's business
+FAR_LEVELS = 10  # the same distance in steps of a coarse sensor, which has few levels
+MIN_DROPOUTS = 3  # fewer are outliers, which the method handles
 LONGEST_DROPOUT = 5  # rows; a value that lasts longer is a state
-LARGEST_SHARE = 0.3
+LARGEST_SHARE = 0.3  # of rows; a commoner value is a reading
 SCHEDULED_SHARE = 0.1  # of rows; a value that recurs on schedule this often is a day off
 
 
@@ -80,7 +81,7 @@ def _stands_out(code: float, others: np.ndarray) -> bool:
     if not len(others) or (span := np.ptp(others)) == 0:  # 0 and 999 may be off and on
         return code < 0 or abs(code) >= FILL_VALUE
     gap = max(others.min() - code, code - others.max())
-    if code < -900:  # a column that keeps to one sign need not be narrow
+    if code < -900:  # it stands out beside positive readings, however wide their range
         return gap > min(FAR * span, -code * FAR)
     return gap > span
 
@@ -93,9 +94,9 @@ def find_dropouts(values: np.ndarray) -> np.ndarray:
     ends = [end for end in (known.min(), known.max()) if (known == end).sum() >= MIN_DROPOUTS]
     if not ends or len(others := known[~np.isin(known, ends)]) < len(known) / 2:
         return found
-    sample = others[:: -(-len(others) // 10_000)]
+    sample = others[:: math.ceil(len(others) / 10_000)]
     low, high = np.quantile(sample, [0.01, 0.99], method="nearest")
-    levels = len(np.unique(sample[(sample >= low) & (sample <= high)]))
+    levels = len(np.unique(sample.clip(low, high)))
     far = (high - low) * max(FAR, FAR_LEVELS / max(levels - 1, 1))
     for end in ends:
         if np.abs(others - end).min() > far > 0:
@@ -118,21 +119,9 @@ def _scattered(at_value: np.ndarray) -> np.ndarray:
 
 
 def has_suspect_end(values: np.ndarray) -> bool:
-    """A quick look, which clears most columns."""
+    """Whether the lowest or highest value may be a code or a dropout. Mostly neither is."""
     ends = (np.fmin.reduce(values), np.fmax.reduce(values))
     return any(_is_code(end) or np.count_nonzero(values == end) >= MIN_DROPOUTS for end in ends)
-
-
-def without_codes(
-    columns: dict[str, np.ndarray], stated: StatedCodes | None
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The columns with NaN for each code, and a warning, for rows that are in no order of time."""
-    find = stated.find if stated else find_well_known
-    coded = {name: find(values) for name, values in columns.items()}
-    cleaned = {name: np.where(coded[name], np.nan, values) for name, values in columns.items()}
-    return cleaned, codes_warning(
-        {name: columns[name][coded[name]] for name in columns}, bool(stated)
-    )
 
 
 def codes_warning(coded: dict[str, np.ndarray], stated: bool) -> list[str]:
@@ -144,4 +133,4 @@ def codes_warning(coded: dict[str, np.ndarray], stated: bool) -> list[str]:
     ]
     why = "as dataset.missing says" if stated else "being codes or far outside the other values"
     advice = "" if stated else " dataset.missing lists the codes instead, and [] keeps every value."
-    return [f"Taken as missing, {why}: {listing(found, 50)}.{advice}"] * bool(found)
+    return [f"Taken as missing, {why}: {listing(found, 50)}.{advice}"] if found else []

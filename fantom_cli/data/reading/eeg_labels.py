@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.data.reading.cells import as_text, parse_numbers
-from fantom_cli.data.reading.table import Spelling, load_table
+from fantom_cli.data.reading.table import load_table
+from fantom_cli.data.reading.text import Spelling
 
 BACKGROUND = "bckg"
 SEIZURE = "seiz"
@@ -108,10 +110,10 @@ def label_samples(
     seconds: Sequence[np.ndarray], stretches: Sequence[Sequence[Stretch]]
 ) -> tuple[np.ndarray, list[str]]:
     """(samples,) regimes over all clips, and their labels. Unlisted time is background."""
-    names = [BACKGROUND, *sorted({row.label for own in stretches for row in own} - {BACKGROUND})]
-    codes = [np.zeros(len(own), dtype=int) for own in seconds]
-    for own_codes, own_seconds, own in zip(codes, seconds, stretches, strict=True):
-        for start, stop, label in sorted(own, key=lambda row: row.label != BACKGROUND):
-            own_codes[slice(*np.searchsorted(own_seconds, [start, stop]))] = names.index(label)
+    names = [BACKGROUND, *sorted({row.label for row in chain(*stretches)} - {BACKGROUND})]
+    codes = [np.zeros(len(times), dtype=int) for times in seconds]
+    for clip, times, rows in zip(codes, seconds, stretches, strict=True):
+        for start, stop, label in sorted(rows, key=lambda row: row.label != BACKGROUND):
+            clip[slice(*np.searchsorted(times, [start, stop]))] = names.index(label)
     present, regimes = np.unique(np.concatenate(codes), return_inverse=True)
     return regimes, [names[code] for code in present]

@@ -1,7 +1,6 @@
 """True regimes and edges, from a label column or from a folder of CSV files."""
 
 import csv
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,9 @@ from fantom_cli.core.series import Series
 from fantom_cli.data.reading import limits
 from fantom_cli.data.reading.cells import as_text, parse_numbers
 from fantom_cli.data.reading.columns import find_column, listing
-from fantom_cli.data.reading.table import Spelling, load_table
+from fantom_cli.data.reading.table import read_table
+
+TRUTH_FILES = ("edges.csv", "regimes.csv")
 
 
 def encode_labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -35,35 +36,36 @@ def encode_labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, names
 
 
-def with_truth(dataset: Dataset, folder: Path, label_names: list[str] | None) -> Dataset:
+def with_truth(dataset: Dataset, folder: Path, label_names: list[str] | None = None) -> Dataset:
     """Adds what `folder` holds. `label_names` are those of the regimes that `dataset` has."""
-    series, regimes, edges = dataset.data, dataset.truth.regimes, None
-    assert isinstance(series, Series)
-    found = [name for name in ("edges.csv", "regimes.csv") if (folder / name).is_file()]
-    if not found:
-        raise InputError(f"dataset.truth: {folder} is not a folder with edges.csv or regimes.csv.")
-    if "regimes.csv" in found and regimes is not None:
-        raise InputError(
-            "Both dataset.label_column and regimes.csv in dataset.truth give the true regimes: "
-            "exclude the column instead."
-        )
-    if "regimes.csv" in found:
-        regimes, label_names = _read_regimes(folder / "regimes.csv", series)
-    warnings = dataset.warnings
+    data, regimes, edges, warnings = dataset.data, dataset.truth.regimes, None, dataset.warnings
+    files = TRUTH_FILES if isinstance(data, Series) else ("edges.csv",)
+    if not (found := [name for name in files if (folder / name).is_file()]):
+        raise InputError(f"dataset.truth: {folder} is not a folder with {' or '.join(files)}.")
+    if isinstance(data, Series) and "regimes.csv" in found:
+        if regimes is not None:
+            raise InputError(
+                "Both dataset.label_column and regimes.csv in dataset.truth give the true regimes: "
+                "exclude the column instead."
+            )
+        regimes, label_names = _read_regimes(folder / "regimes.csv", data)
     if "edges.csv" in found:
-        listed = read_edges(folder / "edges.csv", label_names)
-        absent = sorted({name for e in listed for name in (e.cause, e.effect)} - set(series.names))
-        edges = tuple(e for e in listed if e.cause not in absent and e.effect not in absent)
-        if absent and not edges:
-            raise InputError(f"edges.csv names {listing(absent)}, which are not variables here.")
-        if absent:
+        listed, known = _read_edges(folder / "edges.csv", label_names), set(data.names)
+        if not isinstance(data, Series):  # bp stands for bp@1, bp@2 and so on
+            known |= {name.rpartition("@")[0] for name in data.names}
+        edges = tuple(edge for edge in listed if {edge.cause, edge.effect} <= known)
+        if absent := sorted({name for e in listed for name in (e.cause, e.effect)} - known):
+            if not edges:
+                raise InputError(
+                    f"edges.csv names {listing(absent)}, which are not variables here."
+                )
             warnings += (f"True edges of {listing(absent)} are not scored: no such variable.",)
     notes = (*dataset.notes, f"Truth, for scoring: {' and '.join(found)} in {folder}.")
     return replace(dataset, truth=Truth(edges, regimes), notes=notes, warnings=warnings)
 
 
 def _read_regimes(path: Path, series: Series) -> tuple[np.ndarray, list[str]]:
-    table = load_table(path, Spelling()).frame.rename(columns=str.lower)
+    table = read_table(path).rename(columns=str.lower)
     codes, names = encode_labels(table[find_column(list(table), "regime", path.name)])
     if "row" not in table and len(table) != series.n_rows:
         raise InputError(f"{path.name} has {len(table):,} rows, and the data {series.n_rows:,}.")
@@ -75,7 +77,7 @@ def _read_regimes(path: Path, series: Series) -> tuple[np.ndarray, list[str]]:
     return regimes if series.source_rows is None else regimes[series.source_rows], names
 
 
-def read_edges(path: Path, label_names: list[str] | None) -> list[TrueEdge]:
+def _read_edges(path: Path, label_names: list[str] | None) -> list[TrueEdge]:
     """`label_names` turns the file's regimes into numbers. All cells are read as text."""
     try:
         table = pd.read_csv(path, sep=None, engine="python", dtype=str, na_filter=False)
@@ -101,7 +103,7 @@ def _whole_number(cell: str, column: str) -> int | None:
     return int(float(cell))
 
 
-def _regime_number(cell: str, label_names: Sequence[str] | None) -> int | None:
+def _regime_number(cell: str, label_names: list[str] | None) -> int | None:
     if not cell or label_names is None:
         return _whole_number(cell, "regime")
     label = cell.lower().removesuffix(".0")

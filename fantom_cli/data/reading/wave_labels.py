@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from fantom_cli.core.errors import InputError
-from fantom_cli.data.reading.clock.stamps import holds_dates, parse_stamps
+from fantom_cli.data.reading.clock.stamps import parse_stamps, stamp_kind
 from fantom_cli.data.reading.columns import listing
 
 MAX_WAVES = 50
@@ -47,12 +48,13 @@ def order_waves(labels: Iterable[str], wanted: Sequence[object] | None) -> list[
 
 def _in_evident_order(labels: list[str]) -> list[str]:
     parts = [match for label in labels if (match := _NUMBERED.fullmatch(label.casefold()))]
+    dates = parse_stamps(column := pd.Series(labels), np.zeros(len(labels), dtype=int))
     if len(parts) == len(labels) and len({(part[1], part[3]) for part in parts}) == 1:
         places = [float(part[2]) for part in parts]
-    elif holds_dates(column := pd.Series(labels, name="wave")) and not (
-        (stamps := parse_stamps(column)).warnings or stamps.fault or stamps.values.hasnans
+    elif stamp_kind(column) == "date" and not (
+        dates.warnings or dates.values.hasnans or dates.fault
     ):
-        places = stamps.values.tolist()
+        places = dates.values.tolist()
     else:
         raise InputError(
             f"The order of the waves {listing(labels)} is not evident: "
@@ -76,7 +78,7 @@ def split_names(names: Sequence[str], known: Sequence[object] | None) -> dict[st
         waves = {wave for column, wave in parts.values() if counts[column.casefold()] > 1}
         n_recurring = sum(count > 1 for count in counts.values())
         # X1, X2 and X3 are three variables far more often than one variable at three waves.
-        if n_recurring > (pattern == _JOINED):
+        if n_recurring >= (2 if pattern == _JOINED else 1):
             return {name: part for name, part in parts.items() if part[1] in waves}
     raise InputError(
         "The table's waves are not evident: for one row a visit, set dataset.id_column and "

@@ -11,7 +11,8 @@ import pytest
 
 from fantom_cli.core.errors import InputError
 from fantom_cli.data.reading import limits
-from fantom_cli.data.reading.table import Spelling, load_table, read_table
+from fantom_cli.data.reading.table import load_table, read_table
+from fantom_cli.data.reading.text import Spelling
 
 CLEAN = "flow,power\n0.5,1200.25\n-1.25,980\n3,1500.5\n"
 EXPECTED = pd.DataFrame({"flow": [0.5, -1.25, 3], "power": [1200.25, 980, 1500.5]})

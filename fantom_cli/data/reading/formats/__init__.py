@@ -1,1 +1,0 @@
-"""How a table is laid out in a text file or a spreadsheet."""
