@@ -82,8 +82,8 @@ def test_labels(tmp_path, origin):
     if origin == "table":
         (tmp_path / "labels.csv").write_text("file,start_s,stop_s,label\na.edf,5,8,seiz\n")
     if origin == "named table":
-        (tmp_path / "own.tsv").write_text("Onset\tDuration\tLabel\n5\t3\tseiz\n1.125\t1\tbckg\n")
-        settings = {"labels": str(tmp_path / "own.tsv")}
+        (tmp_path / "events.tsv").write_text("Onset\tDuration\tLabel\n5\t3\tseiz\n1.125\t1\tbckg\n")
+        settings = {"labels": str(tmp_path / "events.tsv")}
     if origin == "tusz":
         (tmp_path / "a.tse").write_text("version = tse_v1.0.0\n\n0 5 bckg 1\n5 8 gnsz 1\n")
     assert np.array_equal(read(path, **settings).truth.regimes, (SECONDS >= 5) & (SECONDS < 8))

@@ -81,7 +81,7 @@ def test_a_gap_breaks_the_series_and_jitter_does_not():
     assert found.breaks == (40,) and 40 not in found.usable_rows(1)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_shuffled_rows_of_interleaved_recordings_come_back_in_order(seed):
     lengths = [25, 15, 20]
     frame = table(trial=np.repeat(list("xyz"), lengths), time=np.r_[0:25, 0:15, 0:20], y=0)

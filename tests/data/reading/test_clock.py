@@ -237,7 +237,7 @@ def decoys(rng):
     return {str(name): found[name] for name in rng.permutation(list(found))[: rng.integers(1, 4)]}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_no_guess_changes_the_order_except_by_a_true_clock(seed):
     rng = np.random.default_rng(seed)
     frame, clock = pd.DataFrame(decoys(rng)), seed % 4

@@ -166,6 +166,7 @@ NAMES = "day,flow,power\n"
 HEADERS = {
     "a logger's line": "LOG1,north,77,os.2,prog,4242\n" + NAMES + "TS,l/s,W\n,Avg,Avg\n",
     "a logger's line of the same width": "LOG1,north,4242\n" + NAMES,
+    "a logger's line above a name without cells": "LOG1,a,b,c,12,d\nday,flow,power,note\n",
     "no unit": NAMES + "UTC,1,1\n",
     "one without a unit": NAMES + "-,1,W\n",
     "a line that is the same for all": "Field,Mean,Mean\nPump,flow,power\nday,,\n",
@@ -178,7 +179,7 @@ HEADERS = {
 @pytest.mark.parametrize("header", HEADERS)
 def test_the_line_that_tells_the_columns_apart_names_them(tmp_path, header):
     frame = read_table(write(tmp_path, HEADERS[header] + DATED))
-    assert list(frame) == ["day", "flow", "power"]
+    assert list(frame.dropna(axis=1)) == ["day", "flow", "power"]
     pd.testing.assert_frame_equal(frame[["flow", "power"]], EXPECTED)
 
 

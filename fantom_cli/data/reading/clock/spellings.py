@@ -82,9 +82,11 @@ class Parts(NamedTuple):
 
 
 def split_stamps(text: pd.Series) -> Parts:
+    opening = text.head(SAMPLE_CELLS).tolist()
     for pattern, plain in _REWRITES.items():
-        if text.head(SAMPLE_CELLS).str.count(pattern).any():
+        if any(re.search(pattern, cell) for cell in opening):
             text = text.str.replace(pattern, plain, regex=True)
+            opening = text.head(SAMPLE_CELLS).tolist()
     found = text.astype(pd.ArrowDtype(pa.string())).str.extract(_STAMP)
     timed, found = found["hours"].notna().to_numpy(), found.fillna("")
     days, hours, minutes, seconds = (

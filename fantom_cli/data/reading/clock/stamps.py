@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -32,7 +33,11 @@ def stamp_kind(column: pd.Series) -> Literal["date", "time"] | None:
     opening = column.head(100 * SAMPLE_CELLS).dropna().head(SAMPLE_CELLS)
     if column.dtype.kind in "iuf":
         return None if _from_digits(opening) is None else "date"
-    cells = [text for cell in opening if (text := str(cell).strip()) not in MISSING]
+    return _kind_of_text(tuple(t for cell in opening if (t := str(cell).strip()) not in MISSING))
+
+
+@lru_cache(maxsize=64)  # a column is asked about once for each reading of the table
+def _kind_of_text(cells: tuple[str, ...]) -> Literal["date", "time"] | None:
     if 2 * sum(is_text(cell) and bool(re.search("[0-9]", cell)) for cell in cells) <= len(cells):
         return None
     dates = split_stamps(pd.Series(cells, dtype="string")).dates
