@@ -5,7 +5,7 @@ differences go together, and may miss the level altogether: prediction error aga
 (Ljung, 1999). Which of the two serves better differs from system to system.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import networkx as nx
@@ -17,38 +17,40 @@ from fantom_cli.methods.fantom.fit.free_run import Runs, affordable
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 
 _ORIGINS, _WORK = 40, 4e6  # the work allows all origins for up to 500 features
-_SLOW = 0.3  # with less, its own past holds under a tenth of its variance, and one fit is saved
+_SLOW = 0.3  # a weaker memory explains under a tenth of the variance, and needs no second fit
 _CHAINS = 8  # a curved mechanism that settles without noise may run away with it
-_CLEARLY = 0.95  # of the error: the fit of one step is the more precise where both are right
+_CLEARLY = 0.95  # the ratio of errors at which the rival wins: else one step is the more precise
 
 
 def fit_by_free_run(
     outlines: Sequence[Outline], recording: Recording, monitor: Monitor
 ) -> list[Fitted]:
-    """A variable has the same kind of fit in all its regimes."""
+    """Fits the outlines. A variable has the same kind of fit in all its regimes."""
 
-    def fitted(wanted: Sequence[Outline], own_past: bool) -> list[Fitted]:
+    def fitted(variables: Collection[int], own_past: bool) -> list[Fitted]:
+        wanted = [outline for outline in outlines if outline.variable in variables]
         found: list[Fitted] = []
-        for own in fit_outlines(wanted, recording, own_past):
+        for fit in fit_outlines(wanted, recording, own_past):
             monitor.progress("fitting the stored mechanisms", len(found), len(wanted))
-            found.append(own)
+            found.append(fit)
         return found
 
+    def with_rivals(variables: Collection[int]) -> list[Fitted]:
+        kept = [fit for fit in one_step if fit.outline.variable not in variables]
+        return kept + [fit for fit in rivals if fit.outline.variable in variables]
+
     # An input is never run freely here, so it gets the kind that cannot run away.
-    one_step = fitted([own for own in outlines if own.variable not in recording.inputs], True)
-    one_step += fitted([own for own in outlines if own.variable in recording.inputs], False)
-    disputed = {own.outline.variable for own in one_step if _could_differ(own)}
-    levels = fitted([own for own in outlines if own.variable in disputed], own_past=False)
-    if not levels:
+    free = {outline.variable for outline in outlines} - {*recording.inputs}
+    one_step = fitted(free, own_past=True) + fitted(recording.inputs, own_past=False)
+    disputed = {fit.outline.variable for fit in one_step if _could_differ(fit)}
+    if not (rivals := fitted(disputed, own_past=False)):
         return one_step
-    rival = [own for own in one_step if own.outline.variable not in disputed] + levels
-    features = sum(len(own.log_scale) for own in one_step) // len(np.unique(recording.labels))
+    features = sum(len(fit.log_scale) for fit in one_step) // len(np.unique(recording.labels))
     size = affordable(features, _WORK, _ORIGINS)
-    errors = [_errors(own, disputed, recording, size) for own in (one_step, rival)]
-    better = np.sqrt(errors[1]) < _CLEARLY * np.sqrt(errors[0])
-    chosen = [own for own in levels if better[own.outline.variable]]
-    replaced = {own.outline.variable for own in chosen}
-    return [own for own in one_step if own.outline.variable not in replaced] + chosen
+    first = _errors(one_step, disputed, recording, size)
+    second = _errors(with_rivals(disputed), disputed, recording, size)
+    is_better = np.sqrt(second) < _CLEARLY * np.sqrt(first)
+    return with_rivals({fit.outline.variable for fit in rivals if is_better[fit.outline.variable]})
 
 
 def _could_differ(fitted: Fitted) -> bool:
@@ -66,47 +68,39 @@ def _could_differ(fitted: Fitted) -> bool:
 def _errors(
     fits: Sequence[Fitted], wanted: set[int], recording: Recording, size: tuple[int, int]
 ) -> np.ndarray:
-    """(variables,) the squared errors of the `wanted`, each run freely beside all it feeds back on.
+    """(variables,) the squared errors of the `wanted`, each run freely within its feedback loop.
 
-    Its other causes are as they were read. One that it drives in turn would give its noise away.
+    Its other causes are as they were read. Read values within the loop would give its noise away.
     """
     readings, count = recording.readings, len(recording.readings.sensors)
-    values, silence = (np.tile(own, (2, 1)) for own in (readings.values, readings.silence))
-    recorded = replace(
-        readings,
-        sensors=2 * readings.sensors,
-        values=values,
-        silence=silence,
-        variance=np.zeros((2 * count, 1)),
-    )
-    errors = np.zeros(count)
-    reach = max((lag for own in fits for _, lag, _ in own.outline.parents), default=1)
+    values, silence = np.tile(readings.values, (2, 1)), np.tile(readings.silence, (2, 1))
+    twice = replace(readings, sensors=2 * readings.sensors, values=values, silence=silence)
+    twice, errors = replace(twice, variance=np.zeros((2 * count, 1))), np.zeros(count)
+    reach = max((term.lag for fit in fits for term in fit.outline.parents), default=1)
     for regime in np.unique(recording.labels[recording.labels >= 0]).tolist():
-        free = {own.outline.variable: own for own in fits if regime in own.present}
-        free = {v: own for v, own in free.items() if v not in recording.inputs}
-        graph = nx.DiGraph(
-            (c, v) for v, own in free.items() for c in {v, *own.basis.sources.tolist()}
-        )
+        free = {fit.outline.variable: fit for fit in fits if regime in fit.levels}
+        free = {v: fit for v, fit in free.items() if v not in recording.inputs}
+        graph = nx.DiGraph((c, v) for v in free for c in {v, *free[v].basis.sources.tolist()})
         refits = [
-            _reading(refit, loop, count)
+            _with_recorded_causes(refit, loop, count)
             for loop in nx.strongly_connected_components(graph)
             for variable in sorted(loop & {*free})
             if loop & wanted and (refit := free[variable].for_regimes([regime]))
         ]
         if not refits or not (runs := Runs.of(recording, regime, reach, *size)):
             continue
-        paths = runs.paths(refits, recorded, _CHAINS, 0, recording.device).mean(3)
-        for at, variable in enumerate(own.mechanism.variable for own in refits):
+        paths = runs.paths(refits, twice, _CHAINS, 0, recording.device).mean(3)
+        for at, variable in enumerate(refit.mechanism.variable for refit in refits):
             misses = paths[:, at] - readings.values[variable, runs.rows]
             misses = misses[runs.inside & readings.seen[variable, runs.rows]]
             errors[variable] += np.square(misses / readings.sensors[variable].deviation).sum()
     return errors
 
 
-def _reading(refit: Refit, loop: set[int], count: int) -> Refit:
-    """With each cause outside its `loop` taken from the recorded copy, `count` places on."""
-    basis, variable = refit.mechanism.basis, refit.mechanism.variable
-    is_read = (basis.sources >= 0) & ~np.isin(basis.sources, [variable, *loop])
+def _with_recorded_causes(refit: Refit, loop: set[int], count: int) -> Refit:
+    """Points each cause outside the `loop` to its recorded copy, which is `count` places on."""
+    basis = refit.mechanism.basis
+    is_read = (basis.sources >= 0) & ~np.isin(basis.sources, [*loop])
     basis = basis._replace(sources=basis.sources + count * is_read)
-    whole, *held_back = (own._replace(basis=basis) for own in (refit.mechanism, *refit.held_back))
+    whole, *held_back = (m._replace(basis=basis) for m in (refit.mechanism, *refit.held_back))
     return refit._replace(mechanism=whole, held_back=held_back)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from fantom_cli.methods.fantom.fit.design import Design
+from fantom_cli.methods.fantom.fit.design import Design, usable_rows
 from fantom_cli.methods.fantom.fit.estimate import Estimate
 from fantom_cli.methods.fantom.fit.outline import FOLDS, Outline, Recording
 from fantom_cli.methods.fantom.fit.regression import PRICE
@@ -18,9 +18,9 @@ from fantom_cli.methods.fantom.stats.dependence import autocorrelation_time
 from fantom_cli.methods.fantom.stats.scaling import robust_deviation, sorted_quantiles
 from fantom_cli.methods.fantom.workers import side_by_side
 
-FEWEST_ROWS = 5  # with fewer, a regime has no mechanism for the variable
+_FEWEST_ROWS = 5  # with fewer, a regime has no mechanism for the variable
 _DITHER = 0.1  # deviations, or half the sensor's step: ties then take the middle of their scores
-_FEWEST_BLOCKS = 10
+_FEWEST_BLOCKS = 10  # of the sandwich covariance
 _WIDEST_SCALE = 0.002  # the share of the rows at either end, beyond which the scale is held
 
 
@@ -41,11 +41,7 @@ class Fitted:
     def __init__(self, estimate: Estimate) -> None:
         design, mean, scale = estimate.design, estimate.mean, estimate.scale
         self.outline, self.own_past, self.rows = design.outline, design.own_past, design.rows
-        self.recording, self.memory, self.present = (
-            design.recording,
-            estimate.memory,
-            design.present,
-        )
+        self.recording, self.memory = design.recording, estimate.memory
         count, unit = sum(design.basis.sizes), design.unit
         wanted = np.isin(range(count), [*mean.columns, *scale.columns])
         self.basis, kept = design.basis.keeping(wanted)
@@ -66,13 +62,13 @@ class Fitted:
         self.logs = self.log_scale @ estimate.columns[np.flatnonzero(kept)]
 
     def for_regimes(self, regimes: Sequence[int]) -> Refit | None:
-        """With one level and one noise for these. None if they have too few rows."""
+        """The mechanism with one level and one noise for these regimes; None with few rows."""
         readings, variable = self.recording.readings, self.outline.variable
         inside = np.isin(labels := self.recording.labels[self.rows], regimes)
-        if inside.sum() < FEWEST_ROWS:
+        if inside.sum() < _FEWEST_ROWS:
             return None
         rows, innovation, count = self.rows[inside], self.innovation[inside], len(self.log_scale)
-        shares = np.array([np.mean(labels[inside] == regime) for regime in self.present])
+        shares = np.array([np.mean(labels[inside] == regime) for regime in self.levels])
         raw, floor = readings.values[variable, rows], readings.sensors[variable].resolution
         bounds = sorted_quantiles(np.sort(self.logs[inside]), [_WIDEST_SCALE, 1 - _WIDEST_SCALE])
         size = np.exp(self.logs[inside].clip(*bounds))
@@ -97,9 +93,9 @@ class Fitted:
         level = shares @ [*self.levels.values()] * constant
         whole, *held_back = (
             common._replace(
-                weights=(own := weights[: len(pooled)] @ pooled + level),
+                weights=(stored := weights[: len(pooled)] @ pooled + level),
                 errors=root[:, : len(pooled)] @ pooled,
-                slopes=self.gradients @ own,
+                slopes=self.gradients @ stored,
                 amplitudes=weights[len(pooled) :],
             )
             for weights, root in self.posteriors
@@ -110,19 +106,19 @@ class Fitted:
 def fit_outlines(
     wanted: Sequence[Outline], recording: Recording, own_past: bool, varying_noise: bool = True
 ) -> Iterator[Fitted]:
-    """One whose variable was hardly read is left out."""
+    """Fits each outline, except those whose variable was hardly read."""
 
     def fitted(outline: Outline) -> Fitted | None:
-        design = Design(outline, recording, own_past)
-        return Fitted(Estimate(design, varying_noise)) if len(design.rows) >= FEWEST_ROWS else None
+        if len(rows := usable_rows(outline, recording, own_past)) < _FEWEST_ROWS:
+            return None
+        return Fitted(Estimate(Design(outline, recording, own_past, rows), varying_noise))
 
     return filter(None, side_by_side(fitted, wanted))
 
 
 def no_near_misses(n_features: int) -> NearMisses:
-    none, places = np.empty(0), np.empty(0, dtype=int)
-    lines = Basis.straight(places, places, none, none, none, np.empty((2, 0)))
-    return NearMisses(lines, none, np.empty((0, 0)), np.empty((0, n_features)))
+    lines = Basis.of_lines([], np.empty((0, 1)))
+    return NearMisses(lines, np.empty(0), np.empty((0, 0)), np.empty((0, n_features)))
 
 
 def _posteriors(estimate: Estimate) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -139,14 +135,14 @@ def _posteriors(estimate: Estimate) -> list[tuple[np.ndarray, np.ndarray]]:
     length = min(1 + round(4 * (estimate.dependence - 1)), math.ceil(n_rows / _FEWEST_BLOCKS))
     folds, parts = design.recording.folds[design.rows], []
     for fold in range(FOLDS):
-        own = np.flatnonzero(folds == fold)
-        sums, part = scores.take(own, 1), weighted.take(own, 1)
+        rows = np.flatnonzero(folds == fold)
+        sums, part = scores.take(rows, 1), weighted.take(rows, 1)
         if length > 1:
-            sums = np.add.reduceat(sums, np.arange(0, len(own), length), axis=1)
-        parts.append((part @ columns.take(own, 1).T, part @ design.target[own], sums @ sums.T))
+            sums = np.add.reduceat(sums, np.arange(0, len(rows), length), axis=1)
+        parts.append((part @ columns.take(rows, 1).T, part @ design.target[rows], sums @ sums.T))
     grams, pulls, meats = (
-        np.concatenate([own.sum(0, keepdims=True), own.sum(0) - own])
-        for own in map(np.stack, zip(*parts, strict=True))
+        np.concatenate([by_fold.sum(0, keepdims=True), by_fold.sum(0) - by_fold])
+        for by_fold in map(np.stack, zip(*parts, strict=True))
     )
     inverses = np.linalg.inv(grams + np.diag(found.precision))
     meats = meats / (1 - length / n_rows) + found.variance * np.diag(found.precision)

@@ -17,9 +17,9 @@ _FEWEST_ORIGINS, _SHORTEST_RUN = 12, 20
 
 
 def affordable(features: int, work: float, most_origins: int) -> tuple[int, int]:
-    """The origins and the rows of a run, for about so much `work`: their product by the features.
+    """The number of runs and their length, so that their product with `features` is about `work`.
 
-    A large model has fewer runs, and then shorter ones.
+    A large model gets fewer runs, and then shorter ones.
     """
     rows = work / max(1, features)
     origins = int(np.clip(rows / LONGEST_RUN, _FEWEST_ORIGINS, most_origins))
@@ -38,71 +38,50 @@ class Runs(NamedTuple):
     def of(
         cls, recording: Recording, regime: int, reach: int, origins: int, longest: int
     ) -> "Runs | None":
-        """Evenly spread, with `reach` rows before each where the stretches allow it."""
-        own, start = recording.labels == regime, recording.readings.start
-        goes_on = own[1:] & own[:-1] & (np.diff(start) == 0) & (np.diff(recording.folds) == 0)
+        """Spreads the runs evenly, with `reach` rows before each where the stretches allow it."""
+        mask, start = recording.labels == regime, recording.readings.start
+        goes_on = mask[1:] & mask[:-1] & (np.diff(start) == 0) & (np.diff(recording.folds) == 0)
         room = 1 + run_lengths(np.append(goes_on, False)[::-1])[::-1]
-        age = np.arange(len(own)) - start
-        possible = own & (age >= np.clip(np.median(age[own]), 1, reach)) if own.any() else own
+        age = np.arange(len(mask)) - start
+        possible = mask & (age >= np.clip(np.median(age[mask]), 1, reach)) if mask.any() else mask
         if not possible.any():
             return None
-        steps = int(
-            np.clip(own.sum() // _ROWS_PER_STEP, 1, min(longest, np.median(room[possible])))
-        )
+        steps = int(min(max(1, mask.sum() // _ROWS_PER_STEP), longest, np.median(room[possible])))
         rows = np.flatnonzero(possible & (room >= steps / 2))
         firsts = np.unique(rows[np.linspace(0, len(rows) - 1, origins).astype(int)])
         ahead = np.arange(steps)[:, None]
-        inside = ahead < room[firsts]
-        return cls(
-            firsts + np.minimum(ahead, room[firsts] - 1), inside, recording.folds[firsts], own
-        )
+        rows = firsts + np.minimum(ahead, room[firsts] - 1)
+        return cls(rows, ahead < room[firsts], recording.folds[firsts], mask)
 
     def first(self, steps: int) -> "Runs":
         return self._replace(rows=self.rows[:steps], inside=self.inside[:steps])
 
     def paths(
-        self,
-        refits: Sequence[Refit],
-        readings: Readings,
-        exact: int,
-        drawn: int,
-        device: str,
+        self, refits: Sequence[Refit], readings: Readings, exact: int, drawn: int, device: str
     ) -> np.ndarray:
         """(steps, refits, origins, exact + drawn). Variables without a refit are as they were read.
 
-        The first chains have the fitted weights, and the others draws of them. A single chain has
-        no noise.
+        The `exact` chains have the fitted weights, and the others have draws from their posterior.
         """
-        mechanisms, chains = [own.mechanism for own in refits], exact + drawn
+        mechanisms, chains = [refit.mechanism for refit in refits], exact + drawn
         layout, (steps, origins) = Layout(mechanisms, readings.sensors), self.rows.shape
-        states = [
-            layout.before(readings, firsts, [own.held_back[fold] for own in refits], self.counts)
-            for fold in np.unique(self.folds)
-            for firsts in [self.rows[0, self.folds == fold]]
-        ]
+        states = []
+        for fold in np.unique(self.folds):
+            firsts, without = self.rows[0, self.folds == fold], [r.held_back[fold] for r in refits]
+            states.append(layout.before(readings, firsts, without, self.counts))
         weights, offset = [], np.zeros((steps, len(refits), origins))
-        for at, refit in enumerate(refits):
-            folds = [refit.held_back[fold] for fold in self.folds]
-            each = [
-                np.c_[np.tile(own.weights[:, None], exact), own.draws(drawn)]
-                for own in refit.held_back
-            ]
+        for at, (mechanism, held_back, *_) in enumerate(refits):
+            each = [np.c_[np.tile(m.weights[:, None], exact), m.draws(drawn)] for m in held_back]
             weights.append(np.hstack([each[fold] for fold in self.folds]))
-            if len(refit.mechanism.frequencies):
-                offset[:, at] = np.array([*map(type(folds[0]).cycles, folds, self.rows.T)]).T
-        system, rows = (
-            System(layout, mechanisms, weights, device=device, rough=True),
-            self.rows.repeat(chains, 1),
-        )
-        shape = steps, len(readings.sensors), origins * chains
-        scores = normal_scores(mechanisms, shape, np.random.default_rng(0))
-        given = layout.variables - {own.variable for own in mechanisms}
+            for run, fold in enumerate(self.folds) if len(mechanism.frequencies) else ():
+                offset[:, at, run] = held_back[fold].cycles(self.rows[:, run])
+        system = System(layout, mechanisms, weights, device=device, rough=True)
+        rows, shape = self.rows.repeat(chains, 1), (steps, len(readings.sensors), origins * chains)
         drive = Drive(
-            system.noise(scores) * (chains > 1),
-            {variable: readings.values[variable, rows] for variable in given},
+            system.noise(normal_scores(mechanisms, shape, np.random.default_rng(0))),
+            {v: readings.values[v, rows] for v in layout.variables - {*system.variables}},
             None if readings.seconds is None else readings.seconds[rows],
             offset.repeat(chains, 2) if offset.any() else None,
-            is_fresh=chains > 1,
         )
         found, _ = system.run(np.concatenate(states, 2).repeat(chains, 2), drive)
         return found.reshape(steps, len(refits), origins, chains)

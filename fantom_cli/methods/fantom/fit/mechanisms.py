@@ -1,6 +1,7 @@
 """From the graphs to the mechanisms of the switching model."""
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import networkx as nx
@@ -14,9 +15,9 @@ from fantom_cli.methods.fantom.fit.fitted import Fitted, Refit, fit_outlines
 from fantom_cli.methods.fantom.fit.near_misses import near_misses
 from fantom_cli.methods.fantom.fit.outline import Outline, Recording
 from fantom_cli.methods.fantom.graph import homogeneity
-from fantom_cli.methods.fantom.graph.bank import Bank
+from fantom_cli.methods.fantom.graph.batches import Node
 from fantom_cli.methods.fantom.graph.edges import Inferred
-from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference
+from fantom_cli.methods.fantom.graph.homogeneity import Difference
 from fantom_cli.methods.fantom.model.basis import Term
 from fantom_cli.methods.fantom.model.departures import Departures
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
@@ -26,7 +27,7 @@ from fantom_cli.methods.fantom.stats.scaling import normal_scores
 
 Differences = Mapping[tuple[int, int], dict[int, list[Difference]]]  # by regimes and variable
 
-_GROSS = {"level": 3.0, "noise": 1.5}  # usual deviations
+_GROSS = {"level": 3.0, "noise": 1.5}  # usual deviations, from which a change need be no step
 
 
 class Mechanisms(NamedTuple):
@@ -36,24 +37,22 @@ class Mechanisms(NamedTuple):
 
 
 def outlines(found: Inferred, inputs: tuple[int, ...]) -> Iterator[Outline]:
-    """With the parents that the graphs list, and what their past and its own clearly foretell."""
-    searches, n_lags = found.searches, found.graphs.kinds.shape[1]
-    grouped: dict[tuple[int, Bank, tuple[Term, ...]], tuple[int, ...]] = {}
-    for regime, nodes in enumerate(searches.nodes):
-        for bank, variable in filter(lambda node: node[0].live[node[1]], nodes):
-            acting = np.argwhere(found.acting[regime, :n_lags, :, variable]).tolist()
-            parents = {Term(cause, lag) for lag, cause in acting}
-            causes = {variable, *(cause for _, cause in acting)}
-            clear = bank.lines_of(np.flatnonzero(found.is_clear(bank, variable)))
-            readings = (Term(int(bank.sources[at]), int(bank.lags[at])) for at in clear)
-            parents |= {own for own in readings if own.lag and own.source in causes}
-            key = variable, bank, tuple(sorted(parents))
-            grouped[key] = (*grouped.get(key, ()), regime)
-    for (variable, bank, listed), regimes in grouped.items():
-        trend, cycles = found.background(bank, variable)
-        yield Outline(
-            variable, regimes, listed, () if variable in inputs else inputs, cycles, trend
-        )
+    """Each has the listed parents, and the clear lags of those and of the variable itself."""
+    grouped: dict[tuple[Node, tuple[Term, ...]], list[int]] = {}
+    for regime, nodes in enumerate(found.searches.nodes):
+        for node in (node for node in nodes if node.is_live):
+            bank, variable = node
+            acting = np.argwhere(found.acting[regime, : found.graphs.kinds.shape[1], :, variable])
+            parents = {Term(cause, lag) for lag, cause in acting.tolist()}
+            causes = {variable, *(term.source for term in parents)}
+            clear = bank.lines_of(np.flatnonzero(found.is_clear(node)))
+            terms = (Term(int(bank.sources[at]), int(bank.lags[at])) for at in clear)
+            parents |= {term for term in terms if term.lag and term.source in causes}
+            grouped.setdefault((node, tuple(sorted(parents))), []).append(regime)
+    for (node, listed), regimes in grouped.items():
+        trend, cycles = found.background(node)
+        optional = () if node.variable in inputs else inputs
+        yield Outline(node.variable, tuple(regimes), listed, optional, cycles, trend)
 
 
 def fit_mechanisms(
@@ -63,12 +62,12 @@ def fit_mechanisms(
     recording: Recording,
     monitor: Monitor,
 ) -> Mechanisms:
-    """A gross change, which need not be a sharp step, is added to the `differences`."""
-    wanted = [own for outline in wanted for own in _apart(outline, differences)]
+    """Fits the outlines, and joins regimes that are alike. Adds gross changes to `differences`."""
+    wanted = [part for outline in wanted for part in _apart(outline, differences)]
     fits, count = fit_by_free_run(wanted, recording, monitor), len(recording.readings.sensors)
     by_variable: list[dict[int, Fitted]] = [{} for _ in range(count)]
-    for own in fits:
-        by_variable[own.outline.variable] |= dict.fromkeys(own.outline.regimes, own)
+    for fitted in fits:
+        by_variable[fitted.outline.variable] |= dict.fromkeys(fitted.outline.regimes, fitted)
     found = Mechanisms([], np.full((len(graphs.kinds), count), -1), [])
     for variable, by_regime in enumerate(by_variable):
         monitor.progress("storing mechanisms", variable, count)
@@ -82,48 +81,39 @@ def fit_mechanisms(
                 found.places[group, variable] = len(found.refits)
                 found.refits.append(refit)
                 found.evidence.append(fitted.evidence)
-    graphs_within = [
-        within_a_row(found.refits[at].mechanism for at in own[own >= 0]) for own in found.places
-    ]
+    within = [within_a_row(found.refits[at].mechanism for at in p[p >= 0]) for p in found.places]
     for at, refit in enumerate(found.refits):
         variable = refit.mechanism.variable
         regime = int(np.argmax(found.places[:, variable] == at))
         allowed = recording.allowed[..., variable].copy()
-        allowed[0, list(nx.descendants(graphs_within[regime], variable))] = False
+        allowed[0, list(nx.descendants(within[regime], variable))] = False
         shares = graphs.kinds[regime, 0, :variable, variable] == Kind.BIDIRECTED
         if variable in recording.inputs:  # they may move together
             shares |= np.isin(range(variable), recording.inputs)
-        partners = [
-            found.refits[own] for own in found.places[regime, :variable][shares] if own >= 0
-        ]
-        mechanism = _with_partners(refit, partners)._replace(
-            near_misses=near_misses(refit, recording.readings, allowed)
-        )
+        partners = [found.refits[p] for p in found.places[regime, :variable][shares] if p >= 0]
+        misses = near_misses(refit, recording.readings, allowed)
+        mechanism = _with_partners(refit, partners)._replace(near_misses=misses)
         found.refits[at] = refit._replace(mechanism=mechanism)
     return found
 
 
 def _apart(outline: Outline, differences: Differences) -> list[Outline]:
-    """One for each regime, where the search shared links that clearly differ."""
-    found = [
-        own[outline.variable] for pair, own in differences.items() if {*pair} <= {*outline.regimes}
-    ]
-    kinds = {each.kind for own in found for each in own if each.evidence > CLEAR}
-    if kinds <= {"level", "noise"}:
-        return [outline]
-    return [outline._replace(regimes=(regime,)) for regime in outline.regimes]
+    """Splits it by regime, if the search shared links that clearly differ."""
+    variable, regimes = outline.variable, {*outline.regimes}
+    found = [d for pair in differences if {*pair} <= regimes for d in differences[pair][variable]]
+    if any(difference.is_clear and difference.is_of_a_slope for difference in found):
+        return [outline._replace(regimes=(regime,)) for regime in outline.regimes]
+    return [outline]
 
 
 def _with_partners(refit: Refit, partners: list[Refit]) -> Mechanism:
-    """With the loadings of its noise on theirs, in the rows that all were fitted to."""
-    rows = refit.rows
-    for own in partners:
-        rows = np.intersect1d(rows, own.rows, assume_unique=True)
+    """Adds the loadings of its noise on the partners', from the rows that all were fitted to."""
+    rows = reduce(np.intersect1d, (partner.rows for partner in partners), refit.rows)
     if not partners or len(rows) <= len(partners) + 1:
         return refit.mechanism
-    noises = (own.innovation[np.searchsorted(own.rows, rows)] for own in (refit, *partners))
-    scores = np.array([standardised(normal_scores(own)[:, None])[:, 0] for own in noises])
-    places = np.array([own.mechanism.variable for own in partners])
+    noises = (r.innovation[np.searchsorted(r.rows, rows)] for r in (refit, *partners))
+    scores = np.array([standardised(normal_scores(noise)[:, None])[:, 0] for noise in noises])
+    places = np.array([partner.mechanism.variable for partner in partners])
     return refit.mechanism._replace(partners=places, loadings=least_squares(scores[1:], scores[0]))
 
 
@@ -138,12 +128,12 @@ def _add_gross_changes(
             departures = Departures.of(old.mechanism, readings, labels == against, labels == regime)
             gross = _gross(departures, old.mechanism, readings.values[variable])
             # Under another link or level, the old mechanism's residuals grow too.
-            is_explained = any(own.evidence > CLEAR for own in found[variable])
-            found[variable] += [own for own in gross if own.kind == "level" or not is_explained]
+            is_explained = any(difference.is_clear for difference in found[variable])
+            found[variable] += [d for d in gross if d.kind == "level" or not is_explained]
 
 
 def _gross(departures: Departures, mechanism: Mechanism, values: np.ndarray) -> list[Difference]:
-    """On a curve, it must outweigh what was only guessed where the causes left their range."""
+    """Gross changes of level or noise. On a curve, they must exceed the doubt of extrapolation."""
     prediction, rows, found = departures.prediction, departures.after, []
     jolts = np.abs(np.diff(prediction.standardised, prepend=0))
     signs: dict[homogeneity.Kind, np.ndarray] = {"level": departures.values, "noise": jolts}
@@ -151,7 +141,7 @@ def _gross(departures: Departures, mechanism: Mechanism, values: np.ndarray) -> 
         size, nats = departures.shift(series)
         if kind == "level":  # it must show in the `values` too: an integrator's departures walk
             size = min(size, np.sqrt(size * departures.shift(values)[0]))
-        guess = prediction.guess[rows].mean() * any(mechanism.basis.sizes[2:])
+        guess = prediction.guess[rows].mean() if any(mechanism.basis.sizes[2:]) else 0
         if size > _GROSS[kind] and np.abs(prediction.residual[rows]).mean() > guess:
             found.append(Difference(kind, None, size * len(rows) / 2, nats, nats))
     return found
@@ -162,13 +152,9 @@ def _alike(variable: int, fits: Mapping[int, Fitted], differences: Differences) 
     groups: list[list[int]] = []
     for regime, fitted in sorted(fits.items()):
         for group in groups:
-            found = [
-                own[variable]
-                for pair, own in differences.items()
-                if regime in pair and {*pair} & {*group}
-            ]
-            is_clear = any(each.evidence > CLEAR for own in found for each in own)
-            if found and not is_clear and _causes(fitted) == _causes(fits[group[0]]):
+            pairs = [pair for pair in differences if regime in pair and {*pair} & {*group}]
+            is_clear = any(d.is_clear for pair in pairs for d in differences[pair][variable])
+            if pairs and not is_clear and _causes(fitted) == _causes(fits[group[0]]):
                 group.append(regime)
                 break
         else:

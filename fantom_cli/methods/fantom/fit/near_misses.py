@@ -10,12 +10,12 @@ from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.stats.regression import gram_matrix, least_squares
 
 _MOST_EDGES, _MOST_ROWS, _LAGS = 12, 3000, 4
-_MOST_CAUSES = 40  # of so many, each has an edge, so that no effect is surely 0
-_PRIOR = 0.5  # the deviation of a weight, in those of the noise for one of its cause
+_MOST_CAUSES = 40  # up to this many causes each get an edge, so that no effect is surely 0
+_PRIOR = 0.5  # a weight's prior deviation, in the noise's deviations for one of the cause
 
 
 def near_misses(refit: Refit, readings: Readings, allowed: np.ndarray) -> NearMisses:
-    """Among the `allowed` (lags, causes): each cause's most promising lag first, then the others.
+    """The likeliest unlisted edges among the `allowed` (lags, causes), each cause's best first.
 
     Their weights are those of a regression of the innovations, beside the mechanism's features.
     """
@@ -29,34 +29,29 @@ def near_misses(refit: Refit, readings: Readings, allowed: np.ndarray) -> NearMi
         return mechanism.near_misses
     scale = mechanism.moments(terms := mechanism.terms(readings, rows))[1]
     noise = (refit.innovation[places] / scale).clip(-5, 5)
-    promise = np.array([_correlations(readings, rows, lag, noise) for lag in range(len(allowed))])
-    promise = np.where(allowed, promise, -np.inf)
-    promise += promise == promise.max(0)
+    sizes = np.array([_correlations(readings, rows, lag, noise) for lag in range(len(allowed))])
+    sizes = np.where(allowed, sizes, -np.inf)
+    sizes += sizes == sizes.max(0)
     count = np.clip(allowed.any(0).sum(), _MOST_EDGES, _MOST_CAUSES)
-    best = np.argsort(-promise, axis=None, kind="stable")[: min(count, allowed.sum())]
-    edges = [
-        Term(int(cause), int(lag)) for lag, cause in (divmod(at, len(allowed.T)) for at in best)
-    ]
-    lines = Basis.of_lines(edges, readings, rows)
+    best = np.argsort(-sizes, axis=None, kind="stable")[: min(count, allowed.sum())]
+    edges = [Term(at % len(allowed.T), at // len(allowed.T)) for at in best.tolist()]
+    lines = Basis.of_lines(edges, values := readings.lagged(edges, rows))
 
     def whitened(features: np.ndarray) -> np.ndarray:
-        """As the noise's memory leaves them to act on the innovations."""
+        """Filters them by the memory's first lag, and weighs them by the noise's size."""
         earlier = np.c_[features[:, :1], features[:, :-1]]
         return (features - mechanism.memory.response(1)[1] * earlier) * scale.mean() / scale
 
-    own = whitened(mechanism.basis.features(terms))
-    further = whitened(lines.features(readings.lagged(edges, rows))[1:])
-    shifts = least_squares(own, further.T, 1e-3).T
-    further -= shifts @ own
+    listed, further = whitened(mechanism.basis.features(terms)), whitened(lines.lines(values))
+    shifts = least_squares(listed, further.T, 1e-3).T
+    further -= shifts @ listed
     covariance = np.linalg.inv(gram_matrix(further) + np.eye(len(edges)) / _PRIOR**2)
-    root = np.linalg.cholesky((covariance + covariance.T) / 2).T
-    return NearMisses(
-        lines, scale.mean() * covariance @ further @ noise, scale.mean() * root, shifts
-    )
+    root = scale.mean() * np.linalg.cholesky((covariance + covariance.T) / 2).T
+    return NearMisses(lines, scale.mean() * covariance @ further @ noise, root, shifts)
 
 
 def _correlations(readings: Readings, rows: np.ndarray, lag: int, noise: np.ndarray) -> np.ndarray:
-    """(variables,) the size of each one's with the `noise` (rows,)."""
+    """(variables,) each one's absolute correlation at this `lag` with the `noise` (rows,)."""
     values = readings.values[:, readings.earlier(rows, lag)]
     values = values - values.mean(1, keepdims=True)
     values /= np.array([[sensor.deviation] for sensor in readings.sensors])

@@ -42,6 +42,6 @@ class Recording(NamedTuple):
     ) -> "Recording":
         folds = np.zeros(len(labels), dtype=int)
         for regime in np.unique(labels):
-            count = np.count_nonzero(own := labels == regime)
-            folds[own] = np.arange(count) * FOLDS // count
+            count = np.count_nonzero(inside := labels == regime)
+            folds[inside] = np.arange(count) * FOLDS // count
         return cls(readings, labels, folds, Calendar.of(readings.seconds), inputs, allowed, device)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-WIDEST_GROUP = 8
 PRICE = 3.0  # nats that a group must gain: chance pays it about once in 400 times
 _BROAD = 4.0  # the prior deviation of a fixed column's weight, with column and target standardised
 _PRECISIONS = np.logspace(-6, 4, 16)
@@ -20,8 +19,7 @@ _ROUNDING = 1e-11  # of a column's sum of squares, under which nothing is left o
 
 class Group(NamedTuple):
     columns: list[int]  # no two groups open with the same one
-    # Of the gain, in choosing which group is next. Of two that explain the same, the first stays.
-    priority: float = 1.0
+    priority: float = 1.0  # a factor on its gain, in choosing the group that enters next
 
 
 class Problem(NamedTuple):
@@ -52,36 +50,38 @@ class Posterior(NamedTuple):
         return cls(columns, precision, weights, covariance, variance)
 
     def evidence(self, places: list[int] | slice) -> float:
-        """The nats that it would lose without the columns at these places (Savage and Dickey)."""
+        """The log Bayes factor of the columns at these places, by the Savage-Dickey ratio."""
         block, weights = self.covariance[places][:, places], self.weights[places]
         fit = weights @ np.linalg.solve(block, weights) / self.variance
         return float(fit + np.linalg.slogdet(block)[1] + np.log(self.precision[places]).sum()) / 2
 
 
 def select(problem: Problem, start: Mapping[int, float] = {}) -> Posterior:
-    """With the groups that pay their `PRICE`. It may `start` from those of a like problem."""
+    """The posterior with the groups that gain their `PRICE`.
+
+    `start` may hold the `groups` of a similar problem's posterior.
+    """
     offered = {group.columns[0]: group.columns for group in problem.groups}
-    chosen = _forward(problem, {first: own for first, own in start.items() if first in offered})
+    chosen = _forward(problem, {first: start[first] for first in start if first in offered})
     return _pruned(problem, offered, chosen)
 
 
 def _forward(problem: Problem, chosen: dict[int, float]) -> dict[int, float]:
-    """`chosen`, with the precision of each further group that enters."""
+    """Forward selection. Adds the precision of each group that enters to `chosen`."""
     gram, n_rows, fixed, groups = problem
     if not groups:
         return chosen
     floor = _ROUNDING * gram.diagonal().max()
-    precisions, width = _PRECISIONS.clip(floor), max(len(own.columns) for own in groups)
+    precisions, width = _PRECISIONS.clip(floor), max(len(g.columns) for g in groups)
     # Groups are padded with the target, whose entries are then set to 0.
-    places = np.array([own.columns + [-1] * (width - len(own.columns)) for own in groups])
+    places = np.array([g.columns + [-1] * (width - len(g.columns)) for g in groups])
     is_real = places >= 0
     blocks = gram[places[..., None], places[:, None]] * (is_real[..., None] & is_real[:, None])
-    priority = np.array([own.priority * (own.columns[0] not in chosen) for own in groups])
-    # What the columns that are in leave of the Gram matrix is `gram - root.T @ root`.
+    priority = np.array([0.0 if g.columns[0] in chosen else g.priority for g in groups])
+    # With the chosen columns partialled out, the Gram matrix is `gram - root.T @ root`.
     root, pulls = gram[:0], gram[-1].copy()
-    entered = [own.columns for own in groups if own.columns[0] in chosen]
-    columns = [*fixed, *(column for own in entered for column in own)]
-    prior = [_PRECISIONS[0]] * len(fixed) + [chosen[own[0]] for own in entered for _ in own]
+    entered = {c: chosen[g.columns[0]] for g in groups if g.columns[0] in chosen for c in g.columns}
+    columns, prior = [*fixed, *entered], [*[_PRECISIONS[0]] * len(fixed), *entered.values()]
     while len(chosen) < _MOST_GROUPS:
         rows = gram[columns] - root[:, columns].T @ root
         sizes, axes = np.linalg.eigh(rows[:, columns] + np.diag(prior))
@@ -121,14 +121,14 @@ def _gains(
 def _pruned(
     problem: Problem, offered: Mapping[int, list[int]], chosen: dict[int, float]
 ) -> Posterior:
-    """With MacKay's (1992) precisions, and without the groups that later ones made needless."""
+    """Re-estimates the precisions (MacKay, 1992), and drops groups that have become needless."""
     while True:
         members = [problem.fixed, *(offered[first] for first in chosen)]
-        columns, sizes = [column for own in members for column in own], [*map(len, members)]
+        columns, sizes = [column for group in members for column in group], [*map(len, members)]
         owner, ends = np.arange(len(members)).repeat(sizes), np.cumsum(sizes).tolist()
         precisions = np.array([_PRECISIONS[0], *chosen.values()])
         found = Posterior.of(problem, columns, precisions[owner])
-        for _ in range(_REESTIMATES if chosen else bool(columns)):
+        for _ in range(_REESTIMATES if chosen else 1 if columns else 0):
             determined = 1 - found.precision * found.covariance.diagonal()
             squares = np.bincount(owner, np.square(found.weights)) + 1e-300
             precisions = np.bincount(owner, determined) * found.variance / squares

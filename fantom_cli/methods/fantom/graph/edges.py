@@ -8,8 +8,9 @@ import torch
 from fantom_cli.core.graph import Kind, RegimeGraphs
 from fantom_cli.core.knowledge import Constraints
 from fantom_cli.methods.fantom.graph import posterior
-from fantom_cli.methods.fantom.graph.bank import Bank
-from fantom_cli.methods.fantom.graph.evidence import Mechanisms, evidence, mechanisms
+from fantom_cli.methods.fantom.graph.bank import Background, Bank
+from fantom_cli.methods.fantom.graph.batches import Node
+from fantom_cli.methods.fantom.graph.evidence import Statistics, evidence, mechanisms
 from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS
 from fantom_cli.methods.fantom.graph.sharing import Group, RegimeSearches
 from fantom_cli.methods.fantom.workers import side_by_side
@@ -34,88 +35,85 @@ class Inferred(NamedTuple):
     graphs: RegimeGraphs
     acting: np.ndarray  # (regimes, all lags, cause, effect): open edges face their likelier way
     beliefs: list[Beliefs]  # by regime
-    mechanisms: dict[Bank, Mechanisms]
+    statistics: dict[Bank, Statistics]
 
-    def is_clear(self, bank: Bank, variable: int) -> np.ndarray:
-        """(columns,) whether its mean has each beyond doubt."""
-        return np.abs(self._kept_t(bank, variable)) > _CLEAR_SLOPE
+    def is_clear(self, node: Node) -> np.ndarray:
+        """(columns,) whether the node's mean has each term beyond doubt."""
+        return np.abs(self._kept_t(node)) > _CLEAR_SLOPE
 
-    def background(self, bank: Bank, variable: int) -> tuple[int, tuple[float, ...]]:
-        """Its number of slow cosines, and its cycles."""
-        return bank.background(self._kept_t(bank, variable))
+    def background(self, node: Node) -> Background:
+        return node.bank.background(self._kept_t(node))
 
-    def _kept_t(self, bank: Bank, variable: int) -> np.ndarray:
-        own = self.mechanisms[bank]
-        return (own.t[variable, 0] * own.kept[variable, 0]).cpu().numpy()
+    def _kept_t(self, node: Node) -> np.ndarray:
+        found = self.statistics[node.bank]
+        return (found.t[node.variable, 0] * found.kept[node.variable, 0]).cpu().numpy()
 
 
 def inferred(searches: RegimeSearches) -> Inferred:
+    """Applies the posterior to each bank. An effect takes its beliefs from the bank of its node."""
     task, threshold = searches.task, searches.settings.threshold
     network = posterior.load(searches.settings.posterior, task.device)
+    statistics: dict[Bank, Statistics] = {}
 
-    def read(group: Group) -> tuple[Mechanisms, Beliefs]:
+    def read(group: Group) -> tuple[Bank, Beliefs]:
         bank = searches.banks[group]
-        found = mechanisms(bank, [searches.terms(bank, v, group) for v in searches.variables])
-        seen = evidence(bank, found, searches.searches[group[0]])
-        return found, _beliefs(network(*(own[None].float() for own in seen)), bank, found)
+        terms = [searches.terms(Node(bank, variable), group) for variable in searches.variables]
+        statistics[bank] = found = mechanisms(bank, terms)
+        pairs, nodes = evidence(bank, found, searches.searches[group[0]])
+        return bank, _beliefs(network(pairs[None].float(), nodes[None].float()), bank, found)
 
-    used = {bank for own in searches.nodes for bank, _ in own}
+    used = {node.bank for nodes in searches.nodes for node in nodes}
     groups = [group for group, bank in searches.banks.items() if bank in used]
-    read_out = side_by_side(read, groups, task.monitor, "weighing the edges")
-    by_bank = {searches.banks[group]: own for group, own in zip(groups, read_out, strict=True)}
-    beliefs = [
-        Beliefs(*(np.stack([by_bank[b][1][k][..., v] for b, v in own], -1) for k in range(5)))
-        for own in searches.nodes
-    ]
-    if not task.knowledge.instantaneous:  # a hidden cause is listed as an edge at lag 0
-        drawn = [own._replace(hidden=0 * own.hidden) for own in beliefs]
-    else:
-        drawn = beliefs
-    listed = (_edges(own, searches.known, threshold) for own in drawn)
+    by_bank, beliefs = dict(side_by_side(read, groups, task.monitor, "weighing the edges")), []
+    for nodes in searches.nodes:
+        columns = [[field[..., variable] for field in by_bank[bank]] for bank, variable in nodes]
+        beliefs.append(Beliefs(*(np.stack(field, -1) for field in zip(*columns, strict=True))))
+    # A hidden cause is listed as an edge at lag 0, so it goes where those are ruled out.
+    has_lag_0 = task.knowledge.instantaneous
+    drawn = beliefs if has_lag_0 else [b._replace(hidden=0 * b.hidden) for b in beliefs]
+    listed = (_edges(belief, searches.known, threshold) for belief in drawn)
     kinds, scores, of_edges, acting = map(np.array, zip(*listed, strict=True))
-    is_listed = kinds.any((0, 2, 3))
-    max_lag = max(1, np.flatnonzero(is_listed).max(initial=0)) if task.open_lag else task.max_lag
-    kinds, scores, of_edges = (own[:, : max_lag + 1] for own in (kinds, scores, of_edges))
-    graphs = RegimeGraphs(kinds, scores, threshold, edge_scores=of_edges)
-    return Inferred(searches, graphs, acting, beliefs, {b: own[0] for b, own in by_bank.items()})
+    longest = np.flatnonzero(kinds.any((0, 2, 3))).max(initial=1)
+    lags = slice(1 + (longest if task.open_lag else task.max_lag))
+    graphs = RegimeGraphs(kinds[:, lags], scores[:, lags], threshold, edge_scores=of_edges[:, lags])
+    return Inferred(searches, graphs, acting, beliefs, statistics)
 
 
-def _beliefs(odds: posterior.Odds, bank: Bank, found: Mechanisms) -> Beliefs:
-    """Given what the user allows, and that a flat column has no links."""
+def _beliefs(odds: posterior.Odds, bank: Bank, found: Statistics) -> Beliefs:
+    """The probabilities, given what the user allows and that a flat column has no links."""
     allowed = bank.offer.allowed & bank.live & bank.live[:, None]
     is_open = torch.as_tensor(allowed.any(0), device=odds.states.device)
     legal = torch.stack([is_open | True, is_open, is_open.T, is_open & is_open.T], 2)
     states = odds.states[0].double().masked_fill(~legal, -torch.inf).softmax(2).cpu().numpy()
-    slots, hidden, flaws = (own[0].double().sigmoid().cpu().numpy() for own in odds[1:])
+    slots, hidden, flaws = (logits[0].double().sigmoid().cpu().numpy() for logits in odds[1:])
     # The last slot stands for the longer delays that the mechanism has, or else the likeliest.
     lags = np.zeros(allowed.shape)
     effects, terms = np.nonzero(found.kept.any(1)[:, bank.far].cpu().numpy())
     at = bank.lags[bank.far][terms], bank.sources[bank.far][terms], effects
     lags[at] = found.t[:, :, bank.far].abs().amax(1).cpu().numpy()[effects, terms]
-    np.put_along_axis(
-        lags, bank.delays[None], 1e-9 + np.take_along_axis(lags, bank.delays[None], 0), 0
-    )
+    lags[bank.delays, *np.indices(hidden.shape)] += 1e-9
     lags *= slots[..., -1] / lags.max(0)
     lags[: NEAR_LAGS + 1] = slots[..., :-1].transpose(2, 0, 1)
-    own = np.eye(len(hidden), dtype=bool)
-    arrows, linked = np.where(own, 1, states[..., 1] + states[..., 3]), 1 - states[..., 0]
+    diagonal = np.eye(len(hidden), dtype=bool)
+    arrows, linked = np.where(diagonal, 1, states[..., 1] + states[..., 3]), 1 - states[..., 0]
     hidden = hidden * np.outer(bank.live, bank.live)
-    return Beliefs(arrows, linked * ~own, lags * allowed, hidden, flaws.T)
+    return Beliefs(arrows, linked * ~diagonal, lags * allowed, hidden, flaws.T)
 
 
 def _edges(beliefs: Beliefs, known: Constraints, threshold: float) -> tuple[np.ndarray, ...]:
-    """Each (lags, cause, effect): the kinds, the arrows' scores, the edges' own, and what acts."""
+    """The kinds, the arrows' scores, the edges' scores, and what acts: (lags, cause, effect)."""
     arrows, linked, lags, hidden, _ = beliefs
     linked, hidden = np.minimum(linked, linked.T), np.minimum(hidden, hidden.T)
     is_required = known.required.any(0) | known.required_at_some_lag
-    arrows, own = np.where(is_required, 1, arrows), np.eye(len(arrows), dtype=bool)
+    arrows, diagonal = np.where(is_required, 1, arrows), np.eye(len(arrows), dtype=bool)
     is_open = (linked > threshold) & (np.maximum(arrows, arrows.T) < _DECIDED * linked)
     is_open &= known.allowed[0] | known.allowed[0].T
-    faces = is_open & (arrows + 1e-12 * np.tri(len(own)) > arrows.T + 1e-12 * np.tri(len(own)).T)
+    untied = arrows + 1e-12 * np.tri(len(arrows))
+    faces = is_open & (untied > untied.T)  # the likelier direction of an open link
 
     def by_lag(lags: np.ndarray, links: np.ndarray) -> np.ndarray:
         """A link acts at some lag, so its likeliest one has all of its probability."""
-        carries = (np.arange(len(lags))[:, None, None] == lags.argmax(0)) & (lags > 0) & ~own
+        carries = (np.arange(len(lags))[:, None, None] == lags.argmax(0)) & (lags > 0) & ~diagonal
         return np.where(known.required, 1, links * np.where(carries, 1, lags))
 
     links = np.where(is_open, linked * faces, arrows)

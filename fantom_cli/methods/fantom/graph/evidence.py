@@ -1,4 +1,7 @@
-"""All that the search knows of each ordered pair, in numbers that have no unit."""
+"""The posterior's input: what the search knows of each ordered pair, in numbers without a unit.
+
+The shipped posterior was trained on exactly these numbers. Their factors bring each to about 1.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,26 +12,15 @@ from torch import Tensor
 
 from fantom_cli.core.graph import reachable
 from fantom_cli.methods.fantom.graph.bank import PER_SOURCE, SHAPES, SPANS, Bank, unit
+from fantom_cli.methods.fantom.graph.batches import Batch, Node, batches, requests_for
 from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS
-from fantom_cli.methods.fantom.graph.fits import (
-    BLOCKS,
-    Batch,
-    SingleIndex,
-    block_sums,
-    fit,
-    screened,
-)
-from fantom_cli.methods.fantom.graph.search import Search, batches, fitted, request
+from fantom_cli.methods.fantom.graph.fits import BLOCKS, SingleIndex, block_sums, fit, screened
+from fantom_cli.methods.fantom.graph.search import Search, fitted
 from fantom_cli.methods.fantom.graph.stepwise import with_ridge
 
 
-class Evidence(NamedTuple):
-    pairs: Tensor  # (cause, effect, features)
-    nodes: Tensor  # (variables, features)
-
-
-class Mechanisms(NamedTuple):
-    """Every variable's, in one bank."""
+class Statistics(NamedTuple):
+    """The statistics of every variable's mechanism in one bank."""
 
     t: Tensor  # (variables, 2, columns) in the mean and the scale: to drop a term, or to add it
     kept: Tensor  # (variables, 2, columns)
@@ -38,56 +30,57 @@ class Mechanisms(NamedTuple):
     forms: Tensor  # (variables, 4) bends of either curve, the weight of bursts, the evidence a row
 
 
-def mechanisms(bank: Bank, terms: Sequence[Sequence[int]]) -> Mechanisms:
-    """With each variable's `terms`, in the rows where those were really read."""
+def mechanisms(bank: Bank, terms: Sequence[Sequence[int]]) -> Statistics:
+    """Refits each variable on its `terms`, in the rows where those were really read."""
     parts, order = [], []
-    for listed, batch in batches(request((bank, v), own) for v, own in enumerate(terms)):
-        fits = fit(bank, batch, seen := bank.complete(batch.variables, batch.terms))
+    for batch in batches(requests_for(bank, terms)):
+        fits = fit(batch, seen := batch.completeness())
         t = screened(bank, fits.scores, batch.terms)
         t = t[:, 2:].where(t[:, 2:].abs() > t[:, :2].abs() * bank.lines, t[:, :2])
-        own = torch.stack([fits.mean.terms.t, fits.spread.terms.t], 1)
-        own = torch.zeros_like(t).scatter_(2, batch.terms[:, None].expand_as(own), own)
+        kept = torch.stack([fits.mean.t, fits.spread.t], 1)
+        kept = torch.zeros_like(t).scatter_(2, batch.terms[:, None].expand_as(kept), kept)
         bursts = fits.spread.weights[:, batch.terms.shape[1] + 1 :][:, :2].sum(1)
         forms = [fits.mean.bends, fits.spread.bends, bursts, fits.evidence / seen.sum(1)]
         noise = fits.residuals[:, 0], fits.scale[:, 0], torch.stack(forms, 1)
-        links = torch.cat([_links(bank, batch, part) for part in (fits.mean, fits.spread)], 2)
-        parts.append((own.where(own != 0, t), own != 0, links, *noise))
-        order += [node[1] for node, _ in listed]
-    places = bank.places(np.argsort(order))
-    found = Mechanisms(*(torch.cat(own)[places] for own in zip(*parts, strict=True)))
+        links = torch.cat([_links(batch, fits.mean), _links(batch, fits.spread)], 2)
+        parts.append((kept.where(kept != 0, t), kept != 0, links, *noise))
+        order.append(batch.variables)
+    places = torch.cat(order).argsort()
+    found = Statistics(*(torch.cat(field)[places] for field in zip(*parts, strict=True)))
     return found._replace(links=torch.cat([found.links, _worths(bank, terms)], 2))
 
 
-def evidence(bank: Bank, found: Mechanisms, search: Search) -> Evidence:
-    d, noise = bank.n_variables, found.residuals / found.scale
+def evidence(bank: Bank, found: Statistics, search: Search) -> list[Tensor]:
+    """The features of the pairs (cause, effect, features), and of the nodes (variables, ...)."""
+    d, noise, alone = bank.n_variables, found.residuals / found.scale, bank.alone
     levels, ranks, before = (bank.columns[at : bank.n_near : PER_SOURCE] for at in (0, 1, SHAPES))
-    past = bank.regressed(bank.tensor(bank.lags > 0).expand(d, -1) > 0)
-    blanket = bank.regressed(torch.ones_like(past.kept))
-    tests = [*found.t.unbind(1), bank.alone.t, past.t, blanket.t]
-    present = search.present()
-    reach, allowed = reachable(present), bank.offer.allowed
+    past, blanket = bank.regressed(bank.lags > 0), bank.regressed(bank.lags >= 0)
+    tests = [*found.t.unbind(1), alone.t, past.t, blanket.t, 1.0 * found.kept.any(1)]
+    reach, allowed = reachable(present := search.present()), bank.offer.allowed
     flags = [np.eye(d), allowed[0], allowed[1], reach, (1.0 * present) @ reach > 0]
-    series = [levels, ranks, bank.alone.residuals, past.residuals, noise]
     planes = [*map(bank.tensor, [*flags, *_margins(search, present)]), *bank.echoes]
-    planes += [*_granger(levels, before), *(own for each in series for own in _of_pairs(each))]
-    by_effect = [*(_by_lag(bank, t) for t in tests), _by_lag(bank, 1.0 * found.kept.any(1))]
-    pairs = [torch.cat([*by_effect, found.links], 2).transpose(0, 1), torch.stack(planes, 2)]
+    planes += _granger(levels, before)
+    for series in (levels, ranks, alone.residuals, past.residuals, noise):
+        planes += _of_pairs(series)
+    by_effect = torch.cat([*(_by_lag(bank, t) for t in tests), found.links], 2)
+    pairs = torch.cat([by_effect.transpose(0, 1), torch.stack(planes, 2)], 2)
 
-    slow = [found.t[:, 0, own].square().sum(1).sqrt() for own in (bank.trend, bank.waves)]
-    sizes = [
-        (own.std(1) + 1e-3).log() for own in (*series[2:4], blanket.residuals, found.residuals)
-    ]
-    counts = [bank.n_rows / 500, min(d, 40) / 8, len(bank.levels)]
-    nodes = [*_of_columns(levels), *_of_columns(noise)[:5], *_of_columns(series[2])[:5], *sizes]
-    nodes += [*slow, *found.forms.T, found.scale.log().std(1), 10 * (1 - bank.seen.mean(1))]
-    nodes += [bank.tensor(bank.variety), *bank.tensor(np.log(counts))[:, None].expand(-1, d)]
-    both = torch.cat(pairs, 2), torch.stack(nodes, 1)
-    return Evidence(*(own.nan_to_num(0, 0, 0).arcsinh().clamp(-10, 10).half() for own in both))
+    nodes = [*_of_columns(levels), *_of_columns(noise)[:5], *_of_columns(alone.residuals)[:5]]
+    nodes += [(model.residuals.std(1) + 1e-3).log() for model in (alone, past, blanket, found)]
+    nodes += [found.t[:, 0, terms].square().sum(1).sqrt() for terms in (bank.trend, bank.waves)]
+    nodes += [*found.forms.T, found.scale.log().std(1), 10 * (1 - bank.seen.mean(1))]
+    counts = [bank.n_values / bank.n_rows, bank.n_rows / 500, min(d, 40) / 8, len(bank.levels)]
+    nodes += [*bank.tensor(np.log(np.broadcast_arrays(*counts)))]
+    both = pairs, torch.stack(nodes, 1)
+    return [features.nan_to_num(0, 0, 0).arcsinh().clamp(-10, 10).half() for features in both]
 
 
 def _by_lag(bank: Bank, t: Tensor) -> Tensor:
-    """(effect, cause, 10) of `t` (effect, columns): the line and the clearest curve at each near
-    lag, the clearest running mean, and the clearest longer delay."""
+    """(effect, cause, 10) summarises `t` (effect, columns).
+
+    It has the line and the clearest curve at each near lag, the clearest running mean, and the
+    clearest longer delay.
+    """
     near = t[:, : bank.n_near].unflatten(1, (-1, PER_SOURCE))
     shapes, means = near[..., : -len(SPANS)].unflatten(2, (-1, SHAPES)), near[..., -len(SPANS) :]
     sources = bank.places(bank.sources[bank.far]).expand(len(t), -1)
@@ -96,19 +89,18 @@ def _by_lag(bank: Bank, t: Tensor) -> Tensor:
     return torch.cat([shapes[..., 0], shapes[..., 1:].abs().amax(3), slow], 2)
 
 
-def _links(bank: Bank, batch: Batch, part: SingleIndex) -> Tensor:
+def _links(batch: Batch, part: SingleIndex) -> Tensor:
     """(mechanisms, causes, 8) Wald's tests of all a cause's terms, and their effect's size."""
-    count, design, weights = batch.terms.shape[1], part.design, part.weights
+    bank, count, design, weights = batch.bank, batch.terms.shape[1], part.design, part.weights
     kept, columns = weights != 0, design.columns[:, :-1]
     residuals = design.columns[:, -1:] - weights[:, None] @ columns
     deviation = residuals.norm(dim=2, keepdim=True) * bank.n_rows**-0.5 + 1e-9
     gram = design.gram()
     gram[:, :-1, :-1] *= kept[:, None] & kept[..., None]
-    covariance = torch.linalg.inv(with_ridge(gram, 0.0))[:, :count]
+    covariance = torch.linalg.inv(with_ridge(gram))[:, :count]
     sources = bank.places(bank.sources)[batch.terms]
     same = sources[:, None] == sources[..., None]
-    own = weights[:, :count, None].double()
-    pulls = torch.linalg.solve(covariance[..., :count] * same, own)
+    pulls = torch.linalg.solve(covariance[..., :count] * same, weights[:, :count, None].double())
     # For each term, the part of its cause's effect that no other column could have taken.
     effect = ((same * pulls.mT) @ (covariance * kept[:, None])).float() @ columns / deviation
     nats, scores = effect.square().sum(2), effect * residuals / deviation
@@ -126,17 +118,17 @@ def _links(bank: Bank, batch: Batch, part: SingleIndex) -> Tensor:
 
 def _worths(bank: Bank, terms: Sequence[Sequence[int]]) -> Tensor:
     """(effect, cause, 3) what a mechanism loses when it is fitted again without each cause."""
-    wholes = [request((bank, v), own) for v, own in enumerate(terms)]
+    wholes = requests_for(bank, terms)
     lessened = {
-        (v, cause): request((bank, v), [term for term in own if bank.sources[term] != cause])
-        for v, own in enumerate(terms)
-        for cause in {*bank.sources[list(own)].tolist()} - {-1}
+        (effect, cause): Node(bank, effect).request(t for t in kept if bank.sources[t] != cause)
+        for effect, kept in enumerate(terms)
+        for cause in {*bank.sources[list(kept)].tolist()} - {-1}
     }
-    found = {own: outcome for own, outcome, _ in fitted([*wholes, *lessened.values()])}
+    found = {request: outcome for request, outcome, _ in fitted([*wholes, *lessened.values()])}
     worths = np.zeros((len(terms), len(terms), 3))
-    for (v, cause), own in lessened.items():
-        whole, rest = found[wholes[v]], found[own]
-        worths[v, cause] = _margin(whole.evidence - rest.evidence, whole.blocks - rest.blocks)
+    for (effect, cause), request in lessened.items():
+        whole, rest = found[wholes[effect]], found[request]
+        worths[effect, cause] = _margin(whole.evidence - rest.evidence, whole.blocks - rest.blocks)
     return bank.tensor(worths)
 
 
@@ -148,17 +140,16 @@ def _margin(gain: float, blocks: np.ndarray) -> tuple[float, float, float]:
 def _margins(search: Search, present: np.ndarray) -> np.ndarray:
     """(4, cause, effect) by how much each link within a row beats its best reversal."""
     margins = np.zeros((4, *present.shape))
-    for turn, (gain, blocks, _) in sorted(search.reversals.items(), key=lambda own: own[1].gain):
+    for turn, (gain, blocks, _) in sorted(search.reversals.items(), key=lambda item: item[1].gain):
         margins[:, turn[0][0], turn[1][0]] = 1, *_margin(gain, blocks)
     return margins * present
 
 
 def _granger(now: Tensor, before: Tensor) -> list[Tensor]:
-    """From one ridge regression on all last readings, which selects nothing; and who leads whom."""
+    """The t of a ridge regression on all last readings, and the asymmetry of lag-1 correlations."""
     n, moves = now.shape[1], now - before
-    inverse = torch.linalg.inv(
-        before @ before.T + 0.01 * n * torch.eye(len(now), device=now.device)
-    )
+    ridge = 0.01 * n * torch.eye(len(now), device=now.device)
+    inverse = torch.linalg.inv(before @ before.T + ridge)
     slopes, lead = inverse @ (before @ moves.T), (before @ now.T).abs() / n
     errors = inverse.diagonal().sqrt()[:, None] * (moves - slopes.T @ before).std(1) + 1e-9
     return [slopes / errors, 50 * (lead - lead.T)]
@@ -176,6 +167,7 @@ def _of_pairs(series: Tensor) -> list[Tensor]:
 
 
 def _of_columns(series: Tensor) -> list[Tensor]:
+    """Three autocorrelations, the skewness, the kurtosis, and the share of repeated values."""
     z = unit(series)
     memory = [3 * (z[:, lag:] * z[:, :-lag]).mean(1) for lag in (1, 2, NEAR_LAGS**2)]
     shape = [(z.square() * z).mean(1), z.square().square().mean(1) - 3]

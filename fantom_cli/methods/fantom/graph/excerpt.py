@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.stats.dependence import run_lengths
 
 NEAR_LAGS = 3  # at which every pair is tried
 N_LAG_SLOTS = NEAR_LAGS + 2  # that the posterior tells apart: each near lag from 0, and any later
 _LONGEST_DELAY, _ROWS_PER_DELAY = 100, 50
-_HELD_ROWS = 10  # for each step, from which a variable is an input and no process
+_HELD_ROWS = 10  # a variable that holds still for this long on average moves in steps
 _EVENT_ROWS = 4  # on either side of a move
 _RUN_ROWS = 100  # a long regime is thinned in runs of this length, since memory needs neighbours
 
@@ -29,13 +30,13 @@ class Excerpt(NamedTuple):
     def of(cls, series: Series, rows: Sequence[np.ndarray], past: int) -> "Excerpt":
         """`rows` lists each regime's, and each keeps `past` rows before it."""
         regime = np.full(series.n_rows, -1)
-        for number, own in enumerate(rows):
-            regime[own] = number
+        for number, members in enumerate(rows):
+            regime[members] = number
         fitted = np.sort(np.concatenate(rows))
         every = np.arange(fitted[-1] + 1)
         time = every[fitted[np.searchsorted(fitted, every)] - every <= past]
         opens = (np.diff(time, prepend=-2) > 1) | np.isin(time, series.breaks)
-        start = np.maximum.accumulate(opens * (places := np.arange(len(time))))
+        start = (places := np.arange(len(time))) - run_lengths(~opens)
         seen = np.isfinite(values := np.array(series.values[time].T, float, order="C"))
         for column, read in zip(values, seen, strict=True):
             if not read.all():  # a value filled from later rows would carry effects into causes
@@ -50,16 +51,13 @@ class Excerpt(NamedTuple):
         steps = (follows & (np.diff(self.values) != 0)).sum(1)
         return np.flatnonzero((steps > 2) & (_HELD_ROWS * steps < follows.sum(1))).tolist()
 
-    def rows_of(self, regime: int) -> np.ndarray:
-        return self.fitted[self.regime[self.fitted] == regime]
-
     def earlier(self, rows: np.ndarray, lag: int | np.ndarray) -> np.ndarray:
-        """No lag crosses a break: the stretch's first row stands in."""
+        """The rows `lag` before these. After a break, the stretch's first row stands in."""
         return np.maximum(rows - lag, self.start[rows])
 
 
 def horizon(n_rows: int) -> int:
-    """Of the delays: a 50th of the rows, and in a short recording up to a tenth."""
+    """The longest delay to try: a 50th of the rows, and in a short recording up to a tenth."""
     return max(NEAR_LAGS, min(_LONGEST_DELAY, n_rows // _ROWS_PER_DELAY), min(n_rows, 100) // 10)
 
 
@@ -80,9 +78,9 @@ def eventful(series: Series, rows: np.ndarray, most: int) -> np.ndarray:
     if len(rows) <= most:
         return rows
     moves = [np.abs(np.diff(column[rows], prepend=np.nan)) > 0 for column in series.values.T]
-    if np.median([own.mean() for own in moves]) > 1 / _HELD_ROWS:
+    if np.median([moved.mean() for moved in moves]) > 1 / _HELD_ROWS:
         return thinned(rows, most)
-    activity = sum((own / max(1, own.sum()) for own in moves), np.full(len(rows), 1 / len(rows)))
+    activity = sum((m / max(1, m.sum()) for m in moves), np.full(len(rows), 1 / len(rows)))
     totals, reach = activity.cumsum(), np.arange(-_EVENT_ROWS, _EVENT_ROWS)
     centres = np.searchsorted(totals, np.linspace(0, totals[-1], most // len(reach)))
     return rows[np.unique((centres[:, None] + reach).clip(0, len(rows) - 1))]

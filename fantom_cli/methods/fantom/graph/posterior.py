@@ -48,8 +48,8 @@ class _Block(nn.Module):
         gates = (self.gates(pairs) - 3).sigmoid()
         first, second = gates.permute(0, 3, 1, 2).chunk(2, 1)
         paths = torch.cat([first @ second, first.mT @ second, first @ second.mT], 1).log1p()
-        own, usual = pairs.diagonal(0, 1, 2).mT, pairs.mean(1)
-        pooled = [pairs.max(1)[0], pairs.max(2)[0], usual, pairs.mean(2), own]
+        diagonal, usual = pairs.diagonal(0, 1, 2).mT, pairs.mean(1)
+        pooled = [pairs.max(1)[0], pairs.max(2)[0], usual, pairs.mean(2), diagonal]
         pooled += [usual.mean(1, keepdim=True).expand_as(usual)]
         pooled += [gates.sum(1).log1p(), gates.sum(2).log1p()]
         as_cause, as_effect = self.ends(torch.cat(pooled, 2)).chunk(2, 2)
@@ -69,14 +69,13 @@ class Network(nn.Module):
     def forward(self, pairs: Tensor, nodes: Tensor) -> Odds:
         """From the evidence of several systems, on a first axis."""
         # Most evidence counts by its size, which a network would be slow to learn.
-        pairs, nodes = (torch.cat([own, own.abs()], -1) for own in (pairs, nodes))
+        pairs, nodes = (torch.cat([x, x.abs()], -1) for x in (pairs, nodes))
         as_cause, as_effect = self.nodes(nodes).chunk(2, 2)
         out = self.body(self.pairs(pairs) + as_cause[:, :, None] + as_effect[:, None])
         link, both, hidden = out[..., :3].unbind(3)
         states = torch.stack([0 * link, link, link.mT, link + link.mT + both + both.mT], 3)
-        return Odds(
-            states, out[..., 5:], hidden + hidden.mT - 4, out[..., 3:5].diagonal(0, 1, 2).mT
-        )
+        flaws = out[..., 3:5].diagonal(0, 1, 2).mT
+        return Odds(states, out[..., 5:], hidden + hidden.mT - 4, flaws)
 
 
 class Posterior(nn.ModuleList):
@@ -88,7 +87,7 @@ class Posterior(nn.ModuleList):
     def forward(self, pairs: Tensor, nodes: Tensor) -> Odds:
         answers = (network(pairs, nodes) for network in self)
         states, *others = map(torch.stack, zip(*answers, strict=True))
-        odds = (logsigmoid(own).logsumexp(0) - logsigmoid(-own).logsumexp(0) for own in others)
+        odds = (logsigmoid(x).logsumexp(0) - logsigmoid(-x).logsumexp(0) for x in others)
         return Odds(states.log_softmax(-1).logsumexp(0), *odds)
 
     def save(self, path: Path) -> None:
@@ -107,9 +106,9 @@ def load(path: Path | str | None = None, device: str = "cpu") -> Posterior:
 
 
 @cache
-def _loaded(path: Path, _: int) -> Posterior:
+def _loaded(path: Path, modified: int) -> Posterior:
     with np.load(path) as stored:
-        weights = {name: torch.as_tensor(own).float() for name, own in stored.items()}
+        weights = {name: torch.as_tensor(array).float() for name, array in stored.items()}
     with torch.device("meta"):  # which draws no random weights
         network = Posterior(Network() for _ in range(MEMBERS))
     network.load_state_dict(weights, assign=True)

@@ -9,16 +9,17 @@ from fantom_cli.core.graph import descendants
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import Bank, Offer
+from fantom_cli.methods.fantom.graph.batches import Node, Request, batches
 from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, eventful, horizon, thinned
 from fantom_cli.methods.fantom.graph.fits import fit
-from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference, Linearised
-from fantom_cli.methods.fantom.graph.search import ROUNDS, Node, Request, Search, batches, request
+from fantom_cli.methods.fantom.graph.homogeneity import Difference, Linearised
+from fantom_cli.methods.fantom.graph.search import ROUNDS, Search
 from fantom_cli.methods.fantom.settings import EngineSettings
 from fantom_cli.methods.fantom.stats.fourier import spectral_lines
 from fantom_cli.methods.fantom.workers import side_by_side
 
-_POOLED = 1.5  # times `max_rows`, that regimes which share a mechanism have together
-_POLL = 6  # variables: if half of all have changed, the whole poll has once in 64 times
+_POOLED = 1.5  # regimes that share a mechanism have this many times `max_rows` together
+_POLL = 6  # variables tested first: if all of these have changed, no other is shared
 _GLANCE = 2  # rounds of the first search, which only has to show what the regimes share
 _UNSETTLED = "The graphs were still changing when their search ended, so they may lack edges."
 
@@ -31,17 +32,15 @@ class RegimeSearches:
 
     def __init__(self, series: Series, rows: Rows, task: Task, settings: EngineSettings) -> None:
         self.task, self.settings, self.variables = task, settings, range(series.n_variables)
-        without = settings.without
-        named = [rule.lag or 0 for rule in task.knowledge.forbid + task.knowledge.require]
-        longest = max(
-            task.max_lag, *named, NEAR_LAGS, horizon(series.n_rows) * ("delays" not in without)
-        )
+        without, rules = settings.without, task.knowledge.forbid + task.knowledge.require
+        searched = NEAR_LAGS if "delays" in without else horizon(series.n_rows)
+        longest = max(task.max_lag, searched, *(rule.lag or 0 for rule in rules))
         self.known = task.knowledge.constraints(series.names, longest)
         cycles = np.empty(0) if "cycles" in without else spectral_lines(series).every
         self.offer = Offer(self.known.allowed, cycles, without, task.seed, task.device)
-        kept = [eventful(series, np.sort(own), settings.max_rows) for own in rows]
+        kept = [eventful(series, np.sort(members), settings.max_rows) for members in rows]
         self.excerpt = Excerpt.of(series, kept, longest + 1)
-        self.rows = [self.excerpt.rows_of(regime) for regime in range(len(rows))]
+        self.rows = [np.searchsorted(self.excerpt.time, members) for members in kept]
         self.drifts: dict[int, np.ndarray] = {}  # (series' rows,) that were taken off the readings
         self.banks: dict[Group, Bank] = {}
         self.nodes: list[list[Node]] = []
@@ -75,45 +74,43 @@ class RegimeSearches:
 
         Few rows cannot pay for both, so one of them counts half.
         """
-        nodes = [own for search in dict.fromkeys(self.searches) for own in search.best.items()]
-        lags = [bank.lags[fit.terms][bank.sources[fit.terms] == v] for (bank, v), fit in nodes]
-        return float(np.mean([np.isin((2, 3), own) for own in lags]))
+        best = {node: found for search in self.searches for node, found in search.best.items()}
+        lags = [bank.lags[f.terms][bank.sources[f.terms] == v] for (bank, v), f in best.items()]
+        return float(np.mean([np.isin((2, 3), own_lags) for own_lags in lags]))
 
-    def terms(self, bank: Bank, variable: int, regimes: Iterable[int]) -> list[int]:
-        """In this bank, those that the variable has in any of the `regimes`."""
-        found: list[tuple[int, int]] = []
+    def terms(self, node: Node, regimes: Iterable[int]) -> list[int]:
+        """The terms of its variable in any of the `regimes`, in its bank and the clearest first."""
+        ranked: list[tuple[int, int]] = []
         for regime in regimes:
-            node = self.nodes[regime][variable]
-            own = self.searches[regime].best[node].terms
-            found += enumerate(own if node[0] is bank else bank.adopted(node[0], own))
-        return [*dict.fromkeys(term for _, term in sorted(found, key=lambda own: own[0]))]
+            other = self.nodes[regime][node.variable]
+            terms = self.searches[regime].best[other].terms
+            ranked += enumerate(terms if other == node else node.bank.adopted(other.bank, terms))
+        return [*dict.fromkeys(term for _, term in sorted(ranked, key=lambda pair: pair[0]))]
 
     def linearised(
         self, variables: Sequence[int], rows: np.ndarray, inputs: tuple[int, ...] = ()
     ) -> dict[int, Linearised]:
-        """For each that moves, one mechanism for all these rows, with its parents in any of them.
+        """Fits each live variable to all these rows, with the parents that it has in any of them.
 
         The `inputs` may explain it too, though they have no edge to it.
         """
         regimes, asked = np.unique(self.excerpt.regime[rows]).tolist(), {}
         for variable in variables:
-            banks = {self.nodes[regime][variable][0] for regime in regimes}
-            bank = banks.pop() if len(banks) == 1 else self.bank((*range(len(self.rows)),))
-            if bank.live[variable]:
-                terms = self.terms(bank, variable, regimes)
-                asked[variable] = request((bank, variable), terms), inputs
-        for listed, batch in batches(
-            own[0] for own in asked.values() if own not in self._linearised
-        ):
-            fits = fit(bank := listed[0][0][0], batch)
-            for at, own in enumerate(listed):
-                drift = self.drifts.get(own[0][1])
-                self._linearised[own, inputs] = Linearised(bank, batch, fits, at, inputs, drift)
-        return {variable: self._linearised[key] for variable, key in asked.items()}
+            banks = {self.nodes[regime][variable].bank for regime in regimes}
+            bank = banks.pop() if len(banks) == 1 else self.bank(tuple(range(len(self.rows))))
+            if (node := Node(bank, variable)).is_live:
+                asked[variable] = node.request(self.terms(node, regimes))
+        for batch in batches(r for r in asked.values() if (r, inputs) not in self._linearised):
+            fits = fit(batch)
+            for at, request in enumerate(batch.requests):
+                drift = self.drifts.get(request.node.variable)
+                self._linearised[request, inputs] = Linearised(batch, fits, at, inputs, drift)
+        return {variable: self._linearised[request, inputs] for variable, request in asked.items()}
 
     def differences(
         self, before: np.ndarray, after: np.ndarray, variables: Sequence[int] | None = None
     ) -> dict[int, list[Difference]]:
+        """By variable, how its mechanism differs between two sets of the excerpt's rows."""
         asked = self.variables if variables is None else variables
         joint = self.linearised(asked, np.concatenate([before, after]))
 
@@ -126,49 +123,35 @@ class RegimeSearches:
     def _climb(
         self, groups: list[list[Group]], shuffled: bool = False, is_glance: bool = False
     ) -> None:
-        """With each variable's `groups`. Regimes that share nothing are searched apart."""
-        sharing = nx.Graph(
-            (group[0], regime) for own in groups for group in own for regime in group
-        )
+        """Searches with each variable's `groups`. Regimes that share nothing are searched apart."""
+        distinct, regimes = sorted({g for listed in groups for g in listed}), range(len(self.rows))
+        sharing = nx.Graph((group[0], regime) for group in distinct for regime in group)
         if is_glance:  # a link that faced two ways would pass for two changes
-            nx.add_path(sharing, range(len(self.rows)))
-        worlds = [sorted(own) for own in nx.connected_components(sharing)]
-        for _ in side_by_side(self.bank, sorted({group for own in groups for group in own})):
-            pass
-        needed = self.known.required[0]
+            nx.add_path(sharing, regimes)
+        components = sorted(nx.connected_components(sharing), key=min)
+        banks = dict(zip(distinct, side_by_side(self.bank, distinct), strict=True))
+        drawn = {group: bank.shuffled_start() for group, bank in banks.items() if shuffled}
+        nodes = {Node(banks[group], v): group for v in self.variables for group in groups[v]}
 
-        def climbed(world: list[int]) -> Search:
-            start: dict[Node, list[int]] = {}
-            present = needed.copy()
-            for variable, group in (
-                (v, g) for v in self.variables for g in groups[v] if g[0] in world
-            ):
-                node = (bank := self.bank(group)), variable
-                terms = self.terms(bank, variable, group) if self.nodes else []
-                terms += bank.shuffled_start[variable] if shuffled else []
-                later = {*np.flatnonzero(descendants(present, variable)).tolist()}
-                start[node] = bank.without(terms, later)
-                present[bank.causes_now(start[node]), variable] = True
-            search = Search(start, needed)
-            rounds = _GLANCE if is_glance else ROUNDS
+        def climbed(component: set[int]) -> Search:
+            start, present = {}, self.known.required[0].copy()
+            for node, group in nodes.items():
+                if group[0] in component:
+                    terms = self.terms(node, group) if self.nodes else []
+                    terms += drawn[group][node.variable] if shuffled else []
+                    later = {*np.flatnonzero(descendants(present, node.variable)).tolist()}
+                    start[node] = node.bank.without(terms, later)
+                    present[node.bank.causes_now(start[node]), node.variable] = True
+            search, rounds = Search(start, self.known.required[0]), _GLANCE if is_glance else ROUNDS
             for done in search.climb(rounds):
                 self.task.monitor.progress("searching for graphs", done, rounds)
                 if done + 1 == rounds and not is_glance:
                     self.task.monitor.warn(_UNSETTLED)
             return search
 
-        found = zip(worlds, side_by_side(climbed, worlds), strict=True)
-        searches = {regime: search for world, search in found for regime in world}
-        self.searches = [searches[regime] for regime in range(len(self.rows))]
-        self.nodes = [
-            [
-                (self.bank(group), v)
-                for v in self.variables
-                for group in groups[v]
-                if regime in group
-            ]
-            for regime in range(len(self.rows))
-        ]
+        found = list(zip(components, side_by_side(climbed, components), strict=True))
+        self.searches = [search for regime in regimes for some, search in found if regime in some]
+        self.nodes = [[node for node in nodes if regime in nodes[node]] for regime in regimes]
 
     def _groups(self) -> list[list[Group]]:
         """For each variable, the regimes that share its links. The longest stands for a group."""
@@ -183,22 +166,24 @@ class RegimeSearches:
                     waiting.remove(variable)
             for variable in waiting:
                 groups[variable][regime] = (regime,)
-        return [[tuple(sorted(group)) for group in own.values()] for own in groups]
+        return [[tuple(sorted(group)) for group in led.values()] for led in groups]
 
     def _alike(self, variables: list[int], one: int, other: int) -> list[int]:
-        """Where most mechanisms have clearly changed, the rest probably have too.
+        """Those whose links are the same in both regimes; none if most mechanisms have changed.
 
         Another level or noise counts half: that of all variables may change while their links stay.
         """
         alike: list[int] = []
-        changes = 2 * (len(self.variables) - len(variables))
-        polled = sorted(variables, key=self.nodes[one][0][0].fingerprints.__getitem__)
+        changed: float = len(self.variables) - len(variables)
+        polled = sorted(variables, key=self.nodes[one][0].bank.fingerprints.__getitem__)
         for asked in (polled[:_POLL], polled[_POLL:]):
             compared = self.differences(self.rows[one], self.rows[other], asked)
             for variable, found in compared.items():
-                is_alike = all(own.kind in ("level", "noise") for own in found)
-                alike += [variable] * is_alike
-                changes += any(own.evidence > CLEAR for own in found) if is_alike else 2
+                if any(difference.is_of_a_slope for difference in found):
+                    changed += 1
+                else:
+                    alike.append(variable)
+                    changed += 1 / 2 if any(difference.is_clear for difference in found) else 0
             if not alike:
                 break
-        return alike if changes <= len(self.variables) else []
+        return alike if changed <= len(self.variables) / 2 else []

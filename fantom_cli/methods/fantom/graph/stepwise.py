@@ -1,19 +1,9 @@
 """Choosing columns on Gram matrices, for many regressions at once. Gains are in nats."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
 RIDGE = 3e-6  # of a column's sum of squares: Gram matrices are summed in single precision
-
-
-class Stepwise(NamedTuple):
-    """Each is (regressions, columns), and 0 for a column that has left."""
-
-    kept: Tensor
-    weights: Tensor
-    t: Tensor
 
 
 def solved(gram: Tensor, prior: Tensor | float = 0.0) -> Tensor:
@@ -21,12 +11,13 @@ def solved(gram: Tensor, prior: Tensor | float = 0.0) -> Tensor:
     return torch.linalg.solve(with_ridge(gram, prior), gram[:, :-1, -1].double()).float()
 
 
-def eliminated(gram: Tensor, prices: Tensor, n_rows: Tensor, crowd: int = 0) -> Stepwise:
+def eliminated(gram: Tensor, prices: Tensor, n_rows: Tensor, crowd: int = 0) -> list[Tensor]:
     """Backward elimination of the columns that gain less than their `prices`.
 
     Of the first `crowd` columns, whose prices are finite, the k-th that stays costs log k less.
+    Returns which columns stay, their weights and their t. Each is (regressions, columns).
     """
-    inverse, pulls = torch.linalg.inv(with_ridge(gram, 0.0)), gram[:, :-1, -1:].double()
+    inverse, pulls = torch.linalg.inv(with_ridge(gram)), gram[:, :-1, -1:].double()
     weights, total = inverse @ pulls, gram[:, -1, -1].double()
     left = (total - (weights * pulls).sum((1, 2))).clamp(min=RIDGE * total + 1e-9)
     kept = gram.diagonal(0, 1, 2)[:, :-1] > 0
@@ -52,16 +43,16 @@ def eliminated(gram: Tensor, prices: Tensor, n_rows: Tensor, crowd: int = 0) -> 
             staying.add_(leaves.logical_and_(weakest < crowd), alpha=-1)
     kept = kept & (credits.isfinite() | prices.isinf())
     t = weights * kept * (variances.abs() * noise + 1e-30).rsqrt()
-    return Stepwise(kept, (weights * kept).float(), t.float())
+    return [kept, (weights * kept).float(), t.float()]
 
 
 def forward(
     gram: Tensor, pulls: Tensor, totals: Tensor, prices: Tensor, n_rows: Tensor, most: int
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Tensor]:
     """Forward selection among the columns of one `gram`, for targets with these `pulls` on them.
 
     Returns the chosen columns (targets, steps), padded with the last column, which must be empty;
-    the share of each target that they leave; and each other column's t (targets, columns).
+    and each other column's t (targets, columns).
     """
     every, empty = torch.arange(len(pulls), device=gram.device), len(gram) - 1
     factor = gram.new_empty(len(pulls), most, len(gram))
@@ -80,10 +71,23 @@ def forward(
         pulls.addcmul_(new, part, value=-1)
         spread.addcmul_(new, new, value=-1).clamp_(min=0)
         left = (left - part[:, 0].square()).clamp(min=RIDGE * totals)
-    return torch.stack([*chosen, torch.full_like(every, empty)], 1), left / totals, t
+    return torch.stack([*chosen, torch.full_like(every, empty)], 1), t
 
 
-def with_ridge(gram: Tensor, prior: Tensor | float) -> Tensor:
+def with_ridge(gram: Tensor, prior: Tensor | float = 0.0) -> Tensor:
+    """The Gram matrices without their targets, in double precision and never singular."""
     square = gram[:, :-1, :-1].double()
     square.diagonal(0, 1, 2).mul_(1 + RIDGE).add_(prior + 1e-6)
     return square
+
+
+def submatrices(gram: Tensor, terms: Tensor, n_rows: int) -> Tensor:
+    """(regressions, terms, terms) likewise, from one `gram` of standardised columns."""
+    blocks = gram[terms[..., None], terms[:, None]].double()
+    blocks.diagonal(0, 1, 2).add_(10 * RIDGE * n_rows)
+    return blocks
+
+
+def inverse_root(matrices: Tensor) -> Tensor:
+    """The inverses of their Cholesky factors, in single precision."""
+    return torch.linalg.inv_ex(torch.linalg.cholesky_ex(matrices)[0])[0].float()

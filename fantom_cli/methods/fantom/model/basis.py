@@ -1,6 +1,6 @@
 """The features that a mechanism weighs: a constant, lines, bends and products of its terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,10 @@ import torch
 from scipy.special import expit
 from torch.nn.functional import softplus
 
-from fantom_cli.methods.fantom.model.readings import Readings, Sensor
+from fantom_cli.methods.fantom.model.readings import Sensor
 
 _SLOPE_STEP = 0.25  # deviations of the cause either way, which also spans a near-step in a curve
-_SLOPE_ROWS, _TAIL_ROWS = 1000, 100
+_SLOPE_ROWS, _TAIL_ROWS = 1000, 100  # over which slopes and tails are averaged
 _STRAIGHT = 40.0  # from which a softplus is its argument, to the last digit
 
 
@@ -46,28 +46,16 @@ class Basis(NamedTuple):
     pairs: np.ndarray  # (products, 2) places among the terms
 
     @classmethod
-    def of_lines(cls, terms: Sequence[Term], readings: Readings, rows: np.ndarray) -> "Basis":
-        """Standardised over these rows."""
-        return cls.of_values(terms, readings.lagged(terms, rows))
-
-    @classmethod
-    def of_values(cls, terms: Sequence[Term], values: np.ndarray) -> "Basis":
-        """Of lines, standardised over the terms' `values` (terms, rows)."""
+    def of_lines(cls, terms: Sequence[Term], values: np.ndarray) -> "Basis":
+        """A basis without bends or products, standardised over the `values` (terms, rows)."""
         sources, lags, spans = np.array(terms, dtype=float).reshape(-1, 3).T
         centres, ends = values.mean(1), np.array([values.min(1), values.max(1)])
-        spread = np.where(ends[1] > ends[0], ends[1] - ends[0], 1.0)  # or tiny squares would vanish
+        spread = np.where(ends[1] > ends[0], ends[1] - ends[0], 1.0)  # tiny squares would underflow
         units = spread * ((values - centres[:, None]) / spread[:, None]).std(1)
         units = np.where(ends[1] > ends[0], units, np.maximum(1, np.abs(centres)))
-        bounds = (ends - centres) / units
-        return cls.straight(sources.astype(int), lags.astype(int), spans, centres, units, bounds)
-
-    @classmethod
-    def straight(cls, *by_term: np.ndarray) -> "Basis":
-        """From the first six fields, without bends or products."""
-        sources, lags, spans, centres, units, bounds = by_term
-        none = np.empty((0, len(lags)))
+        bounds, none = (ends - centres) / units, np.empty((0, len(lags)))
         curves = none, np.empty(0), np.array([none, none]), np.empty((0, 2), dtype=int)
-        return cls(sources, lags, spans, centres, units, bounds, *curves)
+        return cls(sources.astype(int), lags.astype(int), spans, centres, units, bounds, *curves)
 
     @property
     def terms(self) -> list[Term]:
@@ -75,8 +63,13 @@ class Basis(NamedTuple):
 
     @property
     def sizes(self) -> tuple[int, int, int, int]:
-        """Of the four kinds of feature."""
+        """The number of features of each kind."""
         return 1, len(self.sources), len(self.knots), len(self.pairs)
+
+    @property
+    def ends(self) -> np.ndarray:
+        """(2, terms) the fitted range, in the data's units."""
+        return self.centres + self.units * self.bounds
 
     @property
     def uses(self) -> np.ndarray:
@@ -98,34 +91,33 @@ class Basis(NamedTuple):
             parts.append(held[self.pairs[:, 0]] * held[self.pairs[:, 1]])
             if len(rows := np.flatnonzero((held != lines).any(0))):
                 beyond = lines[:, rows] - held[:, rows]
-                bends[:, rows] += self.tails[0] @ beyond.clip(max=0) + self.tails[1] @ beyond.clip(
-                    0
-                )
+                below, above = beyond.clip(max=0), beyond.clip(min=0)
+                bends[:, rows] += self.tails[0] @ below + self.tails[1] @ above
         return np.concatenate(parts)
 
     def gradients(self, terms: np.ndarray, sensors: Sequence[Sensor]) -> np.ndarray:
-        """(terms, features) the mean change for a unit of each of `terms` (terms, rows).
+        """(terms, features) each feature's mean change for a unit of each of `terms` (terms, rows).
 
-        It is taken over a short step within the fitted range, and for a cause of few values over
-        the gap between them: that of a switch is the contrast between its two values.
+        It is a central difference within the fitted range. For a discrete cause the step spans the
+        gap between its values, so the slope of a switch is the contrast between its two values.
         """
-        found = np.eye(sum(self.sizes))[1 : 1 + len(terms)] / self.units[:, None]
-        ends = self.centres + self.units * self.bounds
+        found, ends = np.eye(sum(self.sizes))[1 : 1 + len(terms)] / self.units[:, None], self.ends
         is_curved = self.uses[1 + len(terms) :].any(0) & (self.sources >= 0) & (ends[1] > ends[0])
         some = terms[:, :: 1 + terms.shape[1] // _SLOPE_ROWS]
         for at in np.flatnonzero(is_curved):
-            gap = np.diff(sensors[self.sources[at]].levels).max(initial=0) * (self.spans[at] == 1)
-            step, moved = max(_SLOPE_STEP * self.units[at], gap), np.tile(some, 2)
+            step, moved = _SLOPE_STEP * self.units[at], np.tile(some, 2)
+            if self.spans[at] == 1:
+                step = np.diff(sensors[self.sources[at]].levels).max(initial=step)
             moved[at] = np.append(some[at] + step, some[at] - step).clip(*ends[:, at])
             above, below = self.features(moved).reshape(len(found.T), 2, -1).mean(2).T
             found[at] = (above - below) / -np.diff(moved[at].reshape(2, -1).mean(1))
         return found
 
     def with_tails(self, terms: np.ndarray, variable: int) -> "Basis":
-        """Each bend's mean slopes over the outer quarters of the ranges of `terms` (terms, rows).
+        """Sets the tails to the mean slopes over the outer quarters of `terms` (terms, rows).
 
-        Its own slope at a bound rests on the few rows there. In the `variable`'s own past it takes
-        its mean slope over all rows, so that far from the data it is as stable as among them.
+        The slope at a bound itself rests on few rows. For the `variable`'s own past, a tail is the
+        mean slope over all rows, so the dynamics are as stable far from the data as among them.
         """
         lines = (terms[:, :: 1 + terms.shape[1] // _TAIL_ROWS].T - self.centres) / self.units
         inner, tails = self.inner @ lines.T + self.knots[:, None], np.zeros_like(self.tails)
@@ -140,17 +132,17 @@ class Basis(NamedTuple):
         return self._replace(tails=tails)
 
     def keeping(self, wanted: np.ndarray) -> tuple["Basis", np.ndarray]:
-        """With the `wanted` (features,) and the lines of their terms; and those features' mask."""
+        """The basis of the `wanted` (features,) and their terms' lines; and the mask of both."""
         terms = self.uses[wanted].any(0)
         _, _, bends, products = np.split(wanted, np.cumsum(self.sizes[:-1]))
-        by_term = (own[..., terms] for own in self[:6])
-        inner, tails = (own[..., bends, :][..., terms] for own in (self.inner, self.tails))
+        by_term = (field[..., terms] for field in self[:6])
+        inner, tails = self.inner[bends][:, terms], self.tails[:, bends][..., terms]
         pairs = (terms.cumsum() - 1)[self.pairs[products]]
         kept = np.concatenate([[True], terms, bends, products])
         return Basis(*[*by_term, inner, self.knots[bends], tails, pairs]), kept
 
     def with_lines(self, other: "Basis") -> "Basis":
-        """The lines of `other` follow its own."""
+        """Appends the lines of `other`."""
         by_term = (np.concatenate(both, axis=-1) for both in zip(self[:6], other[:6], strict=True))
         further = (0, 0), (0, len(other.sources))
         inner, tails = np.pad(self.inner, further), np.pad(self.tails, ((0, 0), *further))
@@ -158,55 +150,43 @@ class Basis(NamedTuple):
 
 
 def bent(values: np.ndarray) -> np.ndarray:
-    """Their softplus."""
+    """The softplus, several times faster than by `np.logaddexp`."""
     found = np.minimum(values, _STRAIGHT)
     np.exp(found, out=found)
     found += 1
     return np.maximum(np.log(found, out=found), values, out=found)
 
 
-class Bases(NamedTuple):
-    """Several, padded to one size on a device. Only the first terms, the `curved`, may bend."""
+class Bases:
+    """Several bases on a device, padded to one size. Tensors are (bases, ...).
 
-    sizes: np.ndarray  # (bases, 4) of each kind of feature, without the padding
-    offsets: torch.Tensor  # (bases, terms, 1)
-    scales: torch.Tensor  # (bases, terms, 1)
-    low: torch.Tensor  # (bases, curved, 1)
-    high: torch.Tensor  # (bases, curved, 1)
-    inner: torch.Tensor  # (bases, bends, curved)
-    knots: torch.Tensor  # (bases, bends, 1)
-    tails: torch.Tensor  # (bases, bends, 2 * curved) on what lies below the range, and above
-    pairs: torch.Tensor  # (2 * bases * products,) places among all bases' curved terms
+    Terms are standardised in double precision, and the features then have the given `dtype`.
+    """
 
-    @classmethod
-    def of(cls, bases: Sequence[Basis], device: str, dtype: torch.dtype = torch.float64) -> "Bases":
-        """The features have this `dtype`, once the terms are standardised."""
-        columns = [
-            (-b.centres / b.units, 1 / b.units, *b.bounds, b.inner, b.knots, *b.tails, b.pairs)
-            for b in bases
-        ]
-        offsets, scales, low, high, inner, knots, below, above, pairs = (
-            padded(own) for own in zip(*columns, strict=True)
-        )
-        used = np.append(np.flatnonzero(inner.any((0, 1))), pairs)
-        count = 1 + used.max(initial=-1 if not knots.size else 0)
-        pairs += count * np.arange(len(bases))[:, None, None]
-        tails = np.concatenate([below[..., :count], above[..., :count]], 2)
-        curves = low[:, :count, None], high[:, :count, None], inner[..., :count], knots[..., None]
-        tensors = [
-            *(torch.tensor(own[..., None], device=device) for own in (offsets, scales)),
-            *(torch.tensor(own, dtype=dtype, device=device) for own in (*curves, tails)),
-            torch.tensor(pairs.reshape(-1, 2).T.ravel(), device=device),
-        ]
-        return cls(np.array([basis.sizes for basis in bases]), *tensors)
+    def __init__(self, bases: Sequence[Basis], device: str, dtype: torch.dtype) -> None:
+        def stacked(arrays: Iterable[np.ndarray], dtype: torch.dtype = dtype) -> torch.Tensor:
+            return torch.as_tensor(padded(list(arrays)), dtype=dtype, device=device)
+
+        self.sizes = np.array([b.sizes[1:] for b in bases])  # lines, bends and products
+        self.offsets = stacked((-b.centres / b.units for b in bases), torch.float64)[..., None]
+        self.scales = stacked((1 / b.units for b in bases), torch.float64)[..., None]
+        # Only the terms up to the last one that bends or multiplies are clipped to their range.
+        used = np.concatenate([np.append(b.inner.nonzero()[1], b.pairs) for b in bases])
+        self.n_curved = n = 1 + used.max(initial=-1)
+        self.bounds = stacked(b.bounds[:, :n, None] for b in bases).unbind(1)
+        self.inner = stacked(b.inner[:, :n] for b in bases)
+        self.knots = stacked(b.knots[:, None] for b in bases)
+        self.tails = torch.cat(stacked(b.tails[..., :n] for b in bases).unbind(1), 2)
+        pairs = padded([b.pairs for b in bases]) + n * np.arange(len(bases))[:, None, None]
+        self.pairs = torch.as_tensor(pairs.reshape(-1, 2).T.ravel(), device=device)
 
     def features(self, terms: torch.Tensor) -> torch.Tensor:
         """(bases, features - 1, rows) but the constant, from the `terms` (bases, terms, rows)."""
         lines = self.offsets.addcmul(terms, self.scales).to(self.inner.dtype)
-        if not (count := self.low.shape[1]):
+        if not self.knots.numel() and not self.pairs.numel():
             return lines
-        parts, curved = [lines], lines[:, :count]
-        held = curved.clamp(self.low, self.high)
+        parts, curved = [lines], lines[:, : self.n_curved]
+        held = curved.clamp(*self.bounds)
         if self.knots.numel():
             parts.append(bends := softplus(self.knots.baddbmm(self.inner, held)))
             if not held.equal(curved):
@@ -218,22 +198,18 @@ class Bases(NamedTuple):
         return torch.cat(parts, 1)
 
     def weights(self, each: Sequence[np.ndarray]) -> torch.Tensor:
-        """(bases, features - 1, chains) from each basis's (features - 1, chains or 1)."""
-        widths = self.sizes.max(0)[1:]
-        table = np.zeros((len(each), widths.sum(), max(own.shape[1] for own in each)))
-        is_real = np.hstack(
-            [np.arange(w) < n[:, None] for w, n in zip(widths, self.sizes.T[1:], strict=True)]
-        )
-        for place, own in enumerate(each):
-            table[place, is_real[place]] = own
+        """(bases, features - 1, chains) from each basis's weights (features - 1, chains or 1)."""
+        is_real = np.hstack([np.arange(counts.max()) < counts[:, None] for counts in self.sizes.T])
+        table = np.zeros((*is_real.shape, max(weights.shape[1] for weights in each)))
+        for at, weights in enumerate(each):
+            table[at, is_real[at]] = weights
         return torch.as_tensor(table).to(self.inner)
 
 
 def padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """(arrays, ...) with zeros after each, up to the largest size along every axis."""
-    table = np.zeros(
-        (len(arrays), *map(max, zip(*(own.shape for own in arrays), strict=True))), arrays[0].dtype
-    )
-    for place, own in enumerate(arrays):
-        table[place][tuple(map(slice, own.shape))] = own
+    shape = np.max([array.shape for array in arrays], 0)
+    table = np.zeros((len(arrays), *shape), arrays[0].dtype)
+    for at, array in enumerate(arrays):
+        table[at][tuple(map(slice, array.shape))] = array
     return table

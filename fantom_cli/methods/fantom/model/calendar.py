@@ -17,7 +17,7 @@ WEEKEND = -36
 
 
 class Calendar(NamedTuple):
-    """Of the fitted rows, in seconds. The step is 0 where they have no dates."""
+    """The fitted rows' first and last stamp and their step, in seconds. Without dates all are 0."""
 
     first: float = 0.0
     last: float = 0.0
@@ -30,7 +30,7 @@ class Calendar(NamedTuple):
         return cls(float(seconds.min()), float(seconds.max()), float(np.median(np.diff(seconds))))
 
     def harmonics(self, signals: range) -> list[int]:
-        """Those of `DAILY` or `YEARLY` that the rows can show."""
+        """The signals of `DAILY` or `YEARLY` that repeat in the rows and are not aliased."""
         period = _DAY if signals == DAILY else _YEAR
         return [s for at, s in enumerate(signals) if self._shows(period, harmonic=at // 2 + 1)]
 
@@ -39,11 +39,11 @@ class Calendar(NamedTuple):
         return self._shows(_WEEK, 1)
 
     def explains(self, frequency: float, n_rows: int) -> bool:
-        """Whether a cycle, in turns a row, is one of its own as far as so many rows can tell."""
+        """Whether a cycle, in turns a row, is a calendar harmonic as far as `n_rows` can tell."""
         counts = {_DAY: len(self.harmonics(DAILY)) // 2, _YEAR: len(self.harmonics(YEARLY)) // 2}
-        counts[_WEEK] = self.has_weeks * max(3, 7 * counts[_DAY])
-        own = [k * self.step / period for period, n in counts.items() for k in range(1, n + 1)]
-        return any(abs(frequency - other) * n_rows < 1 / 2 for other in own)
+        counts[_WEEK] = max(3, 7 * counts[_DAY]) if self.has_weeks else 0
+        known = [k * self.step / period for period, n in counts.items() for k in range(1, n + 1)]
+        return any(abs(frequency - other) * n_rows < 1 / 2 for other in known)
 
     def _shows(self, period: float, harmonic: int) -> bool:
         repeats = self.last - self.first >= _FEWEST_TURNS * period
@@ -51,19 +51,18 @@ class Calendar(NamedTuple):
 
 
 def seconds_of(time: np.ndarray | None) -> np.ndarray | None:
-    """Since 1970, or None for stamps that are no dates."""
+    """The seconds since 1970, or None for stamps that are no dates."""
     if time is None or time.dtype.kind != "M":
         return None
     return (time - np.zeros(1, time.dtype)) / np.timedelta64(1, "s")
 
 
 def calendar_signal(signal: int, seconds: np.ndarray) -> np.ndarray:
-    """Shaped like `seconds`."""
+    """The value of a signal at each of `seconds`."""
     for signals, period in ((DAILY, _DAY), (YEARLY, _YEAR)):
         if signal in signals:
             harmonic, is_cosine = divmod(signals.index(signal), 2)
-            return np.sin(
-                2 * np.pi * ((harmonic + 1) * (seconds % period) / period + is_cosine / 4)
-            )
+            turns = (harmonic + 1) * (seconds % period) / period + is_cosine / 4
+            return np.sin(2 * np.pi * turns)
     weekday = (seconds // _DAY + _THURSDAY) % 7
     return 1.0 * (weekday >= 5 if signal == WEEKEND else weekday == WEEKDAYS.index(signal))

@@ -1,4 +1,4 @@
-"""What a mechanism's causes leave open: how long it lingers, and its shape."""
+"""A mechanism's residual: its serial dependence, and the shape of its distribution."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from fantom_cli.methods.fantom.stats.dependence import carried_over_gaps, restarted_mean
 
 SCORES = np.linspace(-3.3, 3.3, 133)  # a flow is held as its quantiles at these normal scores
-_LONG_SPAN = 50  # rows
+_LONG_SPAN = 50  # rows, from which a running mean counts as slow
 
 
 class Memory(NamedTuple):
@@ -19,7 +19,7 @@ class Memory(NamedTuple):
     persistence: float = 0.0  # the correlation of successive residuals, which bridges a gap
 
     def terms(self, residual: np.ndarray, known: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """(terms, rows) from the earlier `residual` (rows,) of the same stretch, where `known`."""
+        """(terms, rows) lags and means of the `known` part of `residual`, within each stretch."""
         filled = carried_over_gaps(residual, known, start, self.persistence)[0]
         rows, terms = np.arange(len(filled)), np.zeros((len(self.lags), len(filled)))
         for term, lag, span in zip(terms, self.lags, self.spans, strict=True):
@@ -28,13 +28,13 @@ class Memory(NamedTuple):
         return terms
 
     def doubt(self, known: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """(rows,) the variance that unknown earlier residuals add, in that of the noise."""
+        """(rows,) the variance that unknown earlier residuals add, in units of the noise's."""
         fading = carried_over_gaps(known, known, start, self.persistence)[1]
         before = np.where(start < np.arange(len(start)), np.roll(fading, 1), 0)
         return (1 - before**2) * self.persistence**2 / (1 - self.persistence**2)
 
     def quick(self) -> "Memory":
-        """Without the long running means that prolong it. One that pulls back keeps it stable."""
+        """Drops slow running means of positive weight. Those of negative weight keep it stable."""
         is_slow = (self.spans >= _LONG_SPAN) & (self.weights > 0)
         return self._replace(weights=self.weights * ~is_slow)
 
@@ -44,7 +44,7 @@ class Memory(NamedTuple):
 
 
 def lag_weights(lags: np.ndarray, spans: np.ndarray, longest: int) -> np.ndarray:
-    """(terms, 1 + longest) what each earlier row counts for in a lag or a running mean."""
+    """(terms, 1 + longest) the weight of each earlier row in a lag or a running mean."""
     age, rate = np.arange(1 + longest) - lags[:, None], 1 / spans[:, None]
     return (age >= 0) * rate * (1 - rate) ** age.clip(0)
 

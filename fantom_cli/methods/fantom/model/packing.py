@@ -18,12 +18,12 @@ def pack(prefix: str, records: Sequence[Any]) -> dict[str, np.ndarray]:
             arrays |= pack(key, values)
         else:
             arrays[key] = np.concatenate([np.ravel(value) for value in values])
-            arrays[key + _SHAPES] = np.array([np.shape(own) for own in values], dtype=np.int64)
+            arrays[key + _SHAPES] = np.array(list(map(np.shape, values)), dtype=np.int64)
     return arrays
 
 
 def unpack(prefix: str, arrays: Mapping[str, np.ndarray], kind: type[Record]) -> list[Record]:
-    """What `pack` was given. A field that was not stored takes its default."""
+    """The inverse of `pack`. A field that was not stored takes its default."""
     columns = {}
     for name, hint in get_type_hints(kind).items():
         key, is_nested = f"{prefix}_{name}", hasattr(hint, "_fields")

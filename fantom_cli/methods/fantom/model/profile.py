@@ -15,10 +15,10 @@ from fantom_cli.methods.fantom.stats.scaling import Scaling
 
 LEVEL, RHYTHM, SHAPE = range(3)
 _MOST_BANDS = 7  # the slowest holds swings of about 250 rows
-_FLOOR = 0.03  # of a band's mean energy, or the log would make much of the depth of a silence
-_FURTHEST = 3.0  # times the usual leap, or one shock would fill a band's energy
+_FLOOR = 0.03  # of a band's mean energy: added before the log, so that all silences look alike
+_FURTHEST = 3.0  # usual leaps: readings are clipped here, so that one shock cannot dominate a band
 _MOST_FEATURES = 400
-_HARMONICS = 4  # of as many of the clearest cycles: a wave's energy and skew repeat at these
+_HARMONICS = 4  # a wave's energy and skew repeat at its harmonics, so these are removed too
 
 
 class Profile(NamedTuple):
@@ -39,7 +39,7 @@ class Profile(NamedTuple):
         leaps = _FURTHEST * usual_leap(values)
         sizes = [
             [(band.std(), np.gradient(band).std()) for band in _bands(column, n_bands)]
-            for column in _tamed(values, leaps).T
+            for column in _clipped(values, leaps).T
         ]
         kept = np.ones((len(leaps), 1 + 3 * n_bands), dtype=bool)
         overtones = np.outer(np.arange(2, _HARMONICS + 1), lines[:_HARMONICS]).ravel()
@@ -47,14 +47,14 @@ class Profile(NamedTuple):
         whole = cls(leaps, np.array(sizes) + 1e-6, kept, np.append(lines, overtones))
         if kept.size <= _MOST_FEATURES:
             return whole
-        promise = np.array([_lasting_share(np.array(own)) for own in whole._by_variable(values)])
-        return whole._replace(kept=promise >= np.sort(promise, axis=None)[-_MOST_FEATURES])
+        lasting = np.array([_lasting_share(np.array(part)) for part in whole._by_variable(values)])
+        return whole._replace(kept=lasting >= np.sort(lasting, axis=None)[-_MOST_FEATURES])
 
     @property
     def views(self) -> np.ndarray:
         """(features,) LEVEL, RHYTHM or SHAPE."""
-        own = np.array([LEVEL, *[RHYTHM, SHAPE, SHAPE] * self.sizes.shape[1]])
-        return own[self.kept.nonzero()[1]]
+        kinds = np.array([LEVEL, *[RHYTHM, SHAPE, SHAPE] * self.sizes.shape[1]])
+        return kinds[self.kept.nonzero()[1]]
 
     def features(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:
         """(rows, features + levels) of `values` (rows, variables), read at `times` (rows,).
@@ -79,11 +79,11 @@ class Profile(NamedTuple):
         return features
 
     def _by_variable(self, values: np.ndarray) -> Iterator[list[np.ndarray]]:
-        """The variable's kept features, each (rows,)."""
-        tame = _tamed(values.astype(np.float32, order="F"), self.leaps.astype(np.float32))
+        """Yields each variable's kept features, each (rows,)."""
+        clipped = _clipped(values.astype(np.float32, order="F"), self.leaps.astype(np.float32))
         for variable in np.flatnonzero(self.kept.any(1)):
-            features = [tame[:, variable]]
-            bands = _bands(tame[:, variable], self.sizes.shape[1])
+            features = [clipped[:, variable]]
+            bands = _bands(clipped[:, variable], self.sizes.shape[1])
             for index, band in enumerate(bands):
                 size, slope = self.sizes[variable, index].tolist()
                 energy = _mean_over(np.square(band / size), 4 * 2**index + 1)
@@ -117,7 +117,7 @@ class ProfileModel(NamedTuple):
         return density.repeat(self.stride, axis=0)[: len(rows)]
 
 
-def _tamed(values: np.ndarray, leaps: np.ndarray) -> np.ndarray:
+def _clipped(values: np.ndarray, leaps: np.ndarray) -> np.ndarray:
     median = np.apply_along_axis(local_median, 0, values)
     return median + (values - median).clip(-leaps, leaps)
 
@@ -139,7 +139,7 @@ def _bands(values: np.ndarray, count: int) -> Iterator[np.ndarray]:
 
 
 def _lasting_share(features: np.ndarray) -> np.ndarray:
-    """(features,) how much more the means of long stretches vary than those of short ones say."""
+    """(features,) the variance between long stretches, over that between short neighbours."""
     n_cells = min(features.shape[1] // 4, 64) * 4
     size = features.shape[1] // n_cells
     short = features[:, : n_cells * size].reshape(len(features), n_cells, size).mean(2)

@@ -13,22 +13,24 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.model.calendar import calendar_signal, seconds_of
 from fantom_cli.methods.fantom.stats.dependence import (
     carried_over_gaps,
+    delayed,
     restarted_mean,
     run_lengths,
-    tracked_level,
+    running_mean,
 )
 from fantom_cli.methods.fantom.stats.fourier import tracked_waves
+from fantom_cli.methods.fantom.stats.paths import segment_edges
 from fantom_cli.methods.fantom.stats.scaling import Scaling, quantisation_step
 
 SILENT = 10  # empty rows beyond the longest fitted gap, from which a sensor has fallen silent
-_FARTHEST = 1e9  # deviations; the squares of a wilder value could overflow
-_FINEST = 1e-4  # deviations: what stands in for the noise of a regime in which a variable is flat
-_MOST_LEVELS = 12  # distinct values, up to which a variable takes no others
-_KEPT_VALUES = 30_000_000  # of signals that several mechanisms ask for: 240 MB
+_FARTHEST = 1e9  # deviations; the squares of a more distant value could overflow
+_FINEST = 1e-4  # deviations: the noise that is assumed where a variable is flat
+_MOST_LEVELS = 12  # a variable with at most this many distinct values is taken to have no others
+_KEPT_VALUES = 30_000_000  # the size of the cache of signals: 240 MB
 
 
 class Artefact(NamedTuple):
-    """What lies on a reading and is no part of the quantity that acts: a drift, and cycles."""
+    """A drift and cycles that are added to a reading, but that none of its effects sees."""
 
     span: float = 0.0  # rows over which the drift is followed; 0 where there is none
     frequencies: np.ndarray = np.empty(0)  # (cycles,) turns a row
@@ -39,13 +41,19 @@ class Artefact(NamedTuple):
         return bool(self.span or len(self.frequencies))
 
     def tracked(self, centred: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,) as the earlier rows of an unbroken stretch foretell it, and its variance."""
-        waves, variance = np.zeros((2, len(centred)))
-        drift = tracked_level(centred, seen, self.span)
-        if len(self.frequencies):
-            waves, variance = tracked_waves(centred - drift, seen, *self[1:])
-            drift = tracked_level(centred - waves, seen, self.span)
-        return drift + waves, variance
+        """(rows,) its prediction from the earlier rows of a stretch, and that one's variance."""
+        drift = self._drift(centred, seen)
+        if not len(self.frequencies):
+            return drift, np.zeros(len(centred))
+        waves, variance = tracked_waves(centred - drift, seen, self.frequencies, self.amplitudes)
+        return self._drift(centred - waves, seen) + waves, variance
+
+    def _drift(self, values: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """(rows,) the running mean of the `seen` values before each row."""
+        if not self.span:
+            return np.zeros(len(values))
+        total, weight = running_mean(delayed(np.array([values * seen, seen])), self.span)
+        return total / (weight + 1 / self.span**2)
 
 
 class Sensor(NamedTuple):
@@ -85,7 +93,7 @@ class Sensor(NamedTuple):
         )
 
     def beneath(self) -> "Sensor":
-        """Of the quantity that acts, which under an artefact has no known bound."""
+        """The sensor of the quantity beneath any artefact, whose bounds are then unknown."""
         return self._replace(lowest=-np.inf, highest=np.inf) if self.artefact.is_present else self
 
     @property
@@ -129,9 +137,9 @@ class Readings:
             reach = _FARTHEST * sensor.deviation
             centred = np.where(seen[at], column - sensor.mean, 0).clip(-reach, reach)
             if sensor.artefact.is_present:
-                for own in stretches(start):
-                    found, variance[at, own] = sensor.artefact.tracked(centred[own], seen[at, own])
-                    centred[own] -= found
+                for run in stretches(start):
+                    added, variance[at, run] = sensor.artefact.tracked(centred[run], seen[at, run])
+                    centred[run] -= added
             if not seen[at].all():
                 centred, fading = carried_over_gaps(centred, seen[at], start, sensor.persistence)
                 variance[at] += (1 - fading**2) * sensor.deviation**2
@@ -140,15 +148,15 @@ class Readings:
         return cls(values, variance, seen, silence, start, sensors, seconds_of(series.time))
 
     def earlier(self, rows: np.ndarray, lag: int | np.ndarray) -> np.ndarray:
-        """No lag crosses a break: the stretch's first row stands in."""
+        """The rows `lag` before these. After a break, the stretch's first row stands in."""
         return np.maximum(rows - lag, self.start[rows])
 
     def lagged(self, terms: Sequence[tuple[int, int, float]], rows: np.ndarray) -> np.ndarray:
-        """(terms, rows), each a source, a lag and a span."""
+        """(terms, rows) the values of the terms. Each is a source, a lag and a span."""
         earlier = {lag: self.earlier(rows, lag) for lag in {lag for _, lag, _ in terms}}
         found = np.empty((len(terms), len(rows)))
-        for own, (source, lag, span) in zip(found, terms, strict=True):
-            own[:] = self.signal(source, span).take(earlier[lag])
+        for at, (source, lag, span) in enumerate(terms):
+            found[at] = self.signal(source, span).take(earlier[lag])
         return found
 
     def signal(self, source: int, span: float) -> np.ndarray:
@@ -174,4 +182,4 @@ class Readings:
 
 def stretches(start: np.ndarray) -> list[slice]:
     """The places of each run of equal values in `start` (rows,)."""
-    return [slice(*ends) for ends in pairwise([0, *np.flatnonzero(np.diff(start)) + 1, len(start)])]
+    return [slice(*ends) for ends in pairwise(segment_edges(start))]

@@ -27,11 +27,11 @@ class Chain(NamedTuple):
     leaving: np.ndarray = np.empty(0)  # (regimes,) the chance of a switch at each row
 
     def with_stays(self, labels: np.ndarray, count: int) -> "Chain":
-        """Of these regimes (rows,). Under Jeffreys' prior, one that never ended may yet end."""
+        """Adds the shares and leaving rates of `labels` (rows,), under Jeffreys' prior."""
         labels = labels[labels >= 0]
         sizes = np.bincount(labels, minlength=count)
         ends = np.bincount(labels[:-1][np.diff(labels) != 0], minlength=count)
-        leaving = (ends + 1 / 2) / (sizes + 1) * (count > 1)
+        leaving = (ends + 1 / 2) / (sizes + 1) if count > 1 else np.zeros(count)
         return self._replace(shares=sizes / sizes.sum(), leaving=leaving)
 
     def path(self, log_density: np.ndarray, breaks: tuple[int, ...]) -> np.ndarray:
@@ -41,15 +41,8 @@ class Chain(NamedTuple):
         penalties = switch_penalties(np.arange(len(log_density)), breaks, self.penalty)
         return viterbi(log_density, penalties, min(self.shortest, len(log_density)))
 
-    def label(
-        self, log_density: np.ndarray, breaks: tuple[int, ...]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,) that path, and the probability of its regime at each row."""
-        path = self.path(log_density, breaks)
-        return path, self.probability(log_density, path)
-
     def probability(self, log_density: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """(rows,) of each row's label, given all rows."""
+        """(rows,) the probability of each row's label, given all rows."""
         if log_density.shape[1] == 1:
             return np.ones(len(labels))
         return smoothed(log_density, self.rate)[np.arange(len(labels)), labels]
@@ -99,7 +92,7 @@ class SwitchingModel(NamedTuple):
 
     def ranges(self) -> np.ndarray:
         """(2, variables) the least and the largest fitted reading; infinite where there is none."""
-        spans = np.array([*(own.span for own in self.mechanisms), [np.nan] * 3])[self.places]
+        spans = np.array([*(m.span for m in self.mechanisms), [np.nan] * 3])[self.places]
         low, high = np.fmin.reduce(spans[..., 0]), np.fmax.reduce(spans[..., 2])
         return np.where(np.isnan(low), [[-np.inf], [np.inf]], [low, high])
 
@@ -109,35 +102,32 @@ class SwitchingModel(NamedTuple):
         return Readings.of(series.select(self.names), self.sensors)
 
     def log_likelihood(self, readings: Readings) -> np.ndarray:
-        """(rows, regimes) of each row given its past, less what all regimes have in common.
+        """(rows, regimes) of each row given its past, up to a constant for each row.
 
-        A variable counts where all its mechanisms can judge it, and for less as its noise lingers.
+        A variable counts only where all its mechanisms can judge it. Its part is divided by the
+        autocorrelation time of its noise.
         """
 
         def of_variable(places: np.ndarray) -> np.ndarray | float:
             distinct, columns = np.unique(places, return_inverse=True)
             if len(distinct) == 1 or distinct[0] < 0:
                 return 0.0
-            own = [self.mechanisms[at] for at in distinct]
-            scores = np.array([each.log_prob(each.predict(readings)) for each in own])
-            tempered = scores / np.mean([mechanism.dependence for mechanism in own])
+            rivals = [self.mechanisms[at] for at in distinct]
+            scores = np.array([rival.log_prob(rival.predict(readings)) for rival in rivals])
+            tempered = scores / np.mean([rival.dependence for rival in rivals])
             return np.nan_to_num(tempered - tempered.max(0))[columns]
 
-        total = np.zeros((len(self.places), len(readings.start)))
-        for own in side_by_side(of_variable, list(self.places.T)):
-            total += own
-        return total.T
+        zeros = np.zeros((len(self.places), len(readings.start)))
+        return sum(side_by_side(of_variable, list(self.places.T)), zeros).T
 
     def label(self, series: Series, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,) each one's place among the regimes, and the probability of that regime."""
-        return self.chain.label(self.log_density(series, readings), series.breaks)
-
-    def log_density(self, series: Series, readings: Readings) -> np.ndarray:
-        """(rows, regimes) by the mechanisms, and by the profile if there is one."""
-        return self.with_profile(self.log_likelihood(readings), series)
+        """(rows,) each row's place among the regimes, and the probability of that regime."""
+        density = self.with_profile(self.log_likelihood(readings), series)
+        path = self.chain.path(density, series.breaks)
+        return path, self.chain.probability(density, path)
 
     def with_profile(self, log_likelihood: np.ndarray, series: Series) -> np.ndarray:
-        """The same, from the mechanisms' `log_likelihood`."""
+        """(rows, regimes) the mechanisms' `log_likelihood`, weighted, plus the profile's if any."""
         density = self.chain.weight * log_likelihood
         return density + self.profile.log_density(series) if self.profile else density
 
@@ -148,8 +138,8 @@ class SwitchingModel(NamedTuple):
         rows = np.arange(len(labels))[rows]
         scores = np.full((len(self.names), len(rows)), np.nan)
         for place, mechanism in enumerate(self.mechanisms):
-            if (own := self.places[labels[rows], mechanism.variable] == place).any():
-                prediction = mechanism.predict_at(readings, rows[own])
+            if (acts := self.places[labels[rows], mechanism.variable] == place).any():
+                prediction = mechanism.predict_at(readings, rows[acts])
                 normal = mechanism.to_normal(prediction.standardised)
-                scores[mechanism.variable, own] = np.where(prediction.known, normal, np.nan)
+                scores[mechanism.variable, acts] = np.where(prediction.known, normal, np.nan)
         return scores.T

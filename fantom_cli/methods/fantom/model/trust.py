@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-LEAST_COVERED = 0.8  # of the readings, in a 95% band
+LEAST_COVERED = 0.8  # the share of the readings that a 95% band must hold
 
 
 class Failure(NamedTuple):
@@ -11,12 +11,12 @@ class Failure(NamedTuple):
     variable: int
     horizon: int
     trusted: int  # the horizon before it, or 0
-    error: float  # over that of a constant
+    error: float  # as a multiple of a constant's
     covered: float
 
     @property
     def reason(self) -> str:
-        ahead = f"{self.horizon:,} row{'s' * (self.horizon > 1)} ahead"
+        ahead = f"{self.horizon:,} row{'s' if self.horizon > 1 else ''} ahead"
         if self.covered < LEAST_COVERED:
             return f"{ahead} its 95% band held {self.covered:.0%} of the readings"
         return f"{ahead} its error was {self.error:,.3g} times that of a constant"

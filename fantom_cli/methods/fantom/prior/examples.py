@@ -5,6 +5,7 @@ import torch
 
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import Bank, Offer
+from fantom_cli.methods.fantom.graph.batches import Node
 from fantom_cli.methods.fantom.graph.evidence import evidence, mechanisms
 from fantom_cli.methods.fantom.graph.excerpt import NEAR_LAGS, Excerpt, eventful, horizon
 from fantom_cli.methods.fantom.graph.search import Search
@@ -35,10 +36,10 @@ def example(system: System, seed: int) -> dict[str, np.ndarray]:
     excerpt = Excerpt.of(series, rows, max(NEAR_LAGS, len(allowed)))
     offer = Offer(allowed, spectral_lines(series).every, (), seed, "cpu")
     bank = Bank(excerpt, excerpt.fitted, offer)
-    search = Search({(bank, v): () for v in range(d)}, np.zeros((d, d), bool))
+    search = Search({Node(bank, v): () for v in range(d)}, np.zeros((d, d), bool))
     for _ in search.climb():
         pass
-    found = mechanisms(bank, [search.best[bank, v].terms for v in range(d)])
+    found = mechanisms(bank, [search.best[Node(bank, v)].terms for v in range(d)])
     pairs, nodes = (part.numpy() for part in evidence(bank, found, search))
     lags = _defined(system.lags, bank, found.kept.any(1).numpy())
     truth = [system.links, *lags, system.hidden, *map(np.diag, (system.driven, system.noisy))]

@@ -15,30 +15,30 @@ from fantom_cli.methods.fantom.stats.regression import least_squares, partialled
 from fantom_cli.methods.fantom.stats.scaling import Scaling
 from fantom_cli.methods.fantom.workers import side_by_side
 
-MAX_LINES = 24
-_PADDING = 8  # places a line between the spectrum's bins
+_MOST_LINES = 24
+_PADDING = 8  # the factor of zero padding, which locates a line between the spectrum's bins
 _NEIGHBOURS = 31  # bins whose median is the background under a line
 _FALSE_ALARM = 0.01  # of a whole recording; a variable's own evidence then confirms each line
 _FEWEST_TURNS = 4  # anything slower is left to the trend
 _TRACKED_ROWS = 300  # each wave that is followed adds a 150th to the noise's variance
-_MOST_VALUES = 2_000_000  # past which the rows are not padded, and the peak is interpolated only
+_MOST_VALUES = 2_000_000  # beyond this many values, the rows are padded only twofold
 
 
 def waves(frequencies: Sequence[float] | np.ndarray, times: np.ndarray) -> np.ndarray:
-    """(2 * frequencies, rows) a sine and then a cosine for each, in turns a row."""
+    """(2 * frequencies, rows) a sine and then a cosine for each frequency, in turns a row."""
     angles = 2 * np.pi * np.outer(frequencies, times)
     return np.stack([np.sin(angles), np.cos(angles)], axis=1).reshape(2 * len(angles), len(times))
 
 
 def slow_cosines(count: int, places: np.ndarray) -> np.ndarray:
-    """(count, rows) of 1, 2, ... half turns, as `places` (rows,) go from 0 to 1."""
+    """(count, rows) cosines of 1, 2, ... half turns, as `places` (rows,) go from 0 to 1."""
     return np.polynomial.chebyshev.chebvander(np.cos(np.pi * places), count).T[1:]
 
 
 def tracked_waves(
     values: np.ndarray, seen: np.ndarray, frequencies: np.ndarray, amplitudes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(rows,) the cycles in `values` as the earlier rows foretell them, and the error's variance.
+    """(rows,) the cycles in `values`, predicted from earlier rows, and the error's variance.
 
     A new recording starts at any phase, so each wave is followed by complex demodulation
     (Bloomfield, 2000), and is taken for noise until it has turned about once.
@@ -50,14 +50,15 @@ def tracked_waves(
         span, turns = max(_TRACKED_ROWS, _FEWEST_TURNS / frequency), known * frequency
         weight = running_mean(delayed(seen), span) + np.finfo(float).eps
         wave = 2 * (running_mean(delayed(rest * carrier), span) * carrier).sum(0) / weight
-        wave *= (trust := turns**2 / (1 + turns**2))
+        trust = turns**2 / (1 + turns**2)
+        wave *= trust
         total, rest = total + wave, rest - wave * seen
         variance += (1 - trust) * amplitude**2
     return total, variance
 
 
 def _carrier(frequency: float, n_rows: int) -> np.ndarray:
-    """(2, rows) a cosine and a sine, as products of the few that span a block and the blocks."""
+    """(2, rows) a cosine and a sine. The angle-sum rule needs only 2 √rows exponentials."""
     block = np.arange(size := math.isqrt(n_rows) + 1)
     turn = np.outer(*np.exp(2j * np.pi * frequency * np.array([size * block, block]))).ravel()
     return np.array([turn.real[:n_rows], turn.imag[:n_rows]])
@@ -71,6 +72,7 @@ class Lines(NamedTuple):
 
 
 def spectral_lines(series: Series) -> Lines:
+    """The peaks of each variable's periodogram that stand far above its running median."""
     n_rows = series.n_rows
     padding = _PADDING if series.values.size <= _MOST_VALUES else 2
     length = fft.next_fast_len(n_rows, real=True) * padding
@@ -80,6 +82,7 @@ def spectral_lines(series: Series) -> Lines:
     line = np.array([np.ones(n_rows), np.linspace(-1, 1, n_rows)])
 
     def of_column(column: np.ndarray) -> list[tuple[float, float]]:
+        """The height and the frequency of each line."""
         lines = []
         fastest = np.isfinite(column).mean() / 2  # above it, sparse readings show only aliases
         values = Scaling.fit(column).apply(column)
@@ -98,7 +101,7 @@ def spectral_lines(series: Series) -> Lines:
     lines = list(chain.from_iterable(side_by_side(of_column, list(series.values.T))))
     kept: list[float] = []
     for _, frequency in sorted(lines, reverse=True):
-        if len(kept) < MAX_LINES and all(abs(frequency - other) * n_rows > 1 for other in kept):
+        if len(kept) < _MOST_LINES and all(abs(frequency - other) * n_rows > 1 for other in kept):
             kept.append(frequency)
     every = np.array(kept)
     holders = (np.abs(every[:, None] - [frequency for _, frequency in lines]) * n_rows <= 1).sum(1)
@@ -118,6 +121,5 @@ def without_cycles(values: np.ndarray, times: np.ndarray, frequencies: np.ndarra
 
 def calm_windows(windows: np.ndarray, times: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     """`windows` (rows, lags, variables) without their cycles."""
-    return without_cycles(windows.reshape(len(times), -1), times, frequencies).reshape(
-        windows.shape
-    )
+    columns = windows.reshape(len(times), -1)
+    return without_cycles(columns, times, frequencies).reshape(windows.shape)

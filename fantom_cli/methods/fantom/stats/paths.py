@@ -75,9 +75,9 @@ def segment_edges(labels: np.ndarray) -> list[int]:
 
 
 def switch_penalties(rows: np.ndarray, breaks: Sequence[int], penalty: float) -> np.ndarray:
-    """(len(rows),) nats for a switch into each row.
+    """(len(rows),) the cost in nats of a switch into each row.
 
-    `penalty` pays for naming one row of all, so one of the few rows after a gap or join costs less.
+    `penalty` is the cost of naming one row among all. Few rows follow a break, so they cost less.
     """
     after_break = np.diff(np.searchsorted(sorted(breaks), rows, side="right"), prepend=0) > 0
     share = np.log(2 + after_break.sum()) / np.log(2 + len(rows))
@@ -89,10 +89,10 @@ def shortest_segment(labels: np.ndarray) -> int:
 
 
 def leads(log_density: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-    """For each switch, the earlier regime's lead (steps,) in both segments, and its tempering.
+    """For each switch, the log-likelihood ratio (steps,) over its two segments, and a temperature.
 
-    The log of a true likelihood ratio varies by as much as its mean differs between the sides.
-    That of a rough model varies by more, and is tempered to match.
+    The variance of a true log-likelihood ratio equals the difference of its means on the two
+    sides. That of a misspecified model is larger, and the factor from 0 to 1 makes up for it.
     """
     edges = segment_edges(labels)
     for start, switch, stop in zip(edges, edges[1:], edges[2:], strict=False):

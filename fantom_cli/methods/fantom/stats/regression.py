@@ -6,7 +6,7 @@ _RIDGE = 1e-10  # of the largest sum of squares, so that copies of a column shar
 
 
 def gram_matrix(design: np.ndarray) -> np.ndarray:
-    """(terms, terms), never singular."""
+    """(terms, terms) the Gram matrix, with a ridge so that it is never singular."""
     gram = (design @ design.T).astype(float, copy=False)
     gram.flat[:: len(gram) + 1] += _RIDGE * (gram.diagonal().max(initial=0) + 1)
     return gram
@@ -15,7 +15,7 @@ def gram_matrix(design: np.ndarray) -> np.ndarray:
 def least_squares(
     design: np.ndarray, target: np.ndarray, precision: np.ndarray | float = 0.0
 ) -> np.ndarray:
-    """(terms, ...) for `target` (rows, ...), under a normal prior of this `precision` (terms,)."""
+    """(terms, ...) the weights for `target` (rows, ...), under a normal prior of `precision`."""
     return np.linalg.solve(gram_matrix(design) + precision * np.eye(len(design)), design @ target)
 
 

@@ -12,18 +12,18 @@ from scipy import fft
 
 from fantom_cli.methods.fantom.stats.dependence import cell_means
 
-CELLS = 1024  # means of consecutive rows, or up to twice as many, from which the cosines are taken
+CELLS = 1024  # the cosines are taken of this many means of consecutive rows, or up to twice as many
 
 
 def cosines(cells: np.ndarray) -> np.ndarray:
-    """(cells - 1, ...) the weights of all but the constant one, the slowest first."""
+    """(cells - 1, ...) the cosine transform without its constant, the slowest first."""
     return fft.dct(cells, axis=0, norm="ortho")[1:]
 
 
 def log_likelihood(
     weights: np.ndarray, wander_penalty: float, shape: np.ndarray | None = None
 ) -> np.ndarray:
-    """(series,) of `weights` (count, series) as noise of any size, white or else wandering.
+    """(series,) the fit of cosine `weights` (count, series) as white or wandering noise.
 
     With a `shape` (count,), each series is that noise plus its best multiple of the shape.
     """
@@ -46,7 +46,7 @@ def shape_evidence(series: np.ndarray, shape: np.ndarray, count: int, penalty: f
 
 @cache
 def _precisions(count: int) -> np.ndarray:
-    """(spectra, count), each with a product of 1: white, then walks, ramps and long memories."""
+    """(spectra, count) of white noise, walks, ramps and long memories. Each has a product of 1."""
     frequency = np.arange(1, count + 1)
     slow = np.geomspace(2, 4 * count, 8)[:, None] / frequency
     fast = frequency / np.geomspace(4, count, 8)[:, None]

@@ -8,10 +8,10 @@ from scipy import special, stats
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.graph.bank import PER_SOURCE
+from fantom_cli.methods.fantom.graph.batches import Batch, Node
 from fantom_cli.methods.fantom.graph.evidence import mechanisms
 from fantom_cli.methods.fantom.graph.excerpt import Excerpt, eventful, thinned
 from fantom_cli.methods.fantom.graph.fits import fit, screened
-from fantom_cli.methods.fantom.graph.search import batches, request
 from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
 from fantom_cli.methods.fantom.settings import EngineSettings
 
@@ -20,13 +20,13 @@ A, B, C = PER_SOURCE * np.arange(3)  # each variable's reading in the same row
 
 
 def bank_of(effect, causes):
-    series = Series(np.column_stack([*causes, effect]), ("a", "b", "c", "effect"))
+    series = Series(np.column_stack([*causes, effect]), tuple(map(str, range(len(causes) + 1))))
     return RegimeSearches(series, [np.arange(N)], Task(), EngineSettings()).bank((0,))
 
 
 def fitted(bank, *offers):
-    ((_, batch),) = batches(request((bank, 3), terms) for terms in offers)
-    return batch, fit(bank, batch)
+    batch = Batch([Node(bank, bank.n_variables - 1).request(terms) for terms in offers])
+    return batch, fit(batch)
 
 
 MECHANISMS = {  # the mean and the noise's size
@@ -47,7 +47,7 @@ def test_the_likelihood_is_that_of_the_true_density(mechanism, noise):
     batch, fits = fitted(bank, [A, B, C])
     true = np.mean(noise.logpdf(draws) - np.log(size / bank.scaling.deviation[3]))
     assert fits.blocks.sum().item() / N == pytest.approx(true, abs=0.06)
-    clarity = fits.mean.terms.t.abs().maximum(fits.spread.terms.t.abs())
+    clarity = fits.mean.t.abs().maximum(fits.spread.t.abs())
     assert set(batch.terms[clarity > 5].tolist()) == {A, B}
 
 
@@ -69,17 +69,14 @@ def test_a_cause_is_worth_the_information_that_it_carries():
 def test_many_causes_of_one_steep_curve_all_stay():
     rng = np.random.default_rng(0)
     causes = rng.normal(size=(12, N))
-    values = np.column_stack([*causes, np.tanh(2 * causes.sum(0)) + rng.normal(0, 0.7, N)])
-    series = Series(values, tuple("abcdefghijklm"))
-    bank = RegimeSearches(series, [np.arange(N)], Task(), EngineSettings()).bank((0,))
-    ((_, batch),) = batches([request((bank, 12), PER_SOURCE * np.arange(12))])
-    assert fit(bank, batch).mean.terms.kept.sum() == 12
+    bank = bank_of(np.tanh(2 * causes.sum(0)) + rng.normal(0, 0.7, N), causes)
+    assert fitted(bank, PER_SOURCE * np.arange(12))[1].mean.kept.sum() == 12
 
 
 def test_a_fit_does_not_depend_on_the_others_in_its_batch():
     *causes, noise = np.random.default_rng(1).laplace(size=(4, N))
     bank, offers = bank_of(np.tanh(causes[0]) + causes[1] + noise, causes), [[A, B, C], [B, C], [A]]
-    alone = [fitted(bank, own)[1].evidence.item() for own in offers]
+    alone = [fitted(bank, terms)[1].evidence.item() for terms in offers]
     assert fitted(bank, *offers)[1].evidence.tolist() == pytest.approx(alone, abs=0.5)
 
 

@@ -20,7 +20,7 @@ def regression(seed):
 
 
 def grams(tables):
-    return torch.tensor(np.array([own @ own.T for own in tables]), dtype=torch.float32)
+    return torch.tensor(np.array([table @ table.T for table in tables]), dtype=torch.float32)
 
 
 def squares(table, terms):
@@ -30,7 +30,7 @@ def squares(table, terms):
 
 def test_solving_is_least_squares():
     tables = [regression(seed) for seed in range(3)]
-    expected = [np.linalg.lstsq(own[:-1].T, own[-1])[0] for own in tables]
+    expected = [np.linalg.lstsq(table[:-1].T, table[-1])[0] for table in tables]
     np.testing.assert_allclose(solved(grams(tables)), expected, atol=1e-3)
 
 
@@ -38,13 +38,13 @@ def test_solving_is_least_squares():
 def test_elimination_equals_refitting_after_each_drop(crowd):
     tables = [regression(seed) for seed in range(10)]
     prices, n_rows = torch.full((10, N_COLUMNS), PRICE), torch.full((10,), N_ROWS)
-    found = eliminated(grams(tables), prices, n_rows, crowd)
-    assert 0.2 < found.kept.float().mean() < 0.8
-    for table, is_kept, weights in zip(tables, found.kept, found.weights, strict=True):
+    masks, found, _ = eliminated(grams(tables), prices, n_rows, crowd)
+    assert 0.2 < masks.float().mean() < 0.8
+    for table, is_kept, weights in zip(tables, masks, found, strict=True):
         kept = list(range(N_COLUMNS))
         variance = squares(table, kept) / (N_ROWS - N_COLUMNS)
         while kept:
-            left = {at: squares(table, [own for own in kept if own != at]) for at in kept}
+            left = {at: squares(table, [other for other in kept if other != at]) for at in kept}
             gain = (min(left.values()) - squares(table, kept)) / variance / 2
             if gain > PRICE - (math.log(len(kept)) if crowd else 0):
                 break
@@ -65,6 +65,8 @@ def test_forward_selection_equals_trying_every_column(seed):
         expected.append(min(left, key=left.get))
     (gram,) = grams([np.insert(table, N_COLUMNS, 0, axis=0)])
     given = gram[:-1, :-1], gram[-1:, :-1], gram[-1:, -1], torch.tensor(PRICE)
-    chosen, share, _ = forward(*given, torch.tensor([N_ROWS]), N_COLUMNS)
+    chosen, t = forward(*given, torch.tensor([N_ROWS]), N_COLUMNS)
     assert chosen.tolist() == [[*expected, N_COLUMNS]]
-    assert share.item() == pytest.approx(squares(table, expected) / squares(table, []), rel=1e-3)
+    for at in {*range(N_COLUMNS)} - {*expected}:
+        explained = 1 - squares(table, [*expected, at]) / squares(table, expected)
+        assert t[0, at] ** 2 == pytest.approx(explained * (N_ROWS - len(expected)), abs=0.01)

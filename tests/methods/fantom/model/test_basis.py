@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fantom_cli.methods.fantom.model.basis import Bases
+from fantom_cli.methods.fantom.model.basis import Bases, Basis
 from tests.methods.fantom.model.builders import plain_features, random_basis, readings_of
 
 TERMS = [(0, 1, 1), (1, 0, 1), (2, 2, 1)]
@@ -26,21 +26,28 @@ def spanning(terms, rng):
 def test_padded_bases_give_each_ones_own_sum(rng, dtype, error):
     shapes = [(3, 4, 0), (1, 0, 0), (2, 1, 3)]
     bases = [random_basis(TERMS[:count], rng, *rest) for count, *rest in shapes]
-    terms, stacked = 2 * rng.normal(size=(3, 3, 40)), Bases.of(bases, "cpu", dtype)
+    terms, stacked = 2 * rng.normal(size=(3, 3, 40)), Bases(bases, "cpu", dtype)
     weights = [rng.normal(size=(sum(basis.sizes), 1)) for basis in bases]
     found = (
         stacked.features(torch.as_tensor(terms)) * stacked.weights([w[1:] for w in weights])
     ).sum(1)
-    for basis, own, rows, sums in zip(bases, weights, terms, found, strict=True):
+    for basis, weight, rows, sums in zip(bases, weights, terms, found, strict=True):
         plain = np.array([plain_features(basis, row) for row in rows[: len(basis.lags)].T])
-        np.testing.assert_allclose(sums + own[0, 0], plain @ own[:, 0], atol=error)
+        np.testing.assert_allclose(sums + weight[0, 0], plain @ weight[:, 0], atol=error)
         np.testing.assert_allclose(basis.features(rows[: len(basis.lags)]).T, plain, atol=1e-8)
+
+
+def test_a_basis_without_terms_keeps_its_constant_bends():
+    basis = Basis.of_lines([], np.empty((0, 1)))
+    basis = basis._replace(inner=np.empty((2, 0)), knots=np.ones(2), tails=np.empty((2, 2, 0)))
+    found = Bases([basis], "cpu", torch.float64).features(torch.empty(1, 0, 3))
+    np.testing.assert_allclose(found, np.full((1, 2, 3), np.logaddexp(0, 1)))
 
 
 def test_the_gradients_are_the_mean_derivatives(rng):
     terms = rng.normal(size=(3, 900))
     basis = spanning(terms, rng)
-    stacked = Bases.of([basis], "cpu")
+    stacked = Bases([basis], "cpu", torch.float64)
     true = torch.autograd.functional.jacobian(
         lambda move: stacked.features((torch.as_tensor(0.999 * terms) + move)[None])[0].mean(1),
         torch.zeros(3, 1, dtype=torch.float64),
