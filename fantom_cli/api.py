@@ -1,10 +1,9 @@
 """The Python entrance: the command's pipeline on a data frame, without Hydra or MLflow."""
 
-import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,14 +11,13 @@ import pandas as pd
 
 from fantom_cli import registry
 from fantom_cli.command.hardware import Hardware, choose_device, placed
-from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Method
 from fantom_cli.data.preparation.dataset import with_given_regimes
 from fantom_cli.methods.threads import limited_threads
 from fantom_cli.pipeline.assemble import assemble_result
 from fantom_cli.pipeline.fitting import run_fit
-from fantom_cli.pipeline.frames import as_frame, frame_record, read_frame, reader_options
-from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options, build_request
+from fantom_cli.pipeline.frames import frame_record, read_frame
+from fantom_cli.pipeline.options import build_request
 from fantom_cli.pipeline.planning import Plan, prepare
 from fantom_cli.pipeline.progress import RunMonitor
 from fantom_cli.pipeline.scoring import score_fit
@@ -99,31 +97,10 @@ def discover(
         >>> edges[["cause", "effect", "lag"]].values.tolist()
         [['push', 'echo', 3]]
     """
-    request = _request(method, settings | {"max_lag": max_lag})
+    arguments = dict(locals())  # the reader's options are passed on by name
+    request = build_request(method, settings | {"max_lag": max_lag}, taken=arguments)
     device = choose_device(registry.build_settings(Hardware, {"device": hardware}).device, request)
-    dataset, roles = read_frame(
-        as_frame(frame),
-        request.method,
-        shared={"columns": columns, "exclude": exclude, "id_column": id_column}
-        | reader_options(missing=missing),
-        of_series={"time_column": time_column, "label_column": label_column}
-        | reader_options(
-            name_column=name_column,
-            day_first=day_first,
-            time_format=time_format,
-            gap_factor=gap_factor,
-            resample=resample,
-            totals=totals,
-            angles=angles,
-            states=states,
-            derived=derived,
-            held=held,
-            baselines=baselines,
-            inputs=inputs,
-        ),
-        of_waves={"wave_column": wave_column, "wave_order": wave_order, "waves": waves}
-        | ({"keep_incomplete": True} if keep_incomplete else {}),
-    )
+    dataset, roles = read_frame(frame, request.method, arguments)
     if request.options.known_regimes:
         dataset = with_given_regimes(dataset, are_stated=baselines is not None)
     plan = prepare(request, dataset, device)
@@ -133,24 +110,6 @@ def discover(
         fit = run_fit(_sendable(plan) if monitor.time_limit else plan, monitor)
     result = assemble_result(plan, fit, monitor, record)
     return Result.of(in_user_terms(score_fit(result, plan, fit), dataset))
-
-
-def _request(method: str | Method, values: Mapping[str, Any]) -> Request:
-    if isinstance(method, str):
-        return build_request(method, values)
-    if not isinstance(method, Method):
-        raise InputError(f"method must be a name or a Method, but is a {type(method).__name__}.")
-    registry.require_dataclass(method.settings, "the method")
-    name = registry.name_of(method)
-    own = [field.name for field in fields(method.settings)]
-    taken = {"name", *OPTION_NAMES, *inspect.signature(discover).parameters}
-    if clashing := [key for key in own if key in taken]:
-        raise InputError(f"{name} has a setting {clashing[0]}, a name that is taken: rename it.")
-    if unknown := [key for key in values if key not in (*OPTION_NAMES, *own)]:
-        raise InputError(registry.no_such_setting(unknown[0], [*OPTION_NAMES, *own]))
-    settings = registry.build_settings(method.settings, {k: values[k] for k in own if k in values})
-    options = build_options({key: values[key] for key in OPTION_NAMES if key in values})
-    return Request(name, method, settings, options)
 
 
 def _sendable(plan: Plan) -> Plan:

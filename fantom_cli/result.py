@@ -1,5 +1,6 @@
 """What a user holds: a result that can be drawn, saved and used again."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from numbers import Integral
@@ -11,7 +12,7 @@ import pandas as pd
 from networkx import DiGraph
 
 from fantom_cli.core.dataset import Dataset
-from fantom_cli.core.errors import InputError
+from fantom_cli.core.errors import InputError, OpenAnswerWarning
 from fantom_cli.core.result import Result as ResultData
 from fantom_cli.pipeline.frames import frame_record, read_for_model
 from fantom_cli.pipeline.labelling import label_dataset
@@ -92,7 +93,7 @@ class Result(ResultData):
         """
         from fantom_cli.pipeline.interventions import effect_of  # late, as SciPy is slow to load
 
-        return effect_of(self, cause, effect, size, steps, regime)
+        return _with_doubts(*effect_of(self, str(cause), str(effect), size, steps, regime))
 
     def response(self, cause: str, effect: str, regime: int = 0) -> pd.DataFrame:
         """The curve of one variable against another that is held still.
@@ -111,7 +112,7 @@ class Result(ResultData):
         """
         from fantom_cli.pipeline.interventions import response_of
 
-        return response_of(self, cause, effect, regime)
+        return _with_doubts(*response_of(self, str(cause), str(effect), regime))
 
     def simulate(
         self, rows: int, regime: int = 0, do: Mapping[str, Any] | None = None, seed: int = 0
@@ -133,7 +134,7 @@ class Result(ResultData):
         """
         from fantom_cli.pipeline.interventions import simulation
 
-        return simulation(self, rows, regime, do, seed)
+        return _with_doubts(*simulation(self, rows, regime, do, seed))
 
     def counterfactual(
         self,
@@ -163,7 +164,7 @@ class Result(ResultData):
         """
         from fantom_cli.pipeline.interventions import counterfactual_of
 
-        return counterfactual_of(self, frame, regime, do, start, columns)
+        return _with_doubts(*counterfactual_of(self, frame, regime, do, start, columns))
 
     def forecast(
         self, history: pd.DataFrame | np.ndarray, future: pd.DataFrame | int, **columns: Any
@@ -187,7 +188,8 @@ class Result(ResultData):
         """
         from fantom_cli.pipeline.forecasting import forecast_of
 
-        return forecast_of(self, history, future, columns).table
+        found = forecast_of(self, history, future, columns)
+        return _with_doubts(found.table, found.doubts)
 
     def plot_forecast(
         self,
@@ -217,8 +219,8 @@ class Result(ResultData):
         from fantom_cli.report.run_figure import draw_run
 
         found, findings = forecast_of(self, history, future, columns), Findings.of(self, None)
-        run = forecast_run(findings, found.with_stamps(), found.history, variables)
-        return draw_run(run, pyplot.figure)
+        table = _with_doubts(found.with_stamps(), found.doubts)
+        return draw_run(forecast_run(findings, table, found.history, variables), pyplot.figure)
 
     def innovations(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> pd.DataFrame:
         """The noise that the model infers in each reading, as a standard normal score.
@@ -312,6 +314,12 @@ class Result(ResultData):
         dataset = read_for_model(self, frame, columns)
         record = frame_record(self.run["config"], columns, dataset)
         return self.of(label_dataset(self, dataset, record))
+
+
+def _with_doubts(table: pd.DataFrame, doubts: list[str]) -> pd.DataFrame:
+    for doubt in doubts:
+        warnings.warn(doubt, OpenAnswerWarning, stacklevel=3)  # at the line that asked
+    return table
 
 
 def load_result(folder: str | Path) -> Result:

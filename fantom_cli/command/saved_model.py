@@ -14,7 +14,7 @@ from fantom_cli.data.reading.columns import listing
 from fantom_cli.data.reading.table import Spelling, load_table
 from fantom_cli.pipeline.labelling import label_dataset
 from fantom_cli.pipeline.options import build_request
-from fantom_cli.pipeline.what_if_table import add_what_if, collected_doubts, what_if_table
+from fantom_cli.pipeline.what_if_table import add_what_if, what_if_table
 from fantom_cli.store.csv_text import plain
 from fantom_cli.store.folder import read_result
 from fantom_cli.store.record import Record, file_digest
@@ -87,6 +87,6 @@ def _forecast(job: Job, fitted: Result, history: Dataset) -> tuple[pd.DataFrame,
         others = [name for name in fitted.variables if name in future and name not in inputs]
         if unread := [repr(name) for name in others if future[name].notna().any()]:
             remarks.append(f"Only inputs are read from its file, and so not {listing(unread)}.")
-    with collected_doubts() as doubts:
-        table = forecast_of(fitted, history, future, roles).with_stamps()
-    return plain(table), [f"Of the forecast: {text}" for text in (*remarks, *doubts)]
+    found = forecast_of(fitted, history, future, roles)
+    warnings = [f"Of the forecast: {text}" for text in (*remarks, *found.doubts)]
+    return plain(found.with_stamps()), warnings

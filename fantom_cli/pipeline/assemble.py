@@ -17,9 +17,8 @@ from fantom_cli.pipeline.graph_warnings import graph_warnings
 from fantom_cli.pipeline.planning import Plan
 from fantom_cli.store.csv_text import plain
 
-REGIME_COLUMNS = ("regime", "regime_a", "regime_b", "against")
-_CONSTANTS = ("constant_names", "constant_values")  # in a model: the columns that never changed
-KIND_NAMES = np.array([kind.name.lower() for kind in Kind])
+_REGIME_COLUMNS = ("regime", "regime_a", "regime_b", "against")
+_KIND_NAMES = np.array([kind.name.lower() for kind in Kind])
 
 
 def assemble_result(plan: Plan, fit: Fit, monitor: Monitor, record: dict[str, Any]) -> Result:
@@ -28,7 +27,7 @@ def assemble_result(plan: Plan, fit: Fit, monitor: Monitor, record: dict[str, An
     if isinstance(whole, Series) and not isinstance(fit.graph, AncestralGraph):
         result = series_result(fit, whole, plan.data.names, plan.task.max_lag)
     else:
-        result = wave_result(fit, whole)
+        result = _wave_result(fit, whole)
     result.dataset, result.metrics = plan.dataset, dict(fit.metrics)
     result.run = record | _describe(plan, fit) | {"warnings": [*plan.warnings, *monitor.warnings]}
     result.run["warnings"] += graph_warnings(result)
@@ -39,8 +38,9 @@ def assemble_result(plan: Plan, fit: Fit, monitor: Monitor, record: dict[str, An
 
 def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
     graph = fit.graph if isinstance(fit.graph, RegimeGraphs) else None
-    threshold = graph.threshold if graph else None
-    max_lag, findings = plan.task.max_lag, list(fit.notes)
+    max_lag, findings, fitted_share = plan.task.max_lag, list(fit.notes), 1.0
+    if isinstance(series := plan.data, Series) and "gaps" not in plan.request.method.honours:
+        fitted_share = (fit.n_rows or len(series.usable_rows(max_lag))) / series.n_rows
     if graph and plan.task.open_lag:
         max_lag = graph.kinds.shape[1] - 1
         findings.insert(0, f"max_lag=auto chose {max_lag}.")
@@ -49,26 +49,22 @@ def _describe(plan: Plan, fit: Fit) -> dict[str, Any]:
         "notes": [*plan.notes, *findings],
         "findings": findings,  # the notes that only the fit could give
         "max_lag": max_lag if isinstance(plan.data, Series) else None,
-        "rows_given": _rows_given(plan, fit),
+        "rows_given": round(fitted_share, 4),
         "known_regimes": plan.task.partition is not None,
         "score_meaning": fit.score_meaning,
-        "threshold": None if threshold is None else float(threshold),
+        "threshold": float(graph.threshold) if graph and graph.threshold is not None else None,
         "summary": bool(graph and graph.summary),
         "has_graph": fit.graph is not None,
     }
 
 
-def _rows_given(plan: Plan, fit: Fit) -> float:
-    """The share of the rows that the method can fit, as most need a whole past without gaps."""
-    if not isinstance(series := plan.data, Series) or "gaps" in plan.request.method.honours:
-        return 1.0
-    return round((fit.n_rows or len(series.usable_rows(plan.task.max_lag))) / series.n_rows, 4)
-
-
 def constants(model: dict[str, np.ndarray] | None) -> dict[str, float]:
     """The value of each column that never changed in the fit."""
-    both = zip(*((model or {}).get(key, ()) for key in _CONSTANTS), strict=True)
-    return {str(name): float(value) for name, value in both}
+    if not model or "constant_names" not in model:
+        return {}
+    return dict(
+        zip(model["constant_names"].tolist(), model["constant_values"].tolist(), strict=True)
+    )
 
 
 def series_result(fit: Fit, series: Series, fitted: Sequence[str], max_lag: int) -> Result:
@@ -80,21 +76,22 @@ def series_result(fit: Fit, series: Series, fitted: Sequence[str], max_lag: int)
     assert not isinstance(fit.graph, AncestralGraph)
     edges, scores = graph_tables(fit.graph, order, fitted)
     tables = {name: _renumbered(table, numbers) for name, table in fit.tables.items()}
-    if model := _renumbered_model(fit.model, numbers):
+    if model := fit.model and dict(fit.model):
+        if "regime_numbers" in model:  # a regime that no row took is numbered after the others
+            renumbered = [numbers.setdefault(old, len(numbers)) for old in model["regime_numbers"]]
+            model["regime_numbers"] = np.array(renumbered)
         flat = series.select([name for name in series.names if name not in fitted])
-        values = np.fmax.reduce(flat.values, axis=0)
-        model |= dict(zip(_CONSTANTS, (np.array(flat.names, dtype=str), values), strict=True))
+        model["constant_names"] = np.array(flat.names, dtype=str)
+        model["constant_values"] = np.fmax.reduce(flat.values, axis=0)
     return Result(series.names, edges, scores, regimes, segments, tables=tables, model=model)
 
 
-def wave_result(fit: Fit, data: Series | Panel) -> Result:
+def _wave_result(fit: Fit, data: Series | Panel) -> Result:
     """Waves have one graph, so every row or subject is in regime 0."""
     graph = fit.graph
     assert isinstance(graph, AncestralGraph)
-    edges, scores = (
-        _with_edge_types(pd.DataFrame(rows(graph))) for rows in (edge_rows, score_rows)
-    )
-    edges = with_strength_columns(edges)
+    edges = with_strength_columns(_typed(pd.DataFrame(edge_rows(graph))))
+    scores = _typed(pd.DataFrame(score_rows(graph)))
     series = data if isinstance(data, Series) else Series(data.values, data.names)
     regimes, segments = regime_tables(*complete_labels(None, None, series, 0), series)
     tables = {name: plain(pd.DataFrame(table)) for name, table in fit.tables.items()}
@@ -104,7 +101,7 @@ def wave_result(fit: Fit, data: Series | Panel) -> Result:
 def complete_labels(
     labels: np.ndarray | None, probability: np.ndarray | None, series: Series, max_lag: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give a row without an answer that of the next row in its stretch, or else of the last one."""
+    """An unlabelled row takes the next label in its stretch, or else the one before it."""
     if labels is None:
         return np.zeros(series.n_rows, dtype=np.int64), np.ones(series.n_rows)
     answered = np.asarray(labels) >= 0
@@ -119,10 +116,10 @@ def complete_labels(
 
 
 def regime_tables(
-    labels: np.ndarray, probability: np.ndarray, series: Series
+    labels: np.ndarray, probability: np.ndarray, series: Series, more: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each row's regime in the input's order, and the stretches of one regime in time order."""
-    rows = np.arange(series.n_rows) if series.source_rows is None else series.source_rows
+    """`regimes` in the input's order, with any `more` columns, and `segments` in time order."""
+    rows = series.input_rows
     time = rows if series.time is None else series.time
     changes = labels[1:] != labels[:-1]
     if series.recording is not None:
@@ -140,8 +137,9 @@ def regime_tables(
     }
     if series.recording is not None:
         regimes["recording"], segments["recording"] = series.recording, series.recording[starts]
-    by_row = pd.DataFrame(regimes).sort_values("row", ignore_index=True)
-    return plain(by_row), plain(pd.DataFrame(segments))
+    if more is not None:
+        regimes |= {name: column.to_numpy() for name, column in more.items()}
+    return plain(pd.DataFrame(regimes).sort_values("row")), plain(pd.DataFrame(segments))
 
 
 def graph_tables(
@@ -157,23 +155,23 @@ def graph_tables(
         regime, lag, cause, effect = np.nonzero(chosen)
         ends = {"cause": np.array(names)[cause], "effect": np.array(names)[effect]}
         table = {"regime": regime, **ends, "lag": None if graph.summary else lag, **columns}
-        return _with_edge_types(pd.DataFrame(table))
+        return _typed(pd.DataFrame(table))
 
     listed = scores if graph.edge_scores is None else graph.edge_scores[order]
     found, candidate = kinds != Kind.NONE, ~np.isnan(scores)
     extra = {} if graph.stability is None else {"stability": graph.stability[order][found]}
     if graph.strengths is not None:
-        extra |= {name: own[order][found] for name, own in graph.strengths._asdict().items()}
-    edges = rows(found, kind=KIND_NAMES[kinds[found]], score=listed[found], **extra)
+        extra |= {name: array[order][found] for name, array in graph.strengths._asdict().items()}
+    edges = rows(found, kind=_KIND_NAMES[kinds[found]], score=listed[found], **extra)
     return with_strength_columns(edges), rows(candidate, score=scores[candidate])
 
 
 def with_strength_columns(edges: pd.DataFrame) -> pd.DataFrame:
-    """Those that the edges lack are added empty."""
+    """With an empty column for each measure of strength that the edges lack."""
     return edges.assign(**{name: np.nan for name in EdgeStrengths._fields if name not in edges})
 
 
-def _with_edge_types(table: pd.DataFrame) -> pd.DataFrame:
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
     """Fixed types, which an empty table or an empty `lag` would otherwise lose."""
     lag = table["lag"].astype("Int64")
     table = table.assign(lag=lag if lag.isna().any() else lag.astype("int64"))
@@ -184,17 +182,7 @@ def _with_edge_types(table: pd.DataFrame) -> pd.DataFrame:
 def _renumbered(table: Table, numbers: dict[int, int]) -> pd.DataFrame:
     """Rows about a regime that no row of the series took are dropped, like its graph."""
     frame = pd.DataFrame(table)
-    for column in frame.columns.intersection(REGIME_COLUMNS):
+    for column in frame.columns.intersection(_REGIME_COLUMNS):
         frame = frame[frame[column].isin(numbers)]
         frame = frame.assign(**{column: frame[column].map(numbers).astype("int64")})
     return plain(frame)
-
-
-def _renumbered_model(
-    model: dict[str, np.ndarray] | None, numbers: dict[int, int]
-) -> dict[str, np.ndarray] | None:
-    if model is None or "regime_numbers" not in model:
-        return model
-    numbers = dict(numbers)
-    renumbered = [numbers.setdefault(int(old), len(numbers)) for old in model["regime_numbers"]]
-    return model | {"regime_numbers": np.array(renumbered)}

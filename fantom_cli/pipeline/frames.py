@@ -1,5 +1,6 @@
 """A caller's data frame as a data set, and the record of a run on it."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -20,15 +21,55 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.store.identity import data_hash
 from fantom_cli.store.record import Record, new_record
 
-Roles = dict[str, Any]  # which column is what
+Frame = pd.DataFrame | np.ndarray
+Roles = Mapping[str, Any]  # the reader's options, such as which column is the time
 KINDS = tuple(field.name for field in fields(Kinds))
-SERIES_ROLES = (
-    *("columns", "exclude", "time_column", "id_column", "label_column", "name_column"),
-    *("day_first", "time_format", "gap_factor", "missing", "resample"),
-)
+_COLUMNS = ("columns", "exclude", "time_column", "id_column", "label_column")
+_FORMAT = ("name_column", "day_first", "time_format", "gap_factor", "missing", "resample")
+_ANY_DATA = ("columns", "exclude", "id_column", "missing")
+_WAVES = ("wave_column", "wave_order", "waves")
 
 
-def as_frame(frame: pd.DataFrame | np.ndarray) -> pd.DataFrame:
+def read_frame(frame: Frame, method: Method, arguments: Roles) -> tuple[Dataset, Roles]:
+    """A series, or a panel if `discover`'s arguments or the columns name waves; and its roles."""
+    table = _as_table(frame)
+    roles = {name: arguments[name] for name in _COLUMNS}
+    roles |= _checked({name: arguments[name] for name in (*_FORMAT, *KINDS)})
+    waves = {name: arguments[name] for name in _WAVES}
+    if arguments["keep_incomplete"]:
+        waves["keep_incomplete"] = True
+    is_wide = "panel" in method.takes and any("@" in str(name) for name in table.columns)
+    if not is_wide and all(value is None for value in waves.values()):
+        kinds = Kinds(**{kind: as_names(roles[kind]) for kind in KINDS if kind in roles})
+        options = {name: value for name, value in roles.items() if name not in KINDS}
+        return dataset_from_frame(table, **options, how=kinds), roles
+    if unused := [name for name in roles if name not in _ANY_DATA and roles[name] is not None]:
+        raise InputError(f"{unused[0]} has no meaning for waves of subjects.")
+    roles = {name: value for name, value in roles.items() if name in _ANY_DATA} | waves
+    return panel_from_frame(table, **roles), roles
+
+
+def read_for_model(fitted: Result, frame: Frame, roles: Roles) -> Dataset:
+    """A new recording, read as the one that `fitted` was fitted to."""
+    if unknown := [name for name in roles if name not in (*_COLUMNS, *_FORMAT)]:
+        raise InputError(
+            f"{unknown[0]} cannot change a saved model. What may be said of a new recording is: "
+            f"{', '.join((*_COLUMNS, *_FORMAT))}."
+        )
+    table = _as_table(frame)
+    known = [str(name) for name in table.columns if str(name) in fitted.variables]
+    options: dict[str, Any] = {"columns": known or None}
+    options |= {name: value for name, value in roles.items() if value is not None}
+    options |= _checked({k: v for k, v in roles.items() if k not in ("columns", "exclude")})
+    return dataset_from_frame(table, **options, how=Preparation.from_arrays(fitted.model))
+
+
+def frame_record(config: dict[str, Any], roles: Roles, dataset: Dataset) -> Record:
+    about = {"data_hash": data_hash(dataset), "description": dataset.description}
+    return new_record(config | {"dataset": {"name": "frame"} | _as_json(roles)}) | about
+
+
+def _as_table(frame: Frame) -> pd.DataFrame:
     if isinstance(frame, pd.DataFrame):
         return frame
     if not isinstance(frame, np.ndarray) or frame.ndim != 2:
@@ -36,47 +77,15 @@ def as_frame(frame: pd.DataFrame | np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(frame).add_prefix("x")
 
 
-def reader_options(**options: Any) -> Roles:
-    """Those that are given, checked as the settings of `dataset=file` are."""
+def _checked(options: Roles) -> dict[str, Any]:
+    """Those that are not None, checked as the settings of `dataset=file` are."""
     given = {name: value for name, value in options.items() if value is not None}
-    checked = registry.build_settings(FileSettings, to_jsonable_python(given, fallback=_plain))
-    return {name: getattr(checked, name) for name in given}
+    settings = registry.build_settings(FileSettings, _as_json(given))
+    return {name: getattr(settings, name) for name in given}
 
 
-def read_frame(
-    table: pd.DataFrame, method: Method, shared: Roles, of_series: Roles, of_waves: Roles
-) -> tuple[Dataset, Roles]:
-    """A panel where the roles or the columns speak of waves, else a series; and the roles used."""
-    wide = "panel" in method.takes and any("@" in str(name) for name in table.columns)
-    if not wide and all(value is None for value in of_waves.values()):
-        kinds = Kinds(**{kind: as_names(of_series[kind]) for kind in KINDS if kind in of_series})
-        roles = {name: value for name, value in of_series.items() if name not in KINDS}
-        return dataset_from_frame(table, **shared, **roles, how=kinds), shared | of_series
-    if unused := [name for name, value in of_series.items() if value is not None]:
-        raise InputError(f"{unused[0]} has no meaning for waves of subjects.")
-    return panel_from_frame(table, **shared, **of_waves), shared | of_waves
-
-
-def read_for_model(fitted: Result, frame: pd.DataFrame | np.ndarray, roles: Roles) -> Dataset:
-    """A new recording, read as the one that `fitted` was fitted to."""
-    if unknown := [name for name in roles if name not in SERIES_ROLES]:
-        raise InputError(
-            f"{unknown[0]} cannot change a saved model. What may be said of a new recording is: "
-            f"{', '.join(SERIES_ROLES)}."
-        )
-    table = as_frame(frame)
-    known = [str(name) for name in table.columns if str(name) in fitted.variables]
-    checked = reader_options(**{k: v for k, v in roles.items() if k not in ("columns", "exclude")})
-    roles = {"columns": known or None} | {k: v for k, v in roles.items() if v is not None} | checked
-    return dataset_from_frame(table, **roles, how=Preparation.from_arrays(fitted.model))
-
-
-def frame_record(config: dict[str, Any], roles: Roles, dataset: Dataset) -> Record:
-    source = {"name": "frame"} | to_jsonable_python(roles, fallback=_plain)
-    about = {"data_hash": data_hash(dataset), "description": dataset.description}
-    return new_record(config | {"dataset": source}) | about
-
-
-def _plain(value: Any) -> Any:
+def _as_json(roles: Roles) -> dict[str, Any]:
     """Columns are often given as an index or an array."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    return to_jsonable_python(
+        roles, fallback=lambda v: v.tolist() if hasattr(v, "tolist") else str(v)
+    )

@@ -1,7 +1,6 @@
 """What a reader must be told about any method's graphs: an empty one, or a cycle at lag 0."""
 
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,14 @@ from fantom_cli.core.result import Result
 def graph_warnings(result: Result) -> list[str]:
     if not result.run["has_graph"]:
         return []
-    warnings = []
-    reported = result.has_waves or any("returned a cycle" in text for text in result.warnings)
+    warnings, names = [], np.array(result.variables)
     for regime in sorted(result.regimes["regime"].unique()):
         edges = result.edges[result.edges["regime"] == regime]
         if edges.empty:
             warnings.append(_no_edges(result, regime))
-        if not reported and (cycle := _on_a_cycle(edges, result.variables)):
+        if result.has_waves:  # a wave method reports its cycles itself
+            continue
+        if cycle := [*names[reachable(instantaneous_matrix(edges, result.variables)).diagonal()]]:
             warnings.append(
                 f"The lag-0 edges of regime {regime} form a cycle through {', '.join(cycle)}, so "
                 "not all of their directions can be right."
@@ -48,8 +48,3 @@ def instantaneous_matrix(edges: pd.DataFrame, variables: Sequence[str]) -> np.nd
     matrix = np.zeros((len(variables), len(variables)), dtype=bool)
     matrix[place(chosen["cause"]), place(chosen["effect"])] = True
     return matrix
-
-
-def _on_a_cycle(edges: pd.DataFrame, variables: Sequence[str]) -> list[str]:
-    looped = reachable(instantaneous_matrix(edges, variables)).diagonal()
-    return list(compress(variables, looped))

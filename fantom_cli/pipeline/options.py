@@ -1,6 +1,6 @@
 """The settings that every method shares, and the request that bundles them with a method."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
@@ -40,14 +40,9 @@ class Options:
 
     def asked(self) -> list[Option]:
         """The options in use, which the method must honour."""
-        in_use: dict[Option, object] = {
-            "n_regimes": self.n_regimes,
-            "known_regimes": self.known_regimes,
-            "forbid": self.forbid,
-            "require": self.require,
-            "instantaneous": not self.instantaneous,
-        }
-        return [option for option, value in in_use.items() if value]
+        names: list[Option] = ["n_regimes", "known_regimes", "forbid", "require"]
+        in_use = [name for name in names if getattr(self, name)]
+        return in_use if self.instantaneous else [*in_use, "instantaneous"]
 
 
 OPTION_NAMES = tuple(field.name for field in fields(Options))
@@ -80,13 +75,27 @@ class Request:
         return {"method": method} | registry.settings_values(self.options)
 
 
-def build_request(name: str, values: Mapping[str, Any]) -> Request:
-    """`values` holds the shared settings and the method's own, side by side."""
-    method, preset = registry.entry("method", name)
-    known = [*OPTION_NAMES, *registry.default_values(method.settings)]
+def build_request(
+    method: str | Method, values: Mapping[str, Any], taken: Collection[str] = ()
+) -> Request:
+    """`values` holds the shared settings and the method's, side by side.
+
+    No setting of a user's `Method` may have a shared setting's name, or one that is `taken`.
+    """
+    if isinstance(method, str):
+        name, (method, preset) = method, registry.entry("method", method)
+    elif isinstance(method, Method):
+        registry.require_dataclass(method.settings, "the method")
+        name, preset = registry.name_of(method), {}
+        taken = {"name", *OPTION_NAMES, *taken}
+        if clash := [field.name for field in fields(method.settings) if field.name in taken]:
+            raise InputError(f"{name} has a setting {clash[0]}, a name that is taken: rename it.")
+    else:
+        raise InputError(f"method must be a name or a Method, but is a {type(method).__name__}.")
+    known = [*OPTION_NAMES, *(field.name for field in fields(method.settings))]
     if unknown := [key for key in values if key not in known]:
         raise InputError(registry.no_such_setting(unknown[0], known))
     shared = {key: value for key, value in values.items() if key in OPTION_NAMES}
-    own = {key: value for key, value in values.items() if key not in OPTION_NAMES}
-    settings = registry.build_settings(method.settings, preset | own)
+    specific = {key: value for key, value in values.items() if key not in OPTION_NAMES}
+    settings = registry.build_settings(method.settings, preset | specific)
     return Request(name, method, settings, build_options(shared))

@@ -8,7 +8,7 @@ import numpy as np
 from fantom_cli import registry
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
-from fantom_cli.core.knowledge import EdgeRule
+from fantom_cli.core.knowledge import EdgeRule, Knowledge
 from fantom_cli.core.method import Method, Task
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
@@ -17,7 +17,7 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.methods.lag_choice import choose_max_lag
 from fantom_cli.pipeline.options import Request
 
-DATA_KINDS = {"series": "a time series", "panel": "waves of subjects"}
+_DATA_KINDS = {"series": "a time series", "panel": "waves of subjects"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def prepare(request: Request, dataset: Dataset, device: str) -> Plan:
     kind, options = "panel" if isinstance(dataset.data, Panel) else "series", request.options
     if kind not in request.method.takes:
         raise InputError(
-            f"method={request.name} cannot take {DATA_KINDS[kind]}, which these data are: "
+            f"method={request.name} cannot take {_DATA_KINDS[kind]}, which these data are: "
             f"choose from {_methods_that(lambda method: kind in method.takes)}."
         )
     asked = options.asked()
@@ -64,46 +64,49 @@ def prepare(request: Request, dataset: Dataset, device: str) -> Plan:
 
 
 def _prepare_series(plan: Plan, series: Series) -> Plan:
-    options, notes = plan.request.options, plan.notes
+    options, method, notes = plan.request.options, plan.request.method, plan.notes
     partition = _true_partition(plan) if options.known_regimes else None
-    max_lag = options.max_lag if isinstance(options.max_lag, int) else 1
-    honours = plan.request.method.honours
-    how = Preparation.from_arrays(plan.dataset.preparation)
-    series = series if "gaps" in honours else how.filled(series)
+    how, fits_gaps = Preparation.from_arrays(plan.dataset.preparation), "gaps" in method.honours
+    series = series if fits_gaps else how.filled(series)
     if how.derived:
         series = series.select([name for name in series.names if name not in how.derived])
-    written = plan.dataset.as_written
-    findings = check_series(series, max_lag, "gaps" in honours, written)
+    max_lag = options.max_lag if isinstance(options.max_lag, int) else 1
+    findings = check_series(series, max_lag, fits_gaps, plan.dataset.as_written)
     varying = series.select([name for name in series.names if name not in findings.flat])
-    open_lag = options.max_lag == "auto" and "delays" in honours
+    open_lag = options.max_lag == "auto" and "delays" in method.honours
     if options.max_lag == "auto":
         named = (rule.lag or 0 for rule in options.forbid + options.require)
         max_lag = max([int(choose_max_lag(varying)), *named])
-        notes += (f"max_lag=auto chose {max_lag}.",) * (not open_lag)
-        findings = check_series(series, max_lag, "gaps" in honours, written)
+        findings = check_series(series, max_lag, fits_gaps, plan.dataset.as_written)
+        if not open_lag:
+            notes += (f"max_lag=auto chose {max_lag}.",)
 
     idle = dict.fromkeys(findings.flat, "never changes")
     idle |= dict.fromkeys(how.derived, "is derived from other columns, unless dataset.derived=[]")
-    for rule in options.require:
-        if ends := sorted({rule.cause, rule.effect} & set(idle)):
-            raise InputError(f"An edge is required at {ends[0]!r}, which {idle[ends[0]]}.")
-    forbid = [rule for rule in options.forbid if not {rule.cause, rule.effect} & set(idle)]
     inputs = [name for name in varying.names if name in how.inputs]
-    if len(inputs) == varying.n_variables:
-        raise InputError("Every column that varies is an input, so there is nothing to explain.")
-    for rule in options.require:
-        if rule.effect in inputs and rule.cause != rule.effect:
-            raise InputError(f"An edge is required into {rule.effect!r}, which is an input.")
-    forbid += [EdgeRule(cause, name) for name in inputs for cause in varying.names if cause != name]
-    knowledge = replace(options.knowledge, forbid=tuple(forbid))
-    if "panel" not in plan.request.method.takes:  # a wave method reads the names in its own way
+    knowledge = _knowledge(options.knowledge, varying.names, idle, inputs)
+    if "panel" not in method.takes:  # a wave method gives the names another meaning
         knowledge.constraints(varying.names, max_lag)  # refuses rules that cannot hold
-    task = replace(
-        plan.task, max_lag=max_lag, partition=partition, knowledge=knowledge, open_lag=open_lag
-    )
-    task = replace(task, inputs=tuple(map(varying.names.index, inputs)))
+    task = replace(plan.task, max_lag=max_lag, partition=partition, knowledge=knowledge)
+    task = replace(task, open_lag=open_lag, inputs=tuple(map(varying.names.index, inputs)))
     warnings = (*plan.warnings, *findings.warnings)
     return replace(plan, data=varying, task=task, notes=notes, warnings=warnings)
+
+
+def _knowledge(
+    rules: Knowledge, names: tuple[str, ...], idle: dict[str, str], inputs: list[str]
+) -> Knowledge:
+    """The user's `rules`, with no edge into an input. `idle` says why a column is left out."""
+    if len(inputs) == len(names):
+        raise InputError("Every column that varies is an input, so there is nothing to explain.")
+    for rule in rules.require:
+        if ends := sorted({rule.cause, rule.effect} & {*idle}):
+            raise InputError(f"An edge is required at {ends[0]!r}, which {idle[ends[0]]}.")
+        if rule.effect in inputs and rule.cause != rule.effect:
+            raise InputError(f"An edge is required into {rule.effect!r}, which is an input.")
+    forbid = [rule for rule in rules.forbid if not {rule.cause, rule.effect} & {*idle}]
+    forbid += [EdgeRule(cause, name) for name in inputs for cause in names if cause != name]
+    return replace(rules, forbid=tuple(forbid))
 
 
 def _true_partition(plan: Plan) -> np.ndarray:

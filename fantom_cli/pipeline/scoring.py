@@ -25,13 +25,20 @@ def score_fit(result: Result, plan: Plan, fit: Fit) -> Result:
     assert result.series is not None
     score_truth(result)
     add_answer(result)
-    with surviving(result, "The residual check"):
-        tables, warnings = diagnose(result.series, result, check_lag=not plan.task.open_lag)
-        result.tables |= {name: plain(table) for name, table in tables.items()}
-        result.run["warnings"] += warnings
+    result.run["warnings"] += add_residuals(result, check_lag=not plan.task.open_lag)
     with surviving(result, "The held-out log-likelihood"):
         result.metrics["heldout_loglik"] = heldout_loglik(result.series, result)
     return finish(result)
+
+
+def add_residuals(result: Result, check_lag: bool) -> list[str]:
+    """Adds the table `residuals` if the result still has its series. Returns the warnings."""
+    if result.series is not None:
+        with surviving(result, "The residual check"):
+            tables, warnings = diagnose(result.series, result, check_lag=check_lag)
+            result.tables |= {name: plain(table) for name, table in tables.items()}
+            return warnings
+    return []
 
 
 def add_answer(result: Result) -> None:

@@ -1,7 +1,8 @@
 """Choosing the edges again from the stored scores."""
 
-import copy
 import math
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -12,16 +13,15 @@ import pandas as pd
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.graph import strongest_acyclic
 from fantom_cli.core.knowledge import ANY
-from fantom_cli.core.result import Result, surviving
-from fantom_cli.evaluation.diagnostics import diagnose
+from fantom_cli.core.result import Result
 from fantom_cli.pipeline.graph_warnings import graph_warnings, instantaneous_matrix
-from fantom_cli.pipeline.scoring import finish, score_truth
+from fantom_cli.pipeline.scoring import add_residuals, finish, score_truth
 from fantom_cli.store.csv_text import plain
 
-EDGE = ["regime", "cause", "effect", "lag"]
-LEFT_OUT = "edges_left_out"  # the table that keeps their kinds and strengths, which scores lack
-CHOSEN_AGAIN = "edges_chosen_again"  # the record's flag
-GRAPH_FREE_METRICS = ("fit_seconds", "regime_accuracy")
+_EDGE = ["regime", "cause", "effect", "lag"]
+LEFT_OUT = "edges_left_out"  # the table of dropped edges, with their kinds and strengths
+CHOSEN_AGAIN = "edges_chosen_again"  # in the record
+_GRAPH_FREE_METRICS = ("fit_seconds", "regime_accuracy")
 
 
 def with_threshold(result: Result, threshold: float) -> Result:
@@ -38,32 +38,26 @@ def with_threshold(result: Result, threshold: float) -> Result:
             f"The threshold is {threshold:g}, but the scores run from {scores.min():.3g} to "
             f"{scores.max():.3g}: each is {result.run['score_meaning']}."
         )
-    tables = dict(result.tables)
-    known = _joined(result.edges, tables.pop(LEFT_OUT, result.edges[:0]))
-    if result.run["threshold"] is not None:
-        known = _with_added(result, known, threshold)
-    known = _in_order(known, result.variables)
-    kept = (known["score"] >= threshold) | _required(known, result.run["config"]["require"])
+    tables = {name: table for name, table in result.tables.items() if name != "residuals"}
+    known, run = _joined(result.edges, tables.pop(LEFT_OUT, result.edges[:0])), deepcopy(result.run)
+    if run["threshold"] is not None:  # without one, the method chose by tests, and can only lose
+        known = _joined(known, *_added(result, known, threshold))
+        run["threshold"] = float(threshold)
+    causes, effects = _ends(known, result.variables)
+    known = known.iloc[np.lexsort([effects, causes, known["lag"].fillna(0), known["regime"]])]
+    kept = (known["score"] >= threshold) | _required(known, run["config"]["require"])
     if not kept.all():
         tables[LEFT_OUT] = plain(known[~kept])
 
-    stale = graph_warnings(result)
-    metrics = {name: value for name, value in result.metrics.items() if name in GRAPH_FREE_METRICS}
-    changed = replace(result, edges=plain(known[kept]), metrics=metrics, tables=tables)
-    changed.run = copy.deepcopy(result.run)
-    if result.run["threshold"] is not None:
-        changed.run["threshold"] = float(threshold)
-    changed.run["notes"].append(f"The edges were chosen again at a threshold of {threshold:g}.")
-    changed.run["warnings"] = [text for text in result.warnings if text not in stale]
-    changed.run["warnings"] += graph_warnings(changed)
-    changed.run["id"] += f"-at-{threshold:g}"
-    changed.run[CHOSEN_AGAIN] = True
-    changed.run["key"] = None  # no longer what these settings give, so no sweep may reuse it
-    changed.tables.pop("residuals", None)  # of the old graph
-    if changed.series is not None:
-        with surviving(changed, "The residual check"):
-            checks = diagnose(changed.series, changed, check_lag=False)[0]
-            changed.tables |= {name: plain(table) for name, table in checks.items()}
+    run["notes"].append(f"The edges were chosen again at a threshold of {threshold:g}.")
+    # These are no longer the edges that the settings give, so no sweep may find the run by its key.
+    run |= {"id": f"{run['id']}-at-{threshold:g}", "key": None, CHOSEN_AGAIN: True}
+    metrics = {name: value for name, value in result.metrics.items() if name in _GRAPH_FREE_METRICS}
+    changed = replace(result, edges=plain(known[kept]), metrics=metrics, tables=tables, run=run)
+    outdated = graph_warnings(result)
+    run["warnings"] = [text for text in result.warnings if text not in outdated]
+    run["warnings"] += graph_warnings(changed)
+    add_residuals(changed, check_lag=False)
     score_truth(changed)
     return finish(changed)
 
@@ -79,22 +73,24 @@ def _required(edges: pd.DataFrame, rules: list[dict[str, Any]]) -> pd.Series:
     return required
 
 
-def _with_added(result: Result, edges: pd.DataFrame, threshold: float) -> pd.DataFrame:
-    scores = result.scores
-    new = scores[scores["score"].between(threshold, result.run["threshold"])]
-    new = new[new["score"] != 0]  # pruned by the method itself
-    new = new[~_among(new, edges)].assign(kind="directed")
+def _added(result: Result, edges: pd.DataFrame, threshold: float) -> Iterator[pd.DataFrame]:
+    """The candidates that the new threshold lets in beside `edges`. None closes a cycle."""
+    new = result.scores[result.scores["score"].between(threshold, result.run["threshold"])]
+    new = new[(new["score"] != 0) & ~_among(new, edges)]  # 0 was pruned by the method itself
     lagged = new["lag"].fillna(0) > 0
-    joined = _among(_reversed(new), edges)
+    yield new[lagged].assign(kind="directed")
+
+    new = new[~lagged & ~_among(_reversed(new), edges)]
     # A score that is the same both ways, as a test of independence gives, tells no direction.
-    symmetric = _among(_reversed(new), new, "score") & ~lagged
-    place = pd.Index(result.variables).get_indexer
-    once = place(new["cause"]) < place(new["effect"])
-    parts = [new[lagged], new[symmetric & once & ~joined].assign(kind="undirected")]
-    for regime, candidates in new[~lagged & ~symmetric & ~joined].groupby("regime"):
-        found = edges[edges["regime"] == regime]
-        parts.append(_acyclic(candidates, found, result.variables))
-    return _joined(edges, *parts)
+    symmetric = _among(_reversed(new), new, "score")
+    yield new[symmetric & np.less(*_ends(new, result.variables))].assign(kind="undirected")
+
+    for regime, candidates in new[~symmetric].groupby("regime"):
+        found = instantaneous_matrix(edges[edges["regime"] == regime], result.variables)
+        strength, ends = np.where(found, np.inf, -np.inf), _ends(candidates, result.variables)
+        strength[ends] = candidates["score"]
+        acyclic = strongest_acyclic(strength, strength > -np.inf)
+        yield candidates[acyclic[ends]].assign(kind="directed")
 
 
 def _joined(edges: pd.DataFrame, *more: pd.DataFrame) -> pd.DataFrame:
@@ -103,10 +99,9 @@ def _joined(edges: pd.DataFrame, *more: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True).reindex(columns=edges.columns)
 
 
-def _in_order(edges: pd.DataFrame, variables: tuple[str, ...]) -> pd.DataFrame:
+def _ends(edges: pd.DataFrame, variables: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     place = pd.Index(variables).get_indexer
-    keys = [place(edges["effect"]), place(edges["cause"]), edges["lag"].fillna(0)]
-    return edges.iloc[np.lexsort([*keys, edges["regime"]])]
+    return place(edges["cause"]), place(edges["effect"])
 
 
 def _reversed(edges: pd.DataFrame) -> pd.DataFrame:
@@ -114,15 +109,6 @@ def _reversed(edges: pd.DataFrame) -> pd.DataFrame:
 
 
 def _among(edges: pd.DataFrame, others: pd.DataFrame, *also: str) -> np.ndarray:
-    columns = [*EDGE, *also]
+    columns = [*_EDGE, *also]
     matched = edges[columns].merge(others[columns].drop_duplicates(), how="left", indicator=True)
     return (matched["_merge"] == "both").to_numpy()
-
-
-def _acyclic(new: pd.DataFrame, found: pd.DataFrame, variables: tuple[str, ...]) -> pd.DataFrame:
-    """Those of the `new` edges that close no cycle, the strongest first."""
-    place = pd.Index(variables).get_indexer
-    ends = place(new["cause"]), place(new["effect"])
-    strength = np.where(instantaneous_matrix(found, variables), np.inf, -np.inf)
-    strength[ends] = new["score"]
-    return new[strongest_acyclic(strength, strength > -np.inf)[ends]]

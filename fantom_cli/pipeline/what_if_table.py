@@ -1,15 +1,12 @@
 """The counterfactual that the command writes beside a labelled recording."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from fantom_cli.core.dataset import Dataset
-from fantom_cli.core.errors import InputError, OpenAnswerWarning
+from fantom_cli.core.errors import InputError
 from fantom_cli.core.result import Result
 from fantom_cli.store.csv_text import plain
 
@@ -39,23 +36,10 @@ class WhatIf:
 def what_if_table(
     fitted: Result, dataset: Dataset, asked: WhatIf
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The variables as they would have been, in the input's rows, and what leaves that open."""
+    """The variables as they would have been, in the input's rows, and the doubts about them."""
     from fantom_cli.pipeline.interventions import counterfactual_of  # late, as SciPy is slow
 
-    with collected_doubts() as doubts:
-        do = dict(asked.do or ())
-        table = counterfactual_of(fitted, dataset, asked.regime, do, asked.start, {})
-    return table, doubts
-
-
-@contextmanager
-def collected_doubts() -> Iterator[list[str]]:
-    """The text of each `OpenAnswerWarning`, once the block has ended."""
-    doubts: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", OpenAnswerWarning)
-        yield doubts
-    doubts += [str(own.message) for own in caught if own.category is OpenAnswerWarning]
+    return counterfactual_of(fitted, dataset, asked.regime, dict(asked.do or ()), asked.start, {})
 
 
 def add_what_if(labelled: Result, table: pd.DataFrame, doubts: list[str]) -> None:

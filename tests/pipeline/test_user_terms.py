@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from fantom_cli import InputError, discover, load_result
 from fantom_cli.cli import main
-from fantom_cli.pipeline.user_terms import prepare_frame, prepared_value, user_frame
+from fantom_cli.pipeline.user_terms import Recording, held_value, simulated_frame
 
 VERDICTS = ["surprise", "unfamiliar", "suspect"]
 
@@ -117,34 +117,34 @@ def test_a_new_subject_is_measured_from_its_own_mean_so_far():
     assert result.label(frame[420:]).regimes["unfamiliar"].mean() < 0.05
 
 
-def test_prepared_values_come_back_as_the_user_wrote_them(fitted):
+def test_held_values_come_back_as_the_user_wrote_them(fitted):
     today = plant(300, 1)[::-1]
-    prepared = prepare_frame(fitted, today)
-    values, names = prepared.series.values, prepared.series.names
+    recording = Recording(fitted, today, {})
+    unmoved, names = 0 * recording.series.values, recording.series.names
     assert names == ("valve", "meter", "wind", "heat", "room")
-    back = user_frame(fitted, values, names, prepared)
+    back = recording.moved(pd.DataFrame(unmoved, columns=names))
     pd.testing.assert_frame_equal(back, today.drop(columns="time"), check_dtype=False)
 
-    moved = user_frame(fitted, np.add(values, [0.9, 1, 20, 1, 1]), names, prepared)[::-1]
+    moved = recording.moved(pd.DataFrame(np.add(unmoved, [0.9, 1, 20, 1, 1]), columns=names))[::-1]
     change = moved.drop(columns="valve") - today
     assert set(moved["valve"]) == {"open"} and moved["wind"].between(0, 360).all()
     assert np.allclose(change["meter"][:10], range(10)) and np.allclose(change["room"], 1)
     assert np.allclose(change["heat_f"], 1.8, atol=0.01)
 
-    drawn = user_frame(fitted, np.tile([0.2, 20, -10, 100, 0], (3, 1)), names)
+    drawn = simulated_frame(fitted, pd.DataFrame([[0.2, 20, -10, 100, 0]] * 3, columns=names))
     assert drawn.iloc[2].tolist() == ["closed", 60, 350, 100, 0, pytest.approx(212, abs=0.1)]
 
 
 def test_a_value_to_hold_is_given_in_the_users_terms(fitted):
-    assert prepared_value(fitted, "valve", "OPEN") == 1 and prepared_value(fitted, "heat", 3) == 3
-    assert prepared_value(fitted, "wind", 10) - prepared_value(fitted, "wind", 350) == 20
+    assert held_value(fitted, "valve", "OPEN") == 1 and held_value(fitted, "heat", 3) == 3
+    assert held_value(fitted, "wind", 10) - held_value(fitted, "wind", 350) == 20
     today = plant(100, 1)
-    prepared = prepare_frame(fitted, today)
-    along = prepared_value(fitted, "valve", today["valve"], prepared)
-    assert np.array_equal(along[prepared.rows], today["valve"] == "open")
+    recording = Recording(fitted, today, {})
+    along = recording.held("valve", today["valve"])
+    assert np.array_equal(along[recording.rows], today["valve"] == "open")
     for name, value in [("valve", "ajar"), ("heat", "hot"), ("heat", [1, 2]), ("heat_f", 1)]:
         with pytest.raises(InputError, match=name):
-            prepared_value(fitted, name, value)
+            fitted.simulate(3, do={name: value})
 
 
 def test_a_word_that_the_fit_never_saw_is_given_no_meaning(fitted):
