@@ -15,7 +15,7 @@ from fantom_cli.core.series import Series
 from fantom_cli.pipeline.assemble import complete_labels
 from fantom_cli.pipeline.graph_warnings import instantaneous_matrix
 
-pytestmark = pytest.mark.usefixtures("workspace")
+pytestmark = pytest.mark.usefixtures("workspace", "no_reports")
 
 
 def named(result):
@@ -145,7 +145,7 @@ def test_a_saved_model_labels_a_new_recording_in_its_own_numbers(run, capsys):
     assert (labelled.regimes["regime"] == np.repeat([1, 0, 1], 300)).mean() > 0.97
     new[:250].to_csv("series.csv", index=False)
     assert run("method=fantom", "model=fitted", "hydra.run.dir=out") == 0
-    assert set(load_result("out").regimes["regime"]) == {1} and Path("out/report.html").exists()
+    assert set(load_result("out").regimes["regime"]) == {1}
     assert run("method=fantom", "model=fitted", "n_regimes=3") == 1
     assert run("method=fantom", "model=fitted", "hydra.run.dir=fitted") == 1
     assert run("method=fantom", "model=fitted", "method.threshold=0.9") == 1

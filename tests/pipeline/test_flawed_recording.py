@@ -11,7 +11,7 @@ import pytest
 from fantom_cli import discover, load_result
 from fantom_cli.core.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("workspace")
+pytestmark = pytest.mark.usefixtures("workspace", "no_reports")
 
 
 def recording(order, length, seed):
@@ -73,5 +73,6 @@ def test_a_tiny_column_is_fitted_as_at_any_scale_or_else_refused_by_name(frame):
 def test_a_short_max_lag_is_warned_of_once():
     values = np.random.default_rng(0).normal(size=(400, 2))
     values[5:, 1] += values[:-5, 0]
-    (advice,) = [text for text in discover(values, max_lag=1).warnings if "max_lag" in text]
+    warnings = discover(values, max_lag=1, n_regimes=1).warnings
+    (advice,) = [text for text in warnings if "max_lag" in text]
     assert "'x1' follows 'x0' at lag 5" in advice

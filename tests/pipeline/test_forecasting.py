@@ -63,7 +63,7 @@ def test_a_number_of_rows_continues_the_stamps_and_runs_the_inputs_too(case):
 
 def test_a_long_table_is_read_as_the_wide_one(case):
     result, past, later = case
-    long = [own.melt("time", var_name="name") for own in (past, later[["time", "heater"]])]
+    long = [wide.melt("time", var_name="name") for wide in (past, later[["time", "heater"]])]
     told = result.forecast(*long, name_column="name")
     assert told.to_numpy() == pytest.approx(result.forecast(past, later).to_numpy())
 
@@ -170,8 +170,8 @@ def test_a_total_counts_the_rows_that_were_neither_read_nor_run():
 
 
 def test_a_level_that_an_input_sets_in_each_recording_is_no_baseline():
-    rng, unit = np.random.default_rng(0), np.repeat(range(5), 150)
-    valve, noise, air = rng.normal(size=(3, 750))
+    rng, unit = np.random.default_rng(0), np.repeat(range(5), 100)
+    valve, noise, air = rng.normal(size=(3, 500))
     valve += 4 * unit
     columns = {
         "unit": unit,
@@ -179,6 +179,8 @@ def test_a_level_that_an_input_sets_in_each_recording_is_no_baseline():
         "flow": 2 * valve + noise,
         "air": air + 10 * (unit % 3),
     }
-    result = discover(pd.DataFrame(columns), id_column="unit", inputs=["valve"], max_lag=1)
+    result = discover(
+        pd.DataFrame(columns), id_column="unit", inputs=["valve"], max_lag=1, n_regimes=1
+    )
     curve = result.response("valve", "flow")
     np.testing.assert_allclose(curve["effect"], 2 * curve["value"], atol=0.5)

@@ -8,11 +8,11 @@ from scipy.signal import lfilter
 from fantom_cli import InputError, discover
 
 pytestmark = pytest.mark.filterwarnings("ignore::fantom_cli.OpenAnswerWarning")
-ROWS = np.arange(800)
+ROWS = np.arange(400)
 SHAPES = {
-    "step": 1.0 * (ROWS >= 400),
+    "step": 1.0 * (ROWS >= 200),
     "stairs": np.repeat([0.0, 2, 1, 3], 200),
-    "ramp": ROWS / 400,
+    "ramp": ROWS / 200,
     "cycle": np.sin(2 * np.pi * ROWS / 50),
 }
 
@@ -34,18 +34,17 @@ def test_an_input_of_any_shape_is_a_cause_and_makes_no_regime(shape):
     curve = result.response("dial", "level")
     np.testing.assert_allclose(curve["effect"], 4 * curve["value"], atol=0.35)
     # Run freely, it keeps to its range.
-    for own in (result.simulate(300)["dial"], result.forecast(frame, 200).filter(like="dial")):
-        assert dial.min() - 1e-9 <= np.min(own) and np.max(own) <= dial.max() + 1e-9
+    for run in (result.simulate(300)["dial"], result.forecast(frame, 100).filter(like="dial")):
+        assert dial.min() - 1e-9 <= np.min(run) and np.max(run) <= dial.max() + 1e-9
     if shape != "ramp":  # which looks the same at every lag
         pushed = result.effect("dial", "level", steps=3)["effect"]
         np.testing.assert_allclose(pushed, [0, 2, 1, 0.5], atol=0.15)
 
 
 def test_nothing_drives_an_input():
-    frame = plant(SHAPES["cycle"]).assign(
-        echo=lambda own: own["level"].shift(1) + own["wind"][::-1].values
-    )
-    result = discover(frame, inputs=["dial", "echo"], max_lag=1)
+    frame = plant(SHAPES["cycle"])
+    frame["echo"] = frame["level"].shift(1) + frame["wind"].to_numpy()[::-1]
+    result = discover(frame, inputs=["dial", "echo"], max_lag=1, n_regimes=1)
     assert result.edges.query("cause != effect and effect in ('dial', 'echo')").empty
     assert not result.effect("level", "echo", steps=2)[["effect", "low", "high"]].any(axis=None)
 

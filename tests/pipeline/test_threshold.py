@@ -8,7 +8,7 @@ from fantom_cli.pipeline.assemble import graph_tables
 
 
 @pytest.fixture
-def result(run):
+def result(run, no_reports):
     """a ↔ b at 0.7, b — c at 0.6 and a → c at lag 1, with a weak link a — c left out."""
     run("hydra.run.dir=out")
     kinds, scores = np.zeros((1, 2, 3, 3), dtype=int), np.full((1, 2, 3, 3), np.nan)

@@ -77,7 +77,9 @@ def test_the_monitor_reads_new_rows_as_the_fit_did_and_never_looks_ahead(fitted)
     assert rows[VERDICTS][:25].equals(fitted.label(today[:25]).regimes[VERDICTS])
 
 
-def test_the_command_reads_new_rows_as_the_fit_did(fitted, folder, tmp_path, monkeypatch):
+def test_the_command_reads_new_rows_as_the_fit_did(
+    fitted, folder, tmp_path, monkeypatch, no_reports
+):
     monkeypatch.chdir(tmp_path)
     plant(100, 1).to_csv("today.csv", index=False)
     command = ["dataset=file", "dataset.path=today.csv", f"model={folder}", "tracking=none"]

@@ -29,7 +29,7 @@ def read(frame, kinds=None, **options):
     dataset = dataset_from_frame(pd.DataFrame(frame), how=Kinds(**kinds or {}), **options)
     how = Preparation.from_arrays(dataset.preparation)
     found = {kind: list(getattr(how, kind)) for kind in KINDS if getattr(how, kind)}
-    assert all(f"{name!r}" in " ".join(dataset.notes) for own in found.values() for name in own)
+    assert all(f"{name!r}" in " ".join(dataset.notes) for names in found.values() for name in names)
     return dataset.on_grid().data, how, found
 
 
