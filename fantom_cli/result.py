@@ -57,18 +57,18 @@ class Result(ResultData):
         Examples:
             >>> result.plot(regime=0, variables=["valve", "flow"]).savefig("valve.png")
         """
-        from fantom_cli.report import plotting, wave_figure  # late, as matplotlib is slow to load
+        from fantom_cli.report import figures  # late, as matplotlib is slow to load
 
         if not isinstance(regime, Integral | None):
             raise InputError(f"regime must be one regime's number or None, but is {regime!r}.")
         chosen = (regime, variables, time_range, axes)
         if not self.has_waves:
-            return plotting.plot_series(
+            return figures.plot_series(
                 Findings.of(self, None if self.series is None else Dataset(self.series)), *chosen
             )
         if any(choice is not None for choice in chosen):
             raise InputError("Waves are drawn as one whole figure: call plot() without arguments.")
-        return wave_figure.plot_waves(self)
+        return figures.plot_waves(self)
 
     def effect(
         self, cause: str, effect: str, size: float = 1.0, steps: int = 10, regime: int = 0
@@ -212,15 +212,14 @@ class Result(ResultData):
         Examples:
             >>> result.plot_forecast(frame, 24, ["flow"]).savefig("flow.png")
         """
-        from matplotlib import pyplot
-
         from fantom_cli.pipeline.forecasting import forecast_of
-        from fantom_cli.report.free_runs import forecast_run
-        from fantom_cli.report.run_figure import draw_run
+        from fantom_cli.report.charts import over_time
+        from fantom_cli.report.figures import figure_of
 
         found, findings = forecast_of(self, history, future, columns), Findings.of(self, None)
         table = _with_doubts(found.with_stamps(), found.doubts)
-        return draw_run(forecast_run(findings, table, found.history, variables), pyplot.figure)
+        chart = over_time.forecast(findings, table, found.history, variables)
+        return figure_of(chart, is_managed=True)
 
     def innovations(self, frame: pd.DataFrame | np.ndarray, **columns: Any) -> pd.DataFrame:
         """The noise that the model infers in each reading, as a standard normal score.

@@ -154,6 +154,7 @@ def test_a_plot_draws_what_is_asked_where_it_is_asked(result):
     pyplot.close(figure)
     assert np.ptp(left.get_xlim()) * 86_400 == pytest.approx(60, abs=0.1)
     texts = [text.get_text() for axes in figure.axes for text in axes.texts]
+    texts += [lane.get_title("left") for lane in left.child_axes]
     assert texts.count("pressure") == 2 and "valve" not in texts
     assert any(text.get_text().startswith("lowers") for text in right.get_legend().get_texts())
 

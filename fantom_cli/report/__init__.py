@@ -1,1 +1,1 @@
-"""Figures, the report page and the papers' tables."""
+"""The report page, the figures, and the sentences that sum a result up."""

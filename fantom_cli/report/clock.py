@@ -1,8 +1,10 @@
 """A recording's time as its reader knows it: dates for stamps, and lengths of time for rows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fantom_cli.data.preparation.grid import Grid
 from fantom_cli.data.preparation.readings import ticks
@@ -55,7 +57,30 @@ def as_dates(time: np.ndarray) -> np.ndarray | None:
     return None if unit is None else (time * (1e6 / unit)).round().astype("datetime64[us]")
 
 
+def row_namer(regimes: pd.DataFrame) -> Callable[[int], str]:
+    """Names a row of `regimes.csv` by its stamp, without a date or an hour that all rows share."""
+    time, part = regimes["time"], slice(None)
+    dates, is_numbered = as_dates(time.to_numpy()), time.equals(regimes["row"])
+    if time.dtype.kind == "M" and time.min().date() == time.max().date():
+        part = slice(len("2024-03-01 "), None)
+    elif time.dtype.kind == "M" and time.equals(time.dt.normalize()):
+        part = slice(len("2024-03-01"))
+
+    def name(row: int) -> str:
+        stamp = time.iloc[row]
+        if time.dtype.kind == "M":
+            text = stamp.isoformat(" ", "milliseconds" if stamp.microsecond else "seconds")[part]
+        elif dates is not None:
+            text = f"{stamp_texts(dates[[row]])[0]} UTC"
+        else:
+            text = f"row {row:,}" if is_numbered else f"time {stamp:.15g}"
+        return f"{text} of {regimes['recording'].iloc[row]}" if "recording" in regimes else text
+
+    return name
+
+
 def first_date(time: np.ndarray | None) -> str:
+    """The day on which the stamps begin, if they are dates."""
     dates = None if time is None else as_dates(time)
     return "" if dates is None else str(dates.min().astype("datetime64[D]"))
 
@@ -70,7 +95,6 @@ def stamp_texts(time: np.ndarray) -> np.ndarray:
 
 
 def _epoch_ticks(time: np.ndarray) -> float | None:
-    low, high = _EPOCH
-    return next(
-        (n for n in _TICKS_A_SECOND if low * n <= time.min() <= time.max() < high * n), None
-    )
+    """The stamps' ticks in a second, if they seem to be counted since 1970."""
+    first, last = time.min() / _EPOCH[0], time.max() / _EPOCH[1]
+    return next((n for n in _TICKS_A_SECOND if last < n <= first), None)

@@ -47,24 +47,22 @@ def unrolled_graph(result: Result, regime: int = 0) -> nx.DiGraph:
     edges = list(to_networkx(result, regime).edges(data=True))
     if result.has_waves or result.run.get("summary"):
         raise InputError(f"method={result.run.get('method')} gives no lags to unroll.")
-    if unsettled := [
-        (a, b) for a, b, own in edges if own["kind"] not in ("directed", "bidirected")
-    ]:
-        named = ", ".join(f"{a!r} — {b!r}" for a, b in unsettled)
+    unsettled = [(a, b) for a, b, edge in edges if edge["kind"] not in ("directed", "bidirected")]
+    if named := ", ".join(f"{a!r} — {b!r}" for a, b in unsettled):
         raise InputError(
             f"A DAG needs a direction for {named}: fit again with forbid or require to settle it."
         )
-    reach = 2 * max((own["lag"] for *_, own in edges), default=0)
+    reach = 2 * max((edge["lag"] for *_, edge in edges), default=0)
     graph = nx.DiGraph(regime=int(regime))
     for step in range(-reach, 1):
         for name in result.variables:
             graph.add_node(f"{name}_{step}", variable=name, step=step)
-        for cause, effect, own in edges:
-            if step - own["lag"] < -reach:
+        for cause, effect, edge in edges:
+            if step - edge["lag"] < -reach:
                 continue
-            ends = f"{cause}_{step - own['lag']}", f"{effect}_{step}"
-            if own["kind"] == "directed":
-                graph.add_edge(*ends, **own)
+            ends = f"{cause}_{step - edge['lag']}", f"{effect}_{step}"
+            if edge["kind"] == "directed":
+                graph.add_edge(*ends, **edge)
             else:
                 graph.add_node(hidden := f"behind {ends[0]} and {ends[1]}", observed="no")
                 graph.add_edges_from((hidden, end) for end in ends)

@@ -12,8 +12,9 @@ import jinja2
 import numpy as np
 
 from fantom_cli.report.clock import stamp_texts
+from fantom_cli.report.links import lag_text
 from fantom_cli.report.style import regime_colour
-from fantom_cli.report.words import counted, rounded
+from fantom_cli.report.words import counted, joined, listed, rounded, two_values
 
 
 def render(template: str, **context: Any) -> str:
@@ -21,8 +22,13 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(**context)
 
 
+def macros(template: str, context: dict[str, Any]) -> Any:
+    """A template's macros as attributes. They escape every value too."""
+    return _environment().get_template(template).make_module(context)
+
+
 def packed_json(content: Any) -> str:
-    """As two lines: every distinct NumPy array once, and the `content` with their places."""
+    """Two lines of JSON, packed: each distinct NumPy array, and the `content` with their places."""
     places: dict[tuple[str, bytes], int] = {}
     arrays: list[Any] = []
 
@@ -37,7 +43,7 @@ def packed_json(content: Any) -> str:
 
 
 def fits_single_precision(values: np.ndarray) -> bool:
-    """Whether its rounding is far below the usual step from one value to the next."""
+    """Whether the rounding to float32 is far below the usual step from one value to the next."""
     known = values[np.isfinite(values)].astype(float)
     size, steps = np.abs(known).max(initial=0), np.abs(np.diff(known))
     if not size or not steps.any():
@@ -78,10 +84,8 @@ def scripts(has_charts: bool) -> dict[str, str]:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fantom_cli.report"),
-        autoescape=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {"regime_colour": regime_colour, "count": counted, "rounded": rounded}
+    loader = jinja2.PackageLoader("fantom_cli.report")
+    environment = jinja2.Environment(loader=loader, autoescape=True, lstrip_blocks=True)
+    for function in (counted, joined, lag_text, listed, regime_colour, rounded, two_values):
+        environment.globals[function.__name__] = function
     return environment

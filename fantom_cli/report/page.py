@@ -1,30 +1,18 @@
 """The page of a run."""
 
+from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.result import Result
-from fantom_cli.report import (
-    answer_tables,
-    diagram,
-    free_runs,
-    links,
-    page_tables,
-    splits,
-    time_charts,
-)
-from fantom_cli.report.charts import graph, over_time
-from fantom_cli.report.charts.figure import Chart
+from fantom_cli.report import links, monitoring, regime_counts, tables
+from fantom_cli.report.charts import for_plotly, graph, over_time
+from fantom_cli.report.charts.marks import Chart
 from fantom_cli.report.clock import first_date
-from fantom_cli.report.findings import LANES_OF_MANY, Findings
-from fantom_cli.report.html import packed_json, render, scripts
+from fantom_cli.report.findings import LANES_OF_MANY, MAX_PAIRS, MAX_REGIMES, Findings
+from fantom_cli.report.html import macros, packed_json, render, scripts
 from fantom_cli.report.link_shapes import link_shapes
 from fantom_cli.report.trust import trust_sentence, verdicts
-
-_DOTS_OF_ALL, _DOTS = 30_000, (30, 400)  # of all links together; the least and the most of one
 
 
 def render_page(result: Result, dataset: Dataset | None) -> str:
@@ -32,117 +20,90 @@ def render_page(result: Result, dataset: Dataset | None) -> str:
     if result.has_waves:
         from fantom_cli.report.waves import render_wave_page  # late, as matplotlib is slow to load
 
-        return render_wave_page(result, dataset)
+        return render_wave_page(result)
     findings = Findings.of(result, dataset)
     views, judged = links.views(findings), verdicts(findings)
-    backtest = answer_tables.backtest(findings, judged)
-    shared = {
+    is_monitored = "unfamiliar" in result.regimes
+    context: dict[str, Any] = {
+        "result": result,
         "run": result.run,
         "findings": findings,
         "clock": findings.clock,
+        "moment": findings.moment,
         "firm": links.FIRM if links.scores_are_probabilities(result) else None,
+        "views": views,
+        "verdicts": judged,
+        "edges": tables.edges(result),
+        "background": tables.background(result),
+        "alarms": tables.records(monitoring.alarms(findings)) if is_monitored else None,
+        "most": {"lanes": LANES_OF_MANY, "pairs": MAX_PAIRS, "regimes": MAX_REGIMES},
+        "shock_rows": monitoring.SHOCK_ROWS,
     }
-    charts = {name: over_time.figure(chart) for name, chart in time_charts.of(findings).items()}
-    charts |= _graphs(findings, views)
-    drawn = {
-        "charts": charts,
-        "links": _links(findings, views),
-        "variables": _variables(findings, backtest, shared),
-    }
+    charts = over_time.charts_of(findings)
+    for regime, view in views.items():
+        if view.variables:
+            charts[f"graph-{regime}"] = graph.layers(view, findings.inputs)
+        if view.is_cropped:
+            charts[f"matrix-{regime}"] = graph.matrix(view, result.variables)
+    drawn = {"charts": _figures(charts), "links": _links(findings, views, context)}
+    drawn["variables"] = _variables(findings, context)
+    sensitivity = result.tables.get("sensitivity") if findings.model else None
     return render(
         "series.html",
-        **shared,
-        kind=_kind(findings),
-        metrics=result.metrics,
-        variables=result.variables,
-        views=views,
+        **context,
         scripts=scripts(has_charts=True),
         drawn=packed_json(drawn),
-        charts=charts.keys(),
-        most_lanes=LANES_OF_MANY,
-        is_thinned=findings.series.n_rows > time_charts.most_points(findings),
+        charts=charts,
+        is_thinned=findings.series.n_rows > over_time.most_points(findings),
         first_date=first_date(findings.series.time),
         trust=trust_sentence(judged, findings.clock),
-        main=answer_tables.main_change(findings),
-        origins=answer_tables.origins(result),
-        impacts=answer_tables.impacts(findings),
-        health=answer_tables.health(findings),
-        alarms=answer_tables.alarms(findings),
-        backtest=page_tables.excerpt(backtest),
-        sensitivity=answer_tables.sensitivity(findings),
-        regimes=page_tables.regimes(findings),
-        segments=page_tables.segments(findings),
-        background=page_tables.background(result),
-        changes=page_tables.changes(findings),
-        mistakes=page_tables.mistakes(findings),
-        mechanisms=page_tables.mechanisms(result),
-        counts=page_tables.regime_counts(result),
-        strips=splits.strips(result),
-        clarity=splits.clarity(result),
-        confidence=page_tables.confidence(findings),
-        residuals=page_tables.residuals(result),
+        switches=list(tables.switches(findings)),
+        health=monitoring.health_index(findings) if is_monitored else None,
+        health_window=monitoring.health_window(findings.series.n_rows),
+        sensitivity=[] if sensitivity is None else tables.records(sensitivity),
+        regimes=tables.regimes(findings),
+        segments=tables.segments(result),
+        mechanisms=tables.mechanisms(result),
+        counts=tables.records(regime_counts.counts_table(result)),
+        near_counts=regime_counts.near_counts(result),
+        near_misses={regime: tables.near_misses(findings, regime) for regime in sorted(views)},
+        residuals=tables.residuals(result),
     )
 
 
-def _kind(findings: Findings) -> str:
-    if "labelled_with" in findings.result.run:
-        return "Forecast" if "forecast" in findings.result.tables else "Monitoring"
-    return "Regimes and causal graphs" if findings.graphs else "Regimes"
+def _figures(charts: Mapping[str, Chart | None]) -> Any:
+    return {name: for_plotly.figure(chart) for name, chart in charts.items() if chart}
 
 
-def _graphs(findings: Findings, views: list[links.View]) -> dict[str, Chart]:
-    """Links are numbered through all views, as in `_links`."""
-    variables, charts, first = findings.result.variables, {}, 0
-    for view in views:
-        numbers: dict[links.Link | str, int] = {name: at for at, name in enumerate(variables)}
-        numbers |= {link: at for at, link in enumerate(view.drawn, start=first)}
-        first += len(view.drawn)
-        if view.variables:
-            shown = diagram.of_view(view, findings.inputs)
-            charts[f"graph-{view.regime}"] = graph.layers(shown, numbers)
-        if view.is_cropped:
-            whole = diagram.of_view(view, findings.inputs, variables)
-            charts[f"matrix-{view.regime}"] = graph.matrix(whole)
-    return charts
-
-
-def _links(findings: Findings, views: list[links.View]) -> list[dict[str, Any]]:
-    """Each drawn link of each regime: its words, its variables' numbers and its charts."""
-    wanted = [
-        (link, [regime for regime in (view.against, view.regime) if regime is not None])
-        for view in views
-        for link in view.drawn
-    ]
-    n_dots = int(np.clip(_DOTS_OF_ALL / (1 + sum(len(shown) for _, shown in wanted)), *_DOTS))
-    shaped = zip(wanted, link_shapes(findings, wanted, n_dots), strict=True)
+def _links(
+    findings: Findings, views: dict[int, links.View], context: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """What the page shows of each drawn link of each regime, when it is chosen."""
+    describe = macros("series_parts.html", context).link_facts
     return [
         {
-            "title": f"{link.name}, in regime {regimes[-1]}",
-            "facts": link.facts(findings.clock),
-            "ends": [findings.result.variables.index(name) for name in link[:2]],
+            "name": link.name,
+            "regime": regime,
+            "ends": link[:2],
+            "facts": describe(link),
             "is_fitted": any(shape.curve is not None for shape in shapes.values()),
-            "charts": graph.link_charts(link, shapes, findings.clock),
+            "charts": _figures(graph.link_charts(link, shapes, findings.clock)),
         }
-        for (link, regimes), shapes in shaped
+        for regime, link, shapes in link_shapes(findings, views)
     ]
 
 
-def _variables(
-    findings: Findings, backtest: pd.DataFrame, shared: dict[str, Any]
-) -> list[dict[str, Any]]:
-    """For each variable, what the page shows when it is chosen: its tables and its charts."""
-    series, panels = time_charts.of_variables(findings), []
-    edges = page_tables.edges_by_variable(findings.result)
+def _variables(findings: Findings, context: dict[str, Any]) -> list[dict[str, Any]]:
+    """What the page shows of each variable, when it is chosen."""
+    describe = macros("series_parts.html", context).variable_tables
+    series, edges = (
+        dict(over_time.of_variables(findings)),
+        tables.edges_by_variable(context["edges"]),
+    )
+    panels = []
     for name in findings.result.variables:
-        charts = {"series": series.get(name), "run": free_runs.backtest_run(findings, name)}
-        tables = render(
-            "series_variable.html",
-            **shared,
-            name=name,
-            edges=edges[name],
-            backtest=page_tables.excerpt(backtest[backtest["variable"] == name]),
-            alarms=answer_tables.alarms(findings, name),
+        charts = {"series": series.get(name), "run": over_time.backtest(findings, [name])}
+        panels.append(
+            {"name": name, "tables": describe(name, edges[name]), "charts": _figures(charts)}
         )
-        figures = {key: over_time.figure(chart) for key, chart in charts.items() if chart}
-        panels.append({"tables": tables, "charts": figures})
     return panels

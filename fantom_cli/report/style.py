@@ -7,14 +7,8 @@ from typing import Any
 
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#d9dee4"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-BLUE, ORANGE, GREEN, PINK, SKY, RED = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#cc79a7",
-    "#56b4e9",
-    "#d55e00",
-)
+BLUE, ORANGE, GREEN = "#0072b2", "#e69f00", "#009e73"
+PINK, SKY, RED = "#cc79a7", "#56b4e9", "#d55e00"
 CRIMSON = "#b2182b"  # darker than RED, which small squares confuse with ORANGE
 REGIME_COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#b8a900", "#7b61a8")
 

@@ -1,7 +1,7 @@
 """What the backtest allows: for each variable, how far ahead a what-if is answered."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fantom_cli.methods.fantom.model.trust import Failure
 from fantom_cli.report.clock import Clock
@@ -17,9 +17,13 @@ class Verdict(NamedTuple):
     """Of a variable that is no input."""
 
     variable: str
-    tested: int  # the longest run, in rows; 0 where there were too few rows for one
+    lines: dict[int, Any]  # of `backtest.csv`, by horizon; none if there were too few rows
     failure: Failure | None
     through: list[str]  # the variables that failed, and that carry a push on to this one
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.failure or self.through)
 
 
 def verdicts(findings: Findings) -> list[Verdict]:
@@ -31,51 +35,51 @@ def verdicts(findings: Findings) -> list[Verdict]:
 
     failed, through = findings.failures, defaultdict[str, set[str]](set)
     for mechanisms in map(model.regime, range(len(model.places))):
-        # A question never passes through its own cause, nor so through one that has no causes.
+        # A what-if never passes through its own cause, nor so through one that has no causes.
         for variable in (v for v, mechanism in mechanisms.items() if mechanism.causes):
             if (name := model.names[variable]) in failed:
                 for reached in related(mechanisms.values(), [variable], upstream=False):
                     through[model.names[reached]].add(name)
-    tested = table.groupby("variable")["horizon"].max()
+    lines: dict[str, dict[int, Any]] = defaultdict(dict)
+    for line in table.itertuples():
+        lines[line.variable][line.horizon] = line
     return [
-        Verdict(name, int(tested.get(name, 0)), failed.get(name), sorted(through[name] - {name}))
+        Verdict(name, lines[name], failed.get(name), sorted(through[name] - {name}))
         for name in model.names
         if name not in findings.inputs
     ]
 
 
 def trust_sentence(found: list[Verdict], clock: Clock = _IN_ROWS) -> str:
-    """Empty without verdicts."""
-    passed = [verdict for verdict in found if verdict.tested and not verdict.failure]
+    """The verdicts in one sentence, which is empty without any."""
+    passed = [verdict for verdict in found if verdict.lines and not verdict.failure]
     clauses = []
     if clear := [verdict for verdict in passed if not verdict.through]:
-        ahead = clock.span(min(verdict.tested for verdict in clear))
+        ahead = clock.span(min(max(verdict.lines) for verdict in clear))
         who = "every variable" if len(clear) == len(found) > _FEW else _names(clear)
         clauses.append(f"what-ifs about {who} can be trusted {ahead} ahead, as far as tested")
-    if failed := [verdict for verdict in found if verdict.failure]:
-        clauses.append(f"a what-if that reaches or passes through {_limits(failed, clock)}")
+    if limits := _limits(found, clock):
+        clauses.append(f"a what-if that reaches or passes through {limits}")
     if behind := [verdict for verdict in passed if verdict.through]:
         clauses.append(f"{_names(behind)} passed, but can be reached along such a path")
-    if untested := [verdict for verdict in found if not verdict.tested]:
+    if untested := [verdict for verdict in found if not verdict.lines]:
         clauses.append(f"there were too few rows to test {_names(untested)}")
     return f"By the backtest, {'; '.join(clauses)}." if clauses else ""
 
 
-def _limits(failed: list[Verdict], clock: Clock) -> str:
+def _limits(found: list[Verdict], clock: Clock) -> str:
+    """The variables that failed, grouped by the rows ahead for which they can still be trusted."""
     by_limit = defaultdict(list)
-    for verdict in failed:
-        by_limit[verdict.failure.trusted if verdict.failure else 0].append(verdict)
-    limits = sorted(by_limit)
-    parts = [
-        f"{_names(by_limit[rows])} is {refusal(rows, clock)}" for rows in limits[:_MOST_LIMITS]
-    ]
+    for verdict in found:
+        if verdict.failure:
+            by_limit[verdict.failure.trusted].append(verdict)
+    limits, parts = sorted(by_limit), []
+    for rows in limits[:_MOST_LIMITS]:
+        beyond = f" beyond {clock.span(rows)}" if rows else ""
+        parts.append(f"{_names(by_limit[rows])} is refused{beyond}")
     if others := [verdict for rows in limits[_MOST_LIMITS:] for verdict in by_limit[rows]]:
         parts.append(f"{_names(others)} is refused further ahead")
     return ", and through ".join(parts)
-
-
-def refusal(trusted: int, clock: Clock) -> str:
-    return f"refused beyond {clock.span(trusted)}" if trusted else "refused"
 
 
 def _names(found: list[Verdict]) -> str:

@@ -46,8 +46,8 @@ def test_the_command_writes_and_draws_what_python_gives(ask, model, capsys):
     assert Path("out/forecast.png").read_bytes().startswith(b"\x89PNG")
     html = Path("out/report.html").read_text("utf-8")
     assert "Forecast of 50 rows" in Page(html).text("forecast")
-    low, _, mean, read = (trace["y"] for trace in drawn(html)["charts"]["forecast"]["data"])
-    assert [*low, *mean] == pytest.approx([*table["room_low"], *table["room"]])
+    band, read, mean = (trace["y"] for trace in drawn(html)["charts"]["forecast"]["data"])
+    assert [*band[:50], *mean] == pytest.approx([*table["room_low"], *table["room"]])
     assert read[29] == pytest.approx(PAST["room"].iloc[-1])
     stored = load_result("out")
     assert load_result(stored.save("again")) == stored and not stored.warnings

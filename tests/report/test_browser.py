@@ -98,7 +98,7 @@ def drag(page, x, y, end):
 
 def pointed_at(page, lane):
     """The lines of the label that a tap, or the mouse, raises in the middle of a lane."""
-    x, y = middle(page.locator(f"#chart-timeline .nsewdrag[data-subplot=xy{lane + 2}]"))
+    x, y = middle(page.locator(f"#chart-timeline .nsewdrag[data-subplot=xy{lane + 3}]"))
     (page.touchscreen.tap if page.viewport_size["width"] == PHONE else page.mouse.move)(x, y)
     label = page.locator("#chart-timeline .hovertext .line")
     expect(label.first).to_be_visible()
@@ -113,7 +113,7 @@ def shown_time(page):
 def test_a_zoom_outlasts_a_tap_which_shows_the_reading(page, plant, width):
     frame, whole = plant[0], shown_time(page)
     assert whole[0] == frame["time"].iloc[0]
-    handle = ".rangeslider-grabarea-min" if width == PHONE else ".nsewdrag[data-subplot=xy2]"
+    handle = ".rangeslider-grabarea-min" if width == PHONE else ".nsewdrag[data-subplot=xy3]"
     x, y = middle(page.locator(f"#chart-timeline {handle}"))
     drag(page, x, y, x + 200)
     page.wait_for_function(
@@ -187,7 +187,7 @@ def test_a_long_series_is_a_band_whose_label_has_the_rows_stamp_and_range(long_p
     assert date == f"{np.datetime64(int(stamp), 's').item()} UTC"
     low, high = map(float, values.replace(MINUS, "-").split(": ")[1].split(" to "))
     assert low - 1e-5 <= long_series[0].values[row, 0] <= high + 1e-5 < low + 0.15
-    heights = "chart => [...chart._fullData.find(trace => trace.yaxis === 'y2').y]"
+    heights = "chart => [...chart._fullData.find(trace => trace.yaxis === 'y3').y]"
     outline = np.array(long_page.locator("#chart-timeline").evaluate(heights))
     turns = np.count_nonzero(np.diff(np.sign(np.diff(outline[outline != np.roll(outline, 1)]))))
     assert turns < 2.1 * ROWS / (50 * np.pi)  # as many as the wave has, there and back

@@ -7,10 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from fantom_cli.core.dataset import Dataset, Truth
-from fantom_cli.report.figures import GRAPH_SIDE, build_figures, save_figures
+from fantom_cli.report.figures import GRAPH_SIDE, build_figures, plot_series, save_figures
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.page import render_page
-from fantom_cli.report.plotting import plot_series
 from fantom_cli.report.style import ORANGE
 from tests.evaluation.builders import make_result, noise
 from tests.report.test_page import arrows
@@ -43,7 +42,8 @@ def timeline(series, labels=None, true_labels=None):
 
 
 def shaded_from(axes, colour):
-    shades = [shade for shade in axes.collections if to_hex(shade.get_facecolor()[0]) == colour]
+    shades = [shade for panel in [axes, *axes.child_axes] for shade in panel.collections]
+    shades = [shade for shade in shades if to_hex(shade.get_facecolor()[0]) == colour]
     return [shade.get_paths()[0].vertices[0, 0] for shade in shades]
 
 
@@ -56,8 +56,8 @@ def test_an_arrow_points_at_the_effect_and_a_common_cause_at_both(kind, heads):
 
 def test_a_cell_lies_in_the_row_of_the_cause_and_is_hollow_if_it_is_open():
     (matrix,) = graph([*CHAIN, (0, "a", "c", 0, "undirected")], MANY).child_axes
-    (hollow,) = (line for line in matrix.lines if line.get_markerfacecolor() == "none")
-    assert hollow.get_xydata().tolist() == [[2, 0]]
+    hollow = [line for line in matrix.lines if line.get_markerfacecolor() == "white"]
+    assert [cell for line in hollow for cell in line.get_xydata().tolist()] == [[2, 0]]
 
 
 def test_a_plot_has_the_colours_the_dashes_and_the_routes_of_the_page():
@@ -70,7 +70,7 @@ def test_a_plot_has_the_colours_the_dashes_and_the_routes_of_the_page():
     axes = build_figures(Findings.of(result, None))["regime_0"].axes[0]
     traces = arrows(render_page(result, None), 0).values()
     assert len({trace["line"]["color"] for trace in traces}) == 3
-    for line, trace in zip(axes.lines, traces, strict=True):
+    for line, trace in zip(axes.lines[:3], traces, strict=True):
         assert line.get_color() == trace["line"]["color"]
         assert line.is_dashed() == (trace["line"]["dash"] != "solid")
         assert pytest.approx(np.array([trace["x"], trace["y"]]), abs=1e-5) == line.get_xydata().T
@@ -86,7 +86,7 @@ def test_many_lags_of_one_link_share_a_short_label(lags, text):
 def test_a_sensor_that_reports_now_and_then_has_a_line_of_its_readings_and_an_outage_has_none():
     series = noise(400, "a")
     series.values[np.arange(400) % 5 > 0] = series.values[201:300] = np.nan
-    x, y = timeline(series).child_axes[0].lines[0].get_data()
+    x, y = timeline(series).child_axes[-1].lines[0].get_data()
     assert y[x <= 200].tolist() == series.values[:201:5, 0].tolist()
     assert np.isnan(y[(x > 200) & (x < 300)]).tolist() == [True] * 99
 
@@ -108,13 +108,13 @@ def test_recordings_whose_clocks_restart_lie_side_by_side_and_unjoined():
     axes.figure.draw_without_rendering()
     assert axes.get_xlim() == (0, 200)
     assert axes.get_xticklabels()[0].get_text() == "0\n$one{$"
-    assert np.isnan(axes.child_axes[0].lines[0].get_ydata()[100])
+    assert np.isnan(axes.child_axes[-1].lines[0].get_ydata()[100])
 
 
 def test_a_long_trace_is_a_band_that_keeps_its_spike_and_stops_at_a_break():
     series = noise(100_000, "a", breaks=(50_000,))
     series.values[77_777] = 50
-    (lane,) = timeline(series).child_axes
+    lane = timeline(series).child_axes[-1]
     before, after = (path.vertices for path in lane.collections[0].get_paths())
     assert not lane.lines and before[:, 0].max() < 50_000 == after[:, 0].min()
     assert after[after[:, 1].argmax()] == pytest.approx([77_777, 50], abs=20)

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from fantom_cli.report.layout import HALF_HEIGHT, lay_out
+from fantom_cli.report.charts.layout import HALF_HEIGHT, lay_out
 
 
 @pytest.mark.parametrize("seed", range(10))

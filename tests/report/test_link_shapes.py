@@ -15,8 +15,8 @@ def html(plant_page):
 
 
 def lines(html, title, chart):
-    links = {link["title"]: link for link in drawn(html)["links"]}
-    return links[f"{title}, in regime 1"]["charts"][chart]["data"]
+    links = {(link["name"], link["regime"]): link for link in drawn(html)["links"]}
+    return links[title, 1]["charts"][chart]["data"]
 
 
 def test_the_curves_have_the_true_gains_and_the_dots_the_true_noise(html):

@@ -33,7 +33,7 @@ def test_the_health_index_is_the_share_of_the_latest_rows_without_an_alarm(watch
     _, result, html = watched
     assert "share of the latest 20 rows" in Page(html).text("top")
     traces = drawn(html)["charts"]["surprise"]["data"]
-    (index,) = (trace["y"] for trace in traces if trace.get("yaxis") == "y2")
+    (index,) = (trace["y"] for trace in traces if trace.get("yaxis") == "y3")
     flags = result.regimes["unfamiliar"].to_numpy()
     for row in (50, 110, 350, 499):
         assert index[row] == pytest.approx(100 - 5 * flags[row - 19 : row + 1].sum())

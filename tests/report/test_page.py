@@ -228,8 +228,8 @@ def test_of_many_regimes_the_longest_are_drawn():
     series = noise(400, "ab")
     labels = np.minimum(np.arange(400) // 10, 19)
     text = Page(render_page(make_result(series, labels), Dataset(series))).text("graphs")
-    assert "The 8 longest of 20 regimes" in text
-    assert "Regime 19" in text
+    assert "The 8 longest of 20 regimes" in text and "Regime 19" in text
+    assert "Regimes 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17 and 18 are in edges.csv" in text
 
 
 def test_a_variable_lists_its_causes_strongest_first_and_an_edge_of_both_regimes_once():
@@ -252,7 +252,7 @@ def test_a_length_of_time_counts_the_rows_that_were_lost():
 def arrows(html, regime):
     """By the name of each link."""
     traces = drawn(html)["charts"][f"graph-{regime}"]["data"]
-    return {trace["hovertext"]: trace for trace in traces if "meta" in trace}
+    return {trace["meta"]: trace for trace in traces if trace["meta"]}
 
 
 def test_only_a_likely_link_with_a_direction_is_drawn_solid():
@@ -296,4 +296,4 @@ def test_a_link_takes_the_sign_of_its_lags_together(last, colour, lag):
     result.edges = result.edges.assign(strength_low=strength - 0.1, strength_high=strength + 0.1)
     html = render_page(result, None)
     assert arrows(html, 0)["a → b"]["line"]["color"] == colour
-    assert drawn(html)["links"][0]["facts"].startswith(f"It acts mainly after {lag} rows;")
+    assert drawn(html)["links"][0]["facts"].strip().startswith(f"It acts mainly after {lag} rows;")

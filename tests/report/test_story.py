@@ -7,9 +7,9 @@ from fantom_cli import discover
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.series import Series
 from fantom_cli.pipeline.assemble import regime_tables
-from fantom_cli.report.html import _environment
-from fantom_cli.report.story import tell, two_values
-from fantom_cli.report.words import rounded
+from fantom_cli.report.html import macros
+from fantom_cli.report.story import tell
+from fantom_cli.report.words import rounded, two_values
 from tests.evaluation.builders import make_result, noise
 
 
@@ -36,14 +36,14 @@ def test_a_size_has_three_digits_and_seldom_an_exponent(value, shown):
 
 
 def test_a_figure_that_rounds_to_zero_has_no_sign():
-    figure_of = _environment().get_template("parts.html").module.figure_of
+    figure_of = macros("parts.html", {}).figure_of
     assert [figure_of(value, "{:,.0f}") for value in (-0.3, -0.7, 10)] == ["0", "-1", "10"]
 
 
 def test_a_changed_memory_is_told_with_the_swings_that_it_caused():
     shocks = np.random.default_rng(0).normal(size=(2, 2000))
     halves = [
-        lfilter([1], [1, -rho], own[:1000]) for rho, own in zip((0.2, 0.9), shocks, strict=True)
+        lfilter([1], [1, -rho], row[:1000]) for rho, row in zip((0.2, 0.9), shocks, strict=True)
     ]
     frame = pd.DataFrame({"x": np.concatenate(halves), "y": shocks[0, ::-1]})
     frame["regime"] = frame.index // 1000

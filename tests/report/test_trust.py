@@ -10,7 +10,7 @@ from fantom_cli.methods.fantom.model.trust import Failure
 from fantom_cli.report.figures import build_figures
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.page import render_page
-from fantom_cli.report.story import two_values
+from fantom_cli.report.words import two_values
 from tests.report.test_link_shapes import HEAT, VALVE
 from tests.report.test_page import Page, drawn, written
 
@@ -37,8 +37,8 @@ def test_the_page_gives_the_verdict_its_figures_and_its_limit(driven):
     sentence = f"about flow and {HEAT} can be trusted {table['horizon'].max()} rows ("
     assert sentence in page.text("top") and sentence in page.text("backtest")
     assert "proves no direction" in page.text("backtest")
-    own = table[table["variable"] == "flow"]
-    cells = " ".join(f"{line.skill:.0%} ({line.covered:.0%})" for line in own.itertuples())
+    lines = table[table["variable"] == "flow"]
+    cells = " ".join(f"{line.skill:.0%} ({line.covered:.0%})" for line in lines.itertuples())
     assert f"flow {cells} Passed." in page.text("backtest")
     assert f"nothing recorded drives them: {VALVE}" in page.text("top")
 
@@ -47,11 +47,13 @@ def test_the_free_run_lies_on_its_own_readings_in_the_page_and_in_the_figure(dri
     frame, result = driven
     chart = drawn(render_page(result, result.dataset))["charts"]["free_run"]
     assert written(chart) == ["flow", HEAT, "&lt;b&gt;valve&lt;/b&gt; (an input, given)"]
-    _, _, run, read = chart["data"][:4]
+    _, read, run = chart["data"][:3]
     flow = frame.set_index("time")["flow"]
     assert read["y"] == pytest.approx(flow[pd.to_datetime(read["x"])].to_numpy(), rel=1e-5)
     assert np.std(run["y"] - flow[pd.to_datetime(run["x"])]) < 0.3 * flow.std()
-    lines = build_figures(Findings.of(result, result.dataset))["free_run"].axes[0].lines
+    lines = (
+        build_figures(Findings.of(result, result.dataset))["free_run"].axes[0].child_axes[0].lines
+    )
     assert lines[1].get_ydata() == pytest.approx(run["y"], rel=1e-5)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import fantom_cli
 from fantom_cli.cli import main
-from fantom_cli.report.wave_figure import plot_waves
+from fantom_cli.report.figures import plot_waves
 from fantom_cli.report.waves import render_wave_page
 
 

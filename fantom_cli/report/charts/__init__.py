@@ -1,1 +1,1 @@
-"""The charts of the page, as figures for plotly.js."""
+"""Each figure, described once as a `marks.Chart`, and the two renderers of a chart."""

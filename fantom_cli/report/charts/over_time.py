@@ -1,125 +1,220 @@
-"""A chart over time, as a figure for plotly.js."""
+"""A run's charts over time: the timeline, the main change, the health, a backtest, a forecast."""
 
-import html
-import math
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
-from fantom_cli.report.charts.figure import Chart, axis, chart, faded, line, text
-from fantom_cli.report.html import fits_single_precision
-from fantom_cli.report.lanes import Band, Lane, Line, Stripes, TimeAxis, TimeChart
-from fantom_cli.report.style import MUTED
+from fantom_cli.core.series import Series
+from fantom_cli.report.charts.marks import Axis, Band, Chart, Line, Mark, Panel
+from fantom_cli.report.charts.time_axis import TimeAxis, lane
+from fantom_cli.report.findings import LANES_OF_MANY, Findings, chosen_names
+from fantom_cli.report.monitoring import health_index, is_flagged
+from fantom_cli.report.style import CRIMSON, INK, regime_colour, shorten
 
-_STRIP, _NAME, _MARGINS = 14, 22, 80  # pixels
-_LANE, _LANES = (64, 220), 300  # pixels: the least and the most of one lane, and of all together
+_MOST_POINTS, _LEAST_POINTS = 20_000, 400  # of one lane
+_POINTS_OF_ALL = 160_000  # which keep the page under 5 MB
+_EXACT_SWITCHES, _EXACT_ROWS = 4, 150  # the first switches, and the rows on either side of each
+_REGIMES_IN_LEGEND, _MOST_INPUTS = 10, 4
+_ROWS_BEFORE = (30, 500)  # the least and the most readings that lead up to a run
+_RUN_POINTS = 3_000  # a longer forecast is drawn at a stride
 
 
-def figure(shown: TimeChart) -> Chart:
-    """Each lane has a y axis. The first axis, in pixels, lies behind all of them."""
-    time, tall = shown.axis, int(np.clip(_LANES // max(1, len(shown.lanes)), *_LANE))
-    height = len(shown.strips) * (_NAME + _STRIP) + len(shown.lanes) * (_NAME + tall)
-    traces, names, axes, top = [], [], {}, height
-    for name, stripes in shown.strips.items():
-        names.append(_title(name, (top - _NAME) / height, MUTED))
-        top -= _NAME + _STRIP
-        traces += [_shade(time, part, top, top + _STRIP, 1) for part in stripes]
-    traces += [_shade(time, part, 0, top, 0.12) for part in shown.shading]
-    for rows, label, colour in shown.rules:
-        x, y = time.x[np.repeat(rows, 3)], np.tile([0, top, np.nan], len(rows))
-        traces.append(line(x, y, colour, 1.2, label, line={"dash": "dot"}))
-    for number, lane in enumerate(shown.lanes, start=2):
-        names.append(_title(lane.title, (top - _NAME) / height, lane.colour))
-        top -= _NAME + tall
-        domain = [top / height, (top + tall) / height]
-        axes[f"yaxis{number}"] = _value_axis(lane) | {"domain": domain}
-        bands = [mark for mark in lane.marks if isinstance(mark, Band)]
-        lines = [mark for mark in lane.marks[::-1] if isinstance(mark, Line)]
-        drawn = [trace for band in bands for trace in _band(time, band)]
-        drawn += [_line(time, mark) for mark in lines]
-        traces += [trace | {"yaxis": f"y{number}"} for trace in drawn]
-    labels = {""}
-    for trace in traces:
-        trace |= {"showlegend": trace["name"] not in labels, "legendgroup": trace["name"]}
-        labels.add(trace["name"])
-    axes["yaxis"] = {"range": [0, height], "visible": False, "fixedrange": True}
-    pointing = {"dragmode": "zoom", "hovermode": "x", "hoverdistance": 40}
-    axes["xaxis"] = _time_axis(time) | {
-        "anchor": f"y{len(shown.lanes) + 1}" if shown.lanes else "y"
+def charts_of(findings: Findings) -> dict[str, Chart]:
+    """Those that the run has of `timeline`, `surprise`, `evidence`, `free_run` and `forecast`."""
+    charts = {
+        "timeline": timeline(findings, findings.lanes),
+        "surprise": _health(findings) if "surprise" in findings.rows else None,
+        "evidence": _evidence(findings),
+        "free_run": backtest(findings, findings.result.variables),
+        "forecast": stored_forecast(findings),
     }
-    return chart(traces, height + _MARGINS, annotations=names, **pointing, **axes)
+    return {name: chart for name, chart in charts.items() if chart}
 
 
-def _time_axis(time: TimeAxis) -> Chart:
-    ends = time.x[[0, -1]]
-    settings: Chart = {"showgrid": False, "ticks": "outside", "tickcolor": MUTED}
-    if ends.dtype.kind == "M":
-        return axis(time.title, type="date", range=ends, **settings)
-    if time.ticks:
-        settings |= {"tickvals": list(time.ticks), "ticktext": _as_html(time.ticks.values())}
-    return axis(time.title, range=ends.tolist(), exponentformat="none", **settings)
+def most_points(findings: Findings) -> int:
+    """The count of one variable's readings beyond which only their range is drawn."""
+    share = _POINTS_OF_ALL // max(1, findings.series.n_variables)
+    return int(np.clip(share, _LEAST_POINTS, _MOST_POINTS))
 
 
-def _value_axis(lane: Lane) -> Chart:
-    settings = axis(anchor="x", range=lane.limits, fixedrange=True, nticks=4, showgrid=False)
-    if lane.is_log and lane.limits:
-        settings |= {"type": "log", "range": [*map(math.log10, lane.limits)], "dtick": 1}
-    return settings
+def timeline(findings: Findings, names: Sequence[str], rows: slice = slice(None)) -> Chart:
+    """The named variables, shaded by regime."""
+    series, labels = findings.series, findings.labels[rows]
+    time = TimeAxis(series.between(*rows.indices(series.n_rows)[:2]))
+    switches = np.flatnonzero(np.diff(labels))[:_EXACT_SWITCHES, None]
+    exact = (switches + np.arange(-_EXACT_ROWS, _EXACT_ROWS)).ravel().tolist()
+    lanes = []
+    for name in names:
+        values = findings.series.column(name)[rows]
+        readings = time.readings(values, most_points(findings), exact=exact)
+        lanes.append(lane(shorten(name, 40), readings, limits=_usual_range(values)))
+    strips = {"regime": _regime_stripes(time, labels)}
+    if findings.true_labels is not None:
+        true = _regime_stripes(time, findings.true_labels[rows])
+        unlabelled = [band._replace(label="") for band in true]
+        strips = {"true regime": unlabelled, "found regime": strips["regime"]}
+    return time.chart(lanes, strips)
 
 
-def _as_html(texts: Iterable[str]) -> np.ndarray:
-    return np.array([html.escape(lines, quote=False).replace("\n", "<br>") for lines in texts])
+def of_variables(findings: Findings) -> Iterator[tuple[str, Chart]]:
+    """Each variable alone over its whole range, under the alarms that blame it."""
+    names, time = findings.series.names, TimeAxis(findings.series)
+    panels = timeline(findings, names).panels
+    regimes = _regime_stripes(time, findings.labels)
+    for name, panel in zip(names, panels[len(panels) - len(names) :], strict=True):
+        strips = {}
+        if "suspect" in findings.rows:
+            is_blamed = is_flagged(findings) & findings.rows["suspect"].isin([name]).to_numpy()
+            strips["alarms that blame it"] = time.stripes(is_blamed, CRIMSON, "alarm")
+        yield name, time.chart([panel._replace(y=Axis())], strips | {"regime": regimes})
 
 
-def _told(time: TimeAxis, rows: np.ndarray, words: str) -> Chart:
-    """What pointing at a line shows: the row's stamp, and then the `words`."""
-    template = f"%{{text}}<br>{words}<extra></extra>"
-    return {
-        "text": _as_html(time.moments(rows).tolist()),
-        "hoverinfo": "all",
-        "hovertemplate": template,
-    }
+def backtest(findings: Findings, names: Sequence[str]) -> Chart | None:
+    """The stored free run beside the readings: failed variables first, and inputs last."""
+    table, series = findings.result.tables.get("free_run"), findings.series
+    if table is None or findings.model is None or not series.n_variables:
+        return None
+    if (table := table[table["variable"].isin(names)]).empty:
+        return None
+    table = table.assign(place=findings.places(table["row"])).sort_values("place", kind="stable")
+    start, stop = table["place"].min(), table["place"].max() + 1
+    first = _lead_in(series, start, stop - start)
+    time, lanes = TimeAxis(series.between(first, stop)), []
+    paths = dict(list(table.groupby("variable")))
+    ordered = sorted(
+        (name for name in names if name in paths), key=lambda name: name not in findings.failures
+    )
+    for name in ordered[:LANES_OF_MANY]:
+        rows, path = paths[name]["place"].to_numpy() - first, paths[name][["value", "low", "high"]]
+        lanes.append(_run_lane(findings, name, time, time.series, rows, path, "free run"))
+    for name in [name for name in findings.inputs if name in {*names} & {*series.names}]:
+        readings = time.readings(findings.series.column(name)[first:stop], _RUN_POINTS)
+        lanes.append(lane(f"{shorten(name, 40)} (an input, given)", readings))
+    return time.chart(lanes[: LANES_OF_MANY + _MOST_INPUTS])
 
 
-def _value(key: str, values: np.ndarray) -> str:
-    """Its place in those words, with no digit that the page lacks."""
-    return f"<b>%{{{key}:,.{6 if fits_single_precision(values) else 14}~r}}</b>"
+def stored_forecast(findings: Findings) -> Chart | None:
+    """The forecast that a run of the command made."""
+    result, series, preparation = findings.result, findings.series, findings.preparation
+    if "forecast" not in result.tables or "labelled_with" not in result.run:
+        return None
+    if result.dataset and result.dataset.as_written:
+        history = result.dataset.as_written
+    else:  # a saved series is prepared: it has a running total as its rate, and so on
+        prepared = {*preparation.totals, *preparation.angles, *preparation.baselines}
+        history = series.select([name for name in series.names if name not in prepared])
+    return forecast(findings, result.tables["forecast"], history)
 
 
-def _line(time: TimeAxis, mark: Line) -> Chart:
-    trace = line(time.x[mark.rows], mark.values, mark.colour, mark.width, mark.label)
-    if mark.is_rule:
-        trace["line"]["dash"] = "dot"
-        return trace
-    mode = "lines+markers" if mark.has_dots else "lines"
-    told = _told(time, mark.rows, f"{text(mark.label)} {_value('y', mark.values)}")
-    return trace | {"mode": mode, "marker": {"size": 4}} | told
+def forecast(
+    findings: Findings, table: pd.DataFrame, history: Series, variables: Sequence[str] | None = None
+) -> Chart:
+    """`table` is as in `forecast.csv`, and `history` as it was written, in time order."""
+    known = [name for name in findings.result.variables if f"{name}_low" in table]
+    names = known[:LANES_OF_MANY] if variables is None else chosen_names(variables, known)
+    before = history.between(_lead_in(history, history.n_rows, len(table)), history.n_rows)
+    stride = -(-len(table) // _RUN_POINTS)
+    table = table.sort_values(table.columns[0], kind="stable").iloc[::stride]
+    earlier, later = before.time, table.iloc[:, 0].to_numpy()
+    if earlier is None or (earlier.dtype.kind == "M") != (later.dtype.kind == "M"):
+        earlier = np.arange(-before.n_rows, 0) + later[0]
+    stamps = np.append(earlier, later)
+    time, lanes = TimeAxis(Series(np.empty((len(stamps), 0)), (), stamps)), []
+    for name in names:
+        path = table[[name, f"{name}_low", f"{name}_high"]]
+        if (state := findings.preparation.states.get(name)) and state.words:
+            path = pd.DataFrame({column: state.encode(path[column]) for column in path})
+        rows = np.arange(before.n_rows, len(stamps))
+        lanes.append(_run_lane(findings, name, time, before, rows, path, "forecast"))
+    return time.chart(lanes)
 
 
-def _band(time: TimeAxis, band: Band) -> list[Chart]:
-    x, colour = time.x[band.rows], band.colour
-    if not band.is_range:
-        fill = {"fill": "tonexty", "fillcolor": faded(colour, 0.18), "connectgaps": True}
-        low = line(x, band.low, colour, 0, connectgaps=True)
-        return [low, line(x, band.high, colour, 0, band.label, **fill)]
-    # A fill between two lines would cross their gaps, so each stretch is outlined by itself.
-    stretches = np.split(np.arange(len(x)), np.flatnonzero(np.isnan(band.low)))
-    order = np.concatenate([np.r_[part, part[::-1] + len(x)] for part in stretches])
-    rows, y = np.tile(band.rows, 2)[order], np.r_[band.low, band.high][order]
-    outline = line(time.x[rows], y, colour, 0.5, band.label, line={"simplify": False})
-    words = f"and the next rows: {_value('customdata', band.low)} to {_value('y', band.high)}"
-    upper = line(x, band.high, colour, 0, customdata=band.low, **_told(time, band.rows, words))
-    return [outline | {"fill": "toself", "fillcolor": faded(colour, 0.45)}, upper]
+def _lead_in(series: Series, start: int, n_rows: int) -> int:
+    """The first reading that is drawn before a run of `n_rows`, with no break in between."""
+    lead = int(np.clip(n_rows // 2, *_ROWS_BEFORE))
+    return max([0, start - lead, *(row for row in series.breaks if row <= start)])
 
 
-def _shade(time: TimeAxis, stripes: Stripes, low: float, high: float, alpha: float) -> Chart:
-    ends, colour, label = stripes
-    x, y = time.x[ends.repeat(2)], np.tile([low, high, high, low], len(ends))
-    fill = {"fill": "toself", "fillcolor": faded(colour, alpha)}
-    # Simplifying would cut the corners of thin stripes.
-    return line(x, y, colour, 0, label, line={"simplify": False}, **fill)
+def _run_lane(
+    findings: Findings,
+    name: str,
+    time: TimeAxis,
+    read: Series,
+    rows: np.ndarray,
+    path: pd.DataFrame,
+    label: str,
+) -> Panel:
+    """`path` has the mean and its band, at `rows`. The readings start where `time` does."""
+    state, remarks = findings.preparation.states.get(name), []
+    if state and state.words:
+        remarks.append(f"0 is {state.words[0]}, {len(state.words) - 1} is {state.words[-1]}")
+    if failure := findings.failures.get(name):
+        beyond = f" beyond {findings.clock.duration(failure.trusted)}" if failure.trusted else ""
+        remarks.append(f"failed its backtest{beyond}")
+    title = shorten(name, 40) + (f" ({shorten('; '.join(remarks), 80)})" if remarks else "")
+    mean, low, high = path.to_numpy(float).T
+    marks: list[Mark] = [Band(time.x[rows], low, high, label="95% band")]
+    if name in read.names:
+        marks.append(time.readings(read.select([name]).values[:, 0], _RUN_POINTS, "as read"))
+    marks.append(time.prediction(rows, mean, label))
+    return lane(title, *marks)._replace(colour=CRIMSON if failure else INK)
 
 
-def _title(name: str, y: float, colour: str) -> Chart:
-    place = {"xref": "paper", "yref": "paper", "x": 0, "y": y, "yanchor": "bottom"}
-    return place | {"text": text(name, 130), "showarrow": False, "font": {"color": colour}}
+def _health(findings: Findings) -> Chart:
+    time, threshold = TimeAxis(findings.series), findings.result.run["alarm_threshold"]
+    surprise = findings.rows["surprise"].to_numpy(float)
+    limit = Line(time.x[[0, -1]], np.full(2, threshold), CRIMSON, 1.4, "alarm threshold", "dotted")
+    limits = np.array([threshold / 10, 1.5 * np.fmax.reduce(surprise, initial=threshold)])
+    health = time.readings(health_index(findings), _MOST_POINTS)
+    strange = lane("surprise", limit, time.readings(surprise, _MOST_POINTS))
+    lanes = [
+        lane("health index, %", health, limits=(-5, 105)),
+        strange._replace(y=Axis(limits=limits, is_log=True)),
+    ]
+    return time.chart(lanes, {"alarms": time.stripes(is_flagged(findings), CRIMSON, "alarm")})
+
+
+def _evidence(findings: Findings) -> Chart | None:
+    """The variable that changed most, round the switch, against its earlier mechanism."""
+    table, series = findings.result.tables.get("expected"), findings.series
+    if table is None or not findings.switches or not series.n_variables:
+        return None
+    switch = findings.switches[0]
+    if (table := switch.lines_of(table)).empty:
+        return None
+    top, places = switch.changes.iloc[0], findings.places(table["row"])
+    first, stop = places[0], places[-1] + 1
+    time, rows = TimeAxis(series.between(first, stop)), places - first
+    expected, error = table["expected"].to_numpy(), 2 * table["deviation"].to_numpy()
+    marks = (
+        Band(time.x[rows], expected - error, expected + error),
+        time.readings(findings.series.column(top["variable"])[first:stop], _MOST_POINTS, "as read"),
+        time.prediction(rows, expected, f"as regime {switch.against} predicts"),
+    )
+    switch_row, rules = findings.result.segments["start_row"].iloc[switch.segment], []
+    for row, label in ({top["onset_row"]: "onset"} | {switch_row: "switch"}).items():
+        if first <= (place := findings.places([row])[0]) < stop:
+            rules += time.rules([place - first], label, CRIMSON if label == "switch" else INK)
+    return time.chart([lane(shorten(top["variable"], 40), *marks)], rules=rules)
+
+
+def _regime_stripes(time: TimeAxis, labels: np.ndarray) -> list[Band]:
+    bands = []
+    for regime in np.unique(labels).tolist():
+        label = f"regime {regime}" if regime >= 0 else "no answer"
+        in_legend = label if regime < _REGIMES_IN_LEGEND else ""
+        bands += time.stripes(labels == regime, regime_colour(regime), in_legend)
+    return bands
+
+
+def _usual_range(values: np.ndarray) -> tuple[float, float] | None:
+    """The range without a few outliers that would flatten the line. None for a flat line."""
+    known = values[np.isfinite(values)]
+    if not len(known) or not np.ptp(known):
+        return None
+    low, high = np.quantile(known, [0.001, 0.999])
+    if high > low:
+        known = known.clip(low - (high - low) / 2, high + (high - low) / 2)
+    margin = 0.04 * np.ptp(known)
+    return known.min() - margin, known.max() + margin

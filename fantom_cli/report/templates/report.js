@@ -47,21 +47,22 @@ async function chooseLink(number) {
   one("#link").hidden = !link;
   if (!link) return;
   linkChoice.value = number;
-  one("#link-facts").textContent = link.facts;
+  one("#link-facts").innerHTML = link.facts; // from a template that escapes every name
   one("#fitted").hidden = !link.is_fitted;
   one("#plain").hidden = link.is_fitted;
   for (const name of ["curve", "response"]) await draw(name, link.charts[name]);
 }
 
-async function chooseVariable(number, link) {
+async function chooseVariable(name, link) {
+  const number = variables.findIndex((variable) => variable.name === name);
   const variable = variables[number], tables = one("#variable-tables");
   variableChoice.selectedIndex = number;
   tables.innerHTML = variable.tables; // from a template that escapes every name
   prepareTables(tables);
   // Its causes come before its effects.
-  const joined = [1, 0].flatMap((end) => [...links.keys()].filter((at) => links[at].ends[end] === number));
-  linkChoice.replaceChildren(...[...new Set(joined)].map((at) => new Option(links[at].title, at)));
-  for (const name of ["series", "run"]) await draw(name, variable.charts[name]);
+  const joined = [1, 0].flatMap((end) => [...links.keys()].filter((at) => links[at].ends[end] === name));
+  linkChoice.replaceChildren(...[...new Set(joined)].map((at) => new Option(`${links[at].name}, in regime ${links[at].regime}`, at)));
+  for (const chart of ["series", "run"]) await draw(chart, variable.charts[chart]);
   await chooseLink(link ?? joined[0]);
 }
 
@@ -82,17 +83,18 @@ document.head.append(library);
 for (const [name, chart] of Object.entries(charts)) await draw(name, chart);
 for (const graph of all(".graph.js-plotly-plot")) {
   graph.on("plotly_click", async ({ points: [{ data }] }) => {
-    await chooseVariable(links[data.meta].ends[1], data.meta);
+    const number = links.findIndex(({ name, regime }) => name === data.meta && graph.id === `chart-graph-${regime}`);
+    await chooseVariable(links[number].ends[1], number);
     one("#link").scrollIntoView();
   });
   graph.on("plotly_clickannotation", async ({ annotation }) => {
-    await chooseVariable(Number(annotation.name));
+    await chooseVariable(annotation.name);
     one("#variable").scrollIntoView();
   });
 }
-variableChoice.onchange = () => chooseVariable(variableChoice.selectedIndex);
+variableChoice.onchange = () => chooseVariable(variables[variableChoice.selectedIndex].name);
 linkChoice.onchange = () => chooseLink(Number(linkChoice.value));
 addEventListener("beforeprint", () => fitCharts(true));
 addEventListener("afterprint", () => fitCharts(false));
-await chooseVariable(variableChoice.selectedIndex);
+await chooseVariable(variables[variableChoice.selectedIndex].name);
 document.body.dataset.drawn = "";

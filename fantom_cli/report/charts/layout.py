@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     depth: int
 
     def label_spots(self, wanted: Sequence[bool]) -> list[np.ndarray]:
-        """(2,) on each route, as near its middle as is clear of the `wanted` labels before it."""
+        """A point (2,) on each route, near its middle and clear of the earlier `wanted` labels."""
         spots, taken = [], np.full((1, 2), np.inf)
         for route, is_wanted in zip(self.routes, wanted, strict=True):
             free = route.reshape(-1, _STEPS, 2)[:, 2:-2].reshape(-1, 2)
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
 
 
 def name_lines(name: str) -> list[str]:
-    """One or two, that fit a variable's place."""
+    """A name on one or two lines that fit its box."""
     short = shorten(name, 2 * _LETTERS)
     lines = textwrap.wrap(short, _LETTERS) or [short]
     return lines if len(lines) <= 2 else [short[:_LETTERS], short[_LETTERS:]]
@@ -67,7 +67,7 @@ def lay_out(names: Sequence[str], pairs: Sequence[tuple[str, str]]) -> Layout:
 
 
 def _layers(names: Sequence[str], pairs: Sequence[tuple[str, str]]) -> dict[str, int]:
-    """Each lies below its causes, in the first layer with room. Those without links come last."""
+    """Puts each variable below its causes, in the first layer with room, and lone ones last."""
     graph = nx.DiGraph()
     graph.add_nodes_from(names)
     for cause, effect in pairs:
@@ -101,7 +101,7 @@ def _across(layer_of: dict[Hashable, int], steps: nx.Graph) -> dict[Hashable, fl
 
 
 def _ports(chains: list[list[Hashable]], x: dict[Hashable, float]) -> dict[tuple[int, int], float]:
-    """By chain and end. Arrows meet a variable side by side, in the order that they come from."""
+    """The x at which each end of each chain meets its box, in an order that avoids crossings."""
     sides, ports = defaultdict(list), {}
     for number, chain in enumerate(chains):
         for end, beside in ((0, 1), (-1, -2)):
