@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from fantom_cli.command.console import SHOWN, printable, warn
-from fantom_cli.comparison.files import TABLE, shown_means, table_files, write_table
-from fantom_cli.comparison.table import Wishes, tabulate
+from fantom_cli.comparison.page import TABLE, table_files, write_table
+from fantom_cli.comparison.table import tabulate
 from fantom_cli.comparison.trials import SUMMARY
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.csv_text import unescape, write_csv
@@ -96,10 +96,10 @@ def write_sweep_table(
     """Its files, and the means that it shows. A fault is a warning, since the runs are safe."""
     notes = (f"Jobs that never started are not counted: {unstarted}.",) if unstarted else ()
     try:
-        table = tabulate([summary], Wishes())
+        table = tabulate([summary])
         files = write_table(table, summary.parent, summary.stem.replace(SUMMARY, TABLE), notes)
     except Exception as error:
         warn(f"The sweep's table could not be written ({type(error).__name__}: {error}).")
         return [], {}
     print(printable(f"Table: {files[0]}"), flush=True)
-    return files, shown_means(table)
+    return files, table.shown_means()

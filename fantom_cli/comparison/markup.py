@@ -1,7 +1,13 @@
-"""Grids of plain text as Markdown and LaTeX. A path or a run's reason stays text in each."""
+"""Documents of plain text as Markdown and LaTeX. A path or a run's reason stays text in each."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from fantom_cli.store.record import replacing
 
 # An underscore inside a word is no emphasis, and method names read better without a backslash.
 MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&$~]|(?<![a-z0-9])_|_(?![a-z0-9])")
@@ -31,31 +37,39 @@ PREAMBLE = r"""\documentclass{article}
 LINES_A_PAGE = 30
 
 
-class Bold(str):
-    """A cell to emphasise."""
-
-
-@dataclass(frozen=True)
-class Grid:
+class Section(NamedTuple):
     heading: str
-    header: tuple[str, ...]
-    lines: tuple[tuple[str, ...], ...]
-    n_labels: int  # the leading columns, which name the row
+    grids: Sequence["Grid"] = ()
+    notes: Sequence[str] = ()
+    picture: str = ""  # a file's name without its suffix
 
 
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    notes: tuple[str, ...]
-    grids: tuple[Grid, ...]
-    picture: str | None  # a file's name without its suffix
+class Grid(NamedTuple):
+    labels: pd.DataFrame  # the leading columns, which name the row
+    values: pd.DataFrame
+    heading: str = ""
+    bold: pd.DataFrame | None = None  # which of the values
+
+    def lines(self, escape: Callable[[str], str], bold_form: str) -> list[list[str]]:
+        """The header, and then each row's cells."""
+        values = self.values.map(escape)
+        if self.bold is not None:
+            values = values.mask(self.bold, values.map(bold_form.format))
+        cells = pd.concat([self.labels.map(escape), values], axis=1)
+        return [list(map(escape, cells)), *cells.to_numpy().tolist()]
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     title: str
-    notes: tuple[str, ...]
-    sections: tuple[Section, ...]
+    notes: Sequence[str]
+    sections: Sequence[Section]
+    page_header: str = ""  # for LaTeX
+
+    def write(self, path: Path) -> None:
+        """As LaTeX or Markdown, by the suffix."""
+        text = _latex(self) if path.suffix == ".tex" else _markdown(self)
+        with replacing(path) as draft:
+            draft.write_text(text, "utf-8", errors="backslashreplace")
 
 
 def markdown_text(text: str) -> str:
@@ -72,39 +86,32 @@ def latex_text(text: str) -> str:
     return re.sub(r"(?<![^ (])-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", escaped))
 
 
-def markdown(document: Document) -> str:
+def _markdown(document: Document) -> str:
     blocks = [f"# {document.title}", *map(markdown_text, document.notes)]
     for section in document.sections:
         blocks.append(f"## {markdown_text(section.heading)}")
         for grid in section.grids:
-            blocks += [f"### {grid.heading}"] * bool(grid.heading) + [_markdown_grid(grid)]
+            if grid.heading:
+                blocks.append(f"### {grid.heading}")
+            header, *lines = grid.lines(markdown_text, "**{}**")
+            rule = ["---"] * grid.labels.shape[1] + ["---:"] * grid.values.shape[1]
+            blocks.append("\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *lines)))
         blocks += map(markdown_text, section.notes)
         if section.picture:
             blocks.append(f"![{markdown_text(section.heading)}]({section.picture}.png)")
     return "\n\n".join(blocks) + "\n"
 
 
-def _markdown_grid(grid: Grid) -> str:
-    rule = ["---"] * grid.n_labels + ["---:"] * (len(grid.header) - grid.n_labels)
-    lines = [list(map(_markdown_cell, line)) for line in (grid.header, *grid.lines)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in (lines[0], rule, *lines[1:]))
-
-
-def _markdown_cell(text: str) -> str:
-    return f"**{markdown_text(text)}**" if isinstance(text, Bold) else markdown_text(text)
-
-
-def latex(document: Document, header: str = "") -> str:
-    """`header` stands on every page, so that no page is read without its scale."""
+def _latex(document: Document) -> str:
     blocks = [
         PREAMBLE,
-        rf"\pagestyle{{myheadings}}\markright{{{latex_text(header)}}}",
+        rf"\pagestyle{{myheadings}}\markright{{{latex_text(document.page_header)}}}",
         rf"\section*{{{latex_text(document.title)}}}",
         *map(latex_text, document.notes),
     ]
     for section in document.sections:
         blocks.append(rf"\subsection*{{{latex_text(section.heading)}}}")
-        blocks += (_latex_grid(part) for grid in section.grids for part in _pages(grid))
+        blocks += (tabular for grid in section.grids for tabular in _tabulars(grid))
         blocks += map(latex_text, section.notes)
         if section.picture:
             size = r"width=\linewidth,height=0.8\textheight,keepaspectratio"
@@ -112,22 +119,17 @@ def latex(document: Document, header: str = "") -> str:
     return "\n\n".join([*blocks, "\\end{document}\n"])
 
 
-def _pages(grid: Grid) -> list[Grid]:
-    """A tabular cannot break, and would run off the foot of the page."""
-    starts = range(0, len(grid.lines), LINES_A_PAGE)
-    return [replace(grid, lines=grid.lines[start : start + LINES_A_PAGE]) for start in starts]
-
-
-def _latex_cell(text: str) -> str:
-    return rf"\textbf{{{latex_text(text)}}}" if isinstance(text, Bold) else latex_text(text)
-
-
-def _latex_grid(grid: Grid) -> str:
+def _tabulars(grid: Grid) -> list[str]:
+    """One for each page, since a tabular cannot break."""
     header, *lines = (
-        " & ".join(map(_latex_cell, line)) + r" \\" for line in (grid.header, *grid.lines)
+        " & ".join(line) + r" \\" for line in grid.lines(latex_text, r"\textbf{{{}}}")
     )
-    columns = "l" * grid.n_labels + "r" * (len(grid.header) - grid.n_labels)
-    heading = rf"\multicolumn{{{len(columns)}}}{{l}}{{\textbf{{{latex_text(grid.heading)}}}}} \\"
-    opening = [rf"\fitted{{\begin{{tabular}}{{{columns}}}", *[heading] * bool(grid.heading)]
-    body = [r"\toprule", header, r"\midrule", *lines, r"\bottomrule"]
-    return "\n".join([*opening, *body, r"\end{tabular}}"])
+    columns = "l" * grid.labels.shape[1] + "r" * grid.values.shape[1]
+    top = [rf"\fitted{{\begin{{tabular}}{{{columns}}}"]
+    if heading := latex_text(grid.heading):
+        top.append(rf"\multicolumn{{{len(columns)}}}{{l}}{{\textbf{{{heading}}}}} \\")
+    top += [r"\toprule", header, r"\midrule"]
+    return [
+        "\n".join([*top, *lines[start : start + LINES_A_PAGE], r"\bottomrule", r"\end{tabular}}"])
+        for start in range(0, len(lines), LINES_A_PAGE)
+    ]

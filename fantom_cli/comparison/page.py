@@ -1,15 +1,20 @@
-"""A sweep's table in words and figures, for Markdown and LaTeX."""
+"""A sweep's table in words and figures, and its files."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
-from fantom_cli.comparison.markup import Bold, Document, Grid, Section
-from fantom_cli.comparison.rows import Row, gather, is_of_the_fit
-from fantom_cli.comparison.scores import OF_THE_PARTITION, Estimate, by_run, difference, mean_of
-from fantom_cli.comparison.table import SweepTable
+import pandas as pd
 
+from fantom_cli.comparison.markup import Document, Grid, Section
+from fantom_cli.comparison.scores import runs_text
+from fantom_cli.comparison.table import SweepTable, is_of_the_fit
+from fantom_cli.store.csv_text import plain, write_csv
+from fantom_cli.store.record import replacing
+
+TABLE = "sweep_table"
 LEGEND = (
     "A cell is the mean over the {} that finished, with its 95% interval by Student's t. Bold is "
     "the best mean among the rows on the same data."
@@ -22,109 +27,111 @@ PAIRING = (
 )
 
 
-def document(table: SweepTable, picture: str, notes: tuple[str, ...] = ()) -> Document:
+def table_files(folder: Path, stem: str = TABLE) -> list[Path]:
+    """The plot has a name of its own, since pdflatex writes the table's PDF."""
+    plot = stem.replace("_table", "_plot")
+    names = f"{stem}.md", f"{stem}.tex", f"{stem}.csv", f"{plot}.png", f"{plot}.pdf"
+    return [folder / name for name in names]
+
+
+def write_table(
+    table: SweepTable, folder: Path, stem: str = TABLE, notes: Sequence[str] = ()
+) -> list[Path]:
+    """The files written, the Markdown first."""
+    folder.mkdir(parents=True, exist_ok=True)
+    markdown, latex, csv, png, pdf = files = table_files(folder, stem)
+    document = Document("Sweep table", (), list(_sections(table, png.stem, notes)))
+    document.write(markdown)
+    document.write(latex)
+    with replacing(csv) as draft:
+        parts = [part.spreadsheet() for part in (table.by_case, table) if part]
+        write_csv(plain(pd.concat(parts, ignore_index=True)), draft)
+    if not table.has_plot:
+        png.unlink(missing_ok=True)
+        pdf.unlink(missing_ok=True)
+        return files[:3]
+    from fantom_cli.comparison.plot import save_plot, sweep_plot  # late, as matplotlib is slow
+
+    save_plot(lambda: sweep_plot(table), png)
+    return files
+
+
+def _sections(table: SweepTable, picture: str, notes: Sequence[str]) -> Iterator[Section]:
     legend = LEGEND.format("cases (each a mean over its seeds)" if table.by_case else "seeds")
-    sections = [Section("Scores", (legend, *notes, *_notes(table)), (_scores(table),), None)]
-    if ranked := [metric for metric in table.shown if table.ranks[metric]]:
-        sections.append(Section("Mean ranks", (RANKING,), (_ranks(table, ranked),), None))
+    yield Section("Scores", [_scores(table)], [legend, *notes, *_notes(table)])
+    ranks = table.cells["rank"].unstack()[table.shown].dropna(axis=1, how="all")
+    if not ranks.empty:
+        texts = ranks.map("{:.2f}".format).mask(ranks.isna(), "n/a")
+        yield Section("Mean ranks", [Grid(table.settings[table.axes], texts)], [RANKING])
     if table.references and table.shown:
-        sections.append(_differences(table))
+        yield _differences(table)
     if table.has_plot:
-        against = f" against {table.plotted}" * bool(table.plotted)
-        sections.append(Section(f"Plot{against}", (), (), picture))
+        yield Section(f"Plot against {table.plotted}" if table.plotted else "Plot", picture=picture)
     if table.by_case:
-        sections.append(
-            Section("By case", (LEGEND.format("seeds"),), (_scores(table.by_case),), None)
-        )
-    return Document("Sweep table", (), tuple(sections))
+        yield Section("By case", [_scores(table.by_case)], [LEGEND.format("seeds")])
 
 
 def _scores(table: SweepTable) -> Grid:
-    lines = tuple(
-        (
-            *(row.settings[key] for key in table.axes),
-            row.runs_text(),
-            *(_score_text(table, row, metric) for metric in table.shown),
-        )
-        for row in table.rows
-    )
-    return Grid("", (*table.axes, "runs", *table.shown), lines, len(table.axes))
+    texts = table.runs.groupby("row")["status"].agg(runs_text).to_frame("runs")
+    for metric in table.shown:
+        cells, form = table.cells.xs(metric, level="metric"), _number_form(table, metric)
+        texts[metric] = [_score_text(cell, form) for cell in cells.to_dict("records")]
+    bold = table.cells["best"].unstack().reindex(columns=texts.columns, fill_value=False)
+    return Grid(table.settings[table.axes], texts, bold=bold)
 
 
-def _ranks(table: SweepTable, metrics: list[str]) -> Grid:
-    lines = tuple(
-        (
-            *(row.settings[key] for key in table.axes),
-            *(f"{table.ranks[m][row]:.2f}" if row in table.ranks[m] else "n/a" for m in metrics),
-        )
-        for row in table.rows
-    )
-    return Grid("", (*table.axes, *metrics), lines, len(table.axes))
-
-
-def _digits(table: SweepTable, metric: str) -> int:
+def _number_form(table: SweepTable, metric: str) -> str:
     """Three decimals for a share, fewer for large numbers, and more for tiny ones."""
-    largest = max(abs(t.metrics.get(metric, 0)) for row in table.rows for t in row.trials.values())
+    largest = max(abs(found.get(metric, 0)) for found in table.runs["metrics"])
     if 0 < largest < 1e-3:
-        return 1 - math.floor(math.log10(largest))
-    return 1 if largest >= 100 else 2 if largest >= 10 else 3
+        return f"z.{1 - math.floor(math.log10(largest))}f"
+    return "z.1f" if largest >= 100 else "z.2f" if largest >= 10 else "z.3f"
 
 
-def _score_text(table: SweepTable, row: Row, metric: str) -> str:
-    found, digits = mean_of(row, metric), _digits(table, metric)
-    if found is None:
-        given = metric in OF_THE_PARTITION and any(trial.given for trial in row.trials.values())
-        return "" if not row.n_finished else "given" if given else "n/a"
-    count = len(by_run(row, metric))
-    text = _estimate_text(found, f"z.{digits}f") + f" (n={count})" * (count != row.n_finished)
-    return Bold(text) if row in table.best[metric] else text
+def _score_text(cell: dict[str, Any], form: str) -> str:
+    if not cell["runs"]:
+        return "" if not cell["finished"] else "given" if cell["given"] else "n/a"
+    return _mean_text(cell, form, cell["runs"], cell["finished"])
 
 
-def _estimate_text(found: Estimate, form: str) -> str:
-    ends = " to ".join(format(end, form) for end in found.interval or ())
-    return format(found.mean, form) + f" ({ends})" * bool(ends)
+def _mean_text(cell: dict[str, Any], form: str, count: int, usual_count: int) -> str:
+    text = f"{cell['mean']:{form}}" if count else "n/a"
+    if cell["count"] > 1:
+        text += f" ({cell['low']:{form}} to {cell['high']:{form}})"
+    return text if count in (0, usual_count) else f"{text} (n={count})"
 
 
 def _differences(table: SweepTable) -> Section:
-    of_fit = list(filter(is_of_the_fit, table.axes))
-    names = {row: other.label(of_fit) for row, other in table.references.items()}
-    one = len(set(names.values())) == 1
-    lines, tests = [], []
-    for row, other in table.references.items():
-        found = [difference(row, other, metric) for metric in table.shown]
-        pairs = max((each.count for each in found if each), default=0)
-        line = [*(row.settings[key] for key in table.axes), *[names[row]] * (not one), str(pairs)]
-        chances = (each and each.p_value for each in found)
-        tests.append((*line, *("n/a" if p is None else f"{p:.2g}" for p in chances)))
-        for metric, each in zip(table.shown, found, strict=True):
-            text = _estimate_text(each, f"+z.{_digits(table, metric)}f") if each else "n/a"
-            line.append(text + f" (n={each.count})" if each and each.count != pairs else text)
-        lines.append(tuple(line))
-    labels = (*table.axes, *["minus"] * (not one))
-    grid = Grid("", (*labels, "pairs", *table.shown), tuple(lines), len(labels))
-    heading = f"Differences from {next(iter(names.values()))}" if one else "Paired differences"
-    return Section(
-        heading, (PAIRING,), (grid, replace(grid, heading="p-values", lines=tuple(tests))), None
-    )
+    rows = list(table.references)
+    labels, names = table.settings.loc[rows, table.axes], table.reference_labels()[rows]
+    heading = f"Differences from {names.iloc[0]}"
+    if names.nunique() > 1:
+        heading, labels = "Paired differences", labels.assign(minus=names)
+    pairs = table.differences["count"].unstack().loc[rows, table.shown].max(axis=1)
+    means, tests = (pairs.astype(str).to_frame("pairs") for _ in range(2))
+    for metric in table.shown:
+        cells = table.differences.xs(metric, level="metric").loc[rows]
+        form = "+" + _number_form(table, metric)
+        records = cells.to_dict("index").items()
+        means[metric] = [_mean_text(cell, form, cell["count"], pairs[row]) for row, cell in records]
+        tests[metric] = ["n/a" if math.isnan(p) else f"{p:.2g}" for p in cells["p_value"]]
+    return Section(heading, [Grid(labels, means), Grid(labels, tests, "p-values")], [PAIRING])
 
 
 def _notes(table: SweepTable) -> Iterator[str]:
-    first = table.rows[0]
-    others = [key for key in first.settings if key not in table.axes]
-    shared = [k for k in others if all(row.settings[k] == first.settings[k] for row in table.rows)]
-    if text := first.label(shared):
+    others = table.settings.drop(columns=table.axes)
+    shared = [key for key in others if others[key].nunique() == 1]
+    if text := table.labels(shared)[0]:
         yield f"In every run: {text}"
-    places = [key for key in table.axes if not is_of_the_fit(key)] + ["method"]
-    own = [key for key in others if key not in shared]
-    yield from dict.fromkeys(
-        f"{row.label(places)}: {row.label(own)}" for row in table.rows if row.label(own)
-    )
-    for row in table.rows:
-        trials, label = row.trials.values(), row.label(table.axes)
-        ends = Counter((t.status, t.reason) for t in trials if t.status != "finished")
-        for (status, reason), count in ends.items():
+    places = table.labels([*(key for key in table.axes if not is_of_the_fit(key)), "method"])
+    settings = zip(places, table.labels(others.columns.drop(shared)), strict=True)
+    yield from dict.fromkeys(f"{place}: {text}" for place, text in settings if text)
+    for label, (_, runs) in zip(table.labels(), table.runs.groupby("row"), strict=True):
+        is_finished = runs["status"] == "finished"
+        endings = runs[~is_finished].groupby(["status", "reason"], sort=False).size()
+        for (status, reason), count in endings.items():
             yield f"{label}, {count} {status.replace('_', ' ')}: {reason}"
-        if len({str(t.record.get("code")) for t in trials if t.record and t.metrics}) > 1:
+        if len({str(record.get("code")) for record in runs["record"][is_finished] if record}) > 1:
             yield f"{label}: its seeds were fitted by different code."
     yield from _rows_and_lags(table)
     if table.tuning:
@@ -135,27 +142,26 @@ def _notes(table: SweepTable) -> Iterator[str]:
 
 def _rows_and_lags(table: SweepTable) -> Iterator[str]:
     """Methods get the same prepared columns, but not all look as far back, or can fit gaps."""
+
+    def span(values: Sequence[float], form: str) -> str:
+        return " to ".join(dict.fromkeys(format(end, form) for end in (min(values), max(values))))
+
     told = {}
-    for row in table.rows:
-        records = [t.record for t in row.trials.values() if t.record.get("max_lag") is not None]
-        if records:
-            lags = _span(str(lag) for lag in sorted(own["max_lag"] for own in records))
-            shares = sorted(own["rows_given"] for own in records if "rows_given" in own)
-            rows = f", and could use {_span(f'{share:.0%}' for share in shares)} of the rows"
-            told[row] = f"looked back {lags} row(s){rows * bool(shares)}"
-    if len({(row.data, text) for row, text in told.items()}) > len({row.data for row in told}):
-        yield from (f"{row.label(table.axes)} {text}." for row, text in told.items())
-
-
-def _span(rising: Iterable[str]) -> str:
-    texts = [*rising]
-    return " to ".join(dict.fromkeys(texts[:1] + texts[-1:]))
+    for row, records in table.runs.groupby("row")["record"]:
+        if records := [record for record in records if record.get("max_lag") is not None]:
+            told[row] = f"looked back {span([record['max_lag'] for record in records], '')} row(s)"
+            if shares := [record["rows_given"] for record in records if "rows_given" in record]:
+                told[row] += f", and could use {span(shares, '.0%')} of the rows"
+    if pd.Series(told).groupby(table.data).nunique().gt(1).any():
+        labels = table.labels()
+        yield from (f"{labels[row]} {text}." for row, text in told.items())
 
 
 def _tuning_note(table: SweepTable) -> str:
     trials = [trial.in_suite() for trial in table.tuning]
-    held = dict.fromkeys(t.case or f"seed {t.seed}" for t in trials)
-    counts = Counter(row.settings.get("method", "the method") for row in gather(trials))
+    held = dict.fromkeys(trial.case or f"seed {trial.seed}" for trial in trials)
+    distinct = {str(trial.settings): trial.settings for trial in trials}.values()
+    counts = Counter(settings.get("method", "the method") for settings in distinct)
     tried = ", ".join(f"{method} {count}" for method, count in counts.items())
     return (
         f"Settings were chosen by {trials[0].objective or 'the objective'} on {', '.join(held)}, "

@@ -1,132 +1,133 @@
-"""A metric's mean in a row, its mean rank, and its paired difference from another row.
+"""Means, intervals, ranks and paired differences, for the tables of sweeps and of the papers.
 
-The observations are a row's cases, each with the mean over its seeds, or else its seeds.
+`runs` has a line for each run, with its `row` in the table, its `case`, `seed`, `status` and
+`metrics`, and whether it was `given` the true regimes. A cell is one metric of one row.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from fantom_cli.comparison.rows import Row
-from fantom_cli.evaluation.ancestral import confidence_interval
-
+# These match the end of a metric's name.
+SHARES = ("f1", "accuracy", "recall", "precision", "auroc", "auprc", "sensitivity")
 LOWER_IS_BETTER = ("shd", "nhd", "ratio", "fallout", "distance", "seconds")
-HIGHER_IS_BETTER = (
-    "f1",
-    "accuracy",
-    "recall",
-    "precision",
-    "auroc",
-    "auprc",
-    "sensitivity",
-    "loglik",
-)
-SHARES = ("f1", "accuracy", "recall", "precision", "auroc", "auprc", "sensitivity", "fallout")
+HIGHER_IS_BETTER = (*SHARES, "loglik")
+
 OF_THE_PARTITION = ("regime_accuracy", "n_regimes")
-
-Runs = Mapping[tuple[str, str], float]  # by case and seed
-
-
-@dataclass(frozen=True)
-class Estimate:
-    count: int
-    mean: float
-    deviation: float | None = None  # the sample's, from two values on
-    interval: tuple[float, float] | None = None  # 95%, of the mean
-    p_value: float | None = None  # of differences, by Wilcoxon's signed-rank test
+CELL = ["row", "metric"]
 
 
-def metric_range(metric: str) -> tuple[float, float]:
-    if metric.endswith((*SHARES, "nhd")):
+def gaps_of(statuses: Iterable[str]) -> Counter[str]:
+    """How the runs without a result ended."""
+    return Counter(status.replace("_", " ") for status in statuses if status != "finished")
+
+
+def runs_text(statuses: Sequence[str]) -> str:
+    gaps = gaps_of(statuses)
+    listed = ", ".join(f"{count} {status}" for status, count in gaps.items())
+    finished = len(statuses) - gaps.total()
+    return f"{finished} of {len(statuses)} ({listed})" if gaps else str(finished)
+
+
+def scores_of(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """A line for each run and metric, whose `value` is NaN where the run lacks it.
+
+    The `unit` of observation is the case in a row of several cases, and otherwise the seed. Seeds
+    of one case are no independent evidence of how a method does on the next.
+    """
+    is_suite = runs.groupby("row")["case"].transform("nunique") > 1
+    runs = runs.assign(unit=runs["case"].where(is_suite, runs["seed"]))
+    scores = runs.merge(pd.DataFrame({"metric": metrics}), how="cross")
+    scores["finished"] = scores["status"] == "finished"
+    # A method earns nothing for regimes that it was handed.
+    scores["given"] &= scores["metric"].isin(OF_THE_PARTITION)
+    values = pd.Series(map(dict.get, scores["metrics"], scores["metric"]), dtype=float)
+    return scores.assign(value=values.mask(scores["given"]))
+
+
+def summarise(scores: pd.DataFrame, are_differences: bool = False) -> pd.DataFrame:
+    """By cell: the `mean` and `deviation` of its `count` units, and Student's 95% interval.
+
+    The interval, `low` to `high`, is cut to the metric's range, unless a value lies outside that.
+    Differences also get the `p_value` of Wilcoxon's signed-rank test.
+    """
+    from scipy.special import stdtrit
+
+    units = scores.groupby([*CELL, "unit"], sort=False)["value"].mean().groupby(CELL, sort=False)
+    cells = scores.groupby(CELL, sort=False).agg(
+        runs=("value", "count"),
+        finished=("finished", "sum"),
+        planned=("finished", "size"),
+        cases=("case", "nunique"),
+        given=("given", "any"),
+    )
+    cells = cells.assign(mean=units.mean(), deviation=units.std(), count=units.count())
+    low, high = np.reshape([_range(metric) for _, metric in cells.index], (-1, 2)).T
+    if are_differences:
+        low, high = low - high, high - low
+        cells["p_value"] = units.agg(_signed_rank_p_value)
+    in_range = (low <= units.min()) & (units.max() <= high)
+    margin = stdtrit(cells["count"] - 1.0, 0.975) * cells["deviation"] / np.sqrt(cells["count"])
+    cells["low"] = np.maximum(cells["mean"] - margin, np.where(in_range, low, -np.inf))
+    cells["high"] = np.minimum(cells["mean"] + margin, np.where(in_range, high, np.inf))
+    return cells
+
+
+def _range(metric: str) -> tuple[float, float]:
+    if metric.endswith((*SHARES, "fallout", "nhd")):
         return 0, 1
     if metric.endswith(LOWER_IS_BETTER) or metric.startswith("n_"):
         return 0, np.inf
     return -np.inf, np.inf
 
 
-def estimate(values: Sequence[float], low: float, high: float) -> Estimate | None:
-    """The interval is cut to [low, high], unless a value shows that this is not the range."""
-    if len(values) < 2:
-        return Estimate(1, values[0]) if values else None
-    array = np.array(values)
-    spread = float(array.std(ddof=1))
-    start, end = confidence_interval(array)
-    if low <= array.min() and array.max() <= high:
-        start, end = max(start, low), min(end, high)
-    return Estimate(len(array), float(array.mean()), spread, (start, end))
-
-
-def by_run(row: Row, metric: str) -> Runs:
-    """A method earns nothing for regimes that it was handed."""
-    return {
-        key: trial.metrics[metric]
-        for key, trial in row.trials.items()
-        if metric in trial.metrics and not (trial.given and metric in OF_THE_PARTITION)
-    }
-
-
-def _observations(row: Row, runs: Runs) -> list[float]:
-    """Seeds of one case are no independent evidence of how a method does on the next."""
-    found: dict[str, list[float]] = {}
-    by_case = row.n_cases > 1
-    for (case, seed), value in runs.items():
-        found.setdefault(case if by_case else seed, []).append(value)
-    return [sum(own) / len(own) for own in found.values()]
-
-
-def mean_of(row: Row, metric: str) -> Estimate | None:
-    return estimate(_observations(row, by_run(row, metric)), *metric_range(metric))
-
-
-def difference(row: Row, reference: Row, metric: str) -> Estimate | None:
-    """Over the runs in which both have the score, and saw the same data as far as is recorded."""
-    ours, theirs = by_run(row, metric), by_run(reference, metric)
-
-    def paired(key: tuple[str, str]) -> bool:
-        hashes = {other.trials[key].record.get("data_hash") for other in (row, reference)}
-        return len(hashes - {None}) < 2
-
-    gaps = _observations(row, {k: ours[k] - theirs[k] for k in ours if k in theirs and paired(k)})
-    low, high = metric_range(metric)
-    if (found := estimate(gaps, low - high, high - low)) is None or found.count < 2:
-        return found
+def _signed_rank_p_value(differences: pd.Series) -> float:
     from scipy.stats import wilcoxon
 
-    return replace(found, p_value=float(wilcoxon(gaps).pvalue) if any(gaps) else 1.0)
+    if len(differences := differences.dropna()) < 2:
+        return np.nan
+    return wilcoxon(differences).pvalue if differences.any() else 1.0
 
 
-def _rivals(rows: Sequence[Row], metric: str, is_objective: bool) -> list[list[Row]]:
-    """On each data, the rows that have the score or failed. It must have a known direction."""
-    found: dict[tuple[str, ...], list[Row]] = {}
-    if is_objective or metric.endswith(LOWER_IS_BETTER + HIGHER_IS_BETTER):
-        for row in rows:
-            if by_run(row, metric) or not row.n_finished:
-                found.setdefault(row.data, []).append(row)
-    return [own for own in found.values() if len(own) > 1]
+def differences(scores: pd.DataFrame, references: dict[int, int]) -> pd.DataFrame:
+    """By cell: a row minus its reference, over the runs whose `data_hash` does not differ."""
+    run = ["metric", "case", "seed"]
+    theirs = scores[["row", *run, "value", "data_hash"]].rename(columns={"row": "reference"})
+    pairs = scores.assign(reference=[references.get(row, -1) for row in scores["row"]])
+    pairs = pairs.merge(theirs, "left", on=["reference", *run], suffixes=("", "_theirs"))
+    hashes = pairs[["data_hash", "data_hash_theirs"]]
+    same_data = (hashes == "").any(axis=1) | (pairs["data_hash"] == pairs["data_hash_theirs"])
+    pairs["value"] = (pairs["value"] - pairs["value_theirs"]).where(same_data)
+    return summarise(pairs, are_differences=True)
 
 
-def best_rows(rows: Sequence[Row], metric: str, is_objective: bool = False) -> set[Row]:
-    best, pick = set(), min if metric.endswith(LOWER_IS_BETTER) else max
-    for rivals in _rivals(rows, metric, is_objective):
-        means = {row: found.mean for row in rivals if (found := mean_of(row, metric))}
-        if len(means) > 1:
-            top = pick(means.values())
-            best |= {row for row in means if np.isclose(means[row], top, rtol=1e-12, atol=0)}
-    return best
+def rivals(scores: pd.DataFrame, objectives: Sequence[str]) -> pd.DataFrame:
+    """The scores that can be set against others on the same `data`, turned so that more is better.
+
+    A row takes part if it has the score or has failed. The metric needs a known direction.
+    """
+    metric, cell = scores["metric"], scores.groupby(CELL)
+    is_directed = metric.str.endswith(LOWER_IS_BETTER + HIGHER_IS_BETTER) | metric.isin(objectives)
+    takes_part = (cell["value"].transform("count") > 0) | ~cell["finished"].transform("any")
+    merit = scores["value"].mask(metric.str.endswith(LOWER_IS_BETTER), -scores["value"])
+    scores = scores.assign(value=merit)[is_directed & takes_part]
+    scores = scores.assign(n_rivals=scores.groupby(["data", "metric"])["row"].transform("nunique"))
+    return scores[scores["n_rivals"] > 1]
 
 
-def mean_ranks(rows: Sequence[Row], metric: str, is_objective: bool = False) -> dict[Row, float]:
-    """Over the runs that all of a data's rows attempted (Demšar, 2006). A failure ranks last."""
-    ranks: dict[Row, float] = {}
-    for rivals in _rivals(rows, metric, is_objective):
-        runs = [by_run(row, metric) for row in rivals]
-        scored = dict.fromkeys(key for own in runs for key in own)
-        if shared := [key for key in scored if all(key in row.trials for row in rivals)]:
-            scores = pd.DataFrame([[own.get(key) for own in runs] for key in shared], dtype=float)
-            rising = metric.endswith(LOWER_IS_BETTER)
-            places = scores.rank(axis=1, ascending=rising, na_option="bottom")
-            by_case = places.groupby(np.array([case for case, _ in shared])).mean()
-            ranks |= dict(zip(rivals, by_case.mean(), strict=True))
-    return ranks
+def best_cells(rivals: pd.DataFrame) -> pd.Series:
+    """By cell: whether no other row on its data has a better mean, and one has a mean at all."""
+    means = rivals.groupby(["data", *CELL, "unit"])["value"].mean().groupby(["data", *CELL]).mean()
+    on_data = means.groupby(["data", "metric"])
+    is_top = np.isclose(means, on_data.transform("max"), rtol=1e-12, atol=0)
+    return ((on_data.transform("count") > 1) & is_top).droplevel("data")
+
+
+def mean_ranks(rivals: pd.DataFrame) -> pd.Series:
+    """By cell, over the runs that all rivals attempted (Demšar, 2006). A failure ranks last."""
+    run = rivals.groupby(["data", "metric", "case", "seed"])["value"]
+    is_shared = (run.transform("size") == rivals["n_rivals"]) & (run.transform("count") > 0)
+    ranked = rivals.assign(rank=run.rank(ascending=False, na_option="bottom"))[is_shared]
+    return ranked.groupby([*CELL, "case"])["rank"].mean().groupby(CELL).mean()

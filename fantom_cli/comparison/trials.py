@@ -1,21 +1,19 @@
 """The jobs of sweeps, read from their summaries. A run's folder adds to that, if it is at hand."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from fantom_cli import registry
 from fantom_cli.core.errors import InputError
 from fantom_cli.store.csv_text import unescape
-from fantom_cli.store.folder import METRICS_FILE
 from fantom_cli.store.identity import INCIDENTAL
+from fantom_cli.store.index import StoredRun
 from fantom_cli.store.record import Record, records_in
 
 SUMMARY = "sweep_summary"
@@ -28,32 +26,25 @@ OVERRIDE = re.compile(
 CASE_KEYS = ("dataset.case", "dataset.path")  # the first that a run has names its case
 TUNING = "_tuning"  # among the overrides of a run that only served to choose settings
 UNKNOWN = "default"  # a setting that was not typed, of a run whose record is gone
-_UNSET = ("", "null", UNKNOWN)
 
 
-@dataclass(frozen=True)
-class Trial:
-    settings: Mapping[str, str]  # without the seed, and those that leave the answer as it is
+class Trial(NamedTuple):
+    settings: dict[str, str]  # without the seed, and those that leave the answer as it is
     seed: str
     status: str
     reason: str
-    metrics: Mapping[str, float]
+    metrics: dict[str, float]
     record: Record  # empty where the run's folder is gone
-    started: str = ""
-    objective: str | None = None  # if one was typed
+    started: str
+    objective: str  # if one was typed
     case: str = ""  # where a row holds several
 
     def in_suite(self) -> "Trial":
         """With its case taken out of its settings, so that one row gathers all cases."""
-        key = next((key for key in CASE_KEYS if self.settings.get(key, "null") not in _UNSET), "")
-        if not key:
-            return self
-        return replace(self, settings={**self.settings, key: "all"}, case=self.settings[key])
-
-    @property
-    def given(self) -> bool:
-        """Whether the method was handed the true regimes."""
-        return self.record.get("known_regimes") or self.settings.get("known_regimes") == "true"
+        for key in CASE_KEYS:
+            if self.settings.get(key, "") not in ("", "null", UNKNOWN):
+                return self._replace(settings=self.settings | {key: "all"}, case=self.settings[key])
+        return self
 
 
 def summaries_in(folder: Path) -> list[Path]:
@@ -88,9 +79,9 @@ def read_trials(summaries: Sequence[Path]) -> tuple[list[Trial], list[Trial]]:
         method = setting(trial, "method")
         foreign = [key for key in keys if key.startswith("method.") and (method, key) not in typed]
         settings = {key: "" if key in foreign else setting(trial, key) for key in keys}
-        return replace(trial, settings=settings)
+        return trial._replace(settings=settings)
 
-    return list(map(completed, trials)), [own for own in listed if TUNING in own.settings]
+    return list(map(completed, trials)), [run for run in listed if TUNING in run.settings]
 
 
 def read_overrides(line: str) -> dict[str, str]:
@@ -125,6 +116,7 @@ def _read(path: Path) -> Iterator[Trial]:
     written = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
     for job, metrics in zip(jobs, numbers, strict=True):
         typed = read_overrides(job["overrides"])
+        metrics = metrics if job["status"] == "finished" else {}
         record = _record(path, job, metrics)
         seed = typed.pop("seed", None) or str(record.get("config", defaults)["seed"])
         yield Trial(
@@ -132,10 +124,10 @@ def _read(path: Path) -> Iterator[Trial]:
             seed,
             job["status"],
             job["reason"],
-            metrics if job["status"] == "finished" else {},
+            metrics,
             record,
             record.get("started", written),
-            typed.get("objective"),
+            typed.get("objective", ""),
         )
 
 
@@ -145,18 +137,12 @@ def _record(summary: Path, job: Mapping[str, str], metrics: Mapping[str, float])
     folders = [above[0] / Path(job["folder"]).name, *(root / job["folder"] for root in above)]
     for folder in folders:
         for record in records_in(folder):
-            if record["status"] == job["status"] and _holds(folder, job, metrics):
-                return record
+            # The metrics must match, since a later sweep may have put another run there.
+            with suppress(OSError, ValueError):
+                run = StoredRun(folder, record)
+                if run.status == job["status"] and run.metrics == metrics:
+                    return record
     return {}
-
-
-def _holds(folder: Path, job: Mapping[str, str], metrics: Mapping[str, float]) -> bool:
-    """A later sweep may have put another run there."""
-    if job["status"] != "finished":
-        return True
-    with suppress(OSError, ValueError):
-        return json.loads((folder / METRICS_FILE).read_text("utf-8")) == metrics
-    return False
 
 
 def _recorded(record: Record, key: str) -> str:

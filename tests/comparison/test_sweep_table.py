@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from fantom_cli.cli import make_tables
-from fantom_cli.comparison.plot import plot
-from fantom_cli.comparison.table import Wishes, tabulate
+from fantom_cli.comparison.plot import sweep_plot
+from fantom_cli.comparison.table import tabulate
 from fantom_cli.comparison.trials import read_overrides
 from fantom_cli.store.csv_text import plain, write_csv
 
@@ -191,8 +191,8 @@ def test_a_sweep_of_format_1_is_tabulated_in_its_folder():
 def test_the_plot_has_a_line_for_each_method_and_a_level_for_one_without_the_setting():
     low, high = seeds("method=a method.l1=0.01", THEIRS), seeds("method=a method.l1=1e0", OURS)
     store("grid", *high, *low, *seeds("method=b", [0.2, 0.4]))
-    table = tabulate([Path("grid/sweep_summary.csv")], Wishes())
-    (axes,) = plot(table, table.plotted).axes
+    table = tabulate([Path("grid/sweep_summary.csv")])
+    (axes,) = sweep_plot(table).axes
     (bars,) = axes.containers
     assert bars.lines[0].get_xydata().ravel().tolist() == pytest.approx([0.01, 0.5375, 1, 0.7875])
     assert axes.lines[-1].get_ydata() == pytest.approx([0.3, 0.3]) and axes.get_xscale() == "log"

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("no_reports")
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
     """test_output.py draws them."""
-    monkeypatch.setattr("fantom_cli.command.tables.papers.save_plot", lambda *_: None)
+    monkeypatch.setattr("fantom_cli.comparison.papers.document.save_plot", lambda *_: None)
 
 
 def test_shared_runs_are_fitted_once_and_a_second_call_fits_nothing(capsys):

@@ -8,11 +8,11 @@ from fantom_cli import registry
 from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
 from fantom_cli.command.sources import PACKAGE
-from fantom_cli.command.tables.launch import selected_runs
+from fantom_cli.command.tables.papers import selected_runs
 from fantom_cli.command.tables.plan import Choices, paper_jobs, plan_tables
-from fantom_cli.comparison.papers.cells import fill, published
 from fantom_cli.comparison.papers.forecast import core_hours
 from fantom_cli.comparison.papers.layouts import LAYOUTS
+from fantom_cli.comparison.papers.results import published
 
 PAPER_PATIENTS = (2, 21, 302, 492, 6440, 6520, 7128, 7170, 7936, 8303)
 
@@ -154,14 +154,15 @@ def test_a_path_stays_text_and_brings_its_data_in():
 
 
 def test_every_published_figure_lands_in_a_cell():
-    landed = 0
-    for table in planned("paper").values():
-        shown = {metric.key for panel in table.layout.panels for metric in panel.metrics}
-        for row in fill(table).rows:
-            assert set(row.published) <= shown
-            assert not (row.published and row.row.method == "fantom")
-            landed += bool(row.published)
-    assert landed == len(published())
+    shown = {
+        (table.name, " ".join(row.case), row.method, row.partition): {
+            metric.key for panel in table.layout.panels for metric in panel.metrics
+        }
+        for table in planned("paper").values()
+        for row in table.rows
+    }
+    for key, printed in published().items():
+        assert set(printed) <= shown[key] and "fantom" not in key
 
 
 def test_the_published_figures_agree_with_what_the_paper_derives_from_them():

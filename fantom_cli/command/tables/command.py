@@ -8,9 +8,9 @@ from pathlib import Path
 from fantom_cli.command.console import printable
 from fantom_cli.command.tables.papers import FOLDER, paper_tables
 from fantom_cli.command.tables.plan import REAL_DATA
-from fantom_cli.comparison.files import write_table
+from fantom_cli.comparison.page import write_table
 from fantom_cli.comparison.papers.scales import SCALES
-from fantom_cli.comparison.table import Wishes, tabulate
+from fantom_cli.comparison.table import tabulate
 from fantom_cli.comparison.trials import read_overrides, summaries_in
 from fantom_cli.core.errors import InputError
 
@@ -37,7 +37,7 @@ def _sweep_table(options: argparse.Namespace) -> None:
     found = (path.resolve() for folder in given for path in summaries_in(folder))
     summaries = list(dict.fromkeys(found))
     metrics = None if options.metrics is None else list(dict.fromkeys(options.metrics.split(",")))
-    table = tabulate(summaries, Wishes(_against(options.against), metrics, options.plot))
+    table = tabulate(summaries, _against(options.against), metrics, options.plot)
     if options.against is not None and not table.references:
         raise InputError("--against leaves no other row on the same data to compare.")
     folders = {path.parent for path in summaries}
@@ -63,11 +63,11 @@ def _parser() -> argparse.ArgumentParser:
         help="the folders of sweeps; or for the papers' runs a setting such as tracking=none, "
         "hardware.partition=long, time_limit=600 or rpcmci:method.max_memory_gb=25",
     )
-    own = parser.add_argument_group("with folders, which fits nothing")
-    own.add_argument("--against", metavar="METHOD", help="take differences from this one")
-    own.add_argument("--metrics", metavar="NAMES", help="the columns, such as lag_f1,lag_shd")
-    own.add_argument("--plot", metavar="KEY", help="the swept number to plot against")
-    own.add_argument("--into", metavar="FOLDER", type=Path, help="where to write")
+    sweeps = parser.add_argument_group("with folders, which fits nothing")
+    sweeps.add_argument("--against", metavar="METHOD", help="take differences from this one")
+    sweeps.add_argument("--metrics", metavar="NAMES", help="the columns, such as lag_f1,lag_shd")
+    sweeps.add_argument("--plot", metavar="KEY", help="the swept number to plot against")
+    sweeps.add_argument("--into", metavar="FOLDER", type=Path, help="where to write")
     papers = parser.add_argument_group("without folders, which fits the papers' missing runs")
     papers.add_argument("--scale", choices=SCALES)
     papers.add_argument("--hardware", help="auto, cpu, gpu or slurm")

@@ -1,27 +1,24 @@
 """The papers' tables: fit what is missing, then write them all."""
 
 import argparse
+import json
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fantom_cli.command.tables.launch import is_broken, launch, needs_launch, selected_runs
+from fantom_cli import registry
+from fantom_cli.command.launch import run_command
 from fantom_cli.command.tables.plan import REAL_DATA, Choices, plan_tables
-from fantom_cli.comparison import markup
-from fantom_cli.comparison.papers import spreadsheet
-from fantom_cli.comparison.papers.cells import fill
-from fantom_cli.comparison.papers.document import full_document, summary_document
+from fantom_cli.comparison.papers.document import write_tables
 from fantom_cli.comparison.papers.forecast import core_hours
 from fantom_cli.comparison.papers.layouts import LAYOUTS
-from fantom_cli.comparison.papers.plots import save_plot
-from fantom_cli.comparison.papers.runs import Table
-from fantom_cli.comparison.papers.scales import SCALES
+from fantom_cli.comparison.papers.results import Run, Table
 from fantom_cli.core.errors import InputError
-from fantom_cli.store.csv_text import plain, write_csv
-from fantom_cli.store.identity import INCIDENTAL
-from fantom_cli.store.index import OUTPUTS
+from fantom_cli.store import index
+from fantom_cli.store.identity import INCIDENTAL, run_key, simulated_hash
 
-FOLDER = OUTPUTS / "tables"
+FOLDER = index.OUTPUTS / "tables"
 SHARED = (*(key for key in INCIDENTAL if key not in ("check_only", "export", "tuning")), "hydra")
 
 
@@ -44,9 +41,9 @@ def paper_tables(options: argparse.Namespace, command: str) -> bool:
     FOLDER.mkdir(parents=True, exist_ok=True)
     if not options.no_fit and missing:
         launch(missing, choices)
-    write_tables(tables, choices.scale, command)
+    write_tables(tables, choices.scale, command, FOLDER)
     print(f"Tables: {FOLDER.absolute() / 'tables.md'}, beside summary.md, the LaTeX and the CSV.")
-    if broken := sum(map(is_broken, runs)) * (not options.no_fit):
+    if broken := 0 if options.no_fit else sum(map(is_broken, runs)):
         print(f"{broken} runs have no result: their tables say why.", file=sys.stderr)
     return not broken
 
@@ -83,18 +80,37 @@ def _choices(options: argparse.Namespace) -> Choices:
     )
 
 
-def write_tables(tables: Sequence[Table], scale: str, command: str) -> None:
-    filled = [fill(table) for table in tables]
-    about = (SCALES[scale].description, f"Written by: {command}")
-    document = full_document(filled, about)
-    texts = {
-        "tables.md": markup.markdown(document),
-        "tables.tex": markup.latex(document, f"Scale: {scale}"),
-        "summary.md": markup.markdown(summary_document(filled, about)),
-    }
-    for name, text in texts.items():
-        (FOLDER / name).write_text(text, "utf-8", errors="backslashreplace")
-    write_csv(plain(spreadsheet.frame(filled, scale)), FOLDER / "tables.csv")
-    for table in filled:
-        if table.table.layout.figure:
-            save_plot(table, scale, FOLDER)
+def selected_runs(tables: Sequence[Table]) -> list[Run]:
+    """Once each, however many tables share it."""
+    runs = (run for table in tables for row in table.rows for run in row.runs)
+    return list({run.key: run for run in runs if run.selected}.values())
+
+
+def needs_launch(run: Run) -> bool:
+    """Only a job can tell that a file has changed. It skips the fit if none has."""
+    if run.config["force"] or run.job["dataset"] in REAL_DATA:
+        return True
+    if not index.attempts(run.config):
+        return True
+    drawn = simulated_hash(registry.entry("dataset", run.job["dataset"])[0], run.config)
+    return not index.settled(run.config, run_key(run.config, drawn or "", ""), run.code)
+
+
+def is_broken(run: Run) -> bool:
+    """A method that gives up on simulated data is a finding. Any other gap is a fault."""
+    attempt = run.attempt()
+    status = attempt.status if attempt else None
+    if status == "refused":
+        return run.job["dataset"] in REAL_DATA
+    return status not in ("finished", "timed_out", "not_converged")
+
+
+def launch(runs: Sequence[Run], choices: Choices) -> None:
+    # The long fits start first, so that the short ones fill the other cores meanwhile.
+    runs = sorted(runs, key=lambda run: core_hours([run]), reverse=True)
+    with tempfile.TemporaryDirectory(dir=index.OUTPUTS) as folder:
+        file = index.OUTPUTS / Path(folder).name / "jobs.json"
+        file.write_text(json.dumps([run.overrides for run in runs]), "utf-8")
+        sweeper = ["hydra/sweeper=grids", f"hydra.sweeper.file={file.as_posix()}"]
+        name = f"+_tables={choices.scale}"  # groups the runs in MLflow
+        run_command(["-m", *sweeper, name, f"hardware={choices.hardware}", *choices.shared])

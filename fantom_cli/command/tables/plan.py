@@ -13,7 +13,7 @@ from fantom_cli.command.arguments import quoted
 from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
 from fantom_cli.comparison.papers.layouts import LAYOUTS, Job, Layout
-from fantom_cli.comparison.papers.runs import Row, Run, Table
+from fantom_cli.comparison.papers.results import Row, Run, Table
 from fantom_cli.comparison.papers.scales import SCALES
 from fantom_cli.core.errors import InputError
 
@@ -61,18 +61,20 @@ def plan_tables(choices: Choices) -> list[Table]:
 
 
 def _rows(name: str, layout: Layout, choices: Choices) -> Iterator[Row]:
-    cases: dict[tuple[str, ...], dict[tuple[str, bool], dict[str, Run]]] = {}
+    cases: dict[tuple[str, ...], dict[tuple[str, str], dict[str, Run]]] = {}
     for job in paper_jobs(name):
         rows = cases.setdefault(tuple(text(job) for text in layout.axes.values()), {})
         run = _run(name, job, choices)
-        rows.setdefault((job["method"], run.config["known_regimes"]), {})[run.key] = run
+        partition = "given" if run.config["known_regimes"] else "found"
+        has_waves = name.startswith("cim_")
+        rows.setdefault((job["method"], "" if has_waves else partition), {})[run.key] = run
     for case, rows in cases.items():
-        for (method, given), runs in rows.items():
-            yield Row(case, method, given, tuple(runs.values()))
+        for (method, partition), runs in rows.items():
+            yield Row(case, method, partition, tuple(runs.values()))
     if layout.pooled:
-        for method, given in next(iter(cases.values())):
-            pooled = [run for rows in cases.values() for run in rows[method, given].values()]
-            yield Row(("all",) * len(layout.axes), method, given, tuple(pooled))
+        for method, partition in next(iter(cases.values())):
+            pooled = [run for rows in cases.values() for run in rows[method, partition].values()]
+            yield Row(("all",) * len(layout.axes), method, partition, tuple(pooled))
 
 
 def _run(table: str, job: Job, choices: Choices) -> Run:

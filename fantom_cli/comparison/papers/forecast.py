@@ -5,7 +5,7 @@ from statistics import mean
 from typing import Any, NamedTuple
 
 from fantom_cli import registry
-from fantom_cli.comparison.papers.runs import Run
+from fantom_cli.comparison.papers.results import Run
 from fantom_cli.data.synthetic import PAPER_LENGTHS
 from fantom_cli.methods.baselines import rpcmci
 
@@ -46,9 +46,10 @@ def _seconds(config: Mapping[str, Any]) -> float:
     n_rows, n_variables = _size(config["dataset"])
     if name == "rpcmci":
         n_regimes = config["n_regimes"]
-        fits = rpcmci.gigabytes(n_rows, n_regimes) <= method["max_memory_gb"]
+        if rpcmci.gigabytes(n_rows, n_regimes) > method["max_memory_gb"]:
+            return 0  # it refuses
         rounds = method["iterations"] * method["restarts"]
-        return fits * min(rpcmci.longest_seconds(n_rows, n_regimes, rounds), limit)
+        return min(rpcmci.longest_seconds(n_rows, n_regimes, rounds), limit)
     cost = COSTS.get(name, FLOW if name.startswith("fantom_paper") else QUICK)
     width = n_variables * (config["max_lag"] + 1) / (2 * TABLE_1_VARIABLES)
     # The published search trains a network for each window, so longer windows make up for rows.

@@ -46,7 +46,7 @@ SECONDS = Metric("fit_seconds", "Seconds", 0)
 SEARCH_SECONDS = Metric("search_seconds", "Seconds", 3)
 INST_F1 = Metric("inst_f1", "Inst. F1 %", factor=100)
 LAG_F1 = Metric("lag_f1", "Lag F1 %", factor=100)
-SUMMARY_F1 = Metric("summary_f1", "Summary F1 %", factor=100)
+SUMMARY = Panel("", (INST_F1, LAG_F1, Metric("summary_f1", "Summary F1 %", factor=100), ACCURACY))
 SHORT = (Metric("inst_shd", "Inst. SHD"), INST_F1, Metric("lag_shd", "Lag SHD"), LAG_F1, ACCURACY)
 TAILS = tuple(Metric(key, key.capitalize(), 2) for key in ("sensitivity", "fallout", "distance"))
 COUNTS = (

@@ -34,8 +34,8 @@ def _in_default(table: str, job: Job) -> bool:
 
 
 def _tiny(job: Job) -> Job:
-    small: dict[str, object] = {"seed": int(job.get("seed", 0)) % 2 * (job["dataset"] == "mixture")}
     dataset = job["dataset"]
+    small: dict[str, object] = {"seed": int(job.get("seed", 0)) % 2 if dataset == "mixture" else 0}
     if dataset == "windtunnel" and "dataset.path" not in job:
         dataset = small["dataset"] = "windtunnel_sim"
     small |= {f"dataset.{key}": value for key, value in TINY_DATA.get(dataset, {}).items()}
