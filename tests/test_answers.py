@@ -36,7 +36,7 @@ def folder(tmp_path_factory):
     return result.save(tmp_path_factory.mktemp("pump"), figures=True)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def result(folder):
     return load_result(folder)
 
@@ -85,6 +85,7 @@ def test_an_open_answer_is_named(result):
     with pytest.warns(OpenAnswerWarning) as said:
         result.simulate(5, do={"valve": 9})
     assert "'valve' held at 9 lies outside" in str(said[0].message)
+    assert {warning.filename for warning in said} == {__file__}
     with pytest.warns(OpenAnswerWarning, match="'valve' raised by 9"):
         result.effect("valve", FLOW, 9, steps=1)
     for kind, sign in {"undirected": "—", "bidirected": "↔"}.items():

@@ -21,7 +21,6 @@ from fantom_cli.data.preparation.dataset import prepared, with_given_regimes
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.pipeline.frames import KINDS
 from fantom_cli.pipeline.options import OPTION_NAMES, Request, build_options
-from fantom_cli.pipeline.what_if_table import WhatIf
 from fantom_cli.store.code import Code, method_code, run_code
 from fantom_cli.store.record import file_digest
 from fantom_cli.store.tracking import Tracking
@@ -50,6 +49,28 @@ class Tuning:
         require_positive(self, "trials")
         if not self.split and self.trials != registry.read_conf("config.yaml")["tuning"]["trials"]:
             raise InputError("tuning.trials needs tuning.split.")
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """The arguments of `Result.counterfactual`."""
+
+    regime: int | None = None
+    start: int | None = None  # None is the earliest row, wherever the file has it
+    do: list[tuple[str, Any]] | None = None  # pairs, since Hydra's keys cannot hold every name
+
+    def __post_init__(self) -> None:
+        if self.start is not None and not self.is_asked:
+            raise InputError(
+                "counterfactual.start alone changes nothing: add counterfactual.regime or "
+                "counterfactual.do."
+            )
+        if len(dict(self.do or ())) < len(self.do or ()):
+            raise InputError("counterfactual.do holds a variable twice.")
+
+    @property
+    def is_asked(self) -> bool:
+        return self.regime is not None or bool(self.do)
 
 
 @dataclass(frozen=True)

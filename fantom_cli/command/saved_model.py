@@ -14,7 +14,6 @@ from fantom_cli.data.reading.columns import listing
 from fantom_cli.data.reading.table import Spelling, load_table
 from fantom_cli.pipeline.labelling import label_dataset
 from fantom_cli.pipeline.options import build_request
-from fantom_cli.pipeline.what_if_table import add_what_if, what_if_table
 from fantom_cli.store.csv_text import plain
 from fantom_cli.store.folder import read_result
 from fantom_cli.store.record import Record, file_digest
@@ -51,14 +50,23 @@ def saved_model(job: Job, run_folder: Path) -> Result | None:
 def labelled(job: Job, fitted: Result, dataset: Dataset, record: Record) -> Result:
     """The questions come first, so that a wrong one is refused early."""
     asked = job.handling.counterfactual
-    what_if = what_if_table(fitted, dataset, asked) if asked.is_asked else None
+    what_if = None
+    if asked.is_asked:
+        from fantom_cli.pipeline.interventions import counterfactual_of  # late, as SciPy is slow
+
+        do = dict(asked.do or ())
+        what_if = counterfactual_of(fitted, dataset, asked.regime, do, asked.start, {})
     forecast = _forecast(job, fitted, dataset) if job.handling.forecast else None
     result = label_dataset(fitted, dataset, record)
     if forecast:
         result.tables["forecast"], warnings = forecast
         result.run["warnings"] += warnings
     if what_if:
-        add_what_if(result, *what_if)
+        table, doubts = what_if
+        # The columns that name a row come first, unless a variable has the name of one.
+        keys = result.regimes.filter([k for k in ("row", "time", "recording") if k not in table])
+        result.tables["counterfactual"] = pd.concat([keys, plain(table)], axis=1)
+        result.run["warnings"] += [f"Of the counterfactual: {doubt}" for doubt in doubts]
     return result
 
 

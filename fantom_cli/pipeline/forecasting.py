@@ -25,7 +25,7 @@ from fantom_cli.pipeline.user_terms import Recording
 MOST_VALUES = 300_000  # rows times variables, each in 400 chains: 1 GB
 _LONGEST_BRIDGE = 300  # rows that are run through a gap in time, by when the past has faded
 _RECENT = 30  # stamps, from which a calendar's step is told
-_ROWS_PER_LEVEL = 10  # an input with so many steps from level to level, and is not interpolated
+_ROWS_PER_LEVEL = 10  # an input with at least so many is held over a gap, not interpolated
 _OUTSIDE_SHARE = 0.1  # of an input's values beyond its fitted range, from which it is named
 
 

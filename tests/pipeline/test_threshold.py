@@ -1,25 +1,26 @@
+from dataclasses import make_dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from fantom_cli import InputError, discover, load_result
 from fantom_cli.core.graph import EdgeStrengths, Kind, RegimeGraphs
-from fantom_cli.pipeline.assemble import graph_tables
+from fantom_cli.core.method import Fit, Method
 
 
-@pytest.fixture
-def result(run, no_reports):
+@pytest.fixture(scope="module")
+def result():
     """a ↔ b at 0.7, b — c at 0.6 and a → c at lag 1, with a weak link a — c left out."""
-    run("hydra.run.dir=out")
     kinds, scores = np.zeros((1, 2, 3, 3), dtype=int), np.full((1, 2, 3, 3), np.nan)
     kinds[0, 0, 0, 1], kinds[0, 0, 1, 2], kinds[0, 1, 0, 2] = Kind.BIDIRECTED, Kind.UNDIRECTED, 1
     scores[0, 0] = [[np.nan, 0.7, 0.3], [0.7, np.nan, 0.6], [0.3, 0.6, np.nan]]
     scores[0, 1, 0, 2] = 0.99
     strengths = EdgeStrengths(*np.arange(4.0 * scores.size).reshape(4, *scores.shape))
-    result = load_result("out")
     graph = RegimeGraphs(kinds, scores, 0.5, strengths=strengths)
-    result.edges, result.scores = graph_tables(graph, np.array([0]), result.variables)
-    return result
+    method = Method(make_dataclass("Settings", []), lambda *_: Fit(graph, "a probability"))
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), columns=["a", "b", "c"])
+    return discover(frame, method, max_lag=1)
 
 
 def test_a_lower_threshold_leaves_a_pair_without_a_direction_as_one_edge(result):
@@ -29,10 +30,11 @@ def test_a_lower_threshold_leaves_a_pair_without_a_direction_as_one_edge(result)
     pd.testing.assert_frame_equal(edges.dropna().reset_index(drop=True), result.edges)
 
 
-def test_edges_come_back_with_their_kinds_and_strengths_even_after_saving(result):
+@pytest.mark.usefixtures("no_reports")
+def test_edges_come_back_with_their_kinds_and_strengths_even_after_saving(result, tmp_path):
     higher = result.with_threshold(0.9)
     assert higher.edges["kind"].tolist() == ["directed"]
-    again = load_result(higher.save("higher")).with_threshold(0.5)
+    again = load_result(higher.save(tmp_path)).with_threshold(0.5)
     pd.testing.assert_frame_equal(again.edges, result.edges)
     assert again.tables.keys() == result.tables.keys()
 

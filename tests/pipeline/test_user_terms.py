@@ -38,7 +38,7 @@ def folder(tmp_path_factory):
     return discover(plant(700, 0), n_regimes=1).save(tmp_path_factory.mktemp("plant") / "run")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def fitted(folder):
     return load_result(folder)
 

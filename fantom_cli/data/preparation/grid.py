@@ -16,6 +16,8 @@ _LONGEST_HOLE = 30  # steps; a logger that slows further leaves gaps, so that th
 _LONGEST_CALM = 1_000  # steps without an event, after which the logger is taken to have been off
 _SAME_STEP = 0.15  # months differ by a tenth
 _RARE = 0.1  # of the steps
+_FULL = 0.95  # of the rows; a table with a column that has entries in more is no event log
+_DRIFT = 0.005  # of a step, by which a logger's clock may miss a round number
 _MOST_GROWTH, _ALWAYS_SMALL = 5, 100_000  # of a grid: times the input's rows, and rows
 _ROUND_STEPS = np.array([1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60])  # in any unit
 # A count since 1970 tells its unit by its size: 1e11 seconds are three thousand years.
@@ -160,7 +162,7 @@ def find_grid(series: Series, logged: np.ndarray, gap_factor: float) -> Grid | N
         return None
     dated = series.time.dtype.kind == "M"
     mostly_alone = series.n_variables > 1 and (logged.sum(axis=1) == 1).mean() >= 0.5
-    if mostly_alone and logged.mean(axis=0).max() <= 0.95:  # and no column fills the rows
+    if mostly_alone and logged.mean(axis=0).max() <= _FULL:
         return _event_grid(series, logged, gap_factor)
     if (steps == 0).mean() > _RARE:  # the stamps are coarser than the rows
         mean_step = steps[steps <= gap_factor * usual_step(steps)].mean()
@@ -214,7 +216,7 @@ def beat(steps: np.ndarray) -> float | None:
         step = usual_step(near)
     if (steps < step / 2).sum() > len(near) / 5:
         return None
-    return step if abs(_rounded(step) / step - 1) > 0.005 else _rounded(step)
+    return step if abs(_rounded(step) / step - 1) > _DRIFT else _rounded(step)
 
 
 def _rounded(step: float) -> float:

@@ -14,7 +14,7 @@ from fantom_cli.data.preparation.baselines import fit_baselines, without_regime_
 from fantom_cli.data.preparation.derived import find_derived
 from fantom_cli.data.preparation.followers import Followers
 from fantom_cli.data.preparation.grid import find_grid, row_steps
-from fantom_cli.data.preparation.held import Held, find_held, is_coarse
+from fantom_cli.data.preparation.held import ONE_LEVEL, Held, find_held, is_coarse
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.preparation.readings import FEWEST_MOVES, Readings, opens_recording
 from fantom_cli.data.preparation.states import State
@@ -23,6 +23,7 @@ from fantom_cli.data.reading.clock.steps import count_uneven
 from fantom_cli.data.reading.columns import find_column, listing
 
 Names = Sequence[str] | None
+_FEW_REPEATS = 0.1  # for each smallest move; a sensor that is logged on a clock has about one
 
 
 @dataclass(frozen=True)
@@ -145,11 +146,11 @@ def _logged_on_change(how: Preparation, series: Series, logged: np.ndarray) -> t
         sizes, steps = np.abs(readings.moves), row_steps(series, entries)
         if is_event_log and readings.is_discrete and len(steps) < FEWEST_MOVES:
             return True
-        smallest = np.count_nonzero(sizes < 1.5 * sizes.min(initial=np.inf))
+        smallest = np.count_nonzero(sizes < ONE_LEVEL * sizes.min(initial=np.inf))
         if smallest < FEWEST_MOVES / 2 or not is_coarse(readings) or not count_uneven(steps):
             return False
         no_outage = np.diff(entries.cumsum()[readings.rows], prepend=0) == 1
-        return bool(((readings.steps == 0) & no_outage).sum() < 0.1 * smallest)
+        return bool(((readings.steps == 0) & no_outage).sum() < _FEW_REPEATS * smallest)
 
     columns = zip(series.names, logged.T, strict=True)
     sparse = {name: entries for name, entries in columns if not entries.all()}

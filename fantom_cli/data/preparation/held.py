@@ -14,8 +14,11 @@ from fantom_cli.data.preparation.readings import (
 )
 
 _ON_BEAT = 0.4  # of the waits; a coarse sensor repeats some of its readings
+_MULTIPLES = 0.9  # of the waits, that must be multiples of the beat
+_SHORTEST_WAIT = 1.5  # rows on average; a column that changes more often is not repeated
 _LONGEST_WAIT = 12  # rows on average, without a beat; a level that lasts longer is a setting
 _PLAIN_EFFECT = 0.35  # a partial correlation; a shared drift gives less
+ONE_LEVEL = 1.5  # a move under so many smallest ones is one step of the sensor's resolution
 _COARSE = 10  # a usual move of at most so many smallest ones may be the sensor's resolution
 
 
@@ -40,14 +43,15 @@ def find_held(series: Series, name: str, is_stated: bool) -> Held | None:
     if len(readings.moves) < FEWEST_MOVES or readings.is_discrete:
         return None
     starts = np.flatnonzero(readings.steps != 0)
-    if (waits := np.diff(starts)).mean() < 1.5:
+    if (waits := np.diff(starts)).mean() < _SHORTEST_WAIT:
         return _find_interpolated(readings)
-    if np.median(sizes := np.abs(readings.moves)) < 1.5 * sizes.min():
+    if np.median(sizes := np.abs(readings.moves)) < ONE_LEVEL * sizes.min():
         return None  # a slow quantity passes a sensor's levels one by one
     if not (every := _beat(waits)):
         repeated = readings.values[starts[:-1][waits > 1]]
         rests = len(np.unique(repeated)) < max(FEW_LEVELS, len(repeated) / 2)  # as at 0 by night
         # Readings at random times have a wait of one row with probability 1 / mean.
+        # The factor and the term allow for chance.
         in_bursts = (waits == 1).mean() > 1.3 / waits.mean() + 0.05
         if rests or in_bursts or is_coarse(readings) or waits.mean() > _LONGEST_WAIT:
             return None
@@ -66,7 +70,7 @@ def _beat(waits: np.ndarray) -> int | None:
     """The commonest wait, if it is over one row and nearly all others are multiples of it."""
     if len(waits) < FEWEST_MOVES or (usual := int(np.bincount(waits).argmax())) < 2:
         return None
-    is_regular = (waits == usual).mean() > _ON_BEAT and (waits % usual == 0).mean() > 0.9
+    is_regular = (waits == usual).mean() > _ON_BEAT and (waits % usual == 0).mean() > _MULTIPLES
     return usual if is_regular else None
 
 
