@@ -49,7 +49,7 @@ class _Future(NamedTuple):
     time: np.ndarray | None  # (rows,)
     given: dict[str, np.ndarray]  # (rows,) of each input
     wanted: np.ndarray  # (user's rows,) each one's place
-    index: pd.Index | None = None  # of the user's frame
+    labels: pd.Index | None = None  # the index of the user's frame
     skipped: np.ndarray | int = 0  # (rows,) before each, in gaps that are too long to run through
 
 
@@ -77,14 +77,14 @@ def forecast_of(
     written = past.written.set_axis(past.rows).sort_index(kind="stable")
     restored = _as_written(model, past, written, paths, ahead.skipped)
     unknown = np.full(paths[:, 0].shape, np.nan)
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name in names:
         columns |= _band(past, name, restored.get(name, unknown)[ahead.wanted])
     time = past.series.n_rows + ahead.wanted if ahead.time is None else ahead.time[ahead.wanted]
     stamps = (
         written.index.to_numpy() if past.series.time is None else past.series.time[written.index]
     )
-    table = pd.DataFrame(columns, time if ahead.index is None else ahead.index)
+    table = pd.DataFrame(columns, time if ahead.labels is None else ahead.labels)
     doubts = [*backtest_doubts(result, model, ahead.n_rows), *_doubts(result, model, ahead.given)]
     return Forecast(table, doubts, Series(written.to_numpy(), tuple(written), stamps), time)
 
@@ -136,7 +136,7 @@ def _given_rows(
 
 def _bridged(
     past: np.ndarray, future: Series, step: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | int]:
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | int]:
     """Fills the gaps in time after the stamps `past` and within `future` with rows to be run.
 
     Returns each given row's place among all rows, and the `time` and `skipped` of all rows.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.store.identity import data_hash
 from fantom_cli.store.record import Record, new_record
 
-Frame = pd.DataFrame | np.ndarray
+Frame: TypeAlias = pd.DataFrame | np.ndarray
 Roles = Mapping[str, Any]  # the reader's options, such as which column is the time
 KINDS = tuple(field.name for field in fields(Kinds))
 _COLUMNS = ("columns", "exclude", "time_column", "id_column", "label_column")

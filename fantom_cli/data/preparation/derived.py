@@ -102,7 +102,7 @@ def _identities(
     if are_stated:
         suspects = order.isin(last)
     else:
-        unexplained = np.abs(np.linalg.qr(scaled[order], mode="r").diagonal()) / np.sqrt(len(table))
+        unexplained = np.abs(np.diag(np.linalg.qr(scaled[order], "r"))) / np.sqrt(len(table))
         # Any two columns that step once, and together, are in line.
         moves = np.count_nonzero(np.diff(table[order], axis=0), axis=0)
         suspects = (unexplained <= 2 * _MOST_ROUNDING) & (moves >= FEWEST_MOVES)
