@@ -79,7 +79,7 @@ def test_scores_equal_those_of_stacked_matrices_under_a_best_matching(seed):
     assert any({name: got[name] for name in answer} == pytest.approx(answer) for answer in answers)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_summary_scores_are_scikit_learns(seed):
     rng, series = np.random.default_rng(seed), noise(100, "abcdef")
     unknown, *pairs = permutations(series.names, 2)

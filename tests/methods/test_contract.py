@@ -17,14 +17,13 @@ BRIEF_LAGRANGIAN = {
 QUICK = {
     "fantom_paper": BRIEF_LAGRANGIAN,
     "rhino": BRIEF_LAGRANGIAN | {"sparsity": 10.0},  # or absent edges score about 0.5
-    "castor": {"iterations": 4},
-    "fantom": {},
-    "rpcmci": {"iterations": 2, "restarts": 1},
+    "castor": {"iterations": 4, "steps": 30},
+    "rpcmci": {"iterations": 1, "restarts": 1},
 }
 # More steps in the same time, for the harder promises. The preset for EEG keeps the 128 bins.
 STEADIER = {"fantom_paper": {"bins": 8, "round_steps": 350}}
 VARIANTS = {
-    "castor:nonlinear": {"linear": False, "steps": 25, "iterations": 2},
+    "castor:nonlinear": {"linear": False, "steps": 15, "iterations": 1, "hidden": 4},
     "pcmci_plus:nonlinear": {"test": "rcot"},
 }
 NO_GRAPH = {"hmm", "kcp"}
@@ -40,9 +39,16 @@ EXEMPT = {
     ("fantom_paper", "switch"): "its soft prior blurs a boundary; its own tests allow for that",
     ("fantom_paper", "stationary"): "the published search never gets below two regimes",
 }
-# A preset differs from its method in settings only, and the complete graph ignores the data.
-OF_A_PRESET = ("direction_and_lag", "result_files", "refusals", "progress")
-OF_THE_COMPLETE_GRAPH = ("result_files", "repeatable", "refusals", "progress")
+# A preset differs from its method in settings only, so it is fitted once at most.
+WITHOUT_A_FIT = ("refusals", "progress")
+OF_A_PRESET = ("direction_and_lag", "result_files", *WITHOUT_A_FIT)
+ONLY = {
+    "complete": ("result_files", "repeatable", *WITHOUT_A_FIT),  # it ignores the data
+    "fantom_paper_non_gaussian": WITHOUT_A_FIT,  # under QUICK it equals fantom_paper_spline
+    "fantom_paper_windtunnel": WITHOUT_A_FIT,  # fantom_paper is fitted with its 8 bins
+    # It is fantom_paper with another noise and one given regime, which selects its rows.
+    "rhino": (*OF_A_PRESET, "joins_and_gaps"),
+}
 
 
 def under_test(name):
@@ -55,7 +61,7 @@ def under_test(name):
         {promise: reason for (other, promise), reason in EXEMPT.items() if other == name},
         finds_graph=name not in NO_GRAPH,
         acyclic=family in NEVER_CYCLIC,
-        only=OF_THE_COMPLETE_GRAPH if name == "complete" else only,
+        only=ONLY.get(name, only),
         name=name,
     )
 

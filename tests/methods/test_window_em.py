@@ -54,7 +54,8 @@ def test_prior_follows_the_windows_and_stays_soft(n_windows):
     assert log_prior[[0, -1]].argmax(axis=1).tolist() == [0, n_windows - 1]
 
 
-def test_prior_ends_on_labels_that_time_cannot_explain():
+def test_prior_ends_on_labels_that_time_cannot_explain(monkeypatch):
+    monkeypatch.setattr(em, "MAX_PRIOR_STEPS", 2000)
     log_prior = em.fit_time_prior(np.arange(6000), np.arange(6000) % 3)
     np.testing.assert_allclose(np.exp(log_prior), 1 / 3, atol=0.1)
 

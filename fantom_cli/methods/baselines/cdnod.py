@@ -50,20 +50,7 @@ def fit(series: Series, task: Task, settings: CdnodSettings) -> Fit:
     with library_failures("causal-learn"), numpy_seed(task.seed):
         marks, p_values = _search(np.column_stack([copies, context]), series, task, settings)
 
-    n = series.n_variables
-    present = np.where((marks == TAIL) & (marks.T == ARROW), Kind.DIRECTED, Kind.NONE)[:n, :n]
-    for mark, kind in ((TAIL, Kind.UNDIRECTED), (ARROW, Kind.BIDIRECTED)):
-        present[np.triu((marks == mark) & (mark == marks.T))[:n, :n]] = kind
-    # A summary graph may have cycles through time, so only here can one at lag 0 be told apart.
-    if looped := np.array(series.names)[reachable(present == Kind.DIRECTED).diagonal()].tolist():
-        task.monitor.warn(
-            f"CD-NOD returned a cycle at lag 0 through {', '.join(looped)}, so not all of its "
-            "directions can be right."
-        )
-    # The summary is the union over lags, less self-lags. A lagged edge orients its pair.
-    lagged = marks[n:-1, :n].reshape(-1, n, n).any(axis=0) & ~np.eye(n, dtype=bool)
-    present[(present != Kind.DIRECTED) & (lagged | lagged.T)] = Kind.NONE
-    kinds = np.where(lagged, Kind.DIRECTED, present)
+    n, kinds = series.n_variables, _summary_kinds(marks, series.names, task)
     scores = 1 - p_values[:-1, :n].reshape(-1, n, n).min(axis=0)
     np.fill_diagonal(scores, np.nan)
     # The one graph holds for the whole series, so each given regime lists it.
@@ -73,6 +60,23 @@ def fit(series: Series, task: Task, settings: CdnodSettings) -> Fit:
     tables = {"changing_variables": changed}
     meaning = "1 minus the largest p-value of the pair's tests, at the lag where that is smallest"
     return Fit(graph, meaning, task.partition, tables=tables, n_rows=len(rows))
+
+
+def _summary_kinds(marks: np.ndarray, names: Sequence[str], task: Task) -> np.ndarray:
+    """(cause, effect): the union over lags, less self-lags. A lagged edge orients its pair."""
+    n = len(names)
+    present = np.where((marks == TAIL) & (marks.T == ARROW), Kind.DIRECTED, Kind.NONE)[:n, :n]
+    for mark, kind in ((TAIL, Kind.UNDIRECTED), (ARROW, Kind.BIDIRECTED)):
+        present[np.triu((marks == mark) & (mark == marks.T))[:n, :n]] = kind
+    # The summary may have cycles through time, so a cycle at lag 0 must be reported here.
+    if looped := np.array(names)[reachable(present == Kind.DIRECTED).diagonal()].tolist():
+        task.monitor.warn(
+            f"CD-NOD returned a cycle at lag 0 through {', '.join(looped)}, so not all of its "
+            "directions can be right."
+        )
+    lagged = marks[n:-1, :n].reshape(-1, n, n).any(axis=0) & ~np.eye(n, dtype=bool)
+    present[(present != Kind.DIRECTED) & (lagged | lagged.T)] = Kind.NONE
+    return np.where(lagged, Kind.DIRECTED, present)
 
 
 def _search(

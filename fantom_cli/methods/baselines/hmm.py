@@ -66,7 +66,7 @@ def fit(series: Series, task: Task, settings: HmmSettings) -> Fit:
 def _initial_model(values: np.ndarray, count: int, settings: HmmSettings) -> Any:
     """A model whose regimes start as equal blocks of time.
 
-    The library's own start, k-means, splits by value, so its states flicker from row to row.
+    The library starts from k-means, which splits by value, so its states flicker between rows.
     """
     from hmmlearn.hmm import GaussianHMM
 

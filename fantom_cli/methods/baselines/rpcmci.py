@@ -132,10 +132,8 @@ def _run(values: np.ndarray, n_regimes: int, task: Task, settings: RpcmciSetting
         raise NotConverged(f"Every restart of RPCMCI failed: {reason.rstrip('.')}.")
     if failed := settings.restarts - results["error_free_annealings"]:
         task.monitor.warn(f"{failed} of {settings.restarts} restarts of RPCMCI failed: {reason}.")
-    changes = results["diff_g_f"][1]
-    if len(changes) == settings.iterations and changes[-1] > SETTLED_SHARE * n_regimes * len(
-        values
-    ):
+    changes, settled = results["diff_g_f"][1], SETTLED_SHARE * n_regimes * len(values)
+    if len(changes) == settings.iterations and changes[-1] > settled:
         task.monitor.warn("The regimes of RPCMCI were still moving: raise method.iterations.")
     return results
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fantom_cli.core.graph import AncestralGraph, Mark, reachable
 from fantom_cli.core.method import Fit, Method, Table, Task
+from fantom_cli.core.monitor import Monitor
 from fantom_cli.core.panel import Panel
 from fantom_cli.core.series import Series
 from fantom_cli.methods.cim.edges import mark_shares
@@ -64,17 +65,7 @@ def _fit(
         return Outcome(marks, merged_marks, largest_p, search, seconds, n_tests)
 
     whole = solve(panel.values, np.random.default_rng(task.seed), monitor.progress)
-    if (search := whole.search).tests_declined:
-        monitor.warn(
-            f"The graph is dense, so tests condition on at most {search.max_size} variable(s) and "
-            f"extra edges may remain; max_conditioning={search.max_size + 1} goes further, with "
-            f"up to {search.tests_declined:,} more tests."
-        )
-    if search.test.n_unanswered:
-        monitor.warn(
-            f"{search.test.n_unanswered:,} test(s) had too few subjects with all their values, and "
-            "removed no edge, so extra edges may remain at sparse variables."
-        )
+    _warn_of_untested_edges(whole.search, monitor)
     directed = (whole.marks == Mark.ARROW) & (whole.marks.T == Mark.TAIL)
     if acyclic and (cycle := ", ".join(np.array(panel.names)[reachable(directed).diagonal()])):
         monitor.warn(f"The method assumes no cycle, yet its directed edges form one: {cycle}.")
@@ -94,6 +85,20 @@ def _fit(
         tables["bootstrap_marks"] = mark_shares(graph, resampled)
     counts = {"n_subjects": len(panel.values), "n_tests": whole.n_tests}
     return Fit(graph, meaning, tables=tables, metrics=counts | {"search_seconds": seconds.mean()})
+
+
+def _warn_of_untested_edges(search: Search, monitor: Monitor) -> None:
+    if search.tests_declined:
+        monitor.warn(
+            f"The graph is dense, so tests condition on at most {search.max_size} variable(s) and "
+            f"extra edges may remain; max_conditioning={search.max_size + 1} goes further, with "
+            f"up to {search.tests_declined:,} more tests."
+        )
+    if search.test.n_unanswered:
+        monitor.warn(
+            f"{search.test.n_unanswered:,} test(s) had too few subjects with all their values, and "
+            "removed no edge, so extra edges may remain at sparse variables."
+        )
 
 
 def _make_test(

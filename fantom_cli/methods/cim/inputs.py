@@ -13,8 +13,8 @@ from fantom_cli.core.series import Series
 from fantom_cli.methods.cim.gcm import centred_ranks
 from fantom_cli.methods.cim.independence import MIN_SUBJECTS
 
-MAX_COLUMNS = 1000
-MAX_VALUES = 20_000_000
+MAX_COLUMNS = 1000  # the Gram matrix of the splines is quadratic in them
+MAX_VALUES = 20_000_000  # the splines hold five features for each
 MAX_KCI_SUBJECTS = 3000  # its time is cubic in them, and its memory quadratic
 MAX_LEVELS = 20  # for the tests on contingency tables
 

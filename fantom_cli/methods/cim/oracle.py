@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -52,29 +53,25 @@ class Oracle(IndependenceTest):
         self, mixture: Mixture, observed: Sequence[int], selection: Collection[int] = ()
     ) -> None:
         super().__init__()
-        vertices = range(mixture.n_vertices * len(mixture.components))
-        edges = mixture.graph()
+        vertices, edges = range(mixture.n_vertices * len(mixture.components)), mixture.graph()
         self._parents = [{parent for parent, child in edges if child == v} for v in vertices]
         self._children = [{child for parent, child in edges if parent == v} for v in vertices]
         self._columns = [mixture.copies([vertex]) for vertex in observed]
         self._selection = mixture.copies(selection)
+        self._connected = cache(self._bayes_ball)  # one walk from x serves every y
 
     def compute(self, x: int, y: int, sets: Sequence[Given]) -> list[float]:
-        return [float(self._separated(x, y, given)) for given in sets]
+        return [float(self._columns[y].isdisjoint(self._connected(x, given))) for given in sets]
 
-    def _separated(self, x: int, y: int, given: Given) -> bool:
-        """By the Bayes ball (Shachter, 1998), which rises to parents and falls to children."""
-        blocked = self._selection.union(*(self._columns[column] for column in given))
-        moves = [(vertex, True) for vertex in self._columns[x]]  # (vertex, reached from a child)
-        seen = set(moves)
-        for vertex, rising in moves:
-            if vertex in self._columns[y] and vertex not in blocked:
-                return False
-            following = []
-            if vertex not in blocked:
-                following += [(child, False) for child in self._children[vertex]]
-            if rising != (vertex in blocked):  # it rises on, or bounces off a collider
-                following += [(parent, True) for parent in self._parents[vertex]]
-            moves += set(following) - seen
-            seen.update(following)
-        return True
+    def _bayes_ball(self, x: int, given: Given) -> tuple[int, ...]:
+        """The vertices that are d-connected to column x (Shachter, 1998)."""
+        blocked = self._selection.union(*[self._columns[column] for column in given])
+        rising: set[int] = self._columns[x]  # just reached from a child
+        falling: set[int] = set()  # just reached from a parent
+        risen, fallen = rising, falling
+        while rising or falling:
+            up = [self._parents[v] for v in (rising - blocked) | (falling & blocked)]
+            down = [self._children[v] for v in (rising | falling) - blocked]
+            rising, falling = set().union(*up) - risen, set().union(*down) - fallen
+            risen, fallen = risen | rising, fallen | falling
+        return tuple((risen | fallen) - blocked)

@@ -86,8 +86,8 @@ def test_dynotears_on_a_linear_gaussian_series(linear_series, f1, seed):
 
 @pytest.mark.parametrize(("standardise", "factor"), [("auto", 1000), ("auto", 0.01), (True, 2.54)])
 def test_units_that_standardising_undoes(linear_series, standardise, factor):
-    series, _, _ = linear_series(1000)
-    scaled = replace(series, values=series.values * np.where(np.arange(10) == 3, factor, 1))
+    series, _, _ = linear_series(1000, n_variables=5)
+    scaled = replace(series, values=series.values * np.where(np.arange(5) == 3, factor, 1))
     settings, task = DynotearsSettings(standardise=standardise), Task()
     graphs = [dynotears.fit(data, task, settings).graph for data in (series, scaled)]
     np.testing.assert_array_equal(graphs[0].kinds, graphs[1].kinds)
@@ -97,7 +97,7 @@ def test_units_that_standardising_undoes(linear_series, standardise, factor):
 
 def test_dynotears_does_not_collapse_on_100_variables(linear_series, f1):
     series, true, _ = linear_series(1000, n_variables=100, present_share=0.01, lagged_share=0.01)
-    assert f1(dynotears.fit(series, Task(), DynotearsSettings(steps=20)).graph.kinds, true) >= 0.9
+    assert f1(dynotears.fit(series, Task(), DynotearsSettings(steps=8)).graph.kinds, true) >= 0.9
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -116,8 +116,8 @@ def test_a_graph_that_stays_cyclic_is_not_converged():
 
 
 def test_castor_on_two_linear_gaussian_regimes(linear_series, f1):
-    series, true, labels = linear_series(2500, 1500)
-    fit = castor.fit(series, Task(), CastorSettings())
+    series, true, labels = linear_series(1250, 750, n_variables=6)
+    fit = castor.fit(series, Task(), CastorSettings(steps=50))
     assert (fit.labels == labels).mean() >= 0.95
     assert all(f1(fit.graph.kinds[:, lag], true[:, lag]) >= 0.9 for lag in (0, 1))
 
@@ -125,7 +125,8 @@ def test_castor_on_two_linear_gaussian_regimes(linear_series, f1):
 def test_castor_as_published_splits_a_stationary_series(linear_series):
     series, _, _ = linear_series(1200, n_variables=3)
     fits = [
-        castor.fit(series, Task(), CastorSettings(iterations=4, merge=m)) for m in (True, False)
+        castor.fit(series, Task(), CastorSettings(iterations=4, steps=20, merge=m))
+        for m in (True, False)
     ]
     assert [len(set(fit.labels)) for fit in fits] == [1, 2]
 

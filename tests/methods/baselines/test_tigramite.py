@@ -54,7 +54,7 @@ def test_lpcmci_equals_the_library_where_a_cause_is_hidden(linear_series):
 
 @pytest.mark.parametrize("test", TESTS)
 def test_pcmci_plus_equals_the_library(linear_series, test):
-    series, _, _ = linear_series(300, n_variables=5, present_share=0.5, seed=1)
+    series, _, _ = linear_series(200, n_variables=4, present_share=0.5, seed=1)
     graph = pcmci_plus.fit(series, Task(max_lag=2), PcmciPlusSettings(test)).graph
     direct = PCMCI(DataFrame(series.values), TESTS[test]()).run_pcmciplus(tau_max=2, pc_alpha=0.01)
     assert graph.kinds[0, 0].any() and graph.kinds[0, 1].any()

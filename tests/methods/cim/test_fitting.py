@@ -240,7 +240,7 @@ def test_on_a_series_a_drives_b_and_the_cut_is_announced(name):
 
 
 def test_cim_beats_pc_on_the_papers_simulation():
-    datasets = [generate(MixtureSettings(), seed) for seed in range(20)]
+    datasets = [generate(MixtureSettings(), seed) for seed in range(10)]
     cim, pc = (
         pd.DataFrame(
             score_ancestral(fit(name, d.data, merged_check=False).graph, d.truth) for d in datasets

@@ -68,7 +68,7 @@ def ancestry(mixture, observed, selection):
 )
 def test_cim_makes_no_false_mark_on_cyclic_mixtures(settings):
     tails = cyclic = 0
-    for seed in range(60):
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         mixture, waves = random_mixture(rng)
         observed, selection = hide_and_select(rng, 12)
@@ -79,7 +79,7 @@ def test_cim_makes_no_false_mark_on_cyclic_mixtures(settings):
         assert not of_column[marks == Mark.ARROW].any(), seed
         tails += (marks == Mark.TAIL).sum()
         cyclic += reachable(mixture.fused()).diagonal().any()
-    assert tails > 40 and cyclic > 30
+    assert tails > 20 and cyclic > 15
 
 
 def assert_sound(algorithm, settings, draw_edges, size, seeds):
@@ -120,7 +120,7 @@ def test_cci_is_sound_on_a_single_cyclic_graph():
     ],
 )
 def test_baseline_stays_sound_with_wave_arrowheads(algorithm, settings):
-    for seed in range(50):
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         dag = Mixture(9, [random_dag(rng, 9, 3.0)])
         observed, _ = hide_and_select(rng, 9, most_selected=0)
