@@ -16,7 +16,7 @@ from fantom_cli.data.preparation.missing import find_missing
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.preparation.states import State, is_state
 from fantom_cli.data.reading.cells import parse_numbers
-from fantom_cli.data.reading.clock.steps import GAP_FACTOR, Timeline
+from fantom_cli.data.reading.clock.steps import GAP_FACTOR
 from fantom_cli.data.reading.codes import Codes, StatedCodes
 from fantom_cli.data.reading.columns import as_names
 from fantom_cli.data.reading.series import SeriesReader
@@ -60,68 +60,38 @@ def dataset_from_frame(
     if resample is not None:
         parse_interval(resample)
     codes = model.stated_codes if missing is None else StatedCodes.of(missing)
-    reader = SeriesReader(frame, codes, time_column, day_first, time_format)
-    if id_column is not None:
-        reader.take_recordings(id_column)
-    if label_column is not None:
-        reader.take_labels(label_column)
-
     columns, exclude = None if columns is None else as_names(columns), as_names(exclude)
-    roles = {"id_column": id_column, "time_column": time_column}
-    is_wide = name_column is None and columns and all(map(reader.has, columns))
-    if not is_wide and not reader.says_none(name_column):
-        of_long = [name for name in exclude if reader.has(name)]  # the rest may name variables
-        if keys := reader.pivot(name_column, reader.find_all(of_long, "dataset.exclude")):
-            roles["name_column"], exclude = keys, [n for n in exclude if n not in of_long]
-    pivoted = "name_column" in roles
-    stated = [name for names in vars(kinds).values() for name in names or () if reader.has(name)]
-    kept = [*reader.find_all(stated, ""), *(n for n in model.missing if n in reader.names)]
-    chosen = reader.names if columns is None else reader.find_all(columns, "dataset.columns")
-    excluded, clock = reader.find_all(exclude, "dataset.exclude"), None
-    if not pivoted:
-        asked_for = [name for name in chosen if columns and reader.frame[name].dtype.kind in "iuf"]
-        clock, doubts = reader.find_clock([*excluded, *kept, *asked_for], reader.rows["recording"])
-        reader.warnings += doubts
-        reader.take_time(clock)
-        roles["clock"] = " and ".join(clock.names) if clock else None
 
-    rows, sorts = reader.rows, clock is not None and clock.sorts
-    timeline = Timeline(rows["recording"], rows.get("time"), gap_factor, sorts)
-    order = timeline.order
-    for name in () if columns is None else chosen:
-        if reader.taken.get(name) == "dataset.label_column":
-            raise InputError(f"{name!r} cannot be both a variable and dataset.label_column.")
-    names = [name for name in chosen if name not in excluded and name not in reader.taken]
+    reader = SeriesReader(frame, codes, time_column, day_first, time_format)
+    reader.take_keys(id_column, label_column)
+    if name_column is not None or not columns or not all(map(reader.has, columns)):
+        exclude = reader.pivot(name_column, exclude)
+    stated = [name for names in vars(kinds).values() for name in names or ()]
+    fitted = [name for name in model.missing if name in reader.names]
+    reader.choose(columns, exclude, kept=[*stated, *fitted])
+    timeline = reader.arrange(gap_factor)
+    order, names = timeline.order, reader.variable_names()
     states = model.states if how is model else _states(reader, names, kinds, order)
     encoded = {n: s.encode(reader.cells(n)) for n, s in states.items() if s.words and n in names}
-    variables = reader.take_variables(
-        names, order, encoded, kept, columns is not None, how is model
-    )
-    rows = {key: values[order] for key, values in rows.items()}
-    series = Series(
-        values=np.column_stack(list(variables.values())),
-        names=tuple(variables),
-        time=rows.get("time"),
-        breaks=timeline.breaks if "time" in rows or "id" in rows else breaks,
-        recording=rows.get("id"),
-        source_rows=order if (np.diff(order) != 1).any() else None,
-    )
+    series = reader.series(timeline, encoded, keeps_empty=how is model)
+    if series.time is None and series.recording is None:
+        series = replace(series, breaks=breaks)
 
-    logged = reader.frame[list(variables)].notna().to_numpy()[order]
+    logged = reader.frame[list(series.names)].notna().to_numpy()[order]
     grid, remarks = grid_to_use(series, model.grid, resample, gap_factor)
     notes = [*reader.notes, *timeline.notes, *remarks]
     known = replace(model, stated_codes=codes, states=states, grid=grid)
     if how is not model:
         found = dict(zip(series.names, find_missing(series.values), strict=True))
-        given = {role: str(name) for role, name in roles.items() if name is not None}
+        given = {role: str(name) for role, name in reader.roles.items() if name is not None}
         known = replace(known, missing=found, roles=given)
     if isinstance(how, Kinds):
         known, remarks = guess(known, known.without_codes(series), logged, how, gap_factor)
         notes += remarks
     description = f"A table of {series.n_rows:,} rows and {series.n_variables} variables"
-    truth = Truth(regimes=rows.get("label"))
+    truth = Truth(regimes=reader.rows["label"][order] if "label" in reader.rows else None)
     dataset = Dataset(series, truth, description, tuple(notes), tuple(reader.warnings))
-    dataset = prepared(dataset, known, logged, pivoted)
+    dataset = prepared(dataset, known, logged, pivoted="name_column" in reader.roles)
     assert isinstance(dataset.data, Series)
     if series.time is None or dataset.data.time is not series.time:  # a grid tells of its gaps
         return dataset

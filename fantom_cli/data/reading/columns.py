@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ def listing(names: Sequence[object], most: int = 20) -> str:
     return ", ".join(map(str, names[:most])) + more
 
 
-def as_names(given: object) -> list[str]:
+def as_names(given: Any) -> list[str]:
     """A list of names from one name or several. The command line turns a name 7 into a number."""
     return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
 
