@@ -11,7 +11,8 @@ from fantom_cli.core.result import Result
 from fantom_cli.data.file import FileSettings
 from fantom_cli.data.preparation.model import Preparation
 from fantom_cli.data.reading.columns import listing
-from fantom_cli.data.reading.table import Spelling, load_table
+from fantom_cli.data.reading.table import load_table
+from fantom_cli.data.reading.text import Spelling
 from fantom_cli.pipeline.labelling import label_dataset
 from fantom_cli.pipeline.options import build_request
 from fantom_cli.store.csv_text import plain

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from fantom_cli.core.dataset import Dataset, Source, TrueEdge, Truth
-from fantom_cli.data.file import as_names
 from fantom_cli.data.panel import panel_from_frame
 from fantom_cli.data.panel_file import VisitFile
-from fantom_cli.data.reading.columns import find_column
+from fantom_cli.data.reading.columns import as_names, find_column
 
 VARIABLES = ("AGE", "TOTCHOL", "SYSBP", "DIABP", "CIGPDAY", "BMI", "HEARTRTE", "GLUCOSE")
 KNOWN_RELATIONS = (

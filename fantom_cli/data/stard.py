@@ -7,12 +7,11 @@ import pandas as pd
 
 from fantom_cli.core.dataset import Dataset, Source, TrueEdge, Truth
 from fantom_cli.core.errors import InputError
-from fantom_cli.data.file import as_names
 from fantom_cli.data.panel import panel_from_frame
 from fantom_cli.data.panel_file import VisitFile
 from fantom_cli.data.reading.cells import as_text, parse_numbers
 from fantom_cli.data.reading.codes import StatedCodes
-from fantom_cli.data.reading.columns import find_column
+from fantom_cli.data.reading.columns import as_names, find_column
 
 # The sub-scores of the QIDS-SR-16. Each is the highest of its items.
 ITEMS = {

@@ -13,11 +13,12 @@ from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.errors import InputError
 from fantom_cli.core.method import Method
 from fantom_cli.core.result import Result
-from fantom_cli.data.file import FileSettings, as_names
+from fantom_cli.data.file import FileSettings
 from fantom_cli.data.frame import dataset_from_frame
 from fantom_cli.data.panel import panel_from_frame
 from fantom_cli.data.preparation.guess import Kinds
 from fantom_cli.data.preparation.model import Preparation
+from fantom_cli.data.reading.columns import as_names
 from fantom_cli.store.identity import data_hash
 from fantom_cli.store.record import Record, new_record
 
