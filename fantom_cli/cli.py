@@ -34,7 +34,7 @@ def import_runs(arguments: Sequence[str] | None = None) -> int:
 
 def make_tables(arguments: Sequence[str] | None = None) -> int:
     """`fantom-tables`. The exit code is 1 if a run failed, but the tables are still written."""
-    return _guarded("command.tables.command:tables_command", arguments)
+    return _guarded("command.tables:tables_command", arguments)
 
 
 def _guarded(command: str, arguments: Sequence[str] | None) -> int:

@@ -69,6 +69,7 @@ def workspace(tmp_path, monkeypatch, frame):
 def no_reports(monkeypatch):
     """Drawing is most of the time of a small run, and has its own tests."""
     monkeypatch.setattr("fantom_cli.store.folder._write_views", lambda *_: None)
+    monkeypatch.setattr("fantom_cli.comparison.table.SweepTable.has_plot", False)
     monkeypatch.setenv("NO_REPORTS_UNDER", str(os.getpid()))  # see the scripted method
 
 

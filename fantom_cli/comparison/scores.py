@@ -84,10 +84,10 @@ def _range(metric: str) -> tuple[float, float]:
 
 
 def _signed_rank_p_value(differences: pd.Series) -> float:
-    from scipy.stats import wilcoxon
-
     if len(differences := differences.dropna()) < 2:
         return np.nan
+    from scipy.stats import wilcoxon  # late, as it is slow to load
+
     return wilcoxon(differences).pvalue if differences.any() else 1.0
 
 

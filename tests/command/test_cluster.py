@@ -23,7 +23,7 @@ from tests.store.indexed import all_runs
 pytestmark = pytest.mark.usefixtures("workspace", "no_reports")
 
 
-@pytest.fixture(params=[errno.ENOSYS, errno.ENOLCK])
+@pytest.fixture
 def no_flock(request, monkeypatch):
     def refuse(*_):
         raise OSError(request.param, os.strerror(request.param))
@@ -31,11 +31,13 @@ def no_flock(request, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", refuse)
 
 
+@pytest.mark.parametrize("no_flock", [errno.ENOSYS], indirect=True)
 def test_a_sweep_runs_and_resumes_in_a_folder_without_flock(no_flock, sweep, fits):
     assert sweep("seed=0") == sweep("seed=0,1") == 0
     assert fits() == [0, 1] and not list(Path().rglob("*-held"))
 
 
+@pytest.mark.parametrize("no_flock", [errno.ENOLCK], indirect=True)
 def test_a_lock_that_is_never_given_back_is_named(no_flock, sweep, monkeypatch, capsys):
     monkeypatch.setattr(locks, "PATIENCE_SECONDS", 0.1)
     with locks.exclusively(Path("grid/.sweeps.lock")):

@@ -1,6 +1,8 @@
 import json
 import logging
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
@@ -9,11 +11,13 @@ import psutil
 import pytest
 from submitit.core.utils import UncompletedJobError
 
-from fantom_cli import load_result
+from fantom_cli import discover, load_result
 from fantom_cli.core.errors import InputError
+from fantom_cli.core.graph import RegimeGraphs
+from fantom_cli.core.method import Fit, Method
 from fantom_cli.pipeline.progress import RunMonitor
 
-pytestmark = pytest.mark.usefixtures("workspace")
+pytestmark = pytest.mark.usefixtures("workspace", "no_reports")
 
 
 IN_OUT = ["hydra.sweep.dir=.", "hydra.sweep.subdir=out"]
@@ -125,3 +129,19 @@ def test_a_checkpoint_that_is_damaged_is_set_aside():
     assert monitor.load_checkpoint("em/1")["labels"].tolist() == [0, 1, 2]
     next(Path("kept").iterdir()).write_bytes(b"PK")
     assert monitor.load_checkpoint("em/1") is None and monitor.warnings
+
+
+def test_a_timed_fit_may_print_and_report_from_several_threads(frame):
+    @dataclass
+    class Settings:
+        pass
+
+    def fit(series, task, settings):
+        print("Not a message to the parent.", flush=True)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda step: task.monitor.record("loss", step), range(200)))
+        scores = np.zeros((1, 2, 3, 3))
+        return Fit(RegimeGraphs(scores.astype(int), scores), "nothing")
+
+    result = discover(frame, Method(Settings, fit), max_lag=1, time_limit=100)
+    assert sorted(result.tables["curves"]["value"]) == list(range(200))

@@ -18,7 +18,7 @@ def suite(workspace, frame):
         {"1_0": ["ab", "bc"], "half right": ["ab", "ca"], "wrong": ["ba"]}.items()
     ):
         frame[at:].to_csv(f"suite/{name}.csv", index=False)
-        Path(f"suite/{name}.json").write_text(json.dumps({"edges": [[*own] for own in edges]}))
+        Path(f"suite/{name}.json").write_text(json.dumps({"edges": [[*edge] for edge in edges]}))
 
 
 def table(metric):

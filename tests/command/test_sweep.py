@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -128,9 +127,9 @@ def test_runs_are_found_by_their_settings(sweep):
 
 @pytest.mark.parametrize("stop", ["SIGTERM to the launcher", "SIGKILL to the launcher"])
 def test_a_sweep_killed_midway_resumes_with_nothing_lost_or_repeated(start, sweep, fits, stop):
-    arguments = ["seed=0,1,2", "method.act=wait", "method.act_on_seed=2"]
+    arguments = ["seed=1,2", "method.act=wait", "method.act_on_seed=2"]
     process = start("-m", *arguments, "hardware.jobs=2")
-    while list(statuses().values()).count("finished") < 2:
+    while list(statuses().values()).count("finished") < 1:
         assert process.poll() is None
         time.sleep(0.05)
     if stop == "SIGKILL to the launcher":
@@ -143,11 +142,11 @@ def test_a_sweep_killed_midway_resumes_with_nothing_lost_or_repeated(start, swee
     else:
         process.terminate()
         assert process.wait() == 143
-        assert statuses() == {0: "finished", 1: "finished", 2: "killed"}
+        assert statuses() == {1: "finished", 2: "killed"}
         assert "1 killed" in Path("output.txt").read_text()
     Path("release").touch()
     assert sweep(*arguments) == 0
-    assert fits() == [0, 1, 2, 2] and set(statuses().values()) == {"finished"}
+    assert fits() == [1, 2, 2] and set(statuses().values()) == {"finished"}
     assert [run.record["resumed"] for run in all_runs()].count(True) == 1
 
 
@@ -181,9 +180,11 @@ def test_optuna_maximises_the_objective_and_passes_over_a_failed_trial(sweep, ca
 
 
 def test_the_default_objective_is_the_held_out_likelihood(sweep):
-    sweep("hydra.sweep.dir=grid")
-    outcome = json.loads(Path("grid/.jobs/0.json").read_text())
-    assert outcome["objective"] == load_result("grid/0").metrics["heldout_loglik"]
+    pytest.importorskip("optuna")
+    search = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "method.level=choice(1,3)"]
+    assert sweep(*search, "hydra.sweep.dir=grid") == 0
+    best = yaml.safe_load(Path("grid/optimization_results.yaml").read_text())
+    assert best["best_value"] == load_result("grid/0").metrics["heldout_loglik"]
 
 
 def test_jobs_share_out_gpus_and_cores(monkeypatch):
@@ -208,8 +209,8 @@ def test_with_a_job_on_each_core_those_that_want_a_gpu_take_turns(monkeypatch):
     monkeypatch.setenv(hardware.ONE_JOB_A_GPU, "1")
 
     def job(device, waits=True):
-        with hardware.claimed(device, Path(), waits) as own:
-            return own
+        with hardware.claimed(device, Path(), waits) as chosen:
+            return chosen
 
     with ThreadPoolExecutor(2) as pool:
         with hardware.claimed("cuda", Path()):

@@ -18,8 +18,15 @@ OURS, THEIRS = [0.9, 0.7, 0.8, 0.75], [0.5, 0.6, 0.65, 0.4]
 
 
 @pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch):
+def workspace(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if "drawn" not in request.fixturenames:
+        monkeypatch.setattr("fantom_cli.comparison.plot.save_plot", lambda *_: None)
+
+
+@pytest.fixture
+def drawn():
+    """Only a test that asks for this has its plot saved, which takes a second."""
 
 
 def job(overrides, status="finished", reason="", record=None, **metrics):
@@ -66,7 +73,7 @@ def test_the_means_and_the_paired_interval_are_scipys():
     assert cells("grid", "--against", "b")["difference"][0] == pytest.approx(0.25)
 
 
-def test_a_suite_counts_each_case_once_and_ranks_a_failure_last():
+def test_a_suite_counts_each_case_once_and_ranks_a_failure_last(drawn):
     scores = {"a": [[0.9, 0.7], [0.2, 0.2], [0.5, 0.7]], "b": [[0.1, 0.3], [0.4, 0.6]]}
     jobs = [
         job
@@ -120,7 +127,7 @@ def test_failing_earns_no_rank():
 
 def test_the_table_says_where_methods_had_other_lags_or_rows():
     records = {"a": {"max_lag": 7, "rows_given": 1}, "b": {"max_lag": 2, "rows_given": 0.8}}
-    store("grid", *(job(f"method={name}", record=own, lag_f1=1) for name, own in records.items()))
+    store("grid", *(job(f"method={name}", record=records[name], lag_f1=1) for name in records))
     cells("grid")
     assert "b looked back 2 row(s), and could use 80% of the rows." in page()
 
@@ -206,7 +213,7 @@ def test_overrides_are_told_apart_despite_spaces_and_quotes():
     ]
 
 
-def test_text_stays_text_and_a_long_table_compiles():
+def test_text_stays_text_and_a_long_table_compiles(drawn):
     awkward = r"=1+[5%]_&\input{x}|<b>$x^2$é"
     jobs = [job(f"dataset.path='{awkward}' max_lag={lag}", lag_f1=lag / 99) for lag in range(70)]
     store("grid", *jobs, job("dataset.path=b max_lag=1", "failed", awkward))

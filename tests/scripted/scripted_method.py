@@ -15,8 +15,10 @@ from fantom_cli.core.method import Fit, Method
 
 # The fixture `no_reports` cannot reach the processes that its test starts.
 if os.environ.get("NO_REPORTS_UNDER") not in (None, str(os.getpid())):
+    from fantom_cli.comparison.table import SweepTable
     from fantom_cli.store import folder
 
+    SweepTable.has_plot = False
     folder._write_views = lambda *_: None
 
 

@@ -12,6 +12,7 @@ from fantom_cli.core.errors import InputError
 from fantom_cli.store import csv_text, folder
 
 pytestmark = pytest.mark.usefixtures("workspace")
+no_reports = pytest.mark.usefixtures("no_reports")
 
 NAMES = ["<script>x()</script>", "=1+1", "a_b%", "${oc.env:HOME}", "NA", "007", "'=x", 'q,"r"']
 
@@ -50,6 +51,7 @@ def test_any_text_survives_a_csv_file():
 
 
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@no_reports
 def test_dates_recordings_and_row_order_survive(frame, zone):
     when = pd.date_range("2024-03-01", periods=120, freq="1500ms", tz=zone)
     shuffled = frame.assign(when=when, who=["007"] * 50 + ["NA"] * 70).sample(
@@ -70,12 +72,14 @@ def test_results_without_lags_or_regimes_or_a_graph_load_equal(frame, method):
     assert Path("out/report.html").exists() and list(Path("out/figures").glob("*.pdf"))
 
 
+@no_reports
 def test_a_changed_result_is_not_equal(result):
     loaded = load_result(result.save("out"))
     loaded.edges.loc[0, "score"] += 1e-9
     assert loaded != result
 
 
+@no_reports
 def test_the_same_seed_gives_the_same_files(run):
     data = ["dataset=synthetic", "dataset.n_nodes=3", "dataset.regime_lengths=80"]
     for name, seed in [("one", 0), ("two", 0), ("other", 1)]:
@@ -85,6 +89,7 @@ def test_the_same_seed_gives_the_same_files(run):
     assert Path("one/scores.csv").read_bytes() != Path("other/scores.csv").read_bytes()
 
 
+@no_reports
 def test_bad_input_leaves_a_finished_result_untouched(run):
     run("hydra.run.dir=out")
     before = contents("out")
@@ -93,6 +98,7 @@ def test_bad_input_leaves_a_finished_result_untouched(run):
     assert contents("out") == before
 
 
+@no_reports
 def test_a_failed_fit_is_recorded_beside_the_earlier_result(run):
     run("hydra.run.dir=out")
     before = load_result("out")
@@ -116,6 +122,7 @@ def test_a_users_file_is_never_overwritten(run, fits, name):
     assert Path(name).read_text() == "mine" and not fits()
 
 
+@no_reports
 def test_a_late_clash_keeps_both_the_file_and_the_result(run):
     Path("visits.csv").write_text("mine")
     assert run("hydra.run.dir=.") == 1
@@ -155,6 +162,7 @@ def test_a_report_that_fails_halfway_leaves_no_fragment(result, monkeypatch):
     assert not Path("out/report.html").exists()
 
 
+@no_reports
 def test_every_file_of_a_result_is_named_when_it_is_cut_short(run):
     run("hydra.run.dir=out")
     paths = [path for path in Path("out").glob("*.*") if path.suffix not in (".html", ".log")]
@@ -170,6 +178,7 @@ def test_every_file_of_a_result_is_named_when_it_is_cut_short(run):
     assert len(load_result("out").edges) == 2
 
 
+@no_reports
 def test_a_damaged_or_newer_folder_is_refused(result):
     result.save("out")
     Path("out/scores.csv").unlink()
@@ -181,6 +190,7 @@ def test_a_damaged_or_newer_folder_is_refused(result):
         load_result("out")
 
 
+@no_reports
 def test_a_path_from_the_home_folder_is_expanded(result, run, workspace, monkeypatch):
     monkeypatch.setenv("HOME", str(home := workspace / "my home"))
     assert result.save("~/res") == home / "res" and load_result("~/res") == result

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from fantom_cli import cli
+from fantom_cli.command import papers
 from tests.store.indexed import all_runs
 
 QUICK = ["tracking=none", "hardware.jobs=1"]
@@ -12,8 +13,18 @@ pytestmark = pytest.mark.usefixtures("no_reports")
 
 
 @pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    """test_output.py draws them."""
+def few_tables(monkeypatch):
+    """Those that the summary needs, and one patient's runs. test_output.py writes and draws all."""
+    names = ("table1", "table3", "cim_figure6", "cim_figure7")
+    monkeypatch.setattr(papers, "LAYOUTS", {name: papers.LAYOUTS[name] for name in names})
+    jobs = papers.paper_jobs
+
+    def few_jobs(name):
+        if name == "table1":
+            return [job for job in jobs(name) if job["method"] == "castor"]
+        return [job for job in jobs(name) if job.get("dataset.patient", "2") == "2"]
+
+    monkeypatch.setattr(papers, "paper_jobs", few_jobs)
     monkeypatch.setattr("fantom_cli.comparison.papers.document.save_plot", lambda *_: None)
 
 
@@ -47,7 +58,7 @@ def test_the_paper_scale_prints_its_forecast_before_any_fit(capsys, monkeypatch)
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("fantom_cli.command.tables.papers.launch", stop)
+    monkeypatch.setattr("fantom_cli.command.papers.launch", stop)
     assert cli.make_tables(["--scale", "paper", *QUICK]) == 130
     assert "core-hours" in capsys.readouterr().out
 

@@ -5,8 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fantom_cli.command.tables.papers import is_broken, needs_launch
-from fantom_cli.command.tables.plan import Choices, plan_tables
+from fantom_cli.command.papers import Choices, is_broken, needs_launch, plan_tables
 from fantom_cli.comparison import markup
 from fantom_cli.comparison.papers.document import FilledTable, write_tables
 from fantom_cli.comparison.papers.layouts import TAILS

@@ -7,9 +7,8 @@ import pytest
 from fantom_cli import registry
 from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
+from fantom_cli.command.papers import Choices, paper_jobs, plan_tables, selected_runs
 from fantom_cli.command.sources import PACKAGE
-from fantom_cli.command.tables.papers import selected_runs
-from fantom_cli.command.tables.plan import Choices, paper_jobs, plan_tables
 from fantom_cli.comparison.papers.forecast import core_hours
 from fantom_cli.comparison.papers.layouts import LAYOUTS
 from fantom_cli.comparison.papers.results import published

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fantom_cli.command.console import printable
-from fantom_cli.command.tables.papers import FOLDER, paper_tables
-from fantom_cli.command.tables.plan import REAL_DATA
+from fantom_cli.command.papers import FOLDER, REAL_DATA, Choices, paper_tables
 from fantom_cli.comparison.page import write_table
+from fantom_cli.comparison.papers.layouts import LAYOUTS
 from fantom_cli.comparison.papers.scales import SCALES
 from fantom_cli.comparison.table import tabulate
 from fantom_cli.comparison.trials import read_overrides, summaries_in
 from fantom_cli.core.errors import InputError
+from fantom_cli.store.identity import INCIDENTAL
 
 OF_SWEEPS = ("against", "metrics", "plot", "into")
 OF_PAPERS = ("scale", "hardware", "only", "no_fit", *REAL_DATA)
+SHARED = (*(key for key in INCIDENTAL if key not in ("check_only", "export", "tuning")), "hydra")
 
 
 def tables_command(arguments: Sequence[str]) -> bool:
@@ -27,7 +29,8 @@ def tables_command(arguments: Sequence[str]) -> bool:
             need = "is for the papers' tables, and takes no" if has_folders else "needs a sweep's"
             raise InputError(f"--{name.replace('_', '-')} {need} folder.")
     if not has_folders:
-        return paper_tables(options, shlex.join(["fantom-tables", *arguments]))
+        command = shlex.join(["fantom-tables", *arguments])
+        return paper_tables(_choices(options), not options.no_fit, command)
     _sweep_table(options)
     return True
 
@@ -52,6 +55,32 @@ def _against(text: str | None) -> dict[str, str] | None:
     if text is None:
         return None
     return read_overrides(text if "=" in text.partition(" ")[0] else f"method={text}")
+
+
+def _choices(options: argparse.Namespace) -> Choices:
+    only = tuple(options.only.split(",")) if options.only is not None else ()
+    if unknown := [name for name in only if name not in LAYOUTS]:
+        raise InputError(f"There is no table {unknown[0]!r}: choose from {', '.join(LAYOUTS)}.")
+    paths = {name: path for name in REAL_DATA if (path := getattr(options, name)) is not None}
+    for name, path in paths.items():
+        if not path or not Path(path).expanduser().exists():
+            raise InputError(f"--{name} is {path!r}, which does not exist.")
+    shared = []
+    by_method: dict[str, dict[str, str]] = {}
+    for line in options.words:
+        target, _, value = line.partition("=")
+        method, _, key = target.rpartition(":")
+        if method and key.startswith("method.") and value:
+            by_method.setdefault(method, {})[key] = value
+        elif not method and key.partition(".")[0] in SHARED and key != "hardware":
+            shared.append(line)
+        else:
+            raise InputError(
+                f"{line} is not open to the papers' tables: set --scale, --hardware, "
+                "hardware.<key>, tracking, time_limit, force or <method>:method.<key>."
+            )
+    scale, hardware = options.scale or "default", options.hardware or "auto"
+    return Choices(scale, hardware, only, paths, tuple(shared), by_method)
 
 
 def _parser() -> argparse.ArgumentParser:

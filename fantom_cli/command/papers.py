@@ -1,22 +1,32 @@
-"""From the experiment files, a scale and the user's choices to the rows of each table."""
+"""The papers' tables: plan their runs from the experiment files, and fit those that are missing."""
 
-from collections.abc import Iterator, Mapping
+import json
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 
 from fantom_cli import registry
-from fantom_cli.command.arguments import quoted
+from fantom_cli.command.arguments import key_of, quoted
 from fantom_cli.command.config import compose, plain_values, read_job
 from fantom_cli.command.grids import expand
+from fantom_cli.command.launch import run_command
+from fantom_cli.comparison.papers.document import write_tables
+from fantom_cli.comparison.papers.forecast import core_hours
 from fantom_cli.comparison.papers.layouts import LAYOUTS, Job, Layout
 from fantom_cli.comparison.papers.results import Row, Run, Table
 from fantom_cli.comparison.papers.scales import SCALES
 from fantom_cli.core.errors import InputError
+from fantom_cli.store import index
+from fantom_cli.store.identity import run_key, simulated_hash
 
+FOLDER = index.OUTPUTS / "tables"
 REAL_DATA = ("windtunnel", "tusz", "framingham", "stard")
 GROUPS = ("dataset", "method")
 
@@ -29,6 +39,31 @@ class Choices:
     paths: Mapping[str, str] = field(default_factory=dict)  # of the real data sets
     shared: tuple[str, ...] = ()  # overrides that leave every answer as it is
     by_method: Mapping[str, Job] = field(default_factory=dict)
+
+
+def paper_tables(choices: Choices, fit: bool, command: str) -> bool:
+    """False if a run failed."""
+    tables = plan_tables(choices)
+    runs = selected_runs(tables)
+    for name in choices.only:
+        if not any(selected_runs([table]) for table in tables if table.name == name):
+            print(f"{name} has no run at this scale, or lacks its data.", file=sys.stderr)
+    missing = list(filter(needs_launch, runs))
+    print(
+        f"The {choices.scale} scale has {len(runs)} runs: {len(runs) - len(missing)} recorded, "
+        f"{len(missing)} to fit or check.",
+        flush=True,
+    )
+    if missing and choices.scale != "smoke":
+        print(f"Forecast: about {core_hours(missing):,.1f} core-hours without a GPU.", flush=True)
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    if fit and missing:
+        launch(missing, choices)
+    write_tables(tables, choices.scale, command, FOLDER)
+    print(f"Tables: {FOLDER.absolute() / 'tables.md'}, beside summary.md, the LaTeX and the CSV.")
+    if broken := sum(map(is_broken, runs)) if fit else 0:
+        print(f"{broken} runs have no result: their tables say why.", file=sys.stderr)
+    return not broken
 
 
 def paper_jobs(name: str) -> list[Job]:
@@ -47,13 +82,10 @@ def paper_jobs(name: str) -> list[Job]:
 
 
 def plan_tables(choices: Choices) -> list[Table]:
-    titles = {
-        name: registry.first_comment(file) for name, file in registry.choices("experiment").items()
-    }
-    tables = [
-        Table(name, titles[name], layout, tuple(_rows(name, layout, choices)))
-        for name, layout in LAYOUTS.items()
-    ]
+    tables = []
+    for name, layout in LAYOUTS.items():
+        title = registry.first_comment(registry.choice_file("experiment", name))
+        tables.append(Table(name, title, layout, tuple(_rows(name, layout, choices))))
     methods = dict.fromkeys(row.method for table in tables for row in table.rows)
     if unknown := [name for name in choices.by_method if name not in methods]:
         raise InputError(f"No table runs {unknown[0]!r}: choose from {', '.join(methods)}.")
@@ -79,23 +111,21 @@ def _rows(name: str, layout: Layout, choices: Choices) -> Iterator[Row]:
 
 def _run(table: str, job: Job, choices: Choices) -> Run:
     scale = SCALES[choices.scale]
-    replaced = {"dataset.path", *(line.partition("=")[0] for line in choices.shared)}
+    replaced = {"dataset.path", *map(key_of, choices.shared)}
     job = {key: value for key, value in job.items() if key not in replaced}
     if path := choices.paths.get(job["dataset"]):
         job["dataset.path"] = quoted(path)
     job = {**scale.adapt(job), **choices.by_method.get(job["method"], {})}
-    if choices.hardware == "gpu" and not _uses_gpu(job["method"]):
+    if (
+        choices.hardware == "gpu"
+        and "gpu" not in registry.entry("method", job["method"])[0].honours
+    ):
         job["hardware.device"] = "cpu"
     fetched = scale.downloads and job["dataset"] == "windtunnel"
     lacks_data = job["dataset"] in REAL_DATA and "dataset.path" not in job and not fetched
     selected = scale.selects(table, job) and table in (choices.only or LAYOUTS)
     config = job_config(job, (f"hardware={choices.hardware}", *choices.shared))
     return Run(job, config, lacks_data, selected and not lacks_data)
-
-
-@cache
-def _uses_gpu(method: str) -> bool:
-    return "gpu" in registry.entry("method", method)[0].honours
 
 
 def job_config(job: Job, shared: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -110,13 +140,13 @@ def _unseeded_config(items: frozenset[tuple[str, str]], shared: tuple[str, ...])
     settings = dict(items)
     chosen = {group: settings.pop(group) for group in GROUPS}
     groups = {group: _group_values(group, name) for group, name in chosen.items()}
-    config = OmegaConf.create(_composed(*shared) | groups)
+    config: Any = OmegaConf.create(_composed(*shared) | groups)
     lines = [f"{key}={value}" for key, value in settings.items()]
     for override in OverridesParser.create().parse_overrides(lines):
         if override.is_sweep_override():
             raise InputError(f"{override.input_line} has several values: a table takes one.")
         OmegaConf.update(config, override.key_or_group, override.value())
-    return read_job(cast(DictConfig, config), chosen).config()
+    return read_job(config, chosen).config()
 
 
 def _group_values(group: Any, name: str) -> dict[str, Any]:
@@ -127,3 +157,37 @@ def _group_values(group: Any, name: str) -> dict[str, Any]:
 @cache
 def _composed(*overrides: str) -> Any:
     return plain_values(compose(overrides))
+
+
+def selected_runs(tables: Sequence[Table]) -> list[Run]:
+    """Once each, however many tables share it."""
+    runs = (run for table in tables for row in table.rows for run in row.runs)
+    return list({run.key: run for run in runs if run.selected}.values())
+
+
+def needs_launch(run: Run) -> bool:
+    """Only a job can tell that a file has changed. It skips the fit if none has."""
+    if run.config["force"] or run.job["dataset"] in REAL_DATA or not index.attempts(run.config):
+        return True
+    drawn = simulated_hash(registry.entry("dataset", run.job["dataset"])[0], run.config)
+    return not index.settled(run.config, run_key(run.config, drawn or "", ""), run.code)
+
+
+def is_broken(run: Run) -> bool:
+    """A method that gives up on simulated data is a finding. Any other gap is a fault."""
+    attempt = run.attempt()
+    status = attempt.status if attempt else None
+    if status == "refused":
+        return run.job["dataset"] in REAL_DATA
+    return status not in ("finished", "timed_out", "not_converged")
+
+
+def launch(runs: Sequence[Run], choices: Choices) -> None:
+    # The long fits start first, so that the short ones fill the other cores meanwhile.
+    runs = sorted(runs, key=lambda run: core_hours([run]), reverse=True)
+    with tempfile.TemporaryDirectory(dir=index.OUTPUTS) as folder:
+        file = index.OUTPUTS / Path(folder).name / "jobs.json"
+        file.write_text(json.dumps([run.overrides for run in runs]), "utf-8")
+        sweeper = ["hydra/sweeper=grids", f"hydra.sweeper.file={file.as_posix()}"]
+        name = f"+_tables={choices.scale}"  # groups the runs in MLflow
+        run_command(["-m", *sweeper, name, f"hardware={choices.hardware}", *choices.shared])
