@@ -115,7 +115,7 @@ def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndar
     """The noise, the offset and the shock of a `Drive`, each (steps, runs, worlds or 1).
 
     The offset is the whole residual as it was, with its cycles and its memory. The shock takes the
-    actual innovation back out, and the run puts in its own from the noise.
+    actual innovation back out, and the run makes a new one from the noise.
     """
     mechanism, actual, _, _, weights = swap
     zeros, every = np.zeros((*rows.shape, 1)), rows.ravel()
@@ -127,11 +127,25 @@ def _abducted(swap: Swap, readings: Readings, rows: np.ndarray) -> tuple[np.ndar
     if (sensor := readings.sensors[actual.variable]).is_switch:
         return zeros, (_latent(values, expected, sensor) - expected).reshape(*rows.shape, -1), zeros
     prediction, innovation = _innovations(actual, readings, rows)
+    innovation -= _level_error(innovation, prediction) * prediction.known
     noise = innovation / prediction.scale
     if mechanism is not actual:  # the same normal scores in its flow, with the mean that they had
         moved = (mechanism.from_normal(actual.to_normal(noise)) - noise) * prediction.known
         noise = noise + moved - moved.mean()
     return tuple(part.reshape(*rows.shape, -1) for part in (noise, values - expected, -innovation))
+
+
+def _level_error(innovation: np.ndarray, prediction: Prediction) -> float:
+    """The constant in the `innovation` (rows,) that does not grow with the noise's scale.
+
+    A mechanism's level is a plain mean, so its error is large beside the noise of quiet rows. Taken
+    for noise, that error would be multiplied by another world's scale. It is the slope of the
+    standardised noise on 1 / scale, under the prior of a mean's error, and 0 for a constant scale.
+    """
+    if not len(scale := prediction.scale[prediction.known]):
+        return 0.0
+    noise, inverse = innovation[prediction.known] / scale, 1 / scale - np.mean(1 / scale)
+    return float(inverse @ noise / (inverse @ inverse + len(scale) / np.mean(scale**2)))
 
 
 def _innovations(

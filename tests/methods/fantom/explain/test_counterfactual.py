@@ -61,6 +61,14 @@ def test_the_impacts_are_shapleys_and_add_up(result):
     np.testing.assert_allclose(impact.groupby("variable")["mean_change"].sum(), whole, atol=0.02)
 
 
+def test_a_noise_that_comes_to_follow_another_cause_moves_no_mean():
+    a, b, noise = np.random.default_rng(3).normal(size=(3, ROWS))
+    y = np.exp(2.5 * np.tanh(2 * np.roll(np.where(AFTER, b, a), 1))) * noise
+    impact = given(pd.DataFrame({"a": a, "b": b, "y": y})).tables["impact"].set_index("variable")
+    error = 2 * y.std() / ROWS**0.5  # of the difference of the halves' means
+    assert impact["total"]["y"] == pytest.approx(y[AFTER].mean() - y[~AFTER].mean(), abs=2 * error)
+
+
 def test_shapleys_weights_average_over_all_orders():
     members, weights = shapley_weights(3)
     values = dict(zip(map(tuple, members), np.random.default_rng(0).normal(size=8), strict=True))
@@ -87,7 +95,7 @@ def test_a_prediction_of_some_rows_is_that_of_all_at_those_rows(result, memory):
     model, values = SwitchingModel.from_arrays(result.model), linear(1.0, 0.5).to_numpy(copy=True)
     values[100:140, 0] = values[7, 2] = np.nan
     series, rows = Series(values, ("a", "b", "c")), np.arange(1, ROWS, 3)
-    for mechanism in (own._replace(memory=memory) for own in model.mechanisms):
+    for mechanism in (m._replace(memory=memory) for m in model.mechanisms):
         whole = np.array(mechanism.predict(model.read(series)))
         np.testing.assert_allclose(mechanism.predict_at(model.read(series), rows), whole[:, rows])
 
