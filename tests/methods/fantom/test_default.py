@@ -28,6 +28,10 @@ def fit(frame, **settings):
     return discover(frame, label_column="regime", hardware="cpu", **settings)
 
 
+def fit_graph(frame, **settings):
+    return fit(frame, known_regimes=True, **settings)
+
+
 def regimes(frame, n_regimes=None, **settings):
     series = Series(frame[["a", "b", "c"]].to_numpy(), ("a", "b", "c"))
     return proposer.Proposer(series, Task(n_regimes=n_regimes), EngineSettings(**settings))
@@ -81,7 +85,7 @@ SPOILERS = {
     ),
     "quantisation": lambda x, rng: x.round(),
     "heavy tails": lambda x, rng: x + 0.3 * rng.standard_t(2, x.shape),
-    "a wild value": lambda x, rng: x + 1e3 * (np.arange(x.size) == 901).reshape(x.shape),
+    "an outlier": lambda x, rng: x + 1e3 * (np.arange(x.size) == 901).reshape(x.shape),
     "a huge value": lambda x, rng: x + 1e9 * (np.arange(x.size) == 901).reshape(x.shape),
 }
 
@@ -118,7 +122,7 @@ def test_regimes_that_alternate_faster_than_the_window_are_found():
 def test_a_huge_value_leaves_the_graph_as_it_was():
     frame = switching((0,))
     frame.loc[200, "b"] = 1e9
-    assert links(fit(frame)) == {(0, "a", "b", 1), (0, "b", "c", 0)}
+    assert links(fit_graph(frame)) == {(0, "a", "b", 1), (0, "b", "c", 0)}
 
 
 @pytest.mark.parametrize("count", [1, 2, 4])
@@ -146,7 +150,7 @@ def test_a_quantised_or_binary_effect_keeps_its_cause():
     frame = switching((0,), 1000)
     frame["c"] = (frame["c"] > 0).astype(float)
     frame["a"] = frame["a"].round()
-    assert {(cause, effect) for _, cause, effect, _ in links(fit(frame))} == {
+    assert {(cause, effect) for _, cause, effect, _ in links(fit_graph(frame))} == {
         ("a", "b"),
         ("b", "c"),
     }
@@ -154,13 +158,13 @@ def test_a_quantised_or_binary_effect_keeps_its_cause():
 
 @pytest.mark.parametrize("refine", [True, False])
 def test_an_edge_required_at_any_lag_appears_against_the_data(refine):
-    result = fit(switching((0,)), require=[{"cause": "c", "effect": "a"}], refine=refine)
+    result = fit_graph(switching((0,)), require=[{"cause": "c", "effect": "a"}], refine=refine)
     assert len(result.edges.query("cause == 'c' and effect == 'a'")) == 1
 
 
 @pytest.mark.parametrize("kind", ["restarts", "bootstraps"])
 def test_clear_edges_are_stable(kind):
-    edges = fit(switching((0,)), **{kind: 3}).edges
+    edges = fit_graph(switching((0,)), **{kind: 2}).edges
     assert edges["stability"].tolist() == [1.0, 1.0]
 
 

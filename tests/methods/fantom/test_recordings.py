@@ -29,7 +29,9 @@ def chain(noise=None, delay=1, slope=0.6, seed=0):
 
 
 def fit(frame, **settings):
-    return discover(frame, **{"n_regimes": 1, "hardware": "cpu"} | settings)
+    """With the regimes given: those of its column `regime`, or else one."""
+    frame = frame if "regime" in frame else frame.assign(regime=0)
+    return discover(frame, label_column="regime", known_regimes=True, hardware="cpu", **settings)
 
 
 def links(result):
@@ -167,7 +169,7 @@ def test_strength_counts_what_a_cause_does_to_the_mean_through_the_noises_size()
 def test_regimes_share_the_mechanisms_that_did_not_change():
     frame = pd.concat([chain()[:1000], chain(slope=-0.6, seed=1)[:1000]], ignore_index=True)
     frame["regime"] = frame.index // 1000
-    edges = fit(frame, n_regimes=None, label_column="regime", known_regimes=True).edges
+    edges = fit(frame).edges
     strengths = edges.query("cause != effect").groupby("cause")["strength"].agg(list)
     assert strengths["a"] == pytest.approx([0.6, -0.6], abs=0.08)
     assert strengths["b"][0] == strengths["b"][1] == pytest.approx(-0.5, abs=0.05)
@@ -176,7 +178,7 @@ def test_regimes_share_the_mechanisms_that_did_not_change():
 def test_a_search_that_runs_out_of_rounds_says_so(monkeypatch):
     monkeypatch.setattr(sharing, "ROUNDS", 1)
     frame = within_a_row(np.random.default_rng(0).exponential(size=(N, 4)), "ab", "bc")
-    result = discover(frame, n_regimes=1)
+    result = fit(frame)
     assert any("still changing" in warning for warning in result.warnings)
 
 

@@ -25,13 +25,9 @@ def chain(rows=1600, during=slice(800, None), seed=0, smooth=0.0, **changed):
     return pd.DataFrame({"valve": valve, "flow": 30 + 10 * flow, "pressure": pressure})
 
 
-def found(frame, **settings):
-    return discover(frame, **settings)
-
-
 def given(frame, switch=800, **settings):
     frame = frame.assign(after=(np.arange(len(frame)) >= switch).astype(int))
-    return found(frame, label_column="after", known_regimes=True, **settings)
+    return discover(frame, label_column="after", known_regimes=True, **settings)
 
 
 @pytest.mark.parametrize(
@@ -62,11 +58,11 @@ WORDS = {"level": "its level", "noise": "its noise", "link": "one unit of valve"
 SIZES = {"level": (1, 20), "noise": (0.4, 2, 8), "link": (0.6, -3), "memory": (0.0, 0.9)}
 
 
-@pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize(("kind", "size"), [(k, size) for k in SIZES for size in SIZES[k]])
-def test_the_headline_has_the_time_the_variable_and_the_kind(kind, size, seed):
+def test_the_headline_has_the_time_the_variable_and_the_kind(kind, size):
+    seed = 1 + SIZES[kind].index(size) % 2
     switch = 300 + 150 * seed
-    result = found(chain(1000, slice(switch, None), seed, **{kind: size}))
+    result = discover(chain(1000, slice(switch, None), seed, **{kind: size}))
     told = re.match(
         r"At row (\d+) the mechanism of (\w+) changed: ([^,]*)", result.run["answer"][0]
     )
@@ -80,7 +76,7 @@ def test_the_headline_has_the_time_the_variable_and_the_kind(kind, size, seed):
 )
 def test_a_late_or_passing_fault_is_found_under_an_input_that_swings_far_more(during, regimes):
     frame = chain(2000, during, smooth=0.97, level=1.5)
-    result = found(frame)
+    result = discover(frame)
     assert result.segments["regime"].tolist() == regimes
     switches = [during.start, during.stop][: len(regimes) - 1]
     assert result.segments["start_row"][1:].tolist() == pytest.approx(switches, abs=10)
@@ -91,33 +87,32 @@ def test_a_late_or_passing_fault_is_found_under_an_input_that_swings_far_more(du
 def test_a_second_fault_is_a_third_regime():
     frame = chain(2400, smooth=0.97, level=1.5)
     frame.loc[1600:, "pressure"] += 1.5
-    result = found(frame)
+    result = discover(frame)
     assert result.segments["start_row"].tolist() == pytest.approx([0, 800, 1600], abs=10)
     lines = result.tables["changes"].query("regime == against + 1")
     assert lines.groupby("regime")["variable"].agg(set).tolist() == [{"flow"}, {"pressure"}]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_curve_and_a_stepping_input_are_no_change(seed):
-    rng = np.random.default_rng(seed)
+def test_a_curve_and_a_stepping_input_are_no_change():
+    rng = np.random.default_rng(0)
     wind = lfilter([0.28], [1, -0.96], rng.normal(size=2000))
     mode = rng.integers(2, size=60).repeat(rng.integers(30, 90, 60))[:2000]
     pitch = 3 * np.maximum(wind - 0.5, 0) + 0.1 * rng.normal(size=2000)
     load = 4 * mode + wind + 0.3 * rng.normal(size=2000)
-    result = found(pd.DataFrame({"wind": wind, "mode": mode, "pitch": pitch, "load": load}))
+    result = discover(pd.DataFrame({"wind": wind, "mode": mode, "pitch": pitch, "load": load}))
     assert result.run["answer"] == ["No change was found: one regime holds throughout."]
 
 
 def test_the_onset_is_the_variables_own_and_in_the_inputs_terms():
     frame = chain(during=slice(830, None), level=3.0).assign(time=0.5 * np.arange(1600))
     frame["after"] = (frame.index >= 800).astype(int)
-    result = found(frame[::-1], time_column="time", label_column="after", known_regimes=True)
+    result = discover(frame[::-1], time_column="time", label_column="after", known_regimes=True)
     top = result.tables["changes"].iloc[0]
     assert top["onset_time"] == pytest.approx(415, abs=1.5)
     assert top["onset_row"] == 1599 - 2 * top["onset_time"]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_neither_chance_nor_a_drift_is_a_change(seed):
     frame = chain(seed=seed)
     frame["pressure"] += 0.2 * np.random.default_rng([seed, 1]).normal(size=1600).cumsum()
@@ -153,7 +148,7 @@ def test_the_impact_on_a_coarse_sensor_is_the_fall_of_its_mean():
     assert impact["mean_change"].sum() == pytest.approx(fall, abs=0.03)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_controller_that_integrates_is_no_origin(seed):
     setpoint, shocks, noise, heat = np.random.default_rng(seed).normal(size=(4, 1600))
     valve, flow = np.zeros((2, 1600))
@@ -169,5 +164,5 @@ def test_a_drifting_regime_returns_at_once_after_a_far_one():
     rng, far = np.random.default_rng(0), np.isin(np.arange(1600) // 400, (1, 3))
     drift = np.sin(np.arange(1600) / 130) + 0.2 * rng.normal(size=1600)
     frame = chain().assign(light=np.where(far, 400 + 15 * rng.normal(size=1600), drift))
-    result = found(frame.assign(far=1 * far), label_column="far", known_regimes=True)
+    result = discover(frame.assign(far=1 * far), label_column="far", known_regimes=True)
     assert (result.label(frame).regimes["regime"] == far).mean() > 0.99

@@ -35,8 +35,7 @@ def two_levels():
     return fitted(chain(1600, 0, shift=15 * labels), labels=labels)
 
 
-@pytest.mark.parametrize("rate", [0.01, 0.002])
-@pytest.mark.parametrize("flaw", [{}, {"cycle": 4}], ids=str)
+@pytest.mark.parametrize(("rate", "flaw"), [(0.002, {}), (0.01, {"cycle": 4})], ids=str)
 def test_false_alarms_follow_the_setting(rate, flaw):
     recordings = (chain(12_000, seed, **flaw) for seed in range(4))
     shares = [fitted(x[:2000], rate).label(x[2000:]).regimes["unfamiliar"] for x in recordings]

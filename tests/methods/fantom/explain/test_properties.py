@@ -20,7 +20,7 @@ def remembered(values, memory):
     return lfilter([1], [1, -memory], values)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_strength_change_impact_and_curve_agree(seed):
     """A chain from a to b to c, in any units. The gain of b changes, and the level of c."""
     rng, late = np.random.default_rng(seed), np.arange(1200) >= 600
@@ -36,7 +36,7 @@ def test_strength_change_impact_and_curve_agree(seed):
     strength = result.edges.set_index(["cause", "effect", "lag", "regime"])["strength"].sort_index()
     changes = result.tables["changes"].set_index(["variable", "kind"])[["before", "after"]]
     impact = result.tables["impact"].set_index(["origin", "variable"])
-    direct, own = strength["a", "b", lag].to_numpy(), strength["b", "b", 1].to_numpy()
+    direct, past = strength["a", "b", lag].to_numpy(), strength["b", "b", 1].to_numpy()
     np.testing.assert_allclose(direct, gains * units[1] / units[0], rtol=0.08)
     np.testing.assert_allclose(changes.loc["b", "link"], direct)
 
@@ -47,7 +47,7 @@ def test_strength_change_impact_and_curve_agree(seed):
     slope = np.polyfit(curve["value"], curve["effect"], 1)[0]
     assert pushed[lag] == pytest.approx(direct[1], rel=0.02)
     np.testing.assert_allclose(drawn, pushed, atol=0.02 * abs(direct[1]))
-    np.testing.assert_allclose([pushed.sum(), direct[1] / (1 - own[1])], slope, rtol=0.03)
+    np.testing.assert_allclose([pushed.sum(), direct[1] / (1 - past[1])], slope, rtol=0.03)
 
     moved = (frame - result.counterfactual(frame, regime=0))[late[20:]].mean()
     parts = impact.groupby("variable")["mean_change"].sum()

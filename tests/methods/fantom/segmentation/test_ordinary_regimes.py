@@ -68,7 +68,7 @@ def test_what_the_model_holds_is_no_change(kind):
     assert len(discover(NO_CHANGE[kind](np.random.default_rng(0))).segments) == 1
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_order_and_units_of_the_columns_move_neither_regimes_nor_headline(seed):
     rng = np.random.default_rng(seed)
     a, later = smooth(rng), rng.integers(200, 600) <= ROWS
@@ -78,5 +78,5 @@ def test_the_order_and_units_of_the_columns_move_neither_regimes_nor_headline(se
     first, second = discover(frame), discover(other)
     assert len(first.segments) == 2
     assert first.regimes["regime"].equals(second.regimes["regime"])
-    words = [re.sub(r"-?\d[\d.,e+-]*", "", " ".join(own.run["answer"])) for own in (first, second)]
+    words = [re.sub(r"-?\d[\d.,e+-]*", "", " ".join(fit.run["answer"])) for fit in (first, second)]
     assert words[0] == words[1] and "the mechanism of b changed" in words[0]

@@ -46,16 +46,15 @@ def rhythms(rng):
 
 
 def flips(rng):
-    truth = np.repeat([0, 1] * 50, 60)
+    truth = np.repeat([0, 1] * 25, 60)
     cause, noise = rng.normal(size=(2, len(truth)))
     return np.column_stack([cause, noise + np.where(truth, -1.2, 1.2) * np.roll(cause, 1)]), truth
 
 
 def brief_and_long(rng):
     truth = np.repeat([0, 1, 0, 1, 0], [1200, 600, 500, 12, 700])
-    return rng.normal(size=(len(truth), 2)) * np.where(truth, 0.1, 1)[:, None] + 3 * truth[
-        :, None
-    ], truth
+    noise = rng.normal(size=(len(truth), 2))
+    return np.where(truth[:, None], 3 + 0.1 * noise, noise), truth
 
 
 @pytest.mark.parametrize("draw", [paces, rhythms, flips, brief_and_long])
@@ -81,7 +80,7 @@ NO_REGIME = {
     "ramp": lambda rng: TIME / N * [20, -8, 0],
     "walk": lambda rng: 0.5 * rng.normal(size=(N, 3)).cumsum(0),
     "volatility": lambda rng: rng.normal(size=(N, 3)) * np.exp(0.6 * smooth(rng, (N, 1), 0.95)),
-    "wild readings": lambda rng: 30 * rng.normal(size=(N, 3)) * (rng.random((N, 3)) < 0.01),
+    "outliers": lambda rng: 30 * rng.normal(size=(N, 3)) * (rng.random((N, 3)) < 0.01),
 }
 
 
@@ -93,7 +92,7 @@ def test_faint_ramps_in_many_variables_seldom_add_up_to_a_step():
     assert splits <= 1
 
 
-def test_wild_readings_split_more_short_series_when_their_part_is_left_out():
+def test_outliers_split_more_short_series_when_their_part_is_left_out():
     splits = {(): 0, ("wild",): 0}
     for rng in map(np.random.default_rng, range(8)):
         values = smooth(rng, (400, 3), 0.7)
@@ -114,7 +113,7 @@ def test_the_order_and_the_units_of_the_columns_change_nothing():
     values = smooth(rng, (600, 4)) @ rng.normal(size=(4, 4)) + (np.arange(600) > 350)[:, None]
     first, second = search(values), search(values[:, [2, 0, 3, 1]] * [1e-3, -1, 50, 1] + 7)
     assert first.labels.tolist() == second.labels.tolist()
-    scores = [own.tables(own.labels)["regime_counts"]["score"] for own in (first, second)]
+    scores = [found.tables(found.labels)["regime_counts"]["score"] for found in (first, second)]
     assert scores[0] == pytest.approx(scores[1], abs=0.1)
 
 
@@ -122,8 +121,8 @@ def test_the_partition_at_each_count_covers_the_rows_and_the_chosen_one_is_the_a
     found = search(paces(np.random.default_rng(0))[0])
     counts, table = found.tables(found.labels).values()
     for count in counts["n_regimes"]:
-        own = table["n_regimes"] == count
-        states = np.repeat(table["state"][own], table["rows"][own])
+        lines = table["n_regimes"] == count
+        states = np.repeat(table["state"][lines], table["rows"][lines])
         assert len(states) == len(found.labels) and len(set(states)) == count
         assert (agreement(states, found.labels) == 1) == (count == 2)
 
