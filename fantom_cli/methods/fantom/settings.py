@@ -15,7 +15,7 @@ Part = Literal[
     "trend", "cycles", "delays", "sharing", "artefacts",
     "wild", "mechanisms", "profile", "alternation", "revision",
 ]  # fmt: skip
-SHORTEST = 10  # rows of any stay, unless `min_regime_length` is given
+SHORTEST = 10  # the fewest rows of a stay, unless `min_regime_length` is given
 REGIME_PARTS = frozenset({"wild", "mechanisms", "profile", "alternation", "revision"})
 
 # Bins and bound, where the settings leave them open.
@@ -33,16 +33,9 @@ _READ_ONLY_BY = {
     ("acyclicity", "ramp"): ("steps",),
     ("acyclicity", "lagrangian"): ("rounds", "round_steps", "rho", "alpha", "sparsity_warmup"),
 }
-_VARIATIONAL = (
-    *("mechanism", "noise", "acyclicity", "hidden", "bins", "bound", "flow", "steps"),
-    *(
-        "batch_size",
-        "learning_rate",
-        "temperature",
-        "sparsity",
-        *_READ_ONLY_BY["acyclicity", "lagrangian"],
-    ),
-)
+_NETWORK = ("mechanism", "noise", "acyclicity", "hidden", "bins", "bound", "flow")
+_DESCENT = ("steps", "batch_size", "learning_rate", "temperature", "sparsity")
+_VARIATIONAL = _NETWORK + _DESCENT + _READ_ONLY_BY["acyclicity", "lagrangian"]
 _NO_DESCENT = "only refine=false and regime_search=time_prior have a variational stage"
 
 
@@ -104,6 +97,10 @@ class EngineSettings:
         require_between(self, 30, math.inf, "max_rows")
         require_between(self, 0, 1000, "restarts", "bootstraps")
         require_between(self, 1e-9, 0.2, "false_alarms")
+        self._refuse_conflicts()
+
+    def _refuse_conflicts(self) -> None:
+        """A setting that none of the chosen parts reads is an error, and is never ignored."""
         if self.gives_answers:
             self._refuse_changed(_VARIATIONAL, _NO_DESCENT)
         else:

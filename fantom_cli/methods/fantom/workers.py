@@ -20,7 +20,10 @@ def side_by_side(
     monitor: Monitor | None = None,
     stage: str = "",
 ) -> Iterator[Result]:
-    """In order, and reported as that `stage`. No two items may change the same object."""
+    """Each item's result, in order, with progress reported as `stage`.
+
+    No two items may change the same object.
+    """
     is_nested = threading.current_thread().name.startswith(__name__)  # the cores are taken
     count = min(usable_cores(), _MOST_THREADS) if len(items) > 1 and not is_nested else 1
     with ThreadPoolExecutor(count, __name__) as threads:

@@ -15,7 +15,7 @@ from fantom_cli.methods.fantom.graph.excerpt import thinned
 from fantom_cli.methods.fantom.model.readings import Readings
 
 _Z_95 = float(ndtri(0.975))
-_SHARE_ROWS = 1000  # from which a share of the variance is known to about 0.02
+_SHARE_ROWS = 1000  # on which a share of the variance is known to about 0.02
 
 
 def without_drivers_of_inputs(graphs: RegimeGraphs, inputs: tuple[int, ...]) -> RegimeGraphs:
