@@ -78,7 +78,7 @@ def _preset(group: Group, name: str, folder: Path | None) -> dict[str, Any]:
 
 
 def make_importable(folder: Path) -> None:
-    """After the libraries, so that no file of the user's hides one."""
+    """Put the folder last on `sys.path`, so that no file of the user's hides a library."""
     if (path := str(folder.absolute())) not in sys.path:
         sys.path.append(path)
 

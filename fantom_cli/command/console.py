@@ -51,7 +51,7 @@ def warn(text: str) -> None:
 
 
 def sentence(error: BaseException) -> str | None:
-    """None for an error that no input explains, which deserves its traceback."""
+    """The error as one sentence. None if no input explains it, so that it keeps its traceback."""
     if isinstance(error, FantomError):
         return str(error)
     if isinstance(error, MissingConfigException) and error.options:

@@ -15,7 +15,7 @@ class Escaping(BaseException):
 
 
 class Killed(KeyboardInterrupt):
-    """No `except Exception` in a library, in Hydra or in submitit may take this for a failure."""
+    """A signal, as an exception that no `except Exception` in a library or in Hydra catches."""
 
     def __init__(self, number: int = signal.SIGINT) -> None:
         super().__init__(number)
@@ -23,7 +23,7 @@ class Killed(KeyboardInterrupt):
 
 
 def ignore_sigterm() -> None:
-    """Slurm sends it more than once, which must not cut off the record of a kill."""
+    """Slurm sends SIGTERM more than once, which must not interrupt the recording of the first."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 

@@ -36,7 +36,7 @@ def expand(sweeper: Mapping[str, Any], typed: Sequence[str] = ()) -> list[list[s
 
 
 def _with_settings(job: dict[str, str], settings: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    """A line's `method.*` go to the jobs that match the rest of it, unless they set them."""
+    """Add the `method.*` of each line whose other keys match the job. The job's values win."""
     for line in settings:
         if all(key.startswith("method.") or job.get(key) == value for key, value in line.items()):
             job = job | {key: value for key, value in line.items() if key not in job}

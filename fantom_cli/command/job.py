@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from fantom_cli.command import summary
 from fantom_cli.command.config import Job
@@ -50,7 +51,7 @@ def check_job(job: Job, folder: Path) -> str:
 
 
 def _exported(job: Job, root: Path) -> str:
-    """The name tells apart the data of a sweep's jobs."""
+    """Write the simulated data, to a folder whose name differs between a sweep's jobs."""
     if not job.source.simulated:
         raise InputError(f"export writes simulated data, which dataset={job.dataset_name} is not.")
     variant = identity.settings_key(job.config()["dataset"])[:6]
@@ -65,7 +66,7 @@ class Attempt:
     def __init__(self, job: Job, folder: Path, sweep: dict[str, str] | None = None) -> None:
         self.job, self.folder, self.sweep, self.config = job, folder, sweep, job.config()
         about = sweep and {name: sweep[name] for name in ("id", "command", "job")}
-        self.record = new_record(self.config) | {"sweep": about, "code": job.code()}
+        self.record: dict[str, Any] = new_record(self.config) | {"sweep": about, "code": job.code()}
         self.is_recorded = False  # in the folder and the index
 
     @limited_threads()
@@ -105,7 +106,7 @@ class Attempt:
         return run
 
     def _earlier_run(self, sweep_started: str) -> StoredRun | None:
-        """One that this attempt would only repeat. If its code has changed, the log says so."""
+        """The run that this attempt would only repeat. One with other code is named in the log."""
         key, code = self.record["key"], self.record["code"]
         if holds_result(self.folder):
             index.remember(self.config, self.folder)  # the sweep's folder may have been moved
@@ -159,7 +160,7 @@ class Attempt:
         return run
 
     def _record_failure(self, error: BaseException) -> None:
-        """Unless its result is already saved, or it is a single run that never began to fit."""
+        """Nothing is recorded once the result is saved, or if a single run never began to fit."""
         if stopped_by_scheduler(error):
             ignore_sigterm()
         self.record |= ending(error) | {"ended": now()}

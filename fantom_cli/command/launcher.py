@@ -62,13 +62,14 @@ class Dispatcher:
         return returns
 
     def read(self, run: Overrides) -> Job:
-        """Its settings at the default seed, since composing every run would take minutes."""
+        """The run's settings. The seed is left out, as composing every run would take minutes."""
         if (key := without(run, "seed")) not in self.jobs_read:
             config = self.context.config_loader.load_sweep_config(self.config, list(key))
             self.jobs_read[key] = read_job(config, config.hydra.runtime.choices)
         return self.jobs_read[key]
 
     def _cases(self, run: Overrides) -> list[Overrides]:
+        """A run for each case of its data set, or the run itself if that is no suite."""
         data = tuple(line for line in run if not key_of(line).startswith(("method", "seed")))
         if data not in self.case_names:
             self.case_names[data] = self._list_cases(data)

@@ -160,13 +160,13 @@ def _composed(*overrides: str) -> Any:
 
 
 def selected_runs(tables: Sequence[Table]) -> list[Run]:
-    """Once each, however many tables share it."""
+    """The runs to fit. One that several tables share is listed once."""
     runs = (run for table in tables for row in table.rows for run in row.runs)
     return list({run.key: run for run in runs if run.selected}.values())
 
 
 def needs_launch(run: Run) -> bool:
-    """Only a job can tell that a file has changed. It skips the fit if none has."""
+    """A run on real data always does, since only its job can tell whether a file has changed."""
     if run.config["force"] or run.job["dataset"] in REAL_DATA or not index.attempts(run.config):
         return True
     drawn = simulated_hash(registry.entry("dataset", run.job["dataset"])[0], run.config)
@@ -174,7 +174,7 @@ def needs_launch(run: Run) -> bool:
 
 
 def is_broken(run: Run) -> bool:
-    """A method that gives up on simulated data is a finding. Any other gap is a fault."""
+    """Whether a fault left it without a result. A method's giving up counts as a result."""
     attempt = run.attempt()
     status = attempt.status if attempt else None
     if status == "refused":

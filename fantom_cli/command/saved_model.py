@@ -49,7 +49,7 @@ def saved_model(job: Job, run_folder: Path) -> Result | None:
 
 
 def labelled(job: Job, fitted: Result, dataset: Dataset, record: Record) -> Result:
-    """The questions come first, so that a wrong one is refused early."""
+    """The labels, with any forecast or what-if. Those come first, to refuse a wrong one early."""
     asked = job.handling.counterfactual
     what_if = None
     if asked.is_asked:
@@ -72,7 +72,7 @@ def labelled(job: Job, fitted: Result, dataset: Dataset, record: Record) -> Resu
 
 
 def future_digests(job: Job) -> list[str]:
-    """For the run's key, so that a sweep forecasts again once the file has been edited."""
+    """The digest of the forecast's file, if any, so that a sweep notices an edit to it."""
     if not isinstance(name := job.handling.forecast, str):
         return []
     if not (path := Path(name).expanduser()).is_file():
@@ -81,7 +81,7 @@ def future_digests(job: Job) -> list[str]:
 
 
 def _forecast(job: Job, fitted: Result, history: Dataset) -> tuple[pd.DataFrame, list[str]]:
-    """As `forecast.csv` has it, and the warnings that go with it."""
+    """The content of `forecast.csv`, and the warnings that go with it."""
     from fantom_cli.pipeline.forecasting import forecast_of  # late, as PyTorch is slow to load
 
     future, roles, remarks = job.handling.forecast, {}, []

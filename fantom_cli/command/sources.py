@@ -22,7 +22,7 @@ LEFT_TO_HYDRA = re.compile(r"^(defaults:|# *@package)", re.MULTILINE)
 
 
 class SettingsSource(ConfigSource):
-    """Its path is `PACKAGE`, or the user's folder."""
+    """Loads a method's or data set's file over its defaults, from `PACKAGE` or a user's folder."""
 
     @staticmethod
     def scheme() -> str:

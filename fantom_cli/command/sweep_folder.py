@@ -36,7 +36,7 @@ def claim_jobs_folder(folder: Path) -> Path:
 
 
 def claim_run_folder(wanted: Path, key: str, figures: bool) -> Path:
-    """`wanted`, unless it is another run's or is damaged. Every sweep numbers its jobs from 0."""
+    """`wanted`, or a folder beside it if that is damaged or holds a run with another `key`."""
     suffixes = itertools.chain(["", f"-{key[:8]}"], (f"-{key[:8]}-{n}" for n in itertools.count(2)))
     with exclusively(wanted.parent / LOCK_FILE):
         folders = (wanted.with_name(wanted.name + suffix) for suffix in suffixes)

@@ -21,7 +21,7 @@ Send = Callable[[Sequence[Overrides]], Mapping[Overrides, float | None]]
 
 
 class _Search:
-    """Of one row of the table. The first trial has the method's defaults."""
+    """The search for the settings of one row of the table. Its first trial has the defaults."""
 
     def __init__(self, runs: list[Overrides], job: Job, share: float) -> None:
         with needs("optuna", "tuning.split"):

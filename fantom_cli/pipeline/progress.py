@@ -96,7 +96,7 @@ class RunMonitor(Monitor):
         self.taken_up.discard(name)
 
     def warn_of_unused_checkpoints(self) -> None:
-        """After the fit, if it read none. One that it did read may make the others needless."""
+        """Warn if the fit read none of them. One that it did read may make the others needless."""
         if self.resumes and self.unread and len(self.unread) == self.n_found:
             self.warn(
                 "The checkpoint is of steps that this fit does not take, so it started afresh."

@@ -61,7 +61,7 @@ def _version(library: str) -> str:
 
 
 def what_changed(then: Mapping[str, str] | None, now: Code) -> str:
-    """As the end of a sentence about an earlier run."""
+    """How an earlier run's code differs from today's, as the end of a sentence about that run."""
     if then is None:
         return "is from a release that did not record its code"
     names = sorted(name for name in {*then, *now} if then.get(name) != now.get(name))
@@ -95,7 +95,10 @@ def _serves_every_method(name: str) -> bool:
 
 
 def _belongs_to(root: str, name: str) -> bool:
-    """A plug-in owns its package wherever that is installed, and any module outside a library."""
+    """Whether a module is part of the method `root`, as opposed to a library that it uses.
+
+    A plug-in includes its whole package, wherever installed, and any module outside a library.
+    """
     top = name.partition(".")[0]
     if top == PACKAGE:
         return _computes(name)

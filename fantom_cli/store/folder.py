@@ -89,7 +89,7 @@ def save_result(result: Result, folder: Path, figures: bool = False) -> Path:
 
 
 def _clear_drafts(folder: Path, started: datetime) -> None:
-    """Those that a killed run left before this one `started`."""
+    """Remove the drafts that a killed run left before this one `started`."""
     for draft in folder.glob(f"{_DRAFT}*"):
         with suppress(OSError):
             if draft.stat().st_mtime < started.timestamp():
@@ -107,7 +107,7 @@ def _write_data(result: Result, draft: Path) -> None:
 
 
 def _write_views(result: Result, draft: Path, figures: bool) -> None:
-    """Each is imported in its own step, since a library that cannot load is such a fault too."""
+    """The graphs, figures and report. A fault in one, even in its imports, is only a warning."""
     if result.run["has_graph"]:
         with _all_or_nothing(result, "Writing GraphML", draft / "graphs"):
             from fantom_cli.report.graphs import write_graphml
@@ -150,7 +150,7 @@ def _all_or_nothing(result: Result, step: str, target: Path) -> Iterator[None]:
 
 
 def _publish(draft: Path, folder: Path, record: Record) -> None:
-    """No reader sees the status `finished` beside a mixture of old and new files."""
+    """Move the files in. The status is `running` for as long as old and new files are mixed."""
     new, old = record["files"], owned_files(folder)
     if clash := _foreign(folder, new):  # a method's own tables are not known before the fit
         aside = Path(tempfile.mkdtemp(dir=folder, prefix="result-"))

@@ -82,7 +82,7 @@ def attempts(config: dict[str, Any]) -> list[StoredRun]:
 
 
 def take_in_old_runs() -> None:
-    """Once after an upgrade, since a release with more settings gives them other keys."""
+    """Index earlier releases' runs anew, once, since added settings have changed their keys."""
     done = INDEX / f"{__version__}.done"
     if done.exists():
         return
@@ -143,6 +143,6 @@ def checkpoint_folder(key: str, code: Code) -> tuple[Path, bool]:
 
 
 def discard_checkpoints(key: str) -> None:
-    """Those of any code, once the run has a result. Until then an edit may yet be undone."""
+    """Remove a finished run's checkpoints, whichever version of the code wrote them."""
     for folder in list(CHECKPOINTS.glob(f"{key}*")):
         shutil.rmtree(folder, ignore_errors=True)

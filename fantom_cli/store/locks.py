@@ -33,7 +33,7 @@ def _takes_flock(folder: Path) -> bool:
 
 
 def lock_at(path: Path) -> BaseFileLock:
-    """Without `flock`, a file's existence is the lock. `flock`'s stay, so its name differs."""
+    """Without `flock` the lock is a file's existence, under a name that `flock` never leaves."""
     return FileLock(path) if has_flock(path.parent) else SoftFileLock(f"{path}-held")
 
 

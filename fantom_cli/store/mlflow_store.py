@@ -55,8 +55,8 @@ class Experiment:
         if database and not database.exists():
             create_database(database)
         artifacts = database.with_name(ARTIFACTS) if database else None
-        self.client: Any = MlflowClient(uri)
-        found = self.client.get_experiment_by_name(name)
+        client: Any = MlflowClient(uri)
+        found = client.get_experiment_by_name(name)
         if found and found.lifecycle_stage == "deleted":
             raise InputError(
                 f"The experiment {name!r} was deleted. Choose another, or first restore it: "
@@ -66,17 +66,17 @@ class Experiment:
         if found and artifacts and _has_moved(found.artifact_location, artifacts):
             # MLflow stores absolute locations, and has no call that changes one.
             aside = f"{name} (before move {found.experiment_id})"
-            self.client.rename_experiment(found.experiment_id, aside)
+            client.rename_experiment(found.experiment_id, aside)
             advice = "MLflow's folder has moved, so its runs are now in %r, without their files. "
             log.warning(advice + "`fantom-import` logs them whole.", aside, extra={"console": True})
             found = None
         if found is None:
             try:
-                self.client.create_experiment(name, artifacts.as_uri() if artifacts else None)
+                client.create_experiment(name, artifacts.as_uri() if artifacts else None)
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another job came first
                     raise
-        self.id = self.client.get_experiment_by_name(name).experiment_id
+        self.client, self.id = client, client.get_experiment_by_name(name).experiment_id
 
     def log_run(self, run: StoredRun, sweep: Sweep | None = None) -> bool:
         """False where MLflow has the run. A `sweep` that reuses it lists it without files."""
