@@ -12,7 +12,7 @@ from fantom_cli.methods.fantom.segmentation.deviations import Deviations
 from fantom_cli.methods.fantom.segmentation.drift import running_baseline
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
 from fantom_cli.methods.fantom.segmentation.sample import bridged
-from fantom_cli.methods.fantom.stats.fourier import calm_windows, without_cycles
+from fantom_cli.methods.fantom.stats.fourier import without_cycles
 from fantom_cli.methods.fantom.stats.outliers import without_outliers
 from fantom_cli.methods.fantom.stats.paths import segment_edges, switch_penalties, viterbi
 from fantom_cli.methods.fantom.stats.scaling import Scaling
@@ -55,7 +55,8 @@ def _log_density(arrays: Arrays, series: Series, rows: np.ndarray) -> np.ndarray
     densities = []
     for chunk in np.array_split(np.arange(len(rows)), max(1, len(rows) // _CHUNK_ROWS)):
         windows = scaling.apply(series.windows(rows[chunk], int(arrays["lags"])))
-        innovations = shared.transform(calm_windows(windows, rows[chunk], cycles), baseline[chunk])
+        windows = without_cycles(windows, rows[chunk], cycles)
+        innovations = shared.transform(windows, baseline[chunk])
         densities.append(departures.log_density(innovations, arrays["filters"]))
     if "profile_kept" not in arrays:
         return np.concatenate(densities)

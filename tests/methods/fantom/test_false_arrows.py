@@ -6,8 +6,9 @@ import pytest
 from scipy.signal import lfilter
 
 from fantom_cli import discover
+from tests.methods.fantom.graph.search_only import searched_scores
 
-FIRM = 0.9
+FIRM = 0.9  # the score from which the report calls an arrow firm
 DRIVERS = {"hidden_driver", "shared_driver"}
 
 
@@ -58,9 +59,9 @@ def step_test(rng):
 
 def test_step_tests_give_their_links_and_no_other_firm_arrow():
     true = {("heater1", "heat1"), ("heater2", "heat2")}
-    found = [scores(step_test(np.random.default_rng(seed)))[0] for seed in range(100, 110)]
-    assert all(firm(own) <= true <= arrows(own) for own in found)
-    assert sum(arrows(own) == true for own in found) >= 8
+    draws = [searched_scores(step_test(np.random.default_rng(seed))) for seed in range(100, 110)]
+    assert all(firm(found) <= true <= arrows(found) for found in draws)
+    assert sum(arrows(found) == true for found in draws) >= 8
 
 
 def driven_by(pattern):
@@ -85,16 +86,16 @@ def basin(rng, n_days=2000):
     storm, flows = wander(rng, 4 * n_days, 0.85), {}
     for gauge, upstream in {"a": None, "b": "a", "c": None, "d": "c"}.items():
         rain = np.maximum(0.85 * storm + 0.53 * wander(rng, len(storm), 0.7) - 0.7, 0) ** 1.6
-        own = 0.05 + settle(rain, rng.uniform(3, 8)) + 0.6 * settle(rain, 80)
-        flows[gauge] = own / 2 + settle(flows[upstream], 1.5, delay=1) if upstream else own
+        local = 0.05 + settle(rain, rng.uniform(3, 8)) + 0.6 * settle(rain, 80)
+        flows[gauge] = local / 2 + settle(flows[upstream], 1.5, delay=1) if upstream else local
     daily = {gauge: flow.reshape(-1, 4).mean(1) for gauge, flow in flows.items()}
     return pd.DataFrame(daily) * rng.lognormal(0, 0.015, (n_days, 4))
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_under_shared_rain_the_true_arrows_are_found_and_no_other_is_firm(seed):
-    found, result = scores(basin(np.random.default_rng(seed)))
-    assert firm(found) <= {("a", "b"), ("c", "d")} <= arrows(found)
+def test_under_shared_rain_the_true_arrows_are_found_and_no_other_is_firm():
+    first, result = scores(basin(np.random.default_rng(0)))
+    for found in (first, searched_scores(basin(np.random.default_rng(1)))):
+        assert firm(found) <= {("a", "b"), ("c", "d")} <= arrows(found)
     assert DRIVERS & set(result.tables["background"]["kind"])
 
 
@@ -116,20 +117,19 @@ def noisy_pair(cause, effect, rng):
 def test_two_noisy_readings_of_one_quantity_get_a_link_and_no_sure_arrow(seed):
     rng = np.random.default_rng(seed)
     cause = wander(rng, 2500, 0.9)
-    found, _ = scores(noisy_pair(cause, cause, rng))
+    found = searched_scores(noisy_pair(cause, cause, rng))
     assert linked(found) == {frozenset({"cause", "effect"})}
     assert all(found[*arrow, "directed"] < 0.99 for arrow in arrows(found))
     if firm(found):
         pytest.xfail("The posterior overrates an arrow between two copies.")
 
 
-def test_a_slow_effect_is_linked_and_gets_no_arrow_back_to_its_noisy_cause():
-    found = []
-    for rng in map(np.random.default_rng, range(8)):
-        cause = wander(rng, 2500, 0.9)
-        found.append(scores(noisy_pair(cause, settle(cause, 1), rng))[0])
-    assert all(linked(own) == {frozenset({"cause", "effect"})} for own in found)
-    assert not any(("effect", "cause") in arrows(own) for own in found)
+@pytest.mark.parametrize("seed", range(8))
+def test_a_slow_effect_is_linked_and_gets_no_arrow_back_to_its_noisy_cause(seed):
+    cause = wander(rng := np.random.default_rng(seed), 2500, 0.9)
+    found = searched_scores(noisy_pair(cause, settle(cause, 1), rng))
+    assert linked(found) == {frozenset({"cause", "effect"})}
+    assert ("effect", "cause") not in arrows(found)
 
 
 def test_a_true_loop_keeps_both_arrows_under_the_same_noise():
@@ -163,24 +163,28 @@ def turbine(rng, rated):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_an_effect_that_saturates_does_not_drive_its_noisy_cause(seed):
-    found, _ = scores(turbine(np.random.default_rng(seed), rated=12))
+    found = searched_scores(turbine(np.random.default_rng(seed), rated=12))
     assert {"wind", "power"} in linked(found) and ("power", "wind") not in arrows(found)
     if ("wind", "power") not in arrows(found):
         pytest.xfail("The posterior leaves open a link that the ceiling orients.")
 
 
-@pytest.mark.parametrize("seed", range(2))
+OVERRATED = pytest.mark.xfail(reason="The posterior overrates the arrow from the quieter copy.")
+
+
+@pytest.mark.parametrize("seed", [0, 1, pytest.param(3, marks=OVERRATED)])
 def test_without_a_ceiling_no_arrow_between_near_copies_is_firm(seed):
-    found, _ = scores(turbine(np.random.default_rng(seed), rated=np.inf))
+    found = searched_scores(turbine(np.random.default_rng(seed), rated=np.inf))
     pair = {link: score for link, score in found.items() if {*link[:2]} == {"wind", "power"}}
     assert pair and all(kind != "directed" or score < FIRM for (*_, kind), score in pair.items())
+    assert {"air", "gear"} in linked(found)
 
 
 def test_a_cause_that_stands_at_its_bound_stays_the_cause():
     rng, day = np.random.default_rng(0), np.sin(2 * np.pi * np.arange(2000) / 96)
     valve = np.minimum(60 + 8 * lfilter([0.6], [1, -0.8], rng.laplace(size=2000)) + 25 * day, 90)
     found, _ = scores(pd.DataFrame({"valve": valve, "flow": valve / 2 + rng.laplace(size=2000)}))
-    assert found and ("flow", "valve") not in arrows(found)
+    assert {"valve", "flow"} in linked(found) and ("flow", "valve") not in arrows(found)
 
 
 def test_louder_days_are_no_shared_driver():
@@ -213,8 +217,9 @@ def test_what_only_tells_the_night_does_not_drive_the_sun():
     rng, day = np.random.default_rng(0), np.sin(2 * np.pi * np.arange(2400) / 24)
     sun = np.maximum(day, 0) / (1 + np.exp(-1 - wander(rng, 2400, 0.85)))
     people = rng.poisson(8 * np.maximum(day + 0.2, 0))
-    found, _ = scores(pd.DataFrame({"sun": sun, "people": people}))
-    assert ("people", "sun") not in arrows(found)
+    panel = settle(sun, 2, delay=1) + rng.normal(0, 0.05, 2400)
+    found, _ = scores(pd.DataFrame({"sun": sun, "people": people, "panel": panel}))
+    assert ("sun", "panel") in firm(found) and ("people", "sun") not in arrows(found)
 
 
 @pytest.mark.parametrize("seed", [901, 915, 963])

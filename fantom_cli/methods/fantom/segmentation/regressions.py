@@ -20,7 +20,7 @@ from fantom_cli.methods.fantom.segmentation.drift import correlation_time, runni
 from fantom_cli.methods.fantom.segmentation.innovations import Innovations
 from fantom_cli.methods.fantom.segmentation.sample import Sample
 from fantom_cli.methods.fantom.stats.dependence import cell_means, recent_means
-from fantom_cli.methods.fantom.stats.fourier import calm_windows
+from fantom_cli.methods.fantom.stats.fourier import without_cycles
 
 _WINDOW_PAIRS = 24  # whose median contrast measures the dispersion
 _MEAN_CONTRAST = np.log(2)  # the median gain of two needless parameters on independent rows
@@ -37,7 +37,7 @@ class Regressions:
     def __init__(self, sample: Sample) -> None:
         windows = sample.scaling.apply(sample.series.windows(sample.rows, sample.lags))
         # A shared cycle is a hidden cause, whereas one variable's wave may be its mechanism.
-        windows = calm_windows(windows, sample.rows, sample.lines.shared / sample.step)
+        windows = without_cycles(windows, sample.rows, sample.lines.shared / sample.step)
         wandering = np.array([wanders(level) for level in windows[:, 0].T])
         baseline = running_baseline(windows[:, 0], sample.window * wandering)
         shared = Innovations.fit(windows, baseline)

@@ -109,17 +109,11 @@ def spectral_lines(series: Series) -> Lines:
 
 
 def without_cycles(values: np.ndarray, times: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """`values` (rows, columns), read at `times` (rows,), less their least-squares waves."""
+    """`values` (rows, ...), read at `times` (rows,), less their least-squares waves."""
     # In a short recording, a slow wave would take a change of level with it.
     frequencies = frequencies[frequencies * np.ptp(times) >= _FEWEST_TURNS / 2]
     if not len(frequencies):
         return values
-    basis = waves(frequencies, times).astype(values.dtype)
-    weights = least_squares(basis, values - values.mean(0), 1.0)  # two lines may coincide
-    return values - basis.T @ weights.astype(values.dtype)
-
-
-def calm_windows(windows: np.ndarray, times: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """`windows` (rows, lags, variables) without their cycles."""
-    columns = windows.reshape(len(times), -1)
-    return without_cycles(columns, times, frequencies).reshape(windows.shape)
+    basis, columns = waves(frequencies, times).astype(values.dtype), values.reshape(len(times), -1)
+    weights = least_squares(basis, columns - columns.mean(0), 1.0)  # two lines may coincide
+    return values - (basis.T @ weights.astype(values.dtype)).reshape(values.shape)

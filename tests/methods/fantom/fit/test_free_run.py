@@ -48,7 +48,7 @@ def weather():
 
 def test_a_long_run_keeps_the_readings_mean_and_spread(weather):
     frame, result = weather
-    drawn, true = (own.agg(["mean", "std"]) for own in (result.simulate(4000), frame))
+    drawn, true = (rows.agg(["mean", "std"]) for rows in (result.simulate(4000), frame))
     np.testing.assert_allclose((drawn - true) / frame.std(), 0, atol=0.2)
 
 
@@ -58,9 +58,9 @@ def test_values_stay_possible_far_from_the_data_and_come_back(weather, far):
     history = frame.assign(wet=frame["wet"].where(frame.index < 890, far))
     ahead = result.forecast(history, 80)
     answers = [result.simulate(100, do={"wet": far}), result.counterfactual(frame, do={"wet": far})]
-    for own in answers:
-        assert own["humidity"].between(0, 100).all() and own["raining"].isin([0, 1]).all()
-        assert (own["calls"] >= 0).all() and (own["calls"] % 1 == 0).all()
+    for rows in answers:
+        assert rows["humidity"].between(0, 100).all() and rows["raining"].isin([0, 1]).all()
+        assert (rows["calls"] >= 0).all() and (rows["calls"] % 1 == 0).all()
     for name, highest in {"humidity": 100, "raining": 1, "calls": np.inf}.items():
         assert ahead.filter(like=name).stack().between(0, highest).all()
     assert abs(ahead["wet"].iloc[0]) > 30 and abs(ahead["wet"].iloc[-1]) < 1

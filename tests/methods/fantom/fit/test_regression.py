@@ -57,7 +57,7 @@ def test_the_evidence_is_the_ratio_of_two_marginal_likelihoods(places):
 
 def test_a_groups_gain_is_its_bayes_factor_with_the_noise_integrated_out():
     (columns, target), precisions = draw(2, {2: 0.4, 5: 0.3}), [0.5, 40.0]
-    rows = np.array([np.pad(columns[own], [(0, 4 - len(own)), (0, 0)]) for own in GROUPS])
+    rows = np.array([np.pad(columns[g], [(0, 4 - len(g)), (0, 0)]) for g in GROUPS])
     found = _gains(
         rows @ rows.mT, rows @ target, target @ target, len(target), np.array(precisions)
     )
@@ -90,5 +90,5 @@ def test_a_stand_in_goes_once_the_true_columns_are_in():
 
 def test_chance_seldom_pays_for_a_group():
     found = [select(problem_of(*draw(seed, {}))) for seed in range(400)]
-    entered = sum(own[0] in posterior.columns for posterior in found for own in GROUPS)
+    entered = sum(group[0] in posterior.columns for posterior in found for group in GROUPS)
     assert entered <= 2 * len(found) * len(GROUPS) / 400

@@ -11,7 +11,11 @@ from fantom_cli.data.synthetic import SyntheticSettings, generate
 
 def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
     settings = SyntheticSettings(
-        mechanism="signed", n_regimes=3, length_range=(1800, 2200), changed_variables=1
+        n_nodes=5,
+        mechanism="signed",
+        n_regimes=3,
+        length_range=(900, 1100),
+        changed_variables=1,
     )
     dataset = generate(settings, 0)
     series, truth = dataset.data, dataset.truth
@@ -25,6 +29,7 @@ def test_a_nonlinear_mechanism_whose_causes_moved_has_not_changed():
         assert line.changed == (parents[line.regime_a][at] != parents[line.regime_b][at])
     listed = result.tables["changes"][["against", "regime", "variable"]].drop_duplicates()
     changed = result.tables["mechanism_changes"].query("changed").iloc[:, :3]
+    assert 0 < len(changed) < len(result.tables["mechanism_changes"]) / 2
     assert sorted(listed.values.tolist()) == sorted(changed.values.tolist())
 
 

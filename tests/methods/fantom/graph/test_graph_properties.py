@@ -8,6 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fantom_cli import discover
+from fantom_cli.core.graph import Kind
 from fantom_cli.core.method import Task
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom import workers
@@ -17,42 +18,52 @@ from fantom_cli.methods.fantom.graph.findings import findings
 from fantom_cli.methods.fantom.graph.sharing import RegimeSearches
 from fantom_cli.methods.fantom.prior.draw import draw
 from fantom_cli.methods.fantom.settings import EngineSettings
+from tests.methods.fantom.graph.search_only import searched, searched_scores
 
 UNSEEN = 10**9
-KINDS = ["dense", "machine", "autoregression", "rivers", "control", "activity"]
 
 
 def frame_of(kind, seed=0):
     return pd.DataFrame(draw(UNSEEN + seed, 5, 600, kind).values, columns=list("abcde"))
 
 
+def reordered(frame):
+    """In other units and in the order c, e, b, a, d."""
+    rng = np.random.default_rng(0)
+    return (frame * 10 ** rng.uniform(-3, 3, 5) + rng.normal(0, 10, 5))[list("cebad")]
+
+
 def links(result):
-    """An edge without a direction is listed in the columns' order."""
-    return {
-        (
-            *((e.cause, e.effect) if e.kind == "directed" else sorted((e.cause, e.effect))),
-            e.lag,
-            e.kind,
-        )
-        for e in result.edges.itertuples()
-    }
+    """An edge without a direction is listed in the columns' order, so its ends are sorted."""
+    edges = result.edges[["cause", "effect", "lag", "kind"]].itertuples(index=False)
+    return {(*(e[:2] if e.kind == "directed" else sorted(e[:2])), *e[2:]) for e in edges}
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_graph_is_invariant_to_the_order_and_units_of_the_columns(kind):
-    frame, rng = frame_of(kind), np.random.default_rng(0)
-    other = (frame * 10 ** rng.uniform(-3, 3, 5) + rng.normal(0, 10, 5))[list("cebad")]
-    first, second = (discover(own, n_regimes=1) for own in (frame, other))
+def test_the_result_is_invariant_to_the_order_and_units_of_the_columns():
+    frame = frame_of("machine")
+    first, second = discover(frame, n_regimes=1), discover(reordered(frame), n_regimes=1)
     assert links(first) and links(first) == links(second)
     both = first.scores.merge(second.scores, on=["cause", "effect", "lag"], validate="1:1")
     np.testing.assert_allclose(both["score_x"], both["score_y"], atol=0.02)
 
 
+@pytest.mark.parametrize("kind", ["dense", "autoregression", "rivers", "control", "activity"])
+def test_the_search_is_invariant_to_the_order_and_units_of_the_columns(kind):
+    frame = frame_of(kind)
+    first, second = searched(frame), searched(other := reordered(frame))
+    back = (..., *np.ix_(*[np.argsort(other.columns)] * 2))
+    np.testing.assert_allclose(first.scores, second.scores[back], atol=0.02)
+    # An edge without a direction is stored once, in the columns' order.
+    both = np.array([first.kinds, second.kinds[back]])
+    both = np.where(both.mT > Kind.DIRECTED, both.mT, both)
+    assert first.kinds.any() and (both[0] == both[1]).all()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_what_the_user_knows_holds_and_no_row_has_a_cycle(seed):
     frame = frame_of("dense", seed)
-    free = discover(frame, n_regimes=1).edges.query("cause != effect and kind == 'directed'")
-    cause, effect = free.sort_values("score").iloc[-1][["cause", "effect"]]
+    free = searched_scores(frame)
+    cause, effect, _ = max((edge for edge in free if edge[2] == "directed"), key=free.get)
     given = next(name for name in frame if name not in (cause, effect))
     edges = discover(
         frame,

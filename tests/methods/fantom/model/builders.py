@@ -12,7 +12,7 @@ from fantom_cli.methods.fantom.model.readings import Readings, Sensor
 def readings_of(values, time=None, breaks=()):
     """From (variables, rows)."""
     series = Series(values.T.copy(), tuple(map(str, range(len(values)))), time, breaks)
-    return Readings.of(series, [Sensor.fit(own) for own in values])
+    return Readings.of(series, [Sensor.fit(column) for column in values])
 
 
 def random_basis(terms, rng, bends=3, products=2):

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 from fantom_cli.methods.fantom.model.noise import SCORES, Memory, censoring_shifts, interpolated
 
@@ -22,7 +24,7 @@ def test_a_memory_takes_nothing_from_another_stretch_a_later_row_or_an_empty_cel
     rng, rows = np.random.default_rng(0), np.arange(60)
     known, start, residual = rows % 7 != 3, 20 * (rows >= 20), rng.normal(size=60)
     other = np.where(known & (rows >= 20) & (rows < 40), residual, rng.normal(size=60))
-    found = [MEMORY.terms(own, known, start)[:, 20:41] for own in (residual, other)]
+    found = [MEMORY.terms(series, known, start)[:, 20:41] for series in (residual, other)]
     np.testing.assert_allclose(*found, atol=1e-12)
 
 
@@ -46,3 +48,10 @@ def test_the_flow_can_be_undone_beyond_its_knots():
     scores = interpolated(values, knots, SCORES)
     np.testing.assert_allclose(interpolated(scores, SCORES, knots), values, atol=1e-9)
     np.testing.assert_allclose(scores[450:550], np.arcsinh(values[450:550]), atol=1e-3)
+
+
+@pytest.mark.parametrize("weights", [(0.1, 0.0, 0.85), (1.2, -0.9, 0.1), (0.99, 0.0, -0.5)])
+def test_a_quick_memory_piles_up_a_lasting_shock_little_and_stays_stable(weights):
+    memory = Memory(np.ones(3, dtype=int), np.array([1.0, 4.0, 64.0]), np.array(weights))
+    feedback = np.append(1, -memory.quick().response(2000)[1:])
+    assert 0 < lfilter([1], feedback, np.ones(2000))[-1] < 2.5

@@ -45,23 +45,23 @@ def plain_run(mechanisms_at, noise, given):
     values, residuals = np.zeros((2, *noise.shape))
     values[list(given)] = list(given.values())
     for row in range(len(noise.T)):
-        for own in (own for own in mechanisms_at(row) if own.variable not in given):
+        for m in (m for m in mechanisms_at(row) if m.variable not in given):
             terms = [
                 earlier(values[s], row, lag, span) if s >= 0 else calendar_signal(s, SECONDS[row])
-                for s, lag, span in own.basis.terms
+                for s, lag, span in m.basis.terms
             ]
-            features, residual = plain_features(own.basis, np.array(terms)), residuals[own.variable]
-            scale = np.exp(np.clip(own.log_scale @ features, *own.scale_bounds))
-            residual[row] = scale * noise[own.variable, row]
-            for lag, span, weight in zip(*own.memory[:3], strict=True):
+            features, residual = plain_features(m.basis, np.array(terms)), residuals[m.variable]
+            scale = np.exp(np.clip(m.log_scale @ features, *m.scale_bounds))
+            residual[row] = scale * noise[m.variable, row]
+            for lag, span, weight in zip(*m.memory[:3], strict=True):
                 residual[row] += weight * earlier(residual, row, lag, span)
-            values[own.variable, row] = own.weights @ features + residual[row]
+            values[m.variable, row] = m.weights @ features + residual[row]
     return values
 
 
 def run(mechanisms, readings, state, noise, rows, **options):
     """(variables, rows) in one chain."""
-    places = [own.variable for own in mechanisms]
+    places = [m.variable for m in mechanisms]
     system = System(Layout(mechanisms, readings.sensors), mechanisms, **options)
     given = {3: readings.values[3, rows, None]}
     drive = Drive(noise[places, rows].T[..., None], given, SECONDS[rows, None])
@@ -97,9 +97,9 @@ def test_a_run_goes_on_from_a_recording(readings, noise):
 
 
 def test_a_prediction_gives_back_the_noise_of_a_run(readings, noise):
-    for own in random_system(0):
-        found = own.predict(readings).standardised
-        np.testing.assert_allclose(found[100:], noise[own.variable, 100:], atol=1e-6)
+    for m in random_system(0):
+        found = m.predict(readings).standardised
+        np.testing.assert_allclose(found[100:], noise[m.variable, 100:], atol=1e-6)
 
 
 def test_each_chain_has_its_own_weights_and_mechanisms(readings, noise):
@@ -108,12 +108,12 @@ def test_each_chain_has_its_own_weights_and_mechanisms(readings, noise):
     scaled[2] = first[2]._replace(weights=2 * first[2].weights)
     mechanisms, acts = [*first, swapped[1]], np.ones((5, 3))
     acts[[1, 4]] = [1, 0, 1], [0, 1, 0]
-    weights = [own.weights[:, None] for own in mechanisms]
+    weights = [m.weights[:, None] for m in mechanisms]
     weights[2] = weights[2] * [1, 1, 2]
     state = Layout(mechanisms, readings.sensors).at_rest(np.zeros(5), 3)
     found, _ = run(mechanisms, readings, state, noise, slice(40), weights=weights, acts=acts)
-    for chain, own in enumerate((first, swapped, scaled)):
-        true = plain_run(lambda _, own=own: own, noise[:, :40], {3: noise[3, :40]})
+    for chain, system in enumerate((first, swapped, scaled)):
+        true = plain_run(lambda _, system=system: system, noise[:, :40], {3: noise[3, :40]})
         np.testing.assert_allclose(found[..., chain], true[[0, 0, 1, 2, 4]], atol=1e-7)
 
 
@@ -145,8 +145,8 @@ def test_a_bounded_variable_and_a_switch_stay_possible_and_keep_their_means():
     ]
     sensors, basis = readings_of(np.array(values)).sensors, random_basis([(0, 1, 1)], rng, 0, 0)
     mechanisms = [
-        mechanism_of(v, basis, np.array([mean, 0]), span=np.array([own.min(), mean, own.max()]))
-        for v, (mean, own) in enumerate(zip(means, values, strict=True))
+        mechanism_of(v, basis, np.array([mean, 0]), span=np.array([x.min(), mean, x.max()]))
+        for v, (mean, x) in enumerate(zip(means, values, strict=True))
     ]
     system = System(layout := Layout(mechanisms, sensors), mechanisms)
     drive = Drive(system.noise(normal_scores(mechanisms, (50, 3, 1000), rng)))
