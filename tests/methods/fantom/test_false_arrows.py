@@ -117,7 +117,7 @@ def noisy_pair(cause, effect, rng):
 def test_two_noisy_readings_of_one_quantity_get_a_link_and_no_sure_arrow(seed):
     rng = np.random.default_rng(seed)
     cause = wander(rng, 2500, 0.9)
-    found = searched_scores(noisy_pair(cause, cause, rng))
+    found, _ = scores(noisy_pair(cause, cause, rng))
     assert linked(found) == {frozenset({"cause", "effect"})}
     assert all(found[*arrow, "directed"] < 0.99 for arrow in arrows(found))
     if firm(found):

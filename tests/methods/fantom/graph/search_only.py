@@ -11,7 +11,6 @@ from fantom_cli.methods.fantom.settings import EngineSettings
 
 
 def searched(frame):
-    """It takes the rows and lags that `discover` takes by default."""
     series, task = Series(frame.to_numpy(float), tuple(frame)), Task(max_lag=2, open_lag=True)
     rows = [np.arange(task.max_lag, len(frame))]
     return inferred(RegimeSearches(series, rows, task, EngineSettings()).run()).graphs
