@@ -83,7 +83,7 @@ def _opening(findings: Findings, switch: Switch, most_kinds: int) -> str:
         if max(old, new) > _PLAIN_SWING * min(old, new):
             before, after = two_values(old, new)
             way = "grew" if new > old else "shrank"
-            clauses[1:] = [f"its usual swing {way} from {before} to {after}"]
+            clauses[1:] = [f"its standard deviation {way} from {before} to {after}"]
     what = ", and ".join(clauses)
     if switch.against > switch.regime:  # a brief opening is judged against what came after it
         return f"in the opening rows the mechanism of {name} differed from later: {what}."
@@ -181,7 +181,7 @@ def _plain_difference(name: str, old: pd.Series, new: pd.Series) -> str:
         return f"{name} averages {after} there, against {before} before"
     if max(old.std(), new.std()) > (_PLAIN_SWING + chance) * min(old.std(), new.std()):
         before, after = two_values(old.std(), new.std())
-        return f"the usual swing of {name} is {after} there, against {before} before"
+        return f"the standard deviation of {name} is {after} there, against {before} before"
     return ""
 
 

@@ -24,7 +24,7 @@ def records(table: pd.DataFrame) -> list[Row]:
 
 def switches(findings: Findings) -> Iterator[Row]:
     """For regimes that meet: what changed, what only followed, and what that did to the means."""
-    for switch in findings.switches[:MAX_PAIRS]:
+    for switch in findings.switches[:MAX_PAIRS] if "followers" in findings.result.tables else ():
         slight = [is_slight(findings, line) for line in switch.changes.itertuples()]
         yield switch._asdict() | {
             "changes": records(switch.changes.assign(is_slight=slight)),

@@ -165,6 +165,12 @@ def test_no_table_needs_scrolling_sideways_and_a_phone_labels_each_cell(page, wi
     assert shown == ('"Would have been"' if width == PHONE else "none")
 
 
+def test_a_graph_fits_the_screen(page):
+    hidden = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
+    assert set(page.locator(".drawing").evaluate_all(hidden)) == {0}
+    expect(page.locator(".view .hint").first).to_be_hidden()
+
+
 def test_terms_are_explained_and_a_word_has_one_meaning(page):
     terms = {term.lower() for term in page.locator("dfn").all_text_contents()}
     assert {"regime", "mechanism", "lag", "backtest", "skill", "nats", "departure"} <= terms

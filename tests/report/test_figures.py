@@ -120,9 +120,10 @@ def test_a_long_trace_is_a_band_that_keeps_its_spike_and_stops_at_a_break():
     assert after[after[:, 1].argmax()] == pytest.approx([77_777, 50], abs=20)
 
 
-def test_every_figure_is_saved_twice_and_the_same_each_time(tmp_path):
+def test_every_figure_is_saved_twice_and_the_same_each_time(tmp_path, monkeypatch):
     series = noise(200, [r"$\oops{$", "温度"])
     result = make_result(series, HALVES, [(0, *series.names, 1)])
+    monkeypatch.setattr("fantom_cli.report.figures._PNG_DPI", 20)
     for folder in ("one", "two"):
         figures = save_figures(result, Dataset(series), tmp_path / folder)
     assert set(figures) == {"timeline", "regime_0", "regime_1", "change_0_1"}

@@ -224,12 +224,13 @@ def test_many_variables_leave_the_page_small_and_show_those_that_change():
     assert sum(len(trace["x"]) for trace in charts["matrix-1"]["data"]) == 400
 
 
-def test_of_many_regimes_the_longest_are_drawn():
+def test_of_many_regimes_the_longest_are_drawn_and_the_others_are_named():
     series = noise(400, "ab")
     labels = np.minimum(np.arange(400) // 10, 19)
-    text = Page(render_page(make_result(series, labels), Dataset(series))).text("graphs")
-    assert "The 8 longest of 20 regimes" in text and "Regime 19" in text
-    assert "Regimes 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17 and 18 are in edges.csv" in text
+    page = Page(render_page(make_result(series, labels), Dataset(series)))
+    for text in (page.text("graphs"), page.text("confidence")):
+        assert "The 8 longest of 20 regimes" in text and "Regime 19" in text
+        assert "Regimes 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17 and 18 are in edges.csv" in text
 
 
 def test_a_variable_lists_its_causes_strongest_first_and_an_edge_of_both_regimes_once():

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from fantom_cli import discover
 from fantom_cli.core.dataset import Dataset
 from fantom_cli.core.series import Series
 from fantom_cli.pipeline.assemble import regime_tables
@@ -41,16 +40,12 @@ def test_a_figure_that_rounds_to_zero_has_no_sign():
 
 
 def test_a_changed_memory_is_told_with_the_swings_that_it_caused():
-    shocks = np.random.default_rng(0).normal(size=(2, 2000))
-    halves = [
-        lfilter([1], [1, -rho], row[:1000]) for rho, row in zip((0.2, 0.9), shocks, strict=True)
-    ]
-    frame = pd.DataFrame({"x": np.concatenate(halves), "y": shocks[0, ::-1]})
-    frame["regime"] = frame.index // 1000
-    result = discover(frame, label_column="regime", known_regimes=True)
-    before, after = two_values(*(half.std() for half in halves))
-    assert "the weight of its own past rose" in result.run["answer"][0]
-    assert f"its usual swing grew from {before} to {after}." in result.run["answer"][0]
+    shocks = np.random.default_rng(0).normal(size=(2, 1000))
+    calm, ringing = lfilter([1], [1, -0.2], shocks[0]), lfilter([1], [1, -0.9], shocks[1])
+    text = told(np.r_[calm, ringing], np.repeat([0, 1], 1000), kind="memory")
+    before, after = two_values(calm.std(), ringing.std())
+    assert "the weight of its own past rose" in text
+    assert f"its standard deviation grew from {before} to {after}." in text
 
 
 def told(values, labels, kind="level", onset=None, counts=None, **series):
@@ -111,7 +106,7 @@ def test_a_slope_leads_the_headline_only_if_it_moves_the_variable(slopes, words)
     [
         (FAULT, "At row 600 the earlier regime returned."),
         (FAULT + 2 * LAST, "nearest to the earlier regime again, but x averages 2.9"),
-        (FAULT + 2 * LAST * (NOISE - NOISE[LAST].mean()), "but the usual swing of x is"),
+        (FAULT + 2 * LAST * (NOISE - NOISE[LAST].mean()), "but the standard deviation of x is"),
     ],
 )
 def test_a_regime_has_returned_only_if_the_readings_have(values, words):

@@ -7,7 +7,8 @@ import pytest
 from fantom_cli import InputError, discover
 from fantom_cli.methods.fantom.model.packing import pack
 from fantom_cli.methods.fantom.model.trust import Failure
-from fantom_cli.report.figures import build_figures
+from fantom_cli.report.charts.over_time import charts_of
+from fantom_cli.report.figures import figure_of
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.page import render_page
 from fantom_cli.report.words import two_values
@@ -21,8 +22,9 @@ def failing(fitted, name, trusted):
     return result
 
 
-def page_of(result):
-    return Page(render_page(result, result.dataset))
+def page_of(result, has_data=False):
+    """Without the data, no link's response is simulated, which takes most of the time."""
+    return Page(render_page(result, result.dataset if has_data else None))
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +34,13 @@ def driven(plant):
     return frame, discover(frame, inputs=[VALVE], max_lag=2, n_regimes=1)
 
 
-def test_the_page_gives_the_verdict_its_figures_and_its_limit(driven):
-    page, table = page_of(driven[1]), driven[1].tables["backtest"]
+@pytest.fixture(scope="module")
+def driven_page(driven):
+    return render_page(driven[1], driven[1].dataset)
+
+
+def test_the_page_gives_the_verdict_its_figures_and_its_limit(driven, driven_page):
+    page, table = Page(driven_page), driven[1].tables["backtest"]
     sentence = f"about flow and {HEAT} can be trusted {table['horizon'].max()} rows ("
     assert sentence in page.text("top") and sentence in page.text("backtest")
     assert "proves no direction" in page.text("backtest")
@@ -43,18 +50,17 @@ def test_the_page_gives_the_verdict_its_figures_and_its_limit(driven):
     assert f"nothing recorded drives them: {VALVE}" in page.text("top")
 
 
-def test_the_free_run_lies_on_its_own_readings_in_the_page_and_in_the_figure(driven):
+def test_the_free_run_lies_on_its_own_readings_in_the_page_and_in_the_figure(driven, driven_page):
     frame, result = driven
-    chart = drawn(render_page(result, result.dataset))["charts"]["free_run"]
+    chart = drawn(driven_page)["charts"]["free_run"]
     assert written(chart) == ["flow", HEAT, "&lt;b&gt;valve&lt;/b&gt; (an input, given)"]
     _, read, run = chart["data"][:3]
     flow = frame.set_index("time")["flow"]
     assert read["y"] == pytest.approx(flow[pd.to_datetime(read["x"])].to_numpy(), rel=1e-5)
     assert np.std(run["y"] - flow[pd.to_datetime(run["x"])]) < 0.3 * flow.std()
-    lines = (
-        build_figures(Findings.of(result, result.dataset))["free_run"].axes[0].child_axes[0].lines
-    )
-    assert lines[1].get_ydata() == pytest.approx(run["y"], rel=1e-5)
+    figure = figure_of(charts_of(Findings.of(result, result.dataset))["free_run"])
+    lane = figure.axes[0].child_axes[0]
+    assert lane.lines[1].get_ydata() == pytest.approx(run["y"], rel=1e-5)
 
 
 def test_what_the_page_calls_refused_is_refused(plant):
@@ -68,6 +74,15 @@ def test_what_the_page_calls_refused_is_refused(plant):
     assert len(result.effect(VALVE, HEAT, steps=4)) == 5
     with pytest.raises(InputError, match="passes through 'flow'"):
         result.effect(VALVE, HEAT, steps=5)
+
+
+def test_the_opening_doubts_a_change_and_a_cost_only_with_reason(plant, plant_page):
+    result = failing(plant[1], "flow", 5)
+    result.regimes = result.regimes.assign(probability=0.25)
+    doubts = ["belong to it with a probability of only 25.0%", f"flow and {HEAT} is unconfirmed"]
+    doubtful, sure = Page(render_page(result, None)).text("top"), Page(plant_page).text("top")
+    assert all(doubt in doubtful for doubt in doubts)
+    assert "in doubt" not in sure and "unconfirmed" not in sure
 
 
 def test_a_failed_variable_without_causes_limits_no_other(plant):
@@ -126,4 +141,4 @@ def test_a_change_of_level_has_one_size_in_the_headline_the_tables_and_the_page(
     before, after = two_values(level["before"], level["after"])
     assert total == pytest.approx(3, abs=0.2)
     assert f"its level rose from {before} to {after}" in result.run["answer"][0]
-    assert f"{HEAT} {before} {after} {total:+.3g}" in page_of(result).text("impact")
+    assert f"{HEAT} {before} {after} {total:+.3g}" in page_of(result, has_data=True).text("impact")

@@ -32,7 +32,7 @@ class Layout(NamedTuple):
         """A point (2,) on each route, near its middle and clear of the earlier `wanted` labels."""
         spots, taken = [], np.full((1, 2), np.inf)
         for route, is_wanted in zip(self.routes, wanted, strict=True):
-            free = route.reshape(-1, _STEPS, 2)[:, 2:-2].reshape(-1, 2)
+            free = route.reshape(-1, _STEPS, 2)[:, 3:-3].reshape(-1, 2)  # clear of the heads
             room = np.abs((free[:, None] - taken) / (0.5, 0.17)).max(2).min(1).clip(max=1)
             off_centre = np.abs(np.linspace(-1, 1, len(free)))
             spots.append(free[np.argmax(room - off_centre / 100)])

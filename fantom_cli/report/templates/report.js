@@ -2,6 +2,7 @@
 // Hands the page's charts to plotly.js, and answers the choice of a variable or of a link.
 const PAPER_HEIGHT = 820; // pixels of a chart that fit on a page with its heading and caption
 const byTouch = matchMedia("(pointer: coarse)").matches;
+const isNarrow = matchMedia("(max-width: 600px)").matches;
 const [arraysText, contentText] = (await unpack("#charts")).split("\n");
 const arrays = JSON.parse(arraysText);
 const { charts, links, variables } = JSON.parse(contentText, (_, value) => arrays[value?.array] ?? value);
@@ -11,6 +12,16 @@ function unpack(selector) {
   const packed = atob(one(selector).textContent);
   const bytes = new Uint8Array(packed.length).map((_, at) => packed.charCodeAt(at));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+// On a phone a graph is only as wide as its names need. If that is still too wide, it says so.
+function squeeze(element, { annotations, xaxis }) {
+  const boxes = annotations.filter((note) => note.name);
+  const letters = Math.max(...boxes.flatMap((box) => box.text.split("<br>").map((line) => line.length)));
+  const width = (xaxis.range[1] - xaxis.range[0]) * Math.min(92, 16 + 6.5 * letters);
+  for (const box of boxes) delete box.width;
+  element.style.minWidth = `${width}px`;
+  one(".hint", element.closest("figure")).hidden = width <= element.parentNode.clientWidth;
 }
 
 // Without a chart, its figure is hidden.
@@ -31,6 +42,7 @@ async function draw(name, chart) {
   element.classList.toggle("zooms", zooms);
   element.dataset.height = layout.height;
   Object.assign(element.style, chart.style, { height: `${layout.height}px` });
+  if (isNarrow && element.matches(".graph")) squeeze(element, layout);
   return Plotly.newPlot(element, chart.data, layout, {
     responsive: true,
     typesetMath: false,
