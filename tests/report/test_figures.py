@@ -6,7 +6,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from fantom_cli.core.dataset import Dataset, Truth
+from fantom_cli.core.dataset import Dataset, TrueEdge, Truth
 from fantom_cli.report.figures import GRAPH_SIDE, build_figures, plot_series, save_figures
 from fantom_cli.report.findings import Findings
 from fantom_cli.report.page import render_page
@@ -120,13 +120,24 @@ def test_a_long_trace_is_a_band_that_keeps_its_spike_and_stops_at_a_break():
     assert after[after[:, 1].argmax()] == pytest.approx([77_777, 50], abs=20)
 
 
-def test_every_figure_is_saved_twice_and_the_same_each_time(tmp_path, monkeypatch):
+def test_two_regimes_and_a_truth_have_figures_that_compare_them():
+    series, truth = noise(200, "ab"), Truth((TrueEdge(None, "b", "a", None),))
+    result = make_result(series, HALVES, [(0, "a", "b", 1)])
+    figures = build_figures(Findings.of(result, Dataset(series, truth)))
+    keys = {
+        name: [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+        for name, figure in figures.items()
+    }
+    assert keys["change_0_1"] == ["vanished"] and keys["regime_1"] == ["gone", "changed"]
+    assert sorted(keys["truth_0"]) == ["missed", "not in the truth"]
+
+
+def test_every_figure_is_saved_twice_and_the_same_each_time(tmp_path):
     series = noise(200, [r"$\oops{$", "温度"])
-    result = make_result(series, HALVES, [(0, *series.names, 1)])
-    monkeypatch.setattr("fantom_cli.report.figures._PNG_DPI", 20)
+    result = make_result(series, edges=[(0, *series.names, 1)])
     for folder in ("one", "two"):
         figures = save_figures(result, Dataset(series), tmp_path / folder)
-    assert set(figures) == {"timeline", "regime_0", "regime_1", "change_0_1"}
+    assert set(figures) == {"timeline", "regime_0"}
     for name in figures:
         for suffix, magic in [("png", b"\x89PNG"), ("pdf", b"%PDF")]:
             one, two = ((tmp_path / f / f"{name}.{suffix}").read_bytes() for f in ("one", "two"))

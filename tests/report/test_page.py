@@ -120,7 +120,7 @@ def html():
         ("top", "stands for 1 h"),
         ("background", "A cycle 24 rows (24 h) 0, 1 flow heat A cycle 7.5 rows (7.5 h) 1 heat"),
         ("background", "Bursts of variance 0 load"),
-        ("confidence", "Strongest left out: load → flow lag 1 (0.44)"),
+        ("confidence", "Nearest to being accepted, by probability: load → flow lag 1 (0.44)"),
         ("truth", "Lagged 0.500 2"),
         ("truth", "Missed: 1 edge heat → flow lag 1"),
         ("residuals", "Regime 1: none of 3 variables autocorrelated"),
