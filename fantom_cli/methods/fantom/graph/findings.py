@@ -65,8 +65,8 @@ def _shared_patterns(found: Inferred, names: Sequence[str]) -> Iterator[str]:
             if len(sharers) and variable not in found.searches.task.inputs:
                 yield (
                     f"{names[variable]} is a pure {kind}, and shares it with "
-                    f"{listing([names[v] for v in sharers])}. The data cannot tell whether it "
-                    "acts on them. To find out, step it at uneven times."
+                    f"{listing([names[v] for v in sharers.tolist()])}. The data cannot tell "
+                    "whether it acts on them. To find out, step it at uneven times."
                 )
 
 

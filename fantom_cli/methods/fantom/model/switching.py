@@ -117,8 +117,10 @@ class SwitchingModel(NamedTuple):
             tempered = scores / np.mean([rival.dependence for rival in rivals])
             return np.nan_to_num(tempered - tempered.max(0))[columns]
 
-        zeros = np.zeros((len(self.places), len(readings.start)))
-        return sum(side_by_side(of_variable, list(self.places.T)), zeros).T
+        total = np.zeros((len(self.places), len(readings.start)))
+        for part in side_by_side(of_variable, list(self.places.T)):
+            total += part
+        return total.T
 
     def label(self, series: Series, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) each row's place among the regimes, and the probability of that regime."""
