@@ -41,18 +41,12 @@ class Verdict(NamedTuple):
     """A partition of the searched rows, and its evidence in nats against one regime."""
 
     labels: np.ndarray  # (rows,)
+    n_regimes: int
+    n_segments: int
     switches: float  # their number, in which one at a gap or a join counts for less
     contrast: ProfileEvidence
     mechanisms: float = 0.0  # their evidence
     model: Deviations | None = None  # that gave it, if that is not the usual one
-
-    @property
-    def n_regimes(self) -> int:
-        return int(self.labels.max()) + 1
-
-    @property
-    def n_segments(self) -> int:
-        return 1 + int(np.count_nonzero(np.diff(self.labels)))
 
     @property
     def switch_cost(self) -> float:
@@ -107,4 +101,6 @@ class Criterion:
         contrast = self.test.of(labels)
         if not (self.uses_profile and labels.any()):
             contrast = contrast._replace(gain=0.0)
-        return Verdict(labels, float(self.switch_shares[1:][np.diff(labels) != 0].sum()), contrast)
+        shares = self.switch_shares[1:][np.diff(labels) != 0]
+        n_regimes, n_segments = int(labels.max()) + 1, len(shares) + 1
+        return Verdict(labels, n_regimes, n_segments, float(shares.sum()), contrast)
