@@ -92,14 +92,14 @@ def _lines(
     names, numbers = model.names, model.regime_numbers.tolist()
     places = [numbers.index(regime) for regime in pair if regime in numbers]
     old, new = model.regime(places[0]), model.regime(places[1]) if len(places) > 1 else {}
-    sides = [labels == regime for regime in pair]
+    sides, kinds = [labels == regime for regime in pair], list(graphs.kinds[places])
     earlier, later = _first_switch(*map(np.flatnonzero, sides))
     changed: dict[int, Change] = {}
     moved: dict[int, Movement] = {}
 
     def judged(variable: int) -> Line | None:
         before, after = old[variable], new.get(variable)
-        contrast = Contrast(before, after, graphs.kinds[places], readings, sides)
+        contrast = Contrast(before, after, kinds, readings, sides)
         if not contrast.judged.can_be_judged:
             return None
         found = [contrast.level_alone()] if after is None else differences.get(variable, [])

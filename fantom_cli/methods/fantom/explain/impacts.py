@@ -119,8 +119,8 @@ class _Game:
         for variable, values in paths.items():
             moves = readings.values[variable, runs, None] - values
             sums[:, variable] = np.einsum("srw,sr->wr", moves, counted)
-        sums = sums.reshape(len(coalitions), copies, *sums.shape[1:])
-        return sums - sums[0], counted.sum(0)
+        by_coalition = sums.reshape(len(coalitions), copies, *sums.shape[1:])
+        return by_coalition - by_coalition[0], counted.sum(0)
 
     def _swaps(self, undone: np.ndarray, draws: int) -> list[Swap]:
         """The actual mechanisms and then the old ones, for who is `undone` (worlds, players)."""

@@ -145,6 +145,6 @@ class Revision:
 
 def _cost_of_naming(labels: np.ndarray) -> float:
     """The nats for the switches between the two regimes of `labels` (rows,), and for a rare one."""
-    switches = max(1, np.count_nonzero(np.diff(labels)))
+    switches = max(1, len(segment_edges(labels)) - 2)
     rarer = np.unique(labels, return_counts=True)[1].min()
     return switches * switch_cost(len(labels), switches) + math.log(len(labels) / (2 * rarer))
