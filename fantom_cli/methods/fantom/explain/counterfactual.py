@@ -15,6 +15,7 @@ from fantom_cli.methods.fantom.stats.regression import partialled
 
 _ROUNDING = 1e-9  # deviations: a smaller move is none
 _ROWS_AT_ONCE = 20_000
+_CLEAR_ERRORS = 3.0  # standard errors, from which a mechanism's level is seen to be off
 
 
 class Swap(NamedTuple):
@@ -140,12 +141,15 @@ def _level_error(innovation: np.ndarray, prediction: Prediction) -> float:
 
     A mechanism's level is a plain mean, so its error is large beside the noise of quiet rows. Taken
     for noise, that error would be multiplied by another world's scale. It is the slope of the
-    standardised noise on 1 / scale, under the prior of a mean's error, and 0 for a constant scale.
+    standardised noise on 1 / scale, under the prior of a mean's error, and 0 unless it is clear.
     """
     if not len(scale := prediction.scale[prediction.known]):
         return 0.0
     noise, inverse = innovation[prediction.known] / scale, 1 / scale - np.mean(1 / scale)
-    return float(inverse @ noise / (inverse @ inverse + len(scale) / np.mean(scale**2)))
+    score, information = inverse @ noise, inverse @ inverse
+    if score**2 <= _CLEAR_ERRORS**2 * information * max(1, noise.var()):
+        return 0.0
+    return float(score / (information + len(scale) / np.mean(scale**2)))
 
 
 def _innovations(
