@@ -231,6 +231,7 @@ def test_of_many_regimes_the_longest_are_drawn_and_the_others_are_named():
     for text in (page.text("graphs"), page.text("confidence")):
         assert "The 8 longest of 20 regimes" in text and "Regime 19" in text
         assert "Regimes 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17 and 18 are in edges.csv" in text
+    assert "Regime 19 No link was found." in page.text("graphs")
 
 
 def test_a_variable_lists_its_causes_strongest_first_and_an_edge_of_both_regimes_once():

@@ -99,7 +99,7 @@ def _draw_text(axes: Axes, text: Text, **style: Any) -> None:
         return
     corner, lines = (text.x - text.size[0] / 2, text.y - text.size[1] / 2), text.words.split("\n")
     look: Any = {"fc": text.fill, "ec": text.border, "lw": _POINTS * text.border_width}
-    axes.add_artist(Rectangle(corner, *text.size, **look, **style))
+    axes.add_artist(Rectangle(corner, text.size[0], text.size[1], **look, **style))
     pixels = np.ptp(axes.transData.transform([(0, 0), text.size]), axis=0)
     width, height = pixels * 72 / axes.figure.dpi  # points
     font = min(9, 1.45 * width / max(1, *map(len, lines)), 0.8 * height / len(lines))
@@ -137,7 +137,7 @@ def _set_time_axis(axes: Axes, axis: Axis) -> None:
 
 def _add_legend(panels: Sequence[Axes], **place: Any) -> None:
     """To the first of the `panels`, with one key for each label in any of them."""
-    keys = {}
+    keys: dict[str, Any] = {}
     for axes in panels:
         handles, labels = axes.get_legend_handles_labels()
         keys |= dict(zip(labels, handles, strict=True))

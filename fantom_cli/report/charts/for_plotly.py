@@ -42,7 +42,7 @@ def figure(chart: Chart) -> Json:
     layout["height"] = round(chart.height + layout["margin"]["t"] + layout["margin"]["b"])
     traces, notes = [trace for mark in chart.backdrop for trace in _traces(mark, chart)], []
     if chart.backdrop:
-        domain = [0, min(1, chart.backdrop_top)]
+        domain = (0.0, min(1, chart.backdrop_top))
         layout["yaxis"] = {"range": [0, 1], "domain": domain, "visible": False, "fixedrange": True}
     for place, (panel, domain) in enumerate(zip(chart.panels, chart.domains, strict=True)):
         number = place + (2 if chart.backdrop else 1)
