@@ -15,6 +15,8 @@ from fantom_cli.methods.fantom.stats.regression import partialled
 
 _ROUNDING = 1e-9  # deviations: a smaller move is none
 _ROWS_AT_ONCE = 20_000
+# A level's error is multiplied by about mean(scale) * mean(1 / scale). Below this, it hardly grows.
+_UNEVEN = 1.5
 _CLEAR_ERRORS = 3.0  # standard errors, from which a mechanism's level is seen to be off
 
 
@@ -143,7 +145,8 @@ def _level_error(innovation: np.ndarray, prediction: Prediction) -> float:
     for noise, that error would be multiplied by another world's scale. It is the slope of the
     standardised noise on 1 / scale, under the prior of a mean's error, and 0 unless it is clear.
     """
-    if not len(scale := prediction.scale[prediction.known]):
+    scale = prediction.scale[prediction.known]
+    if not len(scale) or np.mean(scale) * np.mean(1 / scale) < _UNEVEN:
         return 0.0
     noise, inverse = innovation[prediction.known] / scale, 1 / scale - np.mean(1 / scale)
     score, information = inverse @ noise, inverse @ inverse
