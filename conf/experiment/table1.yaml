@@ -20,7 +20,7 @@ hydra:
     settings:
       - method=pcmci_plus dataset.noise=non_gaussian method.test=parcorr method.alpha=0.01
       - method=dynotears dataset.noise=non_gaussian method.standardise=true method.l1=0.05 method.threshold=0.03
-      - method=varlingam dataset.noise=non_gaussian method.threshold=0.05 method.prune=false
+      - method=varlingam dataset.noise=non_gaussian method.threshold=0.05
       - method=castor dataset.noise=non_gaussian method.linear=false method.standardise=true method.l1=0.01 method.threshold=0.15
       - method=cdnod dataset.noise=non_gaussian method.alpha=0.01 method.test=fisherz
       - method=hmm dataset.noise=non_gaussian method.stickiness=1000

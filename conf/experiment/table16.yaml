@@ -17,7 +17,7 @@ hydra:
     settings:
       - method=pcmci_plus method.test=parcorr method.alpha=0.01
       - method=dynotears method.standardise=true method.l1=0.05 method.threshold=0.03
-      - method=varlingam method.threshold=0.05 method.prune=false
+      - method=varlingam method.threshold=0.05
       - method=castor method.linear=false method.standardise=true method.l1=0.01 method.threshold=0.15
       - method=cdnod method.alpha=0.01 method.test=fisherz
       - method=hmm method.stickiness=1000
