@@ -65,13 +65,13 @@ class Rounds:
         searches = self._first_search()
         if self.task.partition is not None:
             return self._fit(searches)
-        # At -1 comes one further round, which is needed only if the last has dropped a regime.
+        # After the last revision, a round follows only one that dropped a regime, so they end.
         revisions_left = 0 if "revision" in self.settings.without else _REVISIONS
         while True:
             labels = self._revised(searches) if revisions_left > 0 else self.labels
             if not self._is_new(labels):
                 fitted = self._fit(searches)
-                labels = self._relabelled(fitted, may_refit=revisions_left >= 0)
+                labels = self._relabelled(fitted)
                 keeps_all = len(np.unique(labels)) == len(self.rows)
                 if keeps_all and (revisions_left <= 0 or not self._is_new(labels)):
                     self.labels = labels
@@ -104,15 +104,15 @@ class Rounds:
         self.near |= revision.near
         return labels
 
-    def _relabelled(self, fitted: Round, may_refit: bool) -> np.ndarray:
+    def _relabelled(self, fitted: Round) -> np.ndarray:
         """The model's labels, unless they lose the profile's evidence.
 
-        A regime that the model never chooses is dropped if another round can follow.
+        A regime that the model never chooses is dropped, if the others can be fitted.
         """
         chain, screen = fitted.model.chain, self.proposer.screen
         labels = chain.path(fitted.log_density, self.series.breaks)
         count = len(np.unique(labels))
-        can_stand = count == len(self.rows) or (may_refit and self._is_new(labels))
+        can_stand = count == len(self.rows) or self._is_new(labels)
         if not (can_stand and screen(labels).keeps_profile_of(screen(self.labels))):
             labels = self.labels
         elif count < len(self.rows):

@@ -8,6 +8,8 @@ import pytest
 from scipy.signal import lfilter
 
 from fantom_cli import discover
+from fantom_cli.methods.fantom.model.switching import Chain
+from fantom_cli.methods.fantom.segmentation.criterion import Verdict
 
 ROWS = np.arange(800)
 
@@ -80,3 +82,16 @@ def test_the_order_and_units_of_the_columns_move_neither_regimes_nor_headline(se
     assert first.regimes["regime"].equals(second.regimes["regime"])
     words = [re.sub(r"-?\d[\d.,e+-]*", "", " ".join(fit.run["answer"])) for fit in (first, second)]
     assert words[0] == words[1] and "the mechanism of b changed" in words[0]
+
+
+def test_regimes_are_dropped_until_the_stored_model_chooses_each(monkeypatch):
+    """Here every model passes over its last regime, so that one drop leads to the next."""
+    path = Chain.path
+    monkeypatch.setattr(
+        Chain, "path", lambda *given: path(*given).clip(max=max(0, given[1].shape[1] - 2))
+    )
+    monkeypatch.setattr(Verdict, "keeps_profile_of", lambda *_: True)
+    levels = np.repeat([0, 10, 20, 30], 100) + np.random.default_rng(0).normal(size=400)
+    result = discover(pd.DataFrame({"y": levels}), without=["revision"])
+    assert result.tables["regime_counts"].set_index("n_regimes")["score"].idxmax() == 4
+    assert len(result.segments) == 1
