@@ -55,6 +55,7 @@ class Fitted:
         to_stored = np.array(scale.columns)[:, None] == places
         self.log_scale = (scale.weights @ to_stored)[: kept.sum()]
         self.innovation = unit * estimate.innovation
+        self.row_weights, self.dependence = estimate.weights, estimate.dependence
         self.evidence = _evidence_of_optional(estimate)
         terms = self.recording.readings.lagged(self.basis.terms, self.rows)
         self.basis = self.basis.with_tails(terms, self.outline.variable)
@@ -91,10 +92,13 @@ class Fitted:
         )
         pooled = np.vstack([np.eye(count), np.outer(shares[1:], constant)])
         level = shares @ [*self.levels.values()] * constant
+        # The level is a plain mean, which errs beyond the weighted one that the posterior is of.
+        unweighted = (1 - self.row_weights[inside] / self.row_weights[inside].mean()) * innovation
+        level_error = math.sqrt(self.dependence * np.mean(unweighted**2) / len(rows))
         whole, *held_back = (
             common._replace(
                 weights=(stored := weights[: len(pooled)] @ pooled + level),
-                errors=root[:, : len(pooled)] @ pooled,
+                errors=np.vstack([root[:, : len(pooled)] @ pooled, level_error * constant]),
                 slopes=self.gradients @ stored,
                 amplitudes=weights[len(pooled) :],
             )
