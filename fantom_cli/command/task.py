@@ -66,7 +66,9 @@ def _objective(run: StoredRun, name: str) -> float | None:
     metrics = run.metrics
     # Not every method has the default objective, which matters only to a search.
     needed = name != registry.read_conf("config.yaml")["objective"] or searches(HydraConfig.get())
-    if name not in metrics and needed:
+    # A case without a true edge has no F1, and must not fail its suite.
+    is_undefined = in_sweep() and "summary_shd" in metrics and "summary_recall" not in metrics
+    if name not in metrics and needed and not is_undefined:
         raise InputError(
             f"objective={name} is not among the metrics of the run in {run.folder}: choose from "
             f"{', '.join(metrics)}."

@@ -35,6 +35,12 @@ def test_a_sweep_takes_every_case_and_gives_their_mean(sweep, capsys):
     }
 
 
+def test_a_case_without_a_true_edge_has_no_f1_and_does_not_fail(sweep):
+    Path("suite/wrong.json").write_text(json.dumps({"edges": []}))
+    assert sweep(*SUITE, "objective=summary_f1") == 0
+    assert table("summary_f1")["mean"]["all"] == 0.75 and table("summary_shd")["mean"]["wrong"] == 2
+
+
 def test_settings_are_chosen_on_cases_that_the_table_leaves_out(sweep):
     pytest.importorskip("optuna")
     assert (
