@@ -130,3 +130,12 @@ def test_the_docstrings_examples_run(module):
     flags = doctest.NORMALIZE_WHITESPACE
     outcome = doctest.testmod(import_module(module), optionflags=flags, extraglobs=names)
     assert outcome.attempted and not outcome.failed
+
+
+def test_the_architecture_names_code_that_exists():
+    places = re.findall(r"`([\w/]+\.py):(\w+)`", PAGES["architecture.md"].read_text("utf-8"))
+    assert places
+    for file, name in places:
+        paths = [ROOT / "fantom_cli" / folder / file for folder in ("", "methods/fantom")]
+        sources = "".join(path.read_text("utf-8") for path in paths if path.exists())
+        assert re.search(rf"^(def|class) {name}\b", sources, re.M), (file, name)
