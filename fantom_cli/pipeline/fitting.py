@@ -2,11 +2,8 @@
 
 import faulthandler
 import os
-import pickle
 import re
 import signal
-import subprocess
-import sys
 import threading
 import time
 import traceback
@@ -14,6 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
@@ -30,14 +29,6 @@ from fantom_cli.pipeline.planning import Plan
 ISOLATE = "FANTOM_ISOLATED_SINCE"
 ORPHAN_SECONDS = 30  # a child whose parent was killed ends itself this long after its limit
 RELAY_SECONDS = 0.1  # between a child's calls of those kinds that a method makes at every step
-# A fresh interpreter is safe beside OpenMP and CUDA. Unlike multiprocessing's "spawn", this one
-# does not run the user's script again. It keeps its output for messages, and prints to stderr.
-_CHILD = f"""import os, sys
-pipe = os.fdopen(os.dup(1), "wb")
-os.dup2(2, 1)
-sys.path[:] = sys.argv[1:]
-from {__name__} import serve
-serve(pipe)"""
 # PyTorch has a class only for its own GPU allocator, and not for the driver, cuBLAS or the CPU.
 _OUT_OF_MEMORY = re.compile(r"out of memory|_ALLOC_FAILED|DefaultCPUAllocator")
 
@@ -119,78 +110,76 @@ def _memory_advice(cause: str, device: str) -> str:
 
 
 def _call_in_child(call: Callable[[Monitor], Fit], monitor: Monitor, starts_clock: bool) -> Fit:
-    """Answer the child's calls to the monitor until it has a fit, dies, or runs out of time."""
-    command = [sys.executable, "-c", _CHILD, *map(str, sys.path)]
-    child: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    limit, stage, alarm = monitor.time_limit, "the fit", None
+    # Loky starts a fresh interpreter, which is safe beside OpenMP and CUDA, and unlike "spawn" it
+    # does not run the user's script again.
+    from joblib.externals.loky.backend import get_context
+
+    pipe, far_end = Pipe()
+    child = get_context("loky").Process(target=_child, args=(far_end, monitor.time_limit))
+    child.start()
+    far_end.close()
     try:
-        _send(child.stdin, (call, limit))
-        pickle.load(child.stdout)  # the clock starts once the child has loaded its libraries
+        pipe.send(call)
+        pipe.recv()  # the clock starts once the child's interpreter has
         if starts_clock:
             monitor.started = time.monotonic()
-        if limit is not None:
-            left = min(monitor.started + limit - time.monotonic(), threading.TIMEOUT_MAX)
-            (alarm := threading.Timer(left, _kill_with_workers, [child])).start()
-        while True:
-            name, *arguments = pickle.load(child.stdout)
-            if name == "return":
-                return arguments[0]
-            if name == "raise":
-                raise arguments[0] from RuntimeError(arguments[1])
-            if name == "progress":
-                stage = arguments[0]
-            _send(child.stdin, getattr(monitor, name)(*arguments))
-    except (EOFError, pickle.UnpicklingError, ConnectionError):
-        if alarm and limit and time.monotonic() >= monitor.started + limit:
-            raise TimedOut(f"The time limit of {limit:g} s passed during {stage}.") from None
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(5)
+        return _listen(pipe, monitor)
+    except (EOFError, ConnectionError):
+        child.join(5)
         raise FitError(
-            f"The method's process died with exit code {child.poll()}: its library crashed, or "
+            f"The method's process died with exit code {child.exitcode}: its library crashed, or "
             "memory ran out."
         ) from None
     finally:
-        if alarm:
-            alarm.cancel()
-        _kill_with_workers(child)
-        with suppress(ConnectionError), child:  # closes the pipes, and collects the exit code
-            child.wait()
+        if child.is_alive():
+            _kill_with_workers(child.pid)
+        child.join()
+        pipe.close()
 
 
-def _send(pipe: Any, message: Any) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
-
-
-def _kill_with_workers(child: subprocess.Popen[bytes]) -> None:
-    if child.poll() is not None:
-        return
+def _kill_with_workers(pid: int) -> None:
     with suppress(psutil.NoSuchProcess):
-        parent = psutil.Process(child.pid)
-        for process in [parent, *parent.children(recursive=True)]:
+        child = psutil.Process(pid)
+        for process in [child, *child.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
 
-def serve(pipe: Any) -> None:
-    """The child's whole life: read a call from stdin, and send its outcome through `pipe`."""
+def _listen(pipe: Connection, monitor: Monitor) -> Fit:
+    """Serve the child's calls to the monitor until it has an answer, or the time is up."""
+    limit, stage = monitor.time_limit, "the fit"
+    while True:
+        left = None if limit is None else monitor.started + limit - time.monotonic()
+        if (left is not None and left <= 0) or not pipe.poll(left):
+            raise TimedOut(f"The time limit of {limit:g} s passed during {stage}.")
+        call, *arguments = pipe.recv()
+        if call == "return":
+            return arguments[0]
+        if call == "raise":
+            raise arguments[0] from RuntimeError(arguments[1])
+        if call == "progress":
+            stage = arguments[0]
+        pipe.send(getattr(monitor, call)(*arguments))
+
+
+def _child(pipe: Connection, time_limit: float | None) -> None:
     for name in {"SIGINT", "SIGTERM", "SIGUSR2"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], signal.SIG_IGN)  # the parent answers these
     with suppress(EOFError, ConnectionError):  # the parent is gone
-        call, time_limit = pickle.load(sys.stdin.buffer)
+        call = pipe.recv()
         if time_limit is not None:
             faulthandler.dump_traceback_later(min(time_limit + ORPHAN_SECONDS, 1e9), exit=True)
-        _send(pipe, "started")
+        pipe.send("started")
         try:
-            _send(pipe, ("return", call(_Relay(pipe, time_limit))))
+            pipe.send(("return", call(_Relay(pipe, time_limit))))
         except FantomError as error:
-            _send(pipe, ("raise", error, traceback.format_exc()))
+            pipe.send(("raise", error, traceback.format_exc()))
 
 
 class _Relay(Monitor):
     """The child's monitor, which passes every call to the parent's and waits for the answer."""
 
-    def __init__(self, pipe: Any, time_limit: float | None) -> None:
+    def __init__(self, pipe: Connection, time_limit: float | None) -> None:
         super().__init__(time_limit)
         self.pipe, self.turn = pipe, threading.Lock()  # a method may report from several threads
         self.last_call: dict[str, float] = {}
@@ -198,8 +187,8 @@ class _Relay(Monitor):
     def _ask(self, name: str, *arguments: Any) -> Any:
         try:
             with self.turn:
-                _send(self.pipe, (name, *arguments))
-                return pickle.load(sys.stdin.buffer)
+                self.pipe.send((name, *arguments))
+                return self.pipe.recv()
         except (EOFError, ConnectionError):
             raise SystemExit(1) from None  # the parent is gone
 

@@ -1,6 +1,8 @@
 import json
 import logging
+import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +14,7 @@ import pytest
 from submitit.core.utils import UncompletedJobError
 
 from fantom_cli import discover, load_result
-from fantom_cli.core.errors import InputError
+from fantom_cli.core.errors import InputError, TimedOut
 from fantom_cli.core.graph import RegimeGraphs
 from fantom_cli.core.method import Fit, Method
 from fantom_cli.pipeline.progress import RunMonitor
@@ -145,3 +147,20 @@ def test_a_timed_fit_may_print_and_report_from_several_threads(frame):
 
     result = discover(frame, Method(Settings, fit), max_lag=1, time_limit=100)
     assert sorted(result.tables["curves"]["value"]) == list(range(200))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_the_time_limit_holds_when_a_worker_outlives_its_crashed_method(frame):
+    @dataclass
+    class Settings:
+        pass
+
+    def fit(series, task, settings):
+        if not os.fork():
+            time.sleep(8)  # with the pipe to the parent still open
+            Path("outlived").touch()
+        os._exit(1)
+
+    with pytest.raises(TimedOut):
+        discover(frame, Method(Settings, fit), max_lag=1, time_limit=0.5)
+    assert not Path("outlived").exists()
