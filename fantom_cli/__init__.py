@@ -3,7 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fantom_cli.core.errors import FitError, InputError, NotConverged, OpenAnswerWarning, TimedOut
+from fantom_cli.core.errors import (
+    FantomError,
+    FitError,
+    InputError,
+    NotConverged,
+    OpenAnswerWarning,
+    TimedOut,
+)
 from fantom_cli.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -12,6 +19,7 @@ if TYPE_CHECKING:
     from fantom_cli.runs.command import find_run
 
 __all__ = [
+    "FantomError",
     "FitError",
     "InputError",
     "NotConverged",

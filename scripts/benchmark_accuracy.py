@@ -85,7 +85,7 @@ def fitted(series: Series, task: Task, **settings: Any) -> Result:
 def counts(first: int) -> None:
     print_header("Series", "Count right, of 10")
     for name, settings in LAYOUTS.items():
-        frames = (pd.DataFrame(own.values) for own, _ in draws(settings, first, 10))
+        frames = (pd.DataFrame(drawn.values) for drawn, _ in draws(settings, first, 10))
         found = [discover(frame, max_lag=1).metrics["n_regimes"] for frame in frames]
         print_row(name, found.count(len(set(settings.order))))
 
@@ -101,8 +101,10 @@ def flaws(first: int) -> None:
                 result = discover(_frame(series), max_lag="auto")
                 f1.append(100 * score_series(result, dataset.truth, series)["summary_f1"])
                 true = {(edge.cause, edge.effect) for edge in dataset.truth.edges or ()}
-                own = result.edges.query("score > 0.99 and kind == 'directed' and cause != effect")
-                sure += [pair in true for pair in {*zip(own.cause, own.effect, strict=True)}]
+                arrows = result.edges.query(
+                    "score > 0.99 and kind == 'directed' and cause != effect"
+                )
+                sure += [pair in true for pair in {*zip(arrows.cause, arrows.effect, strict=True)}]
             cells.append(f"{np.mean(f1):.0f}, {sum(sure)} of {len(sure)}")
         print_row(" ".join(f"`{key}={value}`" for key, value in flaw.items()) or "No flaw", *cells)
 
@@ -126,11 +128,11 @@ def _frame(series: Series) -> pd.DataFrame:
 
 def _slopes(frame: pd.DataFrame, edges: pd.DataFrame) -> pd.DataFrame:
     fits = []
-    for effect, own in edges.groupby("effect"):
-        causes = [frame[edge.cause].shift(edge.lag) for edge in own.itertuples()]
+    for effect, parents in edges.groupby("effect"):
+        causes = [frame[edge.cause].shift(edge.lag) for edge in parents.itertuples()]
         rows = pd.concat([*causes, frame[effect]], axis=1).dropna()
         values = (rows - rows.mean()).to_numpy()
-        fits.append(own.assign(slope=np.linalg.lstsq(values[:, :-1], values[:, -1])[0]))
+        fits.append(parents.assign(slope=np.linalg.lstsq(values[:, :-1], values[:, -1])[0]))
     return pd.concat(fits)
 
 

@@ -69,9 +69,9 @@ def asked(question: Callable[..., pd.DataFrame], *args: Any, **kwargs: Any) -> p
 def whatif() -> pd.DataFrame:
     """An effect counts where the truth or the answer is not 0. A refusal is counted apart."""
     lines = []
-    for kind, own in KINDS.items():
+    for kind, changes in KINDS.items():
         for seed in range(FIRST_SEED, FIRST_SEED + 4):
-            settings = settings_of(ROWS, **own)
+            settings = settings_of(ROWS, **changes)
             frame, truth = frame_of(settings, seed), Generator(settings, seed)
             result = fantom_cli.discover(frame, n_regimes=1)
             still = truth.run("x0", STEPS + 1)
@@ -85,7 +85,7 @@ def whatif() -> pd.DataFrame:
                 found = found[(found["true"] != 0) | (found["effect"] != 0)]
                 covered = found["true"].between(found["low"], found["high"])
                 errors = (found["effect"] - found["true"]).abs()
-                lines += [(kind, "effect", *own) for own in zip(covered, errors, strict=True)]
+                lines += [(kind, "effect", *line) for line in zip(covered, errors, strict=True)]
             for name in frame.columns[:2]:
                 value = frame[name].quantile(0.85)
                 if (drawn := asked(result.simulate, 1500, do={name: value})) is None:
@@ -105,9 +105,9 @@ def whatif() -> pd.DataFrame:
 def forecasts() -> pd.DataFrame:
     """The share of later readings within the 95% band, by how many rows ahead they lie."""
     lines = []
-    for kind, own in KINDS.items():
+    for kind, changes in KINDS.items():
         for seed in range(FIRST_SEED, FIRST_SEED + 4):
-            frame = frame_of(settings_of(2 * ROWS, **own), seed)
+            frame = frame_of(settings_of(2 * ROWS, **changes), seed)
             result = fantom_cli.discover(frame[:ROWS], n_regimes=1)
             for origin in range(ROWS, 2 * ROWS, 50):
                 band, real = result.forecast(frame[:origin], 20), frame[origin : origin + 20]
@@ -137,7 +137,7 @@ def impacts() -> pd.DataFrame:
         found = found.reindex(["flow", "heat"])  # a change that was missed covers nothing
         true = pd.Series([2.0, 1.0], found.index) * fault[late].mean()
         covered = true.between(found["low"], found["high"])
-        lines += [("gain" if gain else "level", *own) for own in covered.items()]
+        lines += [("gain" if gain else "level", *line) for line in covered.items()]
     table = pd.DataFrame(lines, columns=["change", "variable", "covered"])
     return table.pivot_table("covered", "change", "variable", margins=True)
 
@@ -147,9 +147,9 @@ def alarms() -> pd.DataFrame:
     kinds = {"linear": LINEAR, "heteroscedastic": HETEROSCEDASTIC, "cycle": LINEAR | {"cycle": 1.5}}
     kinds["drift"] = LINEAR | {"drift": 5}
     lines = []
-    for kind, own in kinds.items():
+    for kind, changes in kinds.items():
         for seed in range(FIRST_SEED, FIRST_SEED + 3):
-            frame = frame_of(settings_of(31_000, **own), seed)
+            frame = frame_of(settings_of(31_000, **changes), seed)
             for rate in (1e-2, 1e-3, 1e-4):
                 model = fantom_cli.discover(frame[:1000], false_alarms=rate)
                 share = model.label(frame[1000:]).regimes["unfamiliar"].mean()

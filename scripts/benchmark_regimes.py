@@ -128,8 +128,8 @@ def steady() -> None:
 def alternating() -> None:
     print_header("100 even stays, simulated", "Median accuracy", "With 95% or more, of 5")
     for mechanism, rows in (("paper", 100), ("signed", 50)):
-        own = {"n_nodes": 5, "regime_order": (0, 1) * 50, "regime_lengths": rows}
-        settings = SyntheticSettings(**own, mechanism=mechanism)  # type: ignore[arg-type]
+        layout = {"n_nodes": 5, "regime_order": (0, 1) * 50, "regime_lengths": rows}
+        settings = SyntheticSettings(**layout, mechanism=mechanism)  # type: ignore[arg-type]
         accuracies = []
         for data in (generate(settings, seed) for seed in SEEDS[:5]):
             assert isinstance(data.data, Series)

@@ -47,8 +47,8 @@ def main() -> None:
     figure = Figure(figsize=(4.5, 4.5), layout="constrained")
     axes = figure.add_subplot(xlabel="Score of an arrow", ylabel="Share that is true")
     axes.axline((0, 0), (1, 1), color="gray", linestyle=":")
-    for name, own in (pairs | {"All": pd.concat(pairs)}).items():
-        curve = binned(own.reset_index(drop=True))
+    for name, of_suite in (pairs | {"All": pd.concat(pairs)}).items():
+        curve = binned(of_suite.reset_index(drop=True))
         cells = zip(curve["true"], curve["count"], strict=True)
         print_row(
             name, *(f"{100 * true:.0f} ({count:,})" if count else "" for true, count in cells)

@@ -53,7 +53,7 @@ def default(extra: list[str]) -> None:
 
 def rivals(extra: list[str]) -> None:
     methods, data = {"`fantom`": ["method=fantom"], **RIVALS}, case("hetero_d10_k2")
-    compare("On `hetero_d10_k2`", {name: data + own for name, own in methods.items()}, extra)
+    compare("On `hetero_d10_k2`", {name: data + words for name, words in methods.items()}, extra)
 
 
 def rows(extra: list[str]) -> None:
@@ -68,15 +68,15 @@ def variables(extra: list[str]) -> None:
 
 def busy(extra: list[str]) -> None:
     """One command alone and then four at once, on the same two cores."""
-    own, overrides = psutil.Process(), [*case("hetero_d10_k2"), *extra]
-    if not hasattr(own, "cpu_affinity"):
+    process, overrides = psutil.Process(), [*case("hetero_d10_k2"), *extra]
+    if not hasattr(process, "cpu_affinity"):
         sys.exit("The part busy needs a system that can hold a process to two cores.")
-    cores = own.cpu_affinity()
-    own.cpu_affinity(cores[:2])  # the threads and commands that start from here inherit it
+    cores = process.cpu_affinity()
+    process.cpu_affinity(cores[:2])  # the threads and commands that start from here inherit it
     alone = whole_run(overrides)
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(whole_run, [overrides] * 4))
-    own.cpu_affinity(cores)
+    process.cpu_affinity(cores)
     print_header(f"`hetero_d10_k2` on {len(cores[:2])} cores", "Seconds", "Ratio", "Status")
     for name, runs in (("Alone", [alone]), ("The last of four at once", together)):
         seconds, ends = max(run.seconds for run in runs), {run.status for run in runs}

@@ -93,9 +93,9 @@ def trials(method: str, search: Search, dataset: Dataset) -> Iterator[tuple[str,
         except FitError:
             continue
         cuts = [({"threshold": cut}, with_threshold(result, cut)) for cut in search.thresholds]
-        for more, own in cuts or [({}, result)]:
+        for more, run in cuts or [({}, result)]:
             text = " ".join(f"method.{key}={value}" for key, value in (settings | more).items())
-            yield text.lower().replace("none", "null"), mean(own.metrics[s] for s in search.scores)
+            yield text.lower().replace("none", "null"), mean(run.metrics[s] for s in search.scores)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ class Batches:
         """`windows` holds each model's own rows, as (rows, lags, variables)."""
         self.size = size
         self.windows = torch.as_tensor(np.concatenate(windows), dtype=torch.float32, device=device)
-        self.n_rows = torch.tensor([len(own) for own in windows], device=device)  # (models,)
+        self.n_rows = torch.tensor([len(rows) for rows in windows], device=device)  # (models,)
         self._first_row = self.n_rows.cumsum(0) - self.n_rows
 
     def draw(self) -> Tensor:

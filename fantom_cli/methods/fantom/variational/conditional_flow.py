@@ -70,18 +70,18 @@ class FindBin(torch.autograd.Function):
         is_before = shares.new_ones(bins, bins).tril_(-1)
         earlier = shares * nn.functional.embedding(index, is_before)
         pair = index[..., None].expand(*shares.shape[:-1], 1)
-        before, own = earlier.sum(-1), shares.gather(-1, pair)[..., 0]
-        context.save_for_backward(shares, earlier, pair, before, own)
+        before, within = earlier.sum(-1), shares.gather(-1, pair)[..., 0]
+        context.save_for_backward(shares, earlier, pair, before, within)
         context.free = free
-        return free * before + least * index, free * own + least, index[..., 0]
+        return free * before + least * index, free * within + least, index[..., 0]
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        shares, earlier, pair, before, own = context.saved_tensors
+        shares, earlier, pair, before, within = context.saved_tensors
         of_corner, of_size = (context.free * gradient for gradient in gradients[:2])
-        gradient = shares * -(of_corner * before + of_size * own)[..., None]
+        gradient = shares * -(of_corner * before + of_size * within)[..., None]
         gradient.addcmul_(earlier, of_corner[..., None])
-        return gradient.scatter_add_(-1, pair, (of_size * own)[..., None]), None
+        return gradient.scatter_add_(-1, pair, (of_size * within)[..., None]), None
 
 
 def _slopes_at_ends(features: Tensor, weight: Tensor, bias: Tensor, index: Tensor) -> Tensor:

@@ -139,11 +139,11 @@ class Training(nn.Module):
 
     def fits(self, state: dict[str, Tensor]) -> bool:
         """Whether `state` is a snapshot of this very model, on any device."""
-        own, other = (
+        present, other = (
             {key: value.shape for key, value in each.items() if key != "random_cuda"}
             for each in (self.snapshot(), state)
         )
-        return own == other
+        return present == other
 
     def restore(self, state: dict[str, Tensor]) -> None:
         torch.set_rng_state(state.pop("random_cpu"))

@@ -21,8 +21,10 @@ def variational_graphs(
     settings: EngineSettings,
 ) -> Iterator[RegimeGraphs]:
     """For each draw of the regimes' rows, from one batch."""
-    scores = learn_graphs(series, [own for rows in draws for own in rows], task, settings)["scores"]
-    return (chosen_graphs(own, series, task, settings) for own in np.split(scores, len(draws)))
+    scores = learn_graphs(series, [regime for rows in draws for regime in rows], task, settings)[
+        "scores"
+    ]
+    return (chosen_graphs(drawn, series, task, settings) for drawn in np.split(scores, len(draws)))
 
 
 def chosen_graphs(
@@ -39,7 +41,7 @@ def learn_graphs(
     """A model for each set of `rows`, in one batch."""
     constraints = task.knowledge.constraints(series.names, task.max_lag)
     standard = series.standardised()
-    windows = [standard.windows(own, task.max_lag) for own in rows]
+    windows = [standard.windows(regime, task.max_lag) for regime in rows]
     if (saved := task.monitor.load_checkpoint(_CHECKPOINT)) is not None:
         if saved["scores"].shape == (len(windows), *constraints.allowed.shape):
             return saved

@@ -23,7 +23,7 @@ class StructuralModel(nn.Module):
 
     def learned(self) -> dict[str, nn.Parameter]:
         """The weights that training moves. The first axis of each is the model's."""
-        return {name: own for name, own in self.named_parameters() if own.requires_grad}
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def log_density(self, windows: Tensor, graph: Tensor) -> Tensor:
         """(models, variables, rows), of each variable given its parents in `graph`.

@@ -28,7 +28,9 @@ class Network(NamedTuple):
 
 def arrays_of(learned: Outcome, series: Series, task: Task) -> dict[str, np.ndarray] | None:
     """None after a checkpoint that kept only the scores."""
-    if not (weights := {name: own for name, own in learned.items() if name.startswith(NETWORK)}):
+    if not (
+        weights := {name: array for name, array in learned.items() if name.startswith(NETWORK)}
+    ):
         return None
     known = task.knowledge.constraints(series.names, task.max_lag)
     return weights | {
@@ -52,7 +54,7 @@ def stored_network(result: Result) -> Network:
     known = Constraints(arrays["network_allowed"], required, required.max(0))
     with seeded(result.run["config"]["seed"], "cpu"):
         model = StructuralModel(len(order), known, EngineSettings(refine=False, **shaping))
-    for name, own in model.learned().items():
-        own.data = torch.from_numpy(arrays[NETWORK + name][order])
+    for name, weight in model.learned().items():
+        weight.data = torch.from_numpy(arrays[NETWORK + name][order])
     names = tuple(arrays["network_names"].tolist())
     return Network(model, names, arrays["network_mean"], arrays["network_deviation"])

@@ -42,7 +42,7 @@ def train_models(
 
 
 def outcome(model: StructuralModel) -> Outcome:
-    weights = {NETWORK + name: own.detach().cpu().numpy() for name, own in model.learned().items()}
+    weights = {NETWORK + name: w.detach().cpu().numpy() for name, w in model.learned().items()}
     return {"scores": edge_probabilities(model)} | weights
 
 

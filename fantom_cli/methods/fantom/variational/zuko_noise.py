@@ -59,7 +59,7 @@ class ZukoNoise(nn.Module):
         densities = [
             torch.func.functional_call(
                 self.template,
-                {name: own[at] for name, own in zip(self.names, self.weights, strict=True)},
+                {name: weight[at] for name, weight in zip(self.names, self.weights, strict=True)},
                 (values.flatten(), contexts[at]),
             )
             for at, values in enumerate(residuals)
