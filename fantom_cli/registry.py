@@ -17,7 +17,7 @@ from textwrap import shorten
 from traceback import extract_tb
 from typing import Any, Literal
 
-from omegaconf import OmegaConf
+import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
@@ -56,7 +56,7 @@ def read_yaml(file: Path) -> dict[str, Any]:
 
 @cache
 def _parsed(text: str) -> Any:
-    return OmegaConf.to_container(OmegaConf.create(text))
+    return yaml.safe_load(text) or {}  # not OmegaConf, since `discover` runs without Hydra
 
 
 def entry(group: Group, name: str, folder: Path | None = None) -> tuple[Any, dict[str, Any]]:

@@ -16,12 +16,17 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = {
     "hmmlearn": ["method=hmm"],
     "statsmodels": ["method=var_granger"],
+    "sklearn": ["dataset=mixture", "method=cim", "method.regressor=trees"],
     "ruptures": ["method=kcp"],
     "ortools": ["method=rpcmci", "n_regimes=2"],
     "optuna": ["-m", "hydra/launcher=basic", "tuning.split=0.5"],
     "mne": ["dataset=edf", "dataset.path=series.csv"],
     "python_calamine": ["dataset.path=series.xlsx"],
 }
+
+
+def on_pypi(module):
+    return {"sklearn": "scikit-learn"}.get(module, module.replace("_", "-"))
 
 
 def imports(file):
@@ -38,7 +43,7 @@ def test_every_library_is_declared_and_an_extra_is_imported_only_where_it_is_ask
     for file in (ROOT / "fantom_cli").rglob("*.py"):
         for name in set(imports(file)) - free:
             if name in EXTRAS:
-                assert f'needs("{name.replace("_", "-")}"' in file.read_text("utf-8"), file
+                assert f'needs("{on_pypi(name)}"' in file.read_text("utf-8"), file
             else:
                 assert declared & {owner.lower() for owner in owners[name]}, (file, name)
 
@@ -50,7 +55,7 @@ def test_a_missing_extra_is_one_line_with_its_command(module, run, monkeypatch, 
     Path("series.xlsx").write_text("not opened")
     assert run(*EXTRAS[module], "check_only=true") == 1
     (line,) = capsys.readouterr().err.splitlines()
-    assert line.endswith(f"pip install {module.replace('_', '-')}")
+    assert line.endswith(f"pip install {on_pypi(module)}")
 
 
 def test_slurm_without_its_extra_is_one_line_with_its_command(run, monkeypatch, capsys):

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from fantom_cli.core.extras import needs
 from fantom_cli.methods.cim.independence import Given, IndependenceTest
 from fantom_cli.methods.threads import limited_threads
 
@@ -90,9 +91,10 @@ def _additive(expand: Callable[[np.ndarray], np.ndarray], ranks: np.ndarray) -> 
     return residuals
 
 
-def _tree_residuals(ranks: np.ndarray, target: int, sets: Sequence[Given]) -> np.ndarray:
+def _trees(ranks: np.ndarray) -> Regressor:
     """Boosted trees, scored in sample, with the settings of the XGBoost in Strobl's code."""
-    from sklearn.ensemble import HistGradientBoostingRegressor
+    with needs("scikit-learn", "method.regressor=trees"):
+        from sklearn.ensemble import HistGradientBoostingRegressor
 
     model = HistGradientBoostingRegressor(
         max_iter=50,
@@ -104,9 +106,13 @@ def _tree_residuals(ranks: np.ndarray, target: int, sets: Sequence[Given]) -> np
         early_stopping=False,
         random_state=0,
     )
-    inputs, output = [ranks[list(given)].T for given in sets], ranks[target]
-    with limited_threads():  # scikit-learn loads another OpenMP
-        return output - np.stack([model.fit(x, output).predict(x) for x in inputs])
+
+    def residuals(target: int, sets: Sequence[Given]) -> np.ndarray:
+        inputs, output = [ranks[list(given)].T for given in sets], ranks[target]
+        with limited_threads():  # scikit-learn loads another OpenMP
+            return output - np.stack([model.fit(x, output).predict(x) for x in inputs])
+
+    return residuals
 
 
 def _cubic_spline(column: np.ndarray) -> np.ndarray:
@@ -124,5 +130,5 @@ def _orthonormal(features: np.ndarray) -> np.ndarray:
 REGRESSORS: dict[str, Callable[[np.ndarray], Regressor]] = {
     "linear": partial(_additive, np.atleast_2d),
     "spline": partial(_additive, _cubic_spline),
-    "trees": lambda ranks: partial(_tree_residuals, ranks),
+    "trees": _trees,
 }
