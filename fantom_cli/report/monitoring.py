@@ -56,7 +56,7 @@ def tell_alarms(findings: Findings) -> list[str]:
     chance = n_rows * 10 ** -findings.result.run["alarm_threshold"]
     sentences.append(
         f"{flagged:,} of {counted(n_rows, 'row')} {'is' if flagged == 1 else 'are'} unlike every "
-        f"known regime; healthy data would give about {chance:,.{1 if chance < 10 else 0}f}."
+        f"known regime; by chance, about {chance:,.{1 if chance < 10 else 0}f} would be."
     )
     start, end = findings.moment(longest["start_row"]), findings.moment(longest["end_row"])
     which = f"longest of {counted(len(found), 'alarm')}" if len(found) > 1 else "alarm"

@@ -175,7 +175,7 @@ def test_terms_are_explained_and_a_word_has_one_meaning(page):
     terms = {term.lower() for term in page.locator("dfn").all_text_contents()}
     assert {"regime", "mechanism", "lag", "backtest", "skill", "nats", "departure"} <= terms
     assert "Score" not in page.locator("th").all_text_contents()
-    assert "stands for 1 min" in page.locator("header").inner_text()
+    assert "step between rows is 1 min" in page.locator("header").inner_text()
 
 
 def test_the_tab_has_the_datas_name_and_names_stay_text(long_page):

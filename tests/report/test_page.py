@@ -117,7 +117,7 @@ def html():
         ("confidence", "flow → heat 1 row (1 h) 25.0% -1.5 (-2 to -1) 1.00 35%"),
         ("confidence", "flow — heat direction unknown"),
         ("confidence", "flow ↔ load hidden common cause"),
-        ("top", "stands for 1 h"),
+        ("top", "step between rows is 1 h"),
         ("background", "A cycle 24 rows (24 h) 0, 1 flow heat A cycle 7.5 rows (7.5 h) 1 heat"),
         ("background", "Bursts of variance 0 load"),
         ("confidence", "Nearest to being accepted, by probability: load → flow lag 1 (0.44)"),

@@ -193,7 +193,7 @@ class SeriesReader(Columns):
         if not variables:
             raise InputError(
                 f"No column of numbers is left among: {listing(self.names)}. If a file was split "
-                "wrongly, set dataset.separator or dataset.header_row."
+                "wrongly, set dataset.separator or dataset.header_row, or in pandas sep or header."
             )
         self.notes.insert(0, f"Variables ({len(variables)}): {listing(list(variables), 50)}.")
         time, ids = (self.rows[key][order] if key in self.rows else None for key in ("time", "id"))
