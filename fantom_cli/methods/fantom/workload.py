@@ -8,7 +8,8 @@ from fantom_cli.methods.fantom.settings import EngineSettings
 _GPU_START_SECONDS = 20.0
 _EARLY_SHARE = 2 / 9  # of a whole pass's steps, at the defaults of fantom_paper
 # A step on one 2 GHz core, for each hidden unit and row of a batch: fixed, and for each input.
-# docs/hardware.md has the steps that these were fitted to.
+# Fitted to timed steps at max_lag=1. Per variable: 14, 32 and about 700 ms at 10, 40 and 400
+# variables. Shared: 130 and 880 ms at 10 and 40.
 _UNIT_SECONDS = {"per_variable": (4e-8, 3e-10), "shared": (6e-7, 9e-9)}
 
 
