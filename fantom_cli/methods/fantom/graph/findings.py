@@ -28,7 +28,7 @@ _WORDS = {
     "shared_driver": "something unrecorded that moves many variables",
     "bursts": "bursts of variance",
     "sensor_noise": "sensor noise",
-    "wild_readings": "wild readings",
+    "wild_readings": "outliers",
 }
 
 
