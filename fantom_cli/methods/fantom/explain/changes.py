@@ -13,7 +13,7 @@ from fantom_cli.core.method import Table
 from fantom_cli.core.series import Series
 from fantom_cli.methods.fantom.explain.contrast import Change, Contrast, Movement
 from fantom_cli.methods.fantom.explain.impacts import Impacts, impacts
-from fantom_cli.methods.fantom.graph.homogeneity import CLEAR, Difference
+from fantom_cli.methods.fantom.graph.homogeneity import Difference
 from fantom_cli.methods.fantom.model.mechanism import Mechanism
 from fantom_cli.methods.fantom.model.readings import Readings
 from fantom_cli.methods.fantom.model.switching import SwitchingModel
@@ -103,7 +103,7 @@ def _lines(
         if not contrast.judged.can_be_judged:
             return None
         found = [contrast.level_alone()] if after is None else differences.get(variable, [])
-        clear = [d for d in found if d.evidence > CLEAR and before is not after]
+        clear = [d for d in found if d.is_clear and before is not after]
         if clear:
             changed[variable] = contrast.change(clear, earlier, later)
         elif movement := contrast.movement():

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from fantom_cli.core.series import Series
+from fantom_cli.methods.fantom.stats.scaling import robust_deviation
 from fantom_cli.methods.fantom.workers import side_by_side
 
 # In usual leaps. Without a limit, one series with outliers in 8 is split into regimes, and with it
@@ -32,9 +33,8 @@ def outlier_limits(values: np.ndarray) -> np.ndarray:
 
 def huber_weights(residuals: np.ndarray) -> np.ndarray:
     """(rows,) Huber's weights, with the deviation estimated from the mean absolute residual."""
-    sizes = np.abs(residuals)
-    limit = HUBER * np.sqrt(np.pi / 2) * sizes.mean() + 1e-300
-    return limit / np.maximum(sizes, limit)
+    limit = HUBER * robust_deviation(residuals) + 1e-300
+    return limit / np.maximum(np.abs(residuals), limit)
 
 
 def without_outliers(series: Series, limits: np.ndarray) -> Series:
