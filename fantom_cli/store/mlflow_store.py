@@ -76,7 +76,8 @@ class Experiment:
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another job came first
                     raise
-        self.client, self.id = client, client.get_experiment_by_name(name).experiment_id
+            found = client.get_experiment_by_name(name)
+        self.client, self.id = client, found.experiment_id
 
     def log_run(self, run: StoredRun, sweep: Sweep | None = None) -> bool:
         """False where MLflow has the run. A `sweep` that reuses it lists it without files."""
@@ -186,7 +187,7 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, st
     """`method.name` is logged as `method`, as it is typed. Deeper keys are users' own names."""
     for key, value in config.items():
         if isinstance(value, Mapping) and not prefix:
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _flat(value, f"{key}.")
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield f"{prefix}{key}".removesuffix(".name"), text

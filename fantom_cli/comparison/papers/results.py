@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ class Run:
     lacks_data: bool
     selected: bool
 
-    @property
+    @cached_property
     def key(self) -> str:
         return settings_key(self.config)
 
